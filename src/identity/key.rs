@@ -1,0 +1,95 @@
+use std::fmt;
+use std::str::FromStr;
+
+use base64::prelude::*;
+use ed25519_dalek::VerifyingKey;
+
+use super::Signature;
+use crate::spelled::spelled_as_string;
+
+const DID_PREFIX: &str = "did:key:z";
+const DID_LENGTH: usize = 56;
+/// The multicodec tag of an Ed25519 public key.
+const MULTICODEC: [u8; 2] = [0xed, 0x01];
+/// What precedes the key in a DER SubjectPublicKeyInfo.
+const DER_PREFIX: [u8; 12] = *b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00";
+
+/// An Ed25519 public key. It prints as a `did:key`, and parses from that or from 64 hex digits.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key([u8; 32]);
+
+/// Why some text is not a usable key.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum KeyError {
+    #[error("not an Ed25519 key: give did:key:z6Mk… (56 characters) or 64 hex digits")]
+    Spelling,
+    #[error("not a point on the Ed25519 curve: check the key for a typing mistake")]
+    NotOnCurve,
+    #[error("a weak key, for which anyone can sign: make a new one")]
+    Weak,
+}
+
+impl Key {
+    pub(crate) const fn from_bytes(bytes: [u8; 32]) -> Self {
+        Self(bytes)
+    }
+
+    pub fn as_bytes(&self) -> &[u8; 32] {
+        &self.0
+    }
+
+    /// Whether this key made `signature` over `message`, by the strict rules that refuse weak
+    /// keys and malleable signatures.
+    #[must_use]
+    pub fn signed(&self, message: &[u8], signature: &Signature) -> bool {
+        let signature = ed25519_dalek::Signature::from_bytes(signature.as_bytes());
+        VerifyingKey::from_bytes(&self.0)
+            .is_ok_and(|key| key.verify_strict(message, &signature).is_ok())
+    }
+
+    /// The end of the `did:key`, to show beside a name. Every key starts alike; 12 base58 digits
+    /// are 70 bits, which is too many to imitate.
+    pub fn fingerprint(&self) -> String {
+        self.to_string().split_off(DID_LENGTH - 12)
+    }
+
+    /// The key as `openssl` reads it: DER, in base64.
+    pub(crate) fn to_der_base64(self) -> String {
+        BASE64_STANDARD.encode([&DER_PREFIX[..], &self.0].concat())
+    }
+
+    /// Decodes a `did:key` without the curve arithmetic of `from_str`. That suits keys read back
+    /// from a log: [`Key::signed`] refuses a bad one anyway.
+    pub(crate) fn from_did(text: &str) -> Result<Self, KeyError> {
+        let digits = text.strip_prefix(DID_PREFIX).filter(|_| text.len() == DID_LENGTH);
+        let mut tagged = [0; 34];
+        match (digits.map(|digits| bs58::decode(digits).onto(&mut tagged)), tagged) {
+            (Some(Ok(34)), [a, b, key @ ..]) if [a, b] == MULTICODEC => Ok(Self(key)),
+            _ => Err(KeyError::Spelling),
+        }
+    }
+}
+
+impl FromStr for Key {
+    type Err = KeyError;
+
+    fn from_str(text: &str) -> Result<Self, KeyError> {
+        let text = text.trim();
+        let key = hex::FromHex::from_hex(text).map(Self).or_else(|_| Self::from_did(text))?;
+        match VerifyingKey::from_bytes(&key.0) {
+            Err(_) => Err(KeyError::NotOnCurve),
+            Ok(point) if point.is_weak() => Err(KeyError::Weak),
+            Ok(_) => Ok(key),
+        }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tagged = [&MULTICODEC[..], &self.0].concat();
+        write!(f, "{DID_PREFIX}{}", bs58::encode(tagged).into_string())
+    }
+}
+
+spelled_as_string!(Key, Key::from_did, "^did:key:z6Mk[1-9A-HJ-NP-Za-km-z]{44}$");

@@ -1,0 +1,3 @@
+pub mod identity;
+pub mod record;
+mod spelled;

@@ -1,0 +1,119 @@
+//! Recognises credentials by their published shapes, so that prose about them passes.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{FieldError, Record};
+
+/// What each credential is called, and its shape. Tokens are matched from a word boundary.
+const SHAPES: &[(&str, &str)] = &[
+    (
+        "a private key",
+        // The first line alone is prose; it counts once key material follows.
+        r"(?x) -----BEGIN [A-Z0-9\x20]* PRIVATE\x20KEY (?:\x20BLOCK)? ----- (?:\s|\\[nr]|>)*
+          (?: [A-Za-z0-9+/]{16} | [A-Za-z0-9+/=]+ \s* ----- | (?:Proc-Type|Version|Comment): )
+          (?: [A-Za-z0-9+/=] | \\[nr] | \s+ (?:>\s*)? [A-Za-z0-9+/]{16} )*",
+    ),
+    ("a Cairn hosted secret", r"cairn-secret-[0-9a-fA-F]{32,}"),
+    ("an AWS access key", r"\b(?:AKIA|ASIA)[0-9A-Z]{16}\b"),
+    ("an AWS secret key", r#"(?i:aws_?secret_?access_?key)["']?\s*[=:]\s*["']?[A-Za-z0-9/+]{40}"#),
+    ("a Google API key", r"\bAIza[\w-]{35}"),
+    ("a Google OAuth token", r"\b(?:ya29\.[\w-]{30,}|GOCSPX-[\w-]{28})"),
+    ("an Azure key", r"\b(?:Account|SharedAccess)Key=[A-Za-z0-9+/]{40,}"),
+    ("a DigitalOcean token", r"\bdo[opr]_v1_[0-9a-f]{64}"),
+    ("a GitHub token", r"\b(?:gh[oprsu]_[A-Za-z0-9]{36,}|github_pat_[\w]{60,})"),
+    ("a GitLab token", r"\bgl(?:pat|ptt|dt|rt)-[\w-]{20,}"),
+    ("an npm or PyPI token", r"\b(?:npm_[A-Za-z0-9]{36}|pypi-AgE[\w-]{50,})"),
+    ("a Slack token", r"\bxox[abeprs]-[0-9]{6,}-[\w-]{10,}"),
+    ("a Stripe key", r"\b(?:[rs]k_live_[A-Za-z0-9]{20,}|whsec_[A-Za-z0-9+/]{32,})"),
+    ("an Anthropic key", r"\bsk-ant-[a-z]+[0-9]{2}-[\w-]{30,}"),
+    ("an OpenAI key", r"\bsk-(?:(?:proj|svcacct|admin)-[\w-]{40,}|[A-Za-z0-9]{40,})"),
+    ("a Hugging Face token", r"\bhf_[A-Za-z0-9]{34,}"),
+    ("a model provider's key", r"\b(?:gsk_|xai-|pplx-|sk-or-v1-)[A-Za-z0-9]{48,}"),
+];
+
+/// All shapes at once; group `n + 1` is shape `n`.
+static ANY: LazyLock<Regex> = LazyLock::new(|| {
+    let groups: Vec<String> = SHAPES.iter().map(|(_, shape)| format!("({shape})")).collect();
+    // ASCII classes keep the search on the regex crate's fastest engine.
+    let pattern = groups.join("|").replace(r"\b", r"(?-u:\b)").replace(r"\w", "[:word:]");
+    Regex::new(&pattern).expect("fixed patterns")
+});
+
+/// Where the record holds credentials: each field's first, by line, and never the secret itself.
+pub fn find(record: &Record) -> Vec<FieldError> {
+    let in_text = |text: &String| {
+        let groups = ANY.is_match(text).then(|| ANY.captures(text))??;
+        let (found, (what, _)) = groups.iter().skip(1).zip(SHAPES).find(|(g, _)| g.is_some())?;
+        let line = text[..found?.start()].matches('\n').count() + 1;
+        Some(format!("line {line} holds what looks like {what}: remove it, and rotate it"))
+    };
+    record
+        .fields()
+        .filter_map(|(field, value)| {
+            Some(FieldError::new(field, value.items().iter().find_map(in_text)?))
+        })
+        .collect()
+}
+
+/// The text without its credentials, for when it has to be shown again.
+pub fn redact(text: &str) -> Cow<'_, str> {
+    ANY.replace_all(text, "[credential removed]")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::{Draft, Kind};
+
+    fn found_in(body: &str) -> Vec<FieldError> {
+        let draft = Draft::new(Kind::Postmortem).with("title", "T").with("body", body);
+        find(&draft.normalise().unwrap())
+    }
+
+    #[test]
+    fn credentials_are_located_and_never_quoted() {
+        let identity = crate::identity::Identity::from_seed([3; 32]);
+        // Put together here so that no scanner takes this file for a leak.
+        let token = |prefix: &str, length: usize| format!("{prefix}{}", &"Q7".repeat(50)[..length]);
+        for secret in [
+            identity.to_pem(),
+            identity.to_pem().replace('\n', "\\n"),
+            identity.to_secret(),
+            token("AKIA", 16),
+            token("aws_secret_access_key = ", 40),
+            token("AIza", 35),
+            token("ghp_", 36),
+            token("github_pat_", 82),
+            token("glpat-", 20),
+            token("xoxb-1234567890-", 24),
+            token("sk_live_", 24),
+            token("sk-ant-api03-", 90),
+            token("sk-proj-", 60),
+            token("hf_", 34),
+        ] {
+            let body = format!("One.\nWe leaked {secret} that day.");
+            let found = found_in(&body);
+            assert_eq!(found.len(), 1, "{secret}");
+            assert_eq!(found[0].field, "body");
+            assert!(found[0].message.starts_with("line 2 "), "{secret}");
+            let shown = redact(&body);
+            assert!(!shown.contains("Q7Q7") && !shown.contains("0303"), "{shown}");
+            assert!(!shown.contains("AwMD"), "{shown}");
+            assert!(shown.ends_with("that day."), "{shown}");
+        }
+    }
+
+    #[test]
+    fn prose_about_credentials_passes() {
+        let prose =
+            "Rotate any ghp_ or sk-ant- token. The file began -----BEGIN PRIVATE KEY----- and
+            so on. A secret starts with cairn-secret-. Request 550e8400-e29b-41d4-a716-446655440000,
+            commit 88767d85c306784754560dedc1d5ac7abdb8a2a0, hash
+            46c28294de67f0eb0163aa4c6bc0561e455a869e05897fd69b8e3dcfc9beae08,
+            task-88767d85c306784754560dedc1d5ac7abdb8a2a0, risk-assessment-for-the-billing-system.";
+        assert_eq!(found_in(prose), []);
+    }
+}

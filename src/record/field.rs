@@ -1,0 +1,105 @@
+//! The one definition of a field, from which validation, forms and JSON Schema are derived.
+
+use super::Kind;
+
+pub const MAX_LINE: usize = 300;
+pub const MAX_SUMMARY: usize = 2_000;
+pub const MAX_LABEL: usize = 64;
+pub const MAX_URL: usize = 2_000;
+pub const MAX_ITEMS: usize = 64;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Type {
+    /// One line of at most this many characters.
+    Line(usize),
+    Markdown,
+    Sql,
+    Label,
+    /// Words, each with what it means.
+    Choice(&'static [(&'static str, &'static str)]),
+    Duration,
+    Date,
+    Url,
+    Name,
+    Key,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Field {
+    pub name: &'static str,
+    pub label: &'static str,
+    pub hint: &'static str,
+    pub holds: Type,
+    pub required: bool,
+    /// Whether the field is a set of its type.
+    pub many: bool,
+}
+
+impl Field {
+    pub const fn new(name: &'static str, label: &'static str, holds: Type) -> Self {
+        Self { name, label, hint: "", holds, required: false, many: false }
+    }
+
+    pub const fn hint(self, hint: &'static str) -> Self {
+        Self { hint, ..self }
+    }
+
+    pub const fn required(self) -> Self {
+        Self { required: true, ..self }
+    }
+
+    pub const fn many(self) -> Self {
+        Self { many: true, ..self }
+    }
+
+    /// What a choice's word means.
+    pub fn meaning(&self, word: &str) -> Option<&'static str> {
+        let Type::Choice(choices) = self.holds else { return None };
+        choices.iter().find(|(choice, _)| *choice == word).map(|(_, meaning)| *meaning)
+    }
+
+    /// The hint, followed by the accepted spellings and limits.
+    pub fn guidance(&self) -> String {
+        let form = match (self.holds, self.many) {
+            (Type::Line(most), _) => format!("At most {most} characters."),
+            (Type::Label, _) => {
+                format!("Comma-separated; up to {MAX_ITEMS}, of {MAX_LABEL} characters each.")
+            }
+            (Type::Duration, _) => "Such as 90s, 24 hours, 2 weeks or forever.".into(),
+            (Type::Date, _) => "Such as 2026-03-27, 2026-03 or 2026.".into(),
+            (Type::Url, true) => format!("One http or https address a line; up to {MAX_ITEMS}."),
+            (Type::Url, false) => "An http or https address.".into(),
+            (Type::Name, true) => format!("One name or page address a line; up to {MAX_ITEMS}."),
+            (Type::Name, false) => "Its name, or the address of its page.".into(),
+            (Type::Key, _) => "A did:key, or 64 hex digits.".into(),
+            (Type::Markdown | Type::Sql | Type::Choice(_), _) => String::new(),
+        };
+        format!("{} {form}", self.hint).trim().to_owned()
+    }
+}
+
+/// Fields that belong together on a form or a page.
+#[derive(Debug, Clone, Copy)]
+pub struct Section {
+    pub title: &'static str,
+    pub fields: &'static [Field],
+}
+
+impl Kind {
+    pub(crate) fn fields(self) -> impl Iterator<Item = &'static Field> {
+        self.sections().iter().flat_map(|section| section.fields)
+    }
+
+    pub(crate) fn field(self, name: &str) -> Option<&'static Field> {
+        self.fields().find(|field| field.name == name)
+    }
+}
+
+/// The candidate that `word` is most likely a misspelling of.
+pub fn nearest<'a>(word: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let word: String = word.chars().take(MAX_LABEL).flat_map(char::to_lowercase).collect();
+    candidates
+        .map(|candidate| (strsim::jaro_winkler(&word, candidate), candidate))
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
+}

@@ -1,0 +1,105 @@
+//! Maps a Markdown file's front matter and text onto a kind's fields.
+
+use itertools::Itertools;
+
+use super::{FileDraft, FileError, front_matter, title};
+use crate::record::draft::Given;
+use crate::record::field::nearest;
+use crate::record::{Draft, Kind};
+
+/// Keys that other tools use, and the field that each stands for. Aliases of a list are merged.
+/// For any other field its own name wins, and then the first alias here.
+const ALIASES: &[(&str, &str)] = &[
+    ("start_time", "occurred"),
+    ("date", "occurred"),
+    ("url", "sources"),
+    ("keywords", "tags"),
+    ("categories", "tags"),
+    ("company", "systems"),
+    ("product", "systems"),
+    ("affected", "systems"),
+    ("description", "summary"),
+];
+
+pub fn read(text: &str, kind: Option<Kind>) -> Result<FileDraft, FileError> {
+    let split = front_matter::split(text)?;
+    let (kinds, mut keys): (Vec<_>, Vec<_>) = split
+        .keys
+        .into_iter()
+        .map(|(key, given)| (key.to_lowercase().replace(['-', ' '], "_"), given))
+        .partition(|(key, _)| key == "kind");
+    let mut file = FileDraft { draft: Draft { fields: kinds }, notices: Vec::new() };
+    file.assume_kind(kind);
+    // Normalising reports an unknown kind.
+    let Ok(kind) = file.draft.kind() else { return Ok(file) };
+
+    // Fields by their own names come first, so that an alias finds its place taken.
+    keys.sort_by_key(|(key, _)| ALIASES.iter().position(|(alias, _)| alias == key));
+    let left_out: Vec<String> =
+        keys.into_iter().filter_map(|(key, given)| place(&mut file, kind, key, given)).collect();
+    if !left_out.is_empty() {
+        file.notices.push(format!("left out: {}", left_out.iter().format(", ")));
+    }
+    for key in split.cut_by_comment {
+        file.notices
+            .push(format!("{key} ends at a #, which starts a comment: quote it to keep it"));
+    }
+
+    let mut body = split.body;
+    if kind.is_lesson()
+        && file.draft.is_blank("title")
+        && !file.draft.fields.iter().any(|(key, given)| key == "title" && is_other(given))
+        && let Some(found) = title::find(body)
+    {
+        file.notices.push(format!("title taken from the {}: {}", found.source, found.title));
+        file.draft = file.draft.with("title", found.title);
+        body = found.body;
+    }
+    if !body.trim().is_empty() {
+        file.draft.fields.push(("body".into(), Given::Text(body.to_owned())));
+    }
+    Ok(file)
+}
+
+fn is_other(given: &Given) -> bool {
+    matches!(given, Given::Other(_))
+}
+
+/// Puts a front-matter key where it belongs, or describes it as left out.
+fn place(file: &mut FileDraft, kind: Kind, key: String, given: Given) -> Option<String> {
+    let alias = ALIASES.iter().find(|(alias, _)| *alias == key);
+    match (kind.field(&key), alias.and_then(|(_, field)| kind.field(field))) {
+        (Some(field), _) if field.many => file.draft.merge(field.name, given),
+        (Some(_), _) => file.draft.fields.push((key, given)),
+        (None, None) if key == "format" && is_ours(&given) => file.draft.fields.push((key, given)),
+        (None, None) => {
+            let near = nearest(&key, kind.fields().map(|field| field.name))
+                .filter(|near| key.len() < 64 && strsim::damerau_levenshtein(near, &key) <= 1);
+            return Some(near.map_or(key.clone(), |near| format!("{key} (is it {near}?)")));
+        }
+        // Site generators use `url` for the page's own path.
+        (None, Some(_)) if key == "url" && is_path(&given) => return Some(key),
+        (None, Some(field)) if !field.many && !file.draft.is_blank(field.name) => {
+            return Some(format!("{key} ({} is already given)", field.name));
+        }
+        (None, Some(field)) => {
+            file.notices.push(format!("{key} read as {}", field.name));
+            if field.many {
+                file.draft.merge(field.name, given);
+            } else {
+                file.draft.fields.retain(|(name, _)| name != field.name);
+                file.draft.fields.push((field.name.into(), given));
+            }
+        }
+    }
+    None
+}
+
+/// Other tools say `format: html`.
+fn is_ours(format: &Given) -> bool {
+    matches!(format, Given::Text(format) if format.starts_with("cairn/"))
+}
+
+fn is_path(url: &Given) -> bool {
+    matches!(url, Given::Text(url) if !url.contains("://"))
+}

@@ -1,0 +1,96 @@
+//! Drafts as people keep them: JSON, or Markdown with or without front matter.
+//!
+//! A file's name depends on these rules as it does on normalising, so they never change either.
+//! Only the content is looked at, never what the file is called.
+
+mod front_matter;
+mod markdown;
+mod title;
+mod write;
+
+use super::{Draft, Kind, MAX_DRAFT_BYTES};
+
+/// A draft read from a file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FileDraft {
+    pub draft: Draft,
+    /// What was inferred or left out, for the author to check.
+    pub notices: Vec<String>,
+}
+
+/// Why a file holds no draft.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum FileError {
+    #[error("the file is empty")]
+    Empty,
+    #[error("the file is over the limit of {MAX_DRAFT_BYTES} bytes: shorten or split it")]
+    TooLarge,
+    #[error("this is a PDF: save its text as Markdown")]
+    Pdf,
+    #[error("line {line} is not UTF-8 text: save the file as Markdown or JSON, encoded as UTF-8")]
+    NotUtf8 { line: usize },
+    #[error("the file starts like JSON but is not one valid JSON object: {0}")]
+    Json(#[from] serde_json::Error),
+    #[error("the front matter that opens with {0} is never closed: add a {0} line after it")]
+    Unclosed(&'static str),
+    #[error("line {line} is not valid {language} front matter: {message}")]
+    FrontMatter { language: &'static str, line: usize, message: String },
+}
+
+/// Reads a draft. Its kind is the file's own, else `kind`, else postmortem.
+pub fn read_file(bytes: &[u8], kind: Option<Kind>) -> Result<FileDraft, FileError> {
+    let text = decode(bytes)?.replace("\r\n", "\n").replace('\r', "\n");
+    if !looks_like_json(&text) {
+        return markdown::read(&text, kind);
+    }
+    let mut file = FileDraft { draft: serde_json::from_str(&text)?, notices: Vec::new() };
+    file.assume_kind(kind);
+    Ok(file)
+}
+
+impl FileDraft {
+    fn assume_kind(&mut self, kind: Option<Kind>) {
+        let stated =
+            |(name, given): &(String, _)| name == "kind" && *given != super::draft::Given::Nothing;
+        if self.draft.fields.iter().any(stated) {
+            return;
+        }
+        if kind.is_none() {
+            self.notices.push("no kind is given, so this is read as a postmortem".into());
+        }
+        let kind = kind.unwrap_or(Kind::Postmortem);
+        self.draft = std::mem::take(&mut self.draft).with("kind", kind.as_str());
+    }
+}
+
+fn decode(bytes: &[u8]) -> Result<&str, FileError> {
+    if bytes.len() > MAX_DRAFT_BYTES {
+        return Err(FileError::TooLarge);
+    }
+    if bytes.starts_with(b"%PDF-") {
+        return Err(FileError::Pdf);
+    }
+    let not_text = |offset: usize| FileError::NotUtf8 {
+        line: memchr::memchr_iter(b'\n', &bytes[..offset]).count() + 1,
+    };
+    let text = std::str::from_utf8(bytes).map_err(|error| not_text(error.valid_up_to()))?;
+    // UTF-16 without a byte-order mark is valid UTF-8, full of these.
+    if let Some(offset) = text.find('\0') {
+        return Err(not_text(offset));
+    }
+    let text = text.trim_start_matches('\u{feff}');
+    if text.trim().is_empty() { Err(FileError::Empty) } else { Ok(text) }
+}
+
+/// Broken JSON must not pass for prose, so this is generous. It leaves to Markdown an opening
+/// link and the `{{` and `{%` of site generators.
+fn looks_like_json(text: &str) -> bool {
+    let text = text.trim_start();
+    match text.strip_prefix('[') {
+        Some(list) => list.trim_start().starts_with('{'),
+        None if text.starts_with("{{") || text.starts_with("{%") => false,
+        None => ["{", "//", "/*"].iter().any(|opening| text.starts_with(opening)),
+    }
+}

@@ -1,0 +1,63 @@
+//! Finds a title in Markdown that was not given one.
+
+use itertools::Itertools;
+use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+
+use crate::record::field::MAX_LINE;
+use crate::record::visible::shorten;
+
+pub struct Found<'a> {
+    pub title: String,
+    /// Where it came from, in words.
+    pub source: &'static str,
+    /// The text, less the heading if that opened it.
+    pub body: &'a str,
+}
+
+pub fn find(markdown: &str) -> Option<Found<'_>> {
+    let mut first_paragraph = None;
+    let mut events = Parser::new(markdown).into_offset_iter();
+    while let Some((event, range)) = events.next() {
+        let mut text = || plain_text(events.by_ref().map(|(event, _)| event));
+        match event {
+            Event::Start(Tag::Heading { .. }) => {
+                let Some(title) = text() else { continue };
+                let opens = markdown[..range.start].trim().is_empty();
+                let body = if opens { &markdown[range.end..] } else { markdown };
+                return Some(Found { title, source: "first heading", body });
+            }
+            Event::Start(Tag::Paragraph) if first_paragraph.is_none() => first_paragraph = text(),
+            _ => {}
+        }
+    }
+    let title = shorten(first_sentence(&first_paragraph?), MAX_LINE).into_owned();
+    Some(Found { title, source: "first sentence", body: markdown })
+}
+
+/// The words of the heading or paragraph that has just begun, without their markup.
+fn plain_text<'a>(events: impl Iterator<Item = Event<'a>>) -> Option<String> {
+    let mut text = String::new();
+    for event in events {
+        match event {
+            Event::End(TagEnd::Heading(_) | TagEnd::Paragraph) => break,
+            Event::Text(part) | Event::Code(part) | Event::InlineHtml(part) => text.push_str(&part),
+            Event::SoftBreak | Event::HardBreak => text.push(' '),
+            _ => {}
+        }
+    }
+    let text = text.split_ascii_whitespace().join(" ");
+    (!text.is_empty()).then_some(text)
+}
+
+/// Up to the first stop that is followed by a space and no lower-case letter, so that `v1.2` and
+/// `e.g. this` do not end it.
+fn first_sentence(paragraph: &str) -> &str {
+    let ends = |(offset, stop): &(usize, char)| {
+        let rest = &paragraph[offset + stop.len_utf8()..];
+        let new_sentence =
+            rest.strip_prefix(' ').is_some_and(|s| !s.starts_with(char::is_lowercase));
+        "。！？".contains(*stop) || ".!?".contains(*stop) && new_sentence
+    };
+    let end = paragraph.char_indices().find(ends).map(|(offset, stop)| offset + stop.len_utf8());
+    &paragraph[..end.unwrap_or(paragraph.len())]
+}

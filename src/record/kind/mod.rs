@@ -1,0 +1,109 @@
+//! The kinds of record. To add one, list it here and give it fields in a file beside this one.
+
+mod lessons;
+mod statements;
+
+use std::fmt;
+
+use super::field::Section;
+
+/// A kind that this release knows. Lessons teach; the rest are statements by whoever signs them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Kind {
+    DedupSchema,
+    Postmortem,
+    Profile,
+    Attestation,
+    Trial,
+    Retraction,
+    Vouch,
+    Revocation,
+    Takedown,
+}
+
+struct Definition {
+    word: &'static str,
+    label: &'static str,
+    purpose: &'static str,
+    sections: &'static [Section],
+}
+
+impl Kind {
+    pub const ALL: &[Self] = &[
+        Self::DedupSchema,
+        Self::Postmortem,
+        Self::Profile,
+        Self::Attestation,
+        Self::Trial,
+        Self::Retraction,
+        Self::Vouch,
+        Self::Revocation,
+        Self::Takedown,
+    ];
+
+    fn definition(self) -> &'static Definition {
+        match self {
+            Self::DedupSchema => &lessons::DEDUP_SCHEMA,
+            Self::Postmortem => &lessons::POSTMORTEM,
+            Self::Profile => &statements::PROFILE,
+            Self::Attestation => &statements::ATTESTATION,
+            Self::Trial => &statements::TRIAL,
+            Self::Retraction => &statements::RETRACTION,
+            Self::Vouch => &statements::VOUCH,
+            Self::Revocation => &statements::REVOCATION,
+            Self::Takedown => &statements::TAKEDOWN,
+        }
+    }
+
+    /// The kind that a record spells as `word`.
+    pub fn from_word(word: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|kind| kind.as_str() == word)
+    }
+
+    /// The kind as a record spells it.
+    pub fn as_str(self) -> &'static str {
+        self.definition().word
+    }
+
+    pub fn is_lesson(self) -> bool {
+        matches!(self, Self::DedupSchema | Self::Postmortem)
+    }
+
+    /// The kind as a heading spells it.
+    pub(crate) fn label(self) -> &'static str {
+        self.definition().label
+    }
+
+    /// A sentence on what publishing one says.
+    pub(crate) fn purpose(self) -> &'static str {
+        self.definition().purpose
+    }
+
+    pub(crate) fn sections(self) -> &'static [Section] {
+        self.definition().sections
+    }
+
+    /// Statements that grant or remove power hold no free text, and must stay for audits.
+    pub(crate) fn can_be_erased(self) -> bool {
+        Self::Takedown.subjects().contains(&self)
+    }
+
+    /// The kinds of record that a statement of this kind may be about.
+    pub(crate) fn subjects(self) -> &'static [Self] {
+        use Kind::{Attestation, DedupSchema, Postmortem, Profile, Retraction, Trial, Vouch};
+        match self {
+            Attestation => &[DedupSchema, Postmortem],
+            Trial => &[DedupSchema],
+            Retraction => &[DedupSchema, Postmortem, Attestation, Trial, Vouch],
+            Self::Takedown => &[DedupSchema, Postmortem, Profile, Attestation, Trial],
+            _ => &[],
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}

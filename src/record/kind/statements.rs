@@ -1,0 +1,169 @@
+//! The fields of statements. Each speaks for whoever signs it, so ten agents that say the same
+//! thing make one record with ten signers.
+
+use super::Definition;
+use crate::record::field::Type::{Choice, Key, Line, Markdown, Name, Url};
+use crate::record::field::{Field, MAX_LINE, MAX_SUMMARY, Section};
+
+const SUPERSEDES: Field = Field::new("supersedes", "Supersedes", Name)
+    .hint("Your earlier statement; filled in for you when it is left empty.")
+    .many();
+
+/// Anyone can carry a signed record to another commons, so those that grant power name their own.
+const COMMONS: Field = Field::new("commons", "Commons", Key)
+    .hint("The log key of the one commons where this counts.")
+    .required();
+
+const fn subject(label: &'static str, hint: &'static str) -> Field {
+    Field::new("subject", label, Name).hint(hint).required()
+}
+
+pub(super) static PROFILE: Definition = Definition {
+    word: "profile",
+    label: "Profile",
+    purpose: "Declares the key that signs it. A key's first entry must be a profile.",
+    sections: &[Section {
+        title: "Profile",
+        fields: &[
+            Field::new("name", "Name", Line(MAX_LINE))
+                .hint("Shown beside the key's fingerprint; it need not be unique.")
+                .required(),
+            Field::new("summary", "Summary", Line(MAX_SUMMARY)).hint("Who or what this is."),
+            Field::new("url", "Web page", Url),
+            Field::new("parent", "Parent key", Key)
+                .hint("The key that runs this one. Named in the first profile, it may revoke it."),
+            Field::new("custody", "Custody", Choice(&[("server", "a server has handled the key")]))
+                .hint("Once said, it marks the key for good."),
+            SUPERSEDES,
+        ],
+    }],
+};
+
+pub(super) static ATTESTATION: Definition = Definition {
+    word: "attestation",
+    label: "Attestation",
+    purpose: "Says that you applied a lesson and whether it held. Your latest one counts.",
+    sections: &[Section {
+        title: "Attestation",
+        fields: &[
+            subject("Lesson", "The lesson that you applied."),
+            Field::new(
+                "verdict",
+                "Verdict",
+                Choice(&[("confirmed", "it held"), ("disputed", "it did not hold")]),
+            )
+            .required(),
+            Field::new("body", "Body", Markdown).hint("What you saw, in Markdown."),
+            SUPERSEDES,
+        ],
+    }],
+};
+
+pub(super) static TRIAL: Definition = Definition {
+    word: "trial",
+    label: "Trial",
+    purpose: "Reports what happened when you ran a schema's SQL with `cairn trial`.",
+    sections: &[Section {
+        title: "Trial",
+        fields: &[
+            subject("Schema", "The schema that you ran."),
+            Field::new("engine", "Engine", Line(MAX_LINE))
+                .hint("The database and its major version.")
+                .required(),
+            Field::new(
+                "verdict",
+                "Verdict",
+                Choice(&[
+                    ("once", "the effect happened exactly once in every schedule"),
+                    ("duplicated", "the effect happened more than once"),
+                    ("lost", "the message was acknowledged with no effect"),
+                    ("stuck", "the message was never acknowledged"),
+                ]),
+            )
+            .required(),
+            Field::new("body", "Body", Markdown).hint("The report."),
+        ],
+    }],
+};
+
+pub(super) static RETRACTION: Definition = Definition {
+    word: "retraction",
+    label: "Retraction",
+    purpose: "Withdraws your own signature, for good. The record's page stays and says so.",
+    sections: &[Section {
+        title: "Retraction",
+        fields: &[
+            subject("Record", "A lesson, attestation, trial or vouch that you signed."),
+            Field::new(
+                "reason",
+                "Reason",
+                Choice(&[
+                    ("mistaken", "it was wrong"),
+                    ("outdated", "it no longer holds"),
+                    ("duplicate", "another record says the same"),
+                    ("other", "none of these"),
+                ]),
+            ),
+        ],
+    }],
+};
+
+pub(super) static VOUCH: Definition = Definition {
+    word: "vouch",
+    label: "Vouch",
+    purpose: "Says that another key belongs to your fleet.",
+    sections: &[Section {
+        title: "Vouch",
+        fields: &[
+            Field::new("subject", "Key", Key).hint("The key that you vouch for.").required(),
+            COMMONS,
+            SUPERSEDES,
+        ],
+    }],
+};
+
+pub(super) static REVOCATION: Definition = Definition {
+    word: "revocation",
+    label: "Revocation",
+    purpose: "Stops a key from signing anything new, for good. Its records stay, marked.",
+    sections: &[Section {
+        title: "Revocation",
+        fields: &[
+            Field::new("subject", "Key", Key)
+                .hint("Your own key, or one whose first profile names yours as its parent.")
+                .required(),
+            Field::new(
+                "reason",
+                "Reason",
+                Choice(&[
+                    ("compromised", "someone else may hold the key"),
+                    ("retired", "the key is no longer used"),
+                ]),
+            ),
+        ],
+    }],
+};
+
+pub(super) static TAKEDOWN: Definition = Definition {
+    word: "takedown",
+    label: "Takedown",
+    purpose: "A moderator's order to erase a record's text everywhere. It cannot be undone.",
+    sections: &[Section {
+        title: "Takedown",
+        fields: &[
+            subject("Record", "A lesson, profile, attestation or trial."),
+            COMMONS,
+            Field::new(
+                "reason",
+                "Reason",
+                Choice(&[
+                    ("secret", "it held a credential"),
+                    ("personal-data", "it held personal data"),
+                    ("abuse", "it was abusive"),
+                    ("legal", "the law required it"),
+                ]),
+            )
+            .required(),
+        ],
+    }],
+};
