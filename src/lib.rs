@@ -1,3 +1,6 @@
 pub mod identity;
+pub mod log;
 pub mod record;
+mod review;
 mod spelled;
+pub mod wire;
