@@ -1,0 +1,21 @@
+//! The tantivy catalog: search and listings, with one document for each record.
+//!
+//! It stores no text, only terms. A hit is the index of a record's first entry, and what is shown
+//! of it comes from the journal, where a takedown is enforced.
+
+mod cursor;
+mod document;
+mod query;
+mod reader;
+mod search;
+mod snippet;
+mod words;
+mod writer;
+
+pub use cursor::Cursor;
+pub use document::{Document, Facet};
+pub use query::Words;
+pub use reader::{Counts, Reader};
+pub use search::{Search, Signers};
+pub use snippet::Snippet;
+pub use writer::{Progress, Writer};

@@ -1,0 +1,106 @@
+//! The passage of a record that best shows why it matched.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+
+use super::document::searched_text;
+use super::{Words, words};
+use crate::record::Record;
+
+/// About two lines of a result.
+const BYTES: usize = 220;
+/// How much comes before the first match.
+const LEAD_BYTES: usize = 50;
+
+/// Runs of plain text, each with whether it matched.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Snippet(pub Vec<(String, bool)>);
+
+/// Where a word is, and which of the query's terms it is.
+type Match = (Range<usize>, usize);
+
+impl Snippet {
+    pub fn of(record: &Record, query: &Words) -> Self {
+        let terms = query.terms();
+        let opening = record.get("summary").or(record.get("body")).or(record.get("key"));
+        let mut best = (0, opening.unwrap_or_default(), Vec::new());
+        for text in searched_text(record).filter(|text| *text != record.title()) {
+            if best.0 == terms.len() {
+                break;
+            }
+            let (distinct, matches) = best_window(text, &terms);
+            if distinct > best.0 {
+                best = (distinct, text, matches);
+            }
+        }
+        Self::cut(best.1, &best.2)
+    }
+
+    pub fn plain(&self) -> String {
+        self.0.iter().map(|(text, _)| text.as_str()).collect()
+    }
+
+    fn cut(text: &str, matches: &[Match]) -> Self {
+        let (from, to) =
+            matches.first().zip(matches.last()).map_or((0, 0), |(a, b)| (a.0.start, b.0.end));
+        let mut start = text.floor_char_boundary(from.saturating_sub(LEAD_BYTES));
+        let mut end = text.ceil_char_boundary(to.max(start + BYTES).min(start + 2 * BYTES));
+        // Whole words at both ends, where there are spaces to cut at.
+        if start > 0 {
+            start += text[start..from].find(' ').map_or(0, |space| space + 1);
+        }
+        if end < text.len() && to < end {
+            end = text[to.max(start)..end].rfind(' ').map_or(end, |space| to.max(start) + space);
+        }
+        let (mut runs, mut shown) = (Vec::new(), start);
+        runs.extend((start > 0).then(|| ("… ".to_owned(), false)));
+        for (found, _) in matches.iter().filter(|(found, _)| found.end <= end) {
+            runs.push((without_markup(&text[shown..found.start]), false));
+            runs.push((text[found.clone()].to_owned(), true));
+            shown = found.end;
+        }
+        runs.push((without_markup(&text[shown..end]), false));
+        runs.extend((end < text.len()).then(|| (" …".to_owned(), false)));
+        Self(runs)
+    }
+}
+
+/// The matches in the first stretch with the most distinct terms, and how many those are.
+fn best_window(text: &str, terms: &[&str]) -> (usize, Vec<Match>) {
+    let (mut best, mut window) = ((0, Vec::new()), Vec::<Match>::new());
+    for range in words::words(text) {
+        if best.0 == terms.len() {
+            break;
+        }
+        let Some(term) = position_of(&text[range.clone()], terms) else { continue };
+        window.retain(|(earlier, _)| range.end - earlier.start <= BYTES - LEAD_BYTES);
+        window.push((range, term));
+        let distinct = window.iter().map(|(_, term)| term).unique().count();
+        if distinct > best.0 {
+            best = (distinct, window.clone());
+        }
+    }
+    best
+}
+
+fn position_of(word: &str, terms: &[&str]) -> Option<usize> {
+    // Stemming is costly and changes at most the last two letters that it keeps, so most words are
+    // ruled out by how they begin.
+    let may_be = |term: &&str| {
+        let kept = &term.as_bytes()[..term.len().saturating_sub(2).max(1).min(term.len())];
+        word.as_bytes().get(..kept.len()).is_some_and(|start| start.eq_ignore_ascii_case(kept))
+    };
+    if word.is_ascii() && !terms.iter().any(may_be) {
+        return None;
+    }
+    let term = words::term(word);
+    terms.iter().position(|wanted| *wanted == term)
+}
+
+/// One line, without the signs that Markdown uses for headings, emphasis, code and tables.
+fn without_markup(text: &str) -> String {
+    let kept = text.chars().filter(|character| !"#*`|".contains(*character));
+    let spaced = kept.map(|character| if character.is_whitespace() { ' ' } else { character });
+    spaced.dedup_by(|a, b| (*a, *b) == (' ', ' ')).collect()
+}

@@ -1,0 +1,105 @@
+//! How text becomes search terms, alike for records, queries and snippets.
+//!
+//! Anything but a letter or digit parts two words, so `Nats-Msg-Id` and `a.b.c` are short phrases.
+//! Scripts written without spaces give a word for each character, and are searched as phrases too.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use rust_stemmers::{Algorithm, Stemmer};
+use tantivy::tokenizer::{Token, TokenStream, Tokenizer};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+/// Long enough for a hash in hex. A longer word is known by its beginning.
+const MAX_WORD: usize = 64;
+const MAX_REMEMBERED: usize = 100_000;
+
+/// Where each word of `text` is.
+pub fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut characters = text.char_indices().peekable();
+    std::iter::from_fn(move || {
+        let (start, first) = characters.find(|(_, character)| character.is_alphanumeric())?;
+        if !stands_alone(first) {
+            while characters.next_if(|(_, character)| continues_word(*character)).is_some() {}
+        }
+        Some(start..characters.peek().map_or(text.len(), |(end, _)| *end))
+    })
+}
+
+fn continues_word(character: char) -> bool {
+    if character.is_ascii() {
+        return character.is_ascii_alphanumeric();
+    }
+    character.is_alphanumeric() && !stands_alone(character) || is_combining_mark(character)
+}
+
+/// Thai, Lao, kana, Han and Hangul.
+fn stands_alone(character: char) -> bool {
+    matches!(character,
+        '\u{e00}'..='\u{eff}' | '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}'
+        | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}')
+}
+
+/// A word in lower case, without accents, and stemmed as English.
+pub fn term(word: &str) -> String {
+    let unaccented = word.nfkd().filter(|character| !('\u{300}'..='\u{36f}').contains(character));
+    let folded: String = unaccented.flat_map(char::to_lowercase).take(MAX_WORD).collect();
+    Stemmer::create(Algorithm::English).stem(&folded).into_owned()
+}
+
+pub fn terms(text: &str) -> impl Iterator<Item = String> {
+    words(text).map(|word| term(&text[word]))
+}
+
+/// The tokenizer for indexing. Stemming is most of that work, so it remembers each word's term.
+#[derive(Clone, Default)]
+pub struct Indexing {
+    remembered: HashMap<Box<str>, Box<str>>,
+    token: Token,
+}
+
+pub struct Stream<'a> {
+    tokenizer: &'a mut Indexing,
+    text: &'a str,
+    words: Box<dyn Iterator<Item = Range<usize>> + 'a>,
+}
+
+impl Tokenizer for Indexing {
+    type TokenStream<'a> = Stream<'a>;
+
+    fn token_stream<'a>(&'a mut self, text: &'a str) -> Stream<'a> {
+        self.token.reset();
+        Stream { tokenizer: self, text, words: Box::new(words(text)) }
+    }
+}
+
+impl TokenStream for Stream<'_> {
+    fn advance(&mut self) -> bool {
+        let Some(range) = self.words.next() else { return false };
+        let Indexing { remembered, token } = self.tokenizer;
+        let word = &self.text[range];
+        token.position = token.position.wrapping_add(1);
+        token.text.clear();
+        if let Some(known) = remembered.get(word) {
+            token.text.push_str(known);
+            return true;
+        }
+        token.text = term(word);
+        if remembered.len() == MAX_REMEMBERED {
+            remembered.clear();
+        }
+        if word.len() <= MAX_WORD {
+            remembered.insert(word.into(), token.text.as_str().into());
+        }
+        true
+    }
+
+    fn token(&self) -> &Token {
+        &self.tokenizer.token
+    }
+
+    fn token_mut(&mut self) -> &mut Token {
+        &mut self.tokenizer.token
+    }
+}

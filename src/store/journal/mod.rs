@@ -1,0 +1,130 @@
+//! The journal of entries: the only truth, and the one seam between Cairn and where it is kept.
+
+pub mod files;
+pub mod postgres;
+
+use std::sync::Arc;
+
+use super::StoreError;
+use crate::log::{Entry, LogKey};
+use crate::record::Record;
+use crate::wire::{Content, FeedItem, KeyDigest};
+
+/// No batch has more lines, so no unfinished erasure is further than this from the end.
+pub const MAX_BATCH_LINES: usize = 1_000;
+/// A read stops at the first line that ends past this many bytes.
+const READ_BYTES: usize = 512 * 1024;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Line {
+    pub entry: Entry,
+    pub body: Body,
+    /// Binds an idempotency key to this entry, in the same write.
+    pub key_digest: Option<KeyDigest>,
+}
+
+/// Only a name's first line holds the record, so erasing it touches one line.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Body {
+    Record(Arc<Record>),
+    /// The index of the name's first line.
+    First(u64),
+    /// The index of the takedown.
+    Erased(u64),
+}
+
+impl Body {
+    /// From the three ways that a stored line can say it.
+    fn read(
+        entry: &Entry,
+        record: Option<&str>,
+        first: Option<u64>,
+        takedown: Option<u64>,
+    ) -> Result<Self, String> {
+        match (record, first, takedown) {
+            (Some(text), None, None) => match Record::from_stored(text) {
+                Ok(record) if record.name() == entry.name => Ok(Self::Record(record.into())),
+                _ => Err("its record does not hash to its name".into()),
+            },
+            (None, Some(first), None) if first < entry.index => Ok(Self::First(first)),
+            (None, None, Some(takedown)) => Ok(Self::Erased(takedown)),
+            _ => Err("it has no record and names no takedown".into()),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Appended {
+    Durably,
+    /// Another writer got there first, and nothing was written.
+    Behind,
+}
+
+pub trait Journal: Send + Sync {
+    /// The log's origin and key, fixed when the journal was created.
+    fn log_key(&self) -> &LogKey;
+
+    /// Whether other servers append to it too.
+    fn is_shared(&self) -> bool;
+
+    fn size(&self) -> Result<u64, StoreError>;
+
+    /// Durable lines from index `from`: at most `most`, and at least one unless there are none.
+    fn read(&self, from: u64, most: usize) -> Result<Vec<Line>, StoreError>;
+
+    /// Appends lines at the index of the first, which must be the journal's size. `previous` is
+    /// the entry that the caller believes to be last. After an error they may or may not be there.
+    fn append(&self, previous: Option<&Entry>, lines: &[Line]) -> Result<Appended, StoreError>;
+
+    /// Removes the record in line `first` from every place that holds it. Safe to repeat.
+    fn erase(&self, first: u64, takedown: u64) -> Result<(), StoreError>;
+
+    /// Settles what a crash or a failed write left. The first `acknowledged` lines are never cut.
+    fn recover(&self, acknowledged: u64) -> Result<(), StoreError>;
+
+    /// Fails if an append would be refused for lack of room.
+    fn check_room(&self) -> Result<(), StoreError>;
+
+    /// A line that must exist.
+    fn line(&self, index: u64) -> Result<Line, StoreError> {
+        self.read(index, 1)?.pop().ok_or_else(|| StoreError::Damaged {
+            place: format!("the journal at entry {index}"),
+            why: "the entry is missing".into(),
+        })
+    }
+
+    /// A line with its record. Every reader gets records this way, so this is where a takedown is
+    /// enforced: an erased line has nothing to give.
+    fn resolve(&self, line: Line) -> Result<FeedItem, StoreError> {
+        let Line { entry, mut body, key_digest } = line;
+        if let Body::First(first) = body {
+            body = self.line(first)?.body;
+        }
+        let content = match body {
+            Body::Record(record) => Content::Record(record),
+            Body::Erased(takedown) => Content::Erased { takedown },
+            Body::First(_) => {
+                return Err(StoreError::Damaged {
+                    place: format!("the journal at entry {}", entry.index),
+                    why: "it points at a line that holds no record".into(),
+                });
+            }
+        };
+        Ok(FeedItem { entry, content, key_digest })
+    }
+
+    /// Like [`Journal::read`], with records. A large record that many keys signed is repeated for
+    /// each, so the limit on bytes is applied again.
+    fn items(&self, from: u64, most: usize) -> Result<Vec<FeedItem>, StoreError> {
+        let (mut items, mut bytes) = (Vec::new(), 0);
+        for line in self.read(from, most)? {
+            let item = self.resolve(line)?;
+            bytes += item.content.record().map_or(0, |record| record.as_bytes().len());
+            items.push(item);
+            if bytes > READ_BYTES {
+                break;
+            }
+        }
+        Ok(items)
+    }
+}
