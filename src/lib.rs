@@ -1,3 +1,4 @@
+mod commons;
 mod durable;
 pub mod identity;
 pub mod log;

@@ -1,0 +1,65 @@
+//! What `/metrics` reports.
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::{Metric, Registry};
+
+pub struct Metrics {
+    registry: Registry,
+    pub entries: Counter,
+    pub replays: Counter,
+    refusals: Family<[(&'static str, &'static str); 1], Counter>,
+    pub sync_seconds: Histogram,
+    pub batch_size: Histogram,
+    pub log_size: Gauge,
+    pub catalog_lag: Gauge,
+    pub mirror_lag: Gauge,
+}
+
+impl Metrics {
+    pub(super) fn new() -> Self {
+        fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+            registry.register(name, help, metric.clone());
+            metric
+        }
+        let mut registry = Registry::with_prefix("cairn");
+        let to = &mut registry;
+        let seconds = Histogram::new(exponential_buckets(0.000_125, 2.0, 16));
+        let lines = Histogram::new(exponential_buckets(1.0, 2.0, 9));
+        Self {
+            entries: add(to, "entries", "Entries that this server appended", Counter::default()),
+            replays: add(to, "replays", "Publishes given an earlier receipt", Counter::default()),
+            refusals: add(to, "refusals", "Refusals, by problem code", Family::default()),
+            sync_seconds: add(
+                to,
+                "sync_seconds",
+                "Time to append, sync and index a batch",
+                seconds,
+            ),
+            batch_size: add(to, "batch_size", "Entries in a batch", lines),
+            log_size: add(to, "log_size", "Entries in the log", Gauge::default()),
+            catalog_lag: add(to, "catalog_lag", "Entries not yet searchable", Gauge::default()),
+            mirror_lag: add(
+                to,
+                "mirror_lag",
+                "The origin's entries not yet here",
+                Gauge::default(),
+            ),
+            registry,
+        }
+    }
+
+    pub fn count_refusal(&self, code: crate::wire::Code) {
+        self.refusals.get_or_create(&[("code", code.as_str())]).inc();
+    }
+
+    /// In the OpenMetrics text format.
+    pub fn to_text(&self) -> String {
+        let mut text = String::new();
+        // Writing to a string cannot fail.
+        let _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
+        text
+    }
+}

@@ -1,0 +1,198 @@
+//! Publishing. Every door ends in [`Commons::publish_all`].
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::admission::{Candidate, Precedent};
+use super::sequencer::Outcome;
+use super::{Activity, Address, Brief, Commons, Receipt};
+use crate::identity::Key;
+use crate::log::Time;
+use crate::record::{Draft, FieldError, Kind, Name, Record, credentials};
+use crate::review::Review;
+use crate::wire::{Code, Envelope, Problem};
+
+/// What a draft would become. Nothing is stored.
+#[derive(Serialize, schemars::JsonSchema)]
+pub struct Preview {
+    pub name: Name,
+    /// The text to sign.
+    pub canonical: String,
+    /// Whether some key has published it here already.
+    pub published: bool,
+    /// Credentials in the text, for which publishing would be refused.
+    pub credentials: Vec<FieldError>,
+    /// For a dedup schema.
+    pub review: Option<Review>,
+    /// Lessons here that may say the same in other words.
+    pub similar: Vec<Brief>,
+}
+
+/// An envelope that needs the sequencer, or an answer that does not.
+enum Screened {
+    Waiting(Box<Candidate>),
+    Answered(Outcome),
+}
+
+impl Commons {
+    pub async fn publish(self: &Arc<Self>, envelope: Envelope, from: Address) -> Outcome {
+        let mut outcomes = self.publish_all(vec![Ok(envelope)], from).await;
+        outcomes.pop().unwrap_or_else(|| Err(Problem::new(Code::Internal, "No answer came.")))
+    }
+
+    /// Takes envelopes in order, and gives an outcome for each. One that could not be read keeps
+    /// its place as its problem.
+    pub async fn publish_all(
+        self: &Arc<Self>,
+        envelopes: Vec<Result<Envelope, Problem>>,
+        from: Address,
+    ) -> Vec<Outcome> {
+        let count = envelopes.len();
+        // An item may depend on one before it, or on what another server has just written. Without
+        // either, a repeat needs no place in the queue.
+        let alone = count == 1 && !self.store.journal().is_shared();
+        let screen = move |commons: &Self| {
+            let screen = |envelope: Result<_, _>| commons.screen(envelope?, from, alone);
+            let screened = envelopes.into_iter().map(screen);
+            Ok(screened.map(|item| item.unwrap_or_else(|no| Screened::Answered(Err(no)))).collect())
+        };
+        let screened: Vec<Screened> =
+            match if count == 1 { screen(self) } else { self.blocking(screen).await } {
+                Ok(screened) => screened,
+                Err(problem) => return vec![Err(problem); count],
+            };
+
+        let (mut answers, mut candidates) = (Vec::new(), Vec::new());
+        for item in screened {
+            match item {
+                Screened::Answered(outcome) => answers.push(Some(outcome)),
+                Screened::Waiting(candidate) => {
+                    answers.push(None);
+                    candidates.push(*candidate);
+                }
+            }
+        }
+        let waiting = candidates.len();
+        let sequenced =
+            if waiting == 0 { Ok(Vec::new()) } else { self.sequencer.publish(candidates).await };
+        let mut sequenced =
+            sequenced.unwrap_or_else(|problem| vec![Err(problem); waiting]).into_iter();
+        let outcomes: Vec<Outcome> =
+            answers.into_iter().filter_map(|answer| answer.or_else(|| sequenced.next())).collect();
+        for outcome in &outcomes {
+            self.conclude(outcome).await;
+        }
+        outcomes
+    }
+
+    /// The checks that need no order, so that they run in parallel.
+    fn screen(&self, envelope: Envelope, from: Address, alone: bool) -> Result<Screened, Problem> {
+        if self.is_read_only() {
+            let instead = self.follows().map(|origin| format!("Publish at {origin}."));
+            let why = instead.as_deref().unwrap_or("Its log's private key is missing.");
+            return Err(Problem::new(Code::ReadOnly, format!("This commons is read-only. {why}")));
+        }
+        let precedent = if alone {
+            self.policy.precedent(&self.store.view()?, &envelope, Time::now())?
+        } else {
+            None
+        };
+        let entry = |index| self.store.journal().line(index).map(|line| line.entry);
+        let answer = precedent.map(|precedent: Precedent| precedent.answer(entry));
+        // These very bytes, key and signature were verified when their entry was written.
+        let seen =
+            matches!(&answer, Some(Ok(receipt)) if receipt.entry.signature == envelope.signature);
+        let Envelope { record, signer, signature, .. } = &envelope;
+        if !seen && !signer.signed(record.as_bytes(), signature) {
+            return Err(bad_signature(record, *signer));
+        }
+        Ok(answer.map_or_else(
+            || {
+                let credentials = credentials::find(&envelope.record);
+                Screened::Waiting(Box::new(Candidate { envelope, from, credentials, paid: false }))
+            },
+            Screened::Answered,
+        ))
+    }
+
+    async fn conclude(&self, outcome: &Outcome) {
+        match outcome {
+            Err(problem) => {
+                problem.code().into_iter().for_each(|code| self.metrics.count_refusal(code))
+            }
+            Ok(Receipt { replayed: true, .. }) => drop(self.metrics.replays.inc()),
+            Ok(Receipt { entry, .. }) if entry.known_kind() == Some(Kind::Takedown) => {
+                tracing::info!(index = entry.index, moderator = %entry.signer, "took a record down");
+                // So that its terms have left the catalog's files when the moderator is answered.
+                // If that takes too long it still happens, and the takedown stands.
+                let _ = self.cataloguer.covering(entry.index + 1).await;
+            }
+            Ok(_) => {}
+        }
+    }
+
+    pub async fn preview(
+        self: &Arc<Self>,
+        record: Record,
+        from: Address,
+    ) -> Result<Preview, Problem> {
+        self.quota.spend(Activity::Preview, from)?;
+        let is_lesson = record.kind().is_some_and(Kind::is_lesson);
+        let catalog = if is_lesson { self.catalog().await.ok() } else { None };
+        self.blocking(move |commons| {
+            let mut similar = Vec::new();
+            for first in catalog.map_or(Ok(Vec::new()), |(reader, _)| reader.similar(&record, 6))? {
+                let brief = commons.brief_at(first)?.map(|(brief, _)| brief);
+                similar.extend(brief.filter(|brief| brief.name != record.name()));
+            }
+            similar.truncate(5);
+            Ok(Preview {
+                name: record.name(),
+                canonical: record.as_str().to_owned(),
+                published: commons.store.view()?.record(record.name())?.is_some(),
+                credentials: credentials::find(&record),
+                review: Review::of(&record),
+                similar,
+            })
+        })
+        .await
+    }
+
+    /// The record that makes a profile, attestation or vouch its signer's latest.
+    ///
+    /// Going back to an earlier statement would be a replay, and so change nothing. If the standing
+    /// one already says the same, that is the answer; otherwise the new one supersedes it.
+    pub fn restate(&self, record: Record, signer: Key) -> Result<Record, Problem> {
+        let view = self.store.view()?;
+        let latest = match (record.kind(), record.subject(), record.key("subject")) {
+            _ if !record.list("supersedes").is_empty() => None,
+            (Some(Kind::Profile), ..) => view.profile(signer)?,
+            (Some(Kind::Attestation), Some(subject), _) => view.attestation(subject, signer)?,
+            (Some(Kind::Vouch), _, Some(subject)) => view.vouch(signer, subject)?,
+            _ => None,
+        };
+        let Some(latest) = latest else { return Ok(record) };
+        match self.store.item(latest.index)?.content.record() {
+            Some(standing)
+                if standing.says_the_same(&record)
+                    && view.retraction(latest.name, signer)?.is_none() =>
+            {
+                Ok(Record::clone(standing))
+            }
+            _ => {
+                Ok(Draft::from(&record).with("supersedes", latest.name.to_string()).normalise()?)
+            }
+        }
+    }
+}
+
+fn bad_signature(record: &Record, signer: Key) -> Problem {
+    let detail = format!("The signature is not {signer}'s over the record's canonical text.");
+    match credentials::find(record).first() {
+        None => Problem::new(Code::BadSignature, detail).with_canonical(record.as_str()),
+        Some(found) => {
+            Problem::new(Code::BadSignature, format!("{detail} That text is not shown. {found}."))
+        }
+    }
+}

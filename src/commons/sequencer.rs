@@ -1,0 +1,285 @@
+//! The one thread that writes. It takes whatever is waiting, never on a timer, so a lone request
+//! gets its own sync at once and a crowd shares one.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tokio::sync::{oneshot, watch};
+
+use super::admission::{Candidate, Policy, Receipt};
+use super::{Metrics, Quota};
+use crate::log::{Entry, Time};
+use crate::store::journal::Appended;
+use crate::store::{Batch, Store, StoreError};
+use crate::wire::{Code, Content, FeedItem, Problem};
+
+/// A batch stops growing at this many items. One request's items are never parted.
+const BATCH_ITEMS: usize = 64;
+/// Requests that may wait. More are refused, so the queue cannot grow.
+const QUEUE: usize = 2_048;
+/// How often an idle sequencer tries recovery and looks for other servers' entries.
+const TICK: Duration = Duration::from_millis(250);
+const TIDY: Duration = Duration::from_secs(60);
+
+pub type Outcome = Result<Receipt, Problem>;
+
+enum Job {
+    Publish(Vec<Candidate>, oneshot::Sender<Vec<Outcome>>),
+    Refresh(oneshot::Sender<Result<(), Problem>>),
+    /// Entries that another commons admitted.
+    Copy(Vec<FeedItem>, oneshot::Sender<Result<(), StoreError>>),
+    Stop,
+}
+
+pub struct Sequencer {
+    jobs: SyncSender<Job>,
+    size: watch::Receiver<u64>,
+    thread: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl Sequencer {
+    pub fn start(
+        store: &Arc<Store>,
+        policy: &Arc<Policy>,
+        quota: &Arc<Quota>,
+        metrics: &Arc<Metrics>,
+    ) -> Self {
+        let (jobs, queue) = mpsc::sync_channel(QUEUE);
+        let (announce, size) = watch::channel(store.size());
+        let worker = Worker {
+            store: store.clone(),
+            policy: policy.clone(),
+            quota: quota.clone(),
+            metrics: metrics.clone(),
+            announce,
+            trouble: None,
+        };
+        let thread = super::spawn("sequencer", move || worker.run(&queue));
+        Self { jobs, size, thread: Mutex::new(Some(thread)) }
+    }
+
+    /// One outcome for each candidate, in order.
+    pub async fn publish(&self, candidates: Vec<Candidate>) -> Result<Vec<Outcome>, Problem> {
+        self.ask(|reply| Job::Publish(candidates, reply)).await
+    }
+
+    pub async fn refresh(&self) -> Result<(), Problem> {
+        self.ask(Job::Refresh).await?
+    }
+
+    pub fn copy(&self, items: Vec<FeedItem>) -> Result<(), StoreError> {
+        let (reply, answer) = oneshot::channel();
+        // If the job is not taken, its reply is dropped, and that is reported below.
+        let _ = self.jobs.send(Job::Copy(items, reply));
+        answer.blocking_recv().unwrap_or(Err(StoreError::NeedsRecovery))
+    }
+
+    pub async fn grown_past(&self, size: u64) {
+        // An error means that the sequencer has stopped, and there is no more to wait for.
+        let _ = self.size.clone().wait_for(|now| *now > size).await;
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.size.has_changed().is_ok()
+    }
+
+    pub fn stop(&self) {
+        if let Some(thread) = self.thread.lock().take() {
+            let _ = (self.jobs.send(Job::Stop), thread.join());
+        }
+    }
+
+    async fn ask<T>(&self, job: impl FnOnce(oneshot::Sender<T>) -> Job) -> Result<T, Problem> {
+        let (reply, answer) = oneshot::channel();
+        let unavailable = |detail| Problem::new(Code::Unavailable, detail);
+        self.jobs.try_send(job(reply)).map_err(|_| unavailable("The write queue is full."))?;
+        answer.await.map_err(|_| unavailable("The server is stopping."))
+    }
+}
+
+struct Worker {
+    store: Arc<Store>,
+    policy: Arc<Policy>,
+    quota: Arc<Quota>,
+    metrics: Arc<Metrics>,
+    announce: watch::Sender<u64>,
+    /// What keeps it from writing, and when that was last tried.
+    trouble: Option<(String, Instant)>,
+}
+
+impl Worker {
+    fn run(mut self, queue: &Receiver<Job>) {
+        let (mut stopping, mut tidied) = (false, Instant::now());
+        while !stopping {
+            let mut next = match queue.recv_timeout(TICK) {
+                Err(RecvTimeoutError::Disconnected) => return,
+                received => received.ok(),
+            };
+            let (mut candidates, mut publishers, mut readers) =
+                (Vec::new(), Vec::new(), Vec::new());
+            while let Some(job) = next {
+                match job {
+                    Job::Publish(items, reply) => {
+                        publishers.push((items.len(), reply));
+                        candidates.extend(items);
+                    }
+                    Job::Refresh(reply) => readers.push(reply),
+                    Job::Copy(items, reply) => drop(reply.send(self.copy(items))),
+                    Job::Stop => stopping = true,
+                }
+                let full = candidates.len() >= BATCH_ITEMS || readers.len() >= QUEUE;
+                next = if full { None } else { queue.try_recv().ok() };
+            }
+            // A caller who has gone is no reason to stop: their retry will be replayed.
+            let current = self.prepare();
+            readers.into_iter().for_each(|reply| drop(reply.send(current.clone())));
+            let mut outcomes = match current {
+                Ok(()) => self.sequence(&mut candidates).into_iter(),
+                Err(problem) => vec![Err(problem); candidates.len()].into_iter(),
+            };
+            for (count, reply) in publishers {
+                let _ = reply.send(outcomes.by_ref().take(count).collect());
+            }
+            let size = self.store.size();
+            self.announce.send_if_modified(|announced| std::mem::replace(announced, size) != size);
+            if tidied.elapsed() > TIDY {
+                self.quota.tidy();
+                tidied = Instant::now();
+            }
+        }
+    }
+
+    /// Tries any recovery that is due. Fails if this server may be behind the others.
+    fn prepare(&mut self) -> Result<(), Problem> {
+        let rested = self.trouble.as_ref().is_none_or(|(_, tried)| tried.elapsed() >= TICK);
+        if self.store.needs_recovery() && rested {
+            match self.store.journal().check_room().and_then(|()| self.store.recover()) {
+                Ok(()) => tracing::info!("recovered"),
+                Err(error) => self.note(&error),
+            }
+        }
+        if !self.store.journal().is_shared() {
+            return Ok(());
+        }
+        self.store.catch_up().map_err(|error| {
+            self.note(&error);
+            super::explain(&error)
+        })
+    }
+
+    /// Logs trouble once, however long it lasts.
+    fn note(&mut self, error: &StoreError) {
+        let cause = error.to_string();
+        if self.trouble.as_ref().is_none_or(|(known, _)| *known != cause) {
+            tracing::error!(%error, "cannot publish");
+        }
+        self.trouble = Some((cause, Instant::now()));
+    }
+
+    fn sequence(&mut self, candidates: &mut [Candidate]) -> Vec<Outcome> {
+        if candidates.is_empty() {
+            return Vec::new();
+        }
+        let error = match self.store.check_writable().and_then(|()| self.append(candidates)) {
+            Ok(outcomes) => {
+                self.trouble = None;
+                return outcomes;
+            }
+            Err(error) => error,
+        };
+        if !matches!(error, StoreError::NeedsRecovery) {
+            self.note(&error);
+        }
+        // Nothing was acknowledged, so only what was here before can be answered for.
+        let problem = super::explain(&error);
+        let answer = |candidate: &Candidate| {
+            let earlier = self.earlier(&self.store.batch()?, candidate)?;
+            earlier.ok_or_else(|| problem.clone())
+        };
+        candidates.iter().map(answer).collect()
+    }
+
+    fn append(&self, candidates: &mut [Candidate]) -> Result<Vec<Outcome>, StoreError> {
+        loop {
+            let mut batch = self.store.batch()?;
+            let (start, mut outcomes) = (batch.next_index(), Vec::with_capacity(candidates.len()));
+            for candidate in &mut *candidates {
+                outcomes.push(match self.judge(&batch, candidate) {
+                    Ok(None) => Ok(enter(&mut batch, candidate)?),
+                    Ok(Some(replay)) => Ok(replay),
+                    Err(refusal) => Err(refusal),
+                });
+            }
+            let (added, began) = (batch.next_index() - start, Instant::now());
+            if self.store.commit(batch)? == Appended::Durably {
+                if added > 0 {
+                    self.metrics.sync_seconds.observe(began.elapsed().as_secs_f64());
+                    self.metrics.batch_size.observe(added as f64);
+                    self.metrics.entries.inc_by(added);
+                }
+                return Ok(outcomes);
+            }
+            // Another server won the race. What it wrote may change every verdict.
+            self.store.catch_up()?;
+            if self.store.size() == start {
+                return Err(StoreError::Unusable(
+                    "the journal refuses an entry that the index lacks".into(),
+                ));
+            }
+        }
+    }
+
+    /// A replay, a refusal, or `None` for a new entry.
+    fn judge(&self, batch: &Batch, candidate: &mut Candidate) -> Result<Option<Receipt>, Problem> {
+        if let Some(replay) = self.earlier(batch, candidate)? {
+            return Ok(Some(replay));
+        }
+        let (view, signer) = (batch.view(), candidate.envelope.signer);
+        self.policy.admit(view, self.store.journal().log_key().key(), candidate)?;
+        if !candidate.paid {
+            let is_profile = candidate.envelope.record.kind() == Some(crate::record::Kind::Profile);
+            let is_new = is_profile && !view.is_declared(signer)?;
+            self.quota.spend_entry(signer, is_new, candidate.from)?;
+            candidate.paid = true;
+        }
+        Ok(None)
+    }
+
+    fn earlier(&self, batch: &Batch, candidate: &Candidate) -> Result<Option<Receipt>, Problem> {
+        let entry = |index| match batch.entry(index) {
+            Some(entry) => Ok(entry.clone()),
+            None => self.store.journal().line(index).map(|line| line.entry),
+        };
+        let precedent = self.policy.precedent(batch.view(), &candidate.envelope, Time::now())?;
+        precedent.map(|precedent| precedent.answer(entry)).transpose()
+    }
+
+    fn copy(&self, items: Vec<FeedItem>) -> Result<(), StoreError> {
+        let mut batch = self.store.batch()?;
+        for item in items {
+            // Recovery may have found some of them in the journal since they were fetched.
+            if item.entry.index == batch.next_index() {
+                batch.push(item)?;
+            }
+        }
+        self.store.commit(batch).map(drop)
+    }
+}
+
+fn enter(batch: &mut Batch, candidate: &Candidate) -> Result<Receipt, StoreError> {
+    let envelope = &candidate.envelope;
+    let entry = Entry {
+        index: batch.next_index(),
+        kind: envelope.record.kind_word().to_owned(),
+        name: envelope.record.name(),
+        signature: envelope.signature,
+        signer: envelope.signer,
+        time: batch.next_time(Time::now()),
+    };
+    let content = Content::Record(Arc::new(envelope.record.clone()));
+    batch.push(FeedItem { entry: entry.clone(), content, key_digest: envelope.key_digest() })?;
+    Ok(Receipt { entry, replayed: false })
+}
