@@ -1,0 +1,1 @@
+//! Tests that drive the real binary, as its users do.
