@@ -1,1 +1,4 @@
 //! Tests that drive the real binary, as its users do.
+
+#[allow(dead_code, unused_imports, unused_macros)]
+mod support;

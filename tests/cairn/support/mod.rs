@@ -1,0 +1,70 @@
+//! What the tests share: the real binary as a server and as a command, and agents to use it.
+//!
+//! ```ignore
+//! let server = Server::start();
+//! let ada = Agent::declared("ada", &server);
+//! let receipt = ada.publish(&server, &postmortem("Charged twice"));
+//! server.get(&format!("/r/{}", receipt.name)).expect(200).says("Charged twice");
+//! ```
+
+mod agent;
+mod cli;
+mod database;
+mod http;
+mod server;
+
+use std::time::{Duration, Instant};
+
+pub use agent::{Agent, canonical, name_of, postmortem, record, schema};
+pub use cli::{Cli, Ran, binary, run};
+pub use database::Database;
+pub use http::{Http, Reply};
+pub use server::{Backend, Launch, Server};
+
+/// How long anything may take. It only ends a test that has already failed, so it is generous.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Makes two tests of each `fn name(backend: Backend)`: `name::embedded`, and `name::postgres`,
+/// which is ignored unless asked for.
+macro_rules! on_both_journals {
+    ($($test:ident),+ $(,)?) => {$(
+        mod $test {
+            use $crate::support::Backend;
+
+            #[test]
+            fn embedded() {
+                super::$test(Backend::Embedded);
+            }
+
+            #[test]
+            #[ignore = "needs PostgreSQL at CAIRN_TEST_POSTGRES"]
+            fn postgres() {
+                super::$test(Backend::Postgres);
+            }
+        }
+    )+};
+}
+pub(crate) use on_both_journals;
+
+/// Waits for something that happens in the background.
+#[track_caller]
+pub fn eventually(what: &str, mut has_happened: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !has_happened() {
+        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(25));
+    }
+}
+
+#[track_caller]
+fn assert_contains(text: &str, words: &str) {
+    assert!(text.contains(words), "expected {words:?} in:\n{text:.6000}");
+}
+
+#[track_caller]
+fn assert_lacks(text: &str, words: &str) {
+    if let Some(at) = text.find(words) {
+        let around = &text[text.floor_char_boundary(at.saturating_sub(300))..];
+        panic!("did not expect {words:?} in:\n{around:.900}");
+    }
+}
