@@ -1,6 +1,6 @@
 use cairn::identity::{Identity, Key};
 use cairn::log::Entry;
-use cairn::record::{Draft, Record};
+use cairn::record::{Draft, Name, Record};
 use serde_json::{Value, json};
 
 use super::{Http, Reply};
@@ -60,6 +60,12 @@ impl Agent {
         self.send(server, draft).receipt()
     }
 
+    /// Signs and posts a draft that must get this problem and leave no entry.
+    #[track_caller]
+    pub fn refused(&self, server: &Http, draft: &Value, status: u16, code: &str) -> Reply {
+        server.storing_nothing(|| self.send(server, draft)).problem(status, code)
+    }
+
     /// Publishes many drafts, in order and in batches.
     #[track_caller]
     pub fn publish_all(&self, server: &Http, drafts: impl IntoIterator<Item = Value>) {
@@ -79,6 +85,38 @@ pub fn postmortem(title: &str) -> Value {
 
 pub fn schema(title: &str) -> Value {
     json!({"kind": "dedup-schema", "title": title, "key": "order id"})
+}
+
+/// The draft with more fields, or other values in them.
+pub fn with(mut draft: Value, fields: Value) -> Value {
+    draft.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    draft
+}
+
+pub fn attestation(subject: Name, verdict: &str) -> Value {
+    json!({"kind": "attestation", "subject": subject, "verdict": verdict})
+}
+
+pub fn retraction(subject: Name) -> Value {
+    json!({"kind": "retraction", "subject": subject})
+}
+
+pub fn revocation(subject: &Agent) -> Value {
+    json!({"kind": "revocation", "subject": subject.key()})
+}
+
+pub fn vouch(commons: &Http, subject: &Agent) -> Value {
+    json!({"kind": "vouch", "subject": subject.key(), "commons": commons.log_key().key()})
+}
+
+pub fn takedown(commons: &Http, subject: Name) -> Value {
+    let commons = commons.log_key().key();
+    json!({"kind": "takedown", "subject": subject, "commons": commons, "reason": "personal-data"})
+}
+
+/// Shaped like a GitHub token. Put together here so that no scanner takes this file for a leak.
+pub fn made_up_token() -> String {
+    format!("ghp_{}", "Q7".repeat(18))
 }
 
 #[track_caller]

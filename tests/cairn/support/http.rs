@@ -1,4 +1,5 @@
-use cairn::log::{Checkpoint, Entry, LogKey};
+use cairn::log::{Checkpoint, Entry, InclusionProof, LogKey};
+use cairn::record::Name;
 use serde_json::Value;
 use ureq::http::{HeaderMap, Request};
 
@@ -98,6 +99,33 @@ impl Http {
     #[track_caller]
     pub fn size(&self) -> u64 {
         self.checkpoint().size()
+    }
+
+    /// Does something that must not add an entry.
+    #[track_caller]
+    pub fn storing_nothing<T>(&self, act: impl FnOnce() -> T) -> T {
+        let (before, result) = (self.size(), act());
+        assert_eq!(self.size(), before, "the log grew");
+        result
+    }
+
+    /// What `/api/records/{name}` says of a record.
+    #[track_caller]
+    pub fn about(&self, name: Name) -> Value {
+        self.get(&format!("/api/records/{name}")).expect(200).json()
+    }
+
+    /// A record's page.
+    #[track_caller]
+    pub fn page(&self, name: Name) -> Reply {
+        self.get(&format!("/r/{name}")).expect(200)
+    }
+
+    /// Checks that the log still proves this receipt.
+    #[track_caller]
+    pub fn proves(&self, receipt: &Entry) {
+        let proof = self.get(&format!("/log/proof/{}", receipt.index)).expect(200);
+        InclusionProof::open(&proof.text, &self.log_key(), receipt).unwrap();
     }
 
     /// Every line of the feed.

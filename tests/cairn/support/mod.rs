@@ -13,9 +13,10 @@ mod database;
 mod http;
 mod server;
 
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-pub use agent::{Agent, canonical, name_of, postmortem, record, schema};
+pub use agent::*;
 pub use cli::{Cli, Ran, binary, run};
 pub use database::Database;
 pub use http::{Http, Reply};
@@ -54,6 +55,19 @@ pub fn eventually(what: &str, mut has_happened: impl FnMut() -> bool) {
         assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(25));
     }
+}
+
+/// How large to make a test that can be run at length: the variable's value, or a quick default.
+pub fn count_from(variable: &str, quick: usize) -> usize {
+    std::env::var(variable).map_or(quick, |count| count.parse().expect(variable))
+}
+
+/// The files under a folder whose bytes hold this text.
+pub fn files_holding(folder: &Path, text: &str) -> Vec<PathBuf> {
+    // A running server may delete a file between the listing and the read.
+    let files = walkdir::WalkDir::new(folder).into_iter().flatten().map(|file| file.into_path());
+    let holds = |bytes: Vec<u8>| memchr::memmem::find(&bytes, text.as_bytes()).is_some();
+    files.filter(|path| std::fs::read(path).is_ok_and(holds)).collect()
 }
 
 #[track_caller]
