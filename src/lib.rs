@@ -1,3 +1,5 @@
+#[doc(hidden)]
+pub mod cli;
 mod commons;
 mod durable;
 pub mod identity;

@@ -1,0 +1,51 @@
+//! Files named on the command line. `-` is standard input.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use super::{Failure, output};
+use crate::record::{FileDraft, Kind, MAX_DRAFT_BYTES, Record, read_file};
+
+/// The parser of a `--kind` option.
+pub fn kind() -> impl TypedValueParser<Value = Kind> {
+    PossibleValuesParser::new(Kind::ALL.iter().map(|kind| kind.as_str()))
+        .try_map(|word| Kind::from_word(&word.to_ascii_lowercase()).ok_or("not a kind"))
+}
+
+pub fn is_stdin(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+pub fn label(path: &Path) -> String {
+    if is_stdin(path) { "standard input".into() } else { path.display().to_string() }
+}
+
+pub fn open(path: &Path) -> io::Result<Box<dyn Read + Send>> {
+    Ok(if is_stdin(path) { Box::new(io::stdin()) } else { Box::new(File::open(path)?) })
+}
+
+/// Reads one byte past `limit` at most, so that the caller can tell a file that is over it.
+pub fn bytes(path: &Path, limit: usize) -> Result<Vec<u8>, Failure> {
+    let mut bytes = Vec::new();
+    open(path)
+        .and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| Failure::refused(error).about(label(path)))?;
+    Ok(bytes)
+}
+
+pub fn draft(path: &Path, kind: Option<Kind>) -> Result<FileDraft, Failure> {
+    read_file(&bytes(path, MAX_DRAFT_BYTES)?, kind)
+        .map_err(|error| Failure::refused(error).about(label(path)))
+}
+
+/// The record in a file. What had to be inferred is said on standard error.
+pub fn record(path: &Path, kind: Option<Kind>) -> Result<Record, Failure> {
+    let file = draft(path, kind)?;
+    for notice in &file.notices {
+        output::notice(format_args!("{}: {notice}", label(path)));
+    }
+    file.draft.normalise().map_err(|error| Failure::refused(error).about(label(path)))
+}

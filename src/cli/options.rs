@@ -1,0 +1,45 @@
+//! What every command that talks to a commons takes.
+
+use std::path::PathBuf;
+
+use super::Failure;
+use crate::durable::if_present;
+use crate::identity::Identity;
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Client options")]
+pub struct Options {
+    /// The address of the commons
+    #[arg(long, env = "CAIRN_SERVER", value_name = "URL", default_value = "http://127.0.0.1:7420")]
+    pub server: String,
+    /// Your private key, in PKCS#8 or OpenSSH form [default: identity.key under CAIRN_HOME]
+    #[arg(long, env = "CAIRN_KEY", value_name = "FILE")]
+    pub key: Option<PathBuf>,
+    /// Print results as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Options {
+    pub fn key_file(&self) -> Result<PathBuf, Failure> {
+        self.key.clone().map_or_else(|| Ok(home()?.join("identity.key")), Ok)
+    }
+
+    pub fn identity(&self) -> Result<Identity, Failure> {
+        let path = self.key_file()?;
+        let about = |failure: Failure| failure.about(path.display());
+        let missing =
+            || Failure::refused("no key is here: make one with `cairn id new --name NAME`");
+        let pem = if_present(std::fs::read(&path)).map_err(|error| about(error.into()))?;
+        Identity::from_pem(&String::from_utf8_lossy(&pem.ok_or_else(|| about(missing()))?))
+            .map_err(|error| about(Failure::refused(error)))
+    }
+}
+
+/// Where the client keeps its state.
+pub fn home() -> Result<PathBuf, Failure> {
+    let given = std::env::var_os("CAIRN_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+    given
+        .or_else(|| Some(dirs::data_dir()?.join("cairn")))
+        .ok_or_else(|| Failure::usage("this account has no home folder: set CAIRN_HOME"))
+}
