@@ -7,6 +7,9 @@ pub mod log;
 mod postgres;
 pub mod record;
 mod review;
+mod server;
 mod spelled;
 mod store;
+#[path = "../templates/mod.rs"]
+mod templates;
 pub mod wire;

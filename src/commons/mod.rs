@@ -29,6 +29,8 @@ pub use self::reading::{Brief, Card, Held, Linked, Portrait, Signed, Standing, T
 use self::sequencer::Sequencer;
 use crate::identity::Key;
 use crate::log::{Checkpoint, LogKey, LogSigner};
+pub use crate::store::Link;
+pub use crate::store::catalog::{Counts, Facet};
 use crate::store::folder::Folder;
 use crate::store::{Store, StoreError};
 use crate::wire::{Code, Problem};

@@ -1,0 +1,223 @@
+//! The JSON API.
+
+use std::collections::BTreeMap;
+
+use axum::Extension;
+use axum::extract::State;
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
+use serde::de::{IgnoredAny, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
+
+use super::caller::Segments;
+use super::reply::{self, Counted};
+use super::{App, Body, Parameters};
+use crate::commons::{
+    Address, Attestation, Brief, Card, Dossier, Link, Listing, Page, Paging, Receipt, Standing,
+    Tally, Trial,
+};
+use crate::identity::Key;
+use crate::log::Entry;
+use crate::record::{Draft, Name, Record};
+use crate::review::Review;
+use crate::wire::{Code, Envelope, IdempotencyKey, MAX_BATCH_BYTES, MAX_BATCH_ITEMS, Problem};
+
+/// A record, and all that the commons knows about it.
+#[derive(Serialize, JsonSchema)]
+pub struct Description {
+    name: Name,
+    #[schemars(with = "BTreeMap<String, serde_json::Value>")]
+    record: std::sync::Arc<Record>,
+    /// Its receipts, oldest first.
+    entries: Vec<Entry>,
+    /// The `cursor` that gives further entries.
+    next: Option<String>,
+    /// Who signed each of those entries, and whether they still stand by it.
+    signers: Vec<Signer>,
+    signer_count: u64,
+    /// The first signer here.
+    publisher: Card,
+    /// The publisher's.
+    standing: Standing,
+    /// The lessons that name this one, by the field in which they do.
+    links_here: BTreeMap<&'static str, Page<Brief>>,
+    attestations: Page<Attestation>,
+    tally: Tally,
+    trials: Page<Trial>,
+    /// For a dedup schema.
+    review: Option<Review>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Signer {
+    #[serde(flatten)]
+    card: Card,
+    standing: Standing,
+}
+
+impl From<Dossier> for Description {
+    fn from(dossier: Dossier) -> Self {
+        let signatures = dossier.signatures.items.into_iter();
+        let (entries, signers) = signatures
+            .map(|signed| (signed.entry, Signer { card: signed.card, standing: signed.standing }))
+            .unzip();
+        Self {
+            name: dossier.record.name(),
+            record: dossier.record,
+            entries,
+            next: dossier.signatures.next.map(|cursor| cursor.to_string()),
+            signers,
+            signer_count: dossier.signer_count,
+            publisher: dossier.publisher.card,
+            standing: dossier.publisher.standing,
+            links_here: Link::ALL.map(Link::field).into_iter().zip(dossier.links_here).collect(),
+            attestations: dossier.attestations,
+            tally: dossier.tally,
+            trials: dossier.trials,
+            review: dossier.review,
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct BatchReply {
+    /// One for each item, in order.
+    results: Vec<BatchResult>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+enum BatchResult {
+    Published { status: u16, replayed: bool, receipt: Entry },
+    Refused { status: u16, problem: Problem },
+}
+
+pub async fn list(
+    State(app): State<App>,
+    from: Address,
+    Parameters(query): Parameters,
+) -> Result<Response, Problem> {
+    Ok(reply::json(&app.commons.list(&Listing::parse(query)?, false, from).await?))
+}
+
+pub async fn describe(
+    State(app): State<App>,
+    Segments(name): Segments<String>,
+    query: Parameters,
+) -> Result<Response, Problem> {
+    let paging = Paging::parse(query.get("list"), query.get("cursor"))?;
+    let dossier =
+        app.commons.blocking(move |commons| commons.dossier(commons.complete(&name)?, paging));
+    Ok(reply::json(&Description::from(dossier.await?)))
+}
+
+pub async fn preview(
+    State(app): State<App>,
+    from: Address,
+    query: Parameters,
+    Body(json): Body,
+) -> Result<Response, Problem> {
+    let draft: Draft = serde_json::from_slice(without_mark(&json)).map_err(|error| {
+        Problem::new(Code::Malformed, format!("The body is not a draft: {error}."))
+    })?;
+    let mut record = draft.normalise()?;
+    if let Some(signer) = query.parse::<Key>("signer", "a did:key, or 64 hex digits")? {
+        record = app.commons.blocking(move |commons| commons.restate(record, signer)).await?;
+    }
+    Ok(reply::json(&app.commons.preview(record, from).await?))
+}
+
+pub async fn publish(
+    State(app): State<App>,
+    from: Address,
+    headers: HeaderMap,
+    Body(json): Body,
+) -> Result<Response, Problem> {
+    let envelope = Envelope::parse(&json, idempotency_key(&headers)?)?;
+    let Receipt { entry, replayed } = match app.commons.publish(envelope, from).await {
+        Ok(receipt) => receipt,
+        Err(problem) => return Ok((Extension(Counted), problem).into_response()),
+    };
+    let location = [(header::LOCATION, format!("/r/{}", entry.name))];
+    let mut response = reply::typed(reply::JSON, entry.to_json());
+    if replayed {
+        response.headers_mut().insert("idempotent-replayed", HeaderValue::from_static("true"));
+    }
+    Ok((StatusCode::CREATED, location, response).into_response())
+}
+
+fn idempotency_key(headers: &HeaderMap) -> Result<Option<IdempotencyKey>, Problem> {
+    let mut given = headers.get_all("idempotency-key").into_iter();
+    let key = given.next().map(|key| IdempotencyKey::from_header(key.as_bytes())).transpose()?;
+    if given.any(|other| IdempotencyKey::from_header(other.as_bytes()).ok() != key) {
+        return Err(Problem::new(Code::Malformed, "Send one Idempotency-Key header, not several."));
+    }
+    Ok(key)
+}
+
+pub async fn batch(
+    State(app): State<App>,
+    from: Address,
+    Body(json): Body<MAX_BATCH_BYTES>,
+) -> Result<Response, Problem> {
+    let envelopes = app.commons.blocking(move |_| read_batch(&json)).await?;
+    let outcomes = app.commons.publish_all(envelopes, from).await.into_iter();
+    let results = outcomes.map(|outcome| match outcome {
+        Ok(Receipt { entry, replayed }) => BatchResult::Published {
+            status: StatusCode::CREATED.as_u16(),
+            replayed,
+            receipt: entry,
+        },
+        Err(problem) => BatchResult::Refused { status: problem.status(), problem },
+    });
+    Ok(reply::json(&BatchReply { results: results.collect() }))
+}
+
+fn read_batch(json: &[u8]) -> Result<Vec<Result<Envelope, Problem>>, Problem> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields, expecting = "an object with items")]
+    struct Batch<'a> {
+        #[serde(borrow, deserialize_with = "one_more_than_allowed")]
+        items: Vec<&'a RawValue>,
+    }
+
+    let Batch { items } = serde_json::from_slice(without_mark(json)).map_err(|error| {
+        Problem::new(Code::Malformed, format!("The body is not a batch: {error}."))
+    })?;
+    if items.len() > MAX_BATCH_ITEMS {
+        let detail = format!("A batch has at most {MAX_BATCH_ITEMS} items: split this one.");
+        return Err(Problem::new(Code::TooLarge, detail));
+    }
+    Ok(items.iter().map(|item| Envelope::parse(item.get().as_bytes(), None)).collect())
+}
+
+/// Keeps no more than it takes to refuse, since 16 MiB can hold eight million items.
+fn one_more_than_allowed<'de, D: Deserializer<'de>>(
+    list: D,
+) -> Result<Vec<&'de RawValue>, D::Error> {
+    struct Opening;
+
+    impl<'de> Visitor<'de> for Opening {
+        type Value = Vec<&'de RawValue>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("a list of envelopes")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {
+            let items = std::iter::from_fn(|| list.next_element().transpose());
+            let items = items.take(MAX_BATCH_ITEMS + 1).collect::<Result<Vec<_>, _>>()?;
+            while items.len() > MAX_BATCH_ITEMS && list.next_element::<IgnoredAny>()?.is_some() {}
+            Ok(items)
+        }
+    }
+
+    list.deserialize_seq(Opening)
+}
+
+/// A file sent as it was saved may start with a byte-order mark.
+fn without_mark(json: &[u8]) -> &[u8] {
+    json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json)
+}

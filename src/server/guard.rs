@@ -1,0 +1,168 @@
+//! What every request goes through before its route, and every reply after.
+
+use std::convert::Infallible;
+use std::net::IpAddr;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::body::{Body, HttpBody};
+use axum::extract::Request;
+use axum::http::header::{self, HeaderMap, HeaderName, HeaderValue};
+use axum::http::{Method, StatusCode};
+use axum::response::{IntoResponse, Response};
+use futures_util::FutureExt;
+use hyper::body::Incoming;
+use tower::{Layer, ServiceExt};
+use tower_http::csrf::{Csrf, CsrfLayer, ProtectionError};
+
+use super::budget::ALLOWANCE;
+use super::reply::{self, Counted};
+use super::{App, Base, routes};
+use crate::templates;
+use crate::wire::{Code, Problem};
+
+const MAX_URL_BYTES: usize = 32 * 1024;
+const POLICY: &str = "default-src 'none'; script-src 'none'; style-src 'self'; img-src 'self'; \
+                      form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+#[derive(Clone)]
+pub struct Guard(Arc<(App, Csrf<axum::Router>)>);
+
+impl Guard {
+    pub fn new(app: App) -> Self {
+        let routes = CsrfLayer::new().layer(routes::all(&app).with_state(app.clone()));
+        Self(Arc::new((app, routes)))
+    }
+
+    pub fn app(&self) -> &App {
+        &self.0.0
+    }
+
+    pub async fn answer(&self, request: Request<Incoming>, peer: IpAddr) -> Response {
+        let (started, method, uri) =
+            (Instant::now(), request.method().clone(), request.uri().clone());
+        let is_read = matches!(method, Method::GET | Method::HEAD);
+        let known = request.headers().get(header::IF_NONE_MATCH).cloned();
+        let accept = request.headers().get(header::ACCEPT).cloned();
+
+        let routed =
+            AssertUnwindSafe(self.route(request.map(Body::new), peer)).catch_unwind().await;
+        let failed = |_| Err(Problem::new(Code::Internal, "The request could not be finished."));
+        let mut response = match routed.unwrap_or_else(failed) {
+            Ok(response) => self.settle(response, is_read, known).await.into_response(),
+            Err(problem) => problem.into_response(),
+        };
+        if let Some(problem) = response.extensions_mut().remove::<Problem>() {
+            if let (Some(code), None) = (problem.code(), response.extensions().get::<Counted>()) {
+                self.app().commons.metrics().count_refusal(code);
+            }
+            if is_for_people(uri.path(), accept.as_ref()) {
+                let page = templates::problem::page(&self.app().site(None), &problem);
+                *response.body_mut() = page.into_string().into();
+                response.headers_mut().insert(header::CONTENT_TYPE, reply::HTML);
+                response.headers_mut().remove(header::CONTENT_LENGTH);
+            }
+        }
+        let is_shared = (is_read || method == Method::OPTIONS) && !routes::is_private(uri.path());
+        add_headers(response.headers_mut(), is_shared);
+        // Never the query or the body: either may hold something private.
+        tracing::debug!(
+            %method,
+            path = &*crate::record::credentials::redact(uri.path()),
+            status = response.status().as_u16(),
+            micros = started.elapsed().as_micros(),
+            "answered"
+        );
+        response
+    }
+
+    async fn route(&self, mut request: Request, peer: IpAddr) -> Result<Response, Problem> {
+        let (app, routes) = &*self.0;
+        let base: Base = app.hosts.base(request.headers())?;
+        if request.uri().path_and_query().is_some_and(|url| url.as_str().len() > MAX_URL_BYTES) {
+            return Err(Problem::too_large("The address", MAX_URL_BYTES));
+        }
+        let address = app.hosts.caller(peer, request.headers());
+        request.extensions_mut().insert(base);
+        request.extensions_mut().insert(address);
+        match *request.method() {
+            Method::OPTIONS => return Ok(preflight()),
+            // hyper leaves the body out, and the headers are then exactly a GET's.
+            Method::HEAD => *request.method_mut() = Method::GET,
+            _ => {}
+        }
+        if routes::needs_fresh_reads(request.method(), request.uri().path()) {
+            app.commons.refresh().await?;
+        }
+        let Ok::<_, Infallible>(response) = routes.clone().oneshot(request).await;
+        if response.extensions().get::<ProtectionError>().is_some() {
+            return Err(Problem::new(Code::CrossSite, "Another site's page sent this request."));
+        }
+        Ok(response)
+    }
+
+    /// Gives a read its entity tag, and counts a large reply against the budget until it is sent.
+    async fn settle(
+        &self,
+        response: Response,
+        is_read: bool,
+        known: Option<HeaderValue>,
+    ) -> Result<Response, Problem> {
+        let (mut head, mut body) = response.into_parts();
+        let is_cacheable = is_read
+            && head.status == StatusCode::OK
+            && head.headers.get(header::CACHE_CONTROL) != Some(&reply::NO_STORE);
+        let needs_tag = is_cacheable && !head.headers.contains_key(header::ETAG);
+        if body.size_hint().exact().is_some_and(|size| needs_tag || size > ALLOWANCE as u64) {
+            let bytes = axum::body::to_bytes(body, usize::MAX).await;
+            let bytes = bytes.map_err(|error| Problem::new(Code::Internal, error.to_string()))?;
+            if needs_tag {
+                head.headers.insert(header::ETAG, reply::tag(&bytes));
+            }
+            let mut loan = self.app().downloads.loan();
+            loan.cover(bytes.len())?;
+            body = loan.attach(bytes).into();
+        }
+        let tag = head.headers.get(header::ETAG).filter(|_| is_cacheable);
+        if tag.zip(known).is_some_and(|(tag, known)| is_among(tag, &known)) {
+            (head.status, body) = (StatusCode::NOT_MODIFIED, Body::empty());
+            head.headers.remove(header::CONTENT_LENGTH);
+        }
+        Ok(Response::from_parts(head, body))
+    }
+}
+
+/// `If-None-Match` compares weakly.
+fn is_among(tag: &HeaderValue, known: &HeaderValue) -> bool {
+    let mut known = known.to_str().unwrap_or_default().split(',').map(str::trim);
+    known.any(|known| known == "*" || tag == known.trim_start_matches("W/"))
+}
+
+fn is_for_people(path: &str, accept: Option<&HeaderValue>) -> bool {
+    !routes::is_for_programs(path) && reply::Format::accepted(accept) == reply::Format::Html
+}
+
+fn preflight() -> Response {
+    let allowed = [
+        (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, HEAD"),
+        (header::ACCESS_CONTROL_ALLOW_HEADERS, "*"),
+        (header::ACCESS_CONTROL_MAX_AGE, "86400"),
+    ];
+    (StatusCode::NO_CONTENT, allowed).into_response()
+}
+
+fn add_headers(headers: &mut HeaderMap, is_shared: bool) {
+    let mut set = |name: HeaderName, value| {
+        headers.entry(name).or_insert(HeaderValue::from_static(value));
+    };
+    set(header::CONTENT_SECURITY_POLICY, POLICY);
+    set(header::X_CONTENT_TYPE_OPTIONS, "nosniff");
+    // With `no-referrer`, our own forms would send `Origin: null`.
+    set(header::REFERRER_POLICY, "same-origin");
+    set(header::CACHE_CONTROL, "no-cache");
+    if is_shared {
+        set(header::ACCESS_CONTROL_ALLOW_ORIGIN, "*");
+        set(header::ACCESS_CONTROL_EXPOSE_HEADERS, "*");
+    }
+}

@@ -1,0 +1,124 @@
+//! Connections: how many there may be, how slow, and how they end.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::net::IpAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use parking_lot::Mutex;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::{AbortHandle, Id, JoinSet};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+use super::App;
+use super::guard::Guard;
+
+const MAX_CONNECTIONS: usize = 2_048;
+/// Descriptors left for the journal, the index and the catalog.
+const RESERVED_FILES: u64 = 256;
+const MAX_HEAD_BYTES: usize = 64 * 1024;
+/// Also how long a connection may idle between requests.
+const HEAD_TIME: Duration = Duration::from_secs(10);
+/// From a request's start to the last byte of its reply, long polls included.
+const EXCHANGE_TIME: Duration = Duration::from_secs(120);
+const DRAIN_TIME: Duration = Duration::from_secs(2);
+const STOP_TIME: Duration = Duration::from_secs(30);
+
+/// When a connection's latest request began.
+type LastActive = Arc<Mutex<Instant>>;
+
+/// Serves until `stop` resolves, then finishes the requests in flight.
+pub async fn serve(listener: TcpListener, app: App, stop: impl Future<Output = ()>) {
+    let (guard, most) = (Guard::new(app.clone()), connection_limit());
+    let mut tasks = JoinSet::new();
+    let mut open = HashMap::<Id, (LastActive, AbortHandle)>::new();
+    let mut stop = pin!(stop);
+    loop {
+        let accepted = tokio::select! {
+            biased;
+            () = &mut stop => break,
+            Some(ended) = tasks.join_next_with_id() => {
+                open.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+                continue;
+            }
+            accepted = listener.accept() => accepted,
+        };
+        let Ok((stream, peer)) =
+            accepted.inspect_err(|error| tracing::warn!(%error, "accept failed"))
+        else {
+            sleep(Duration::from_millis(50)).await;
+            continue;
+        };
+        // Refusing the newcomer would let idle connections lock everyone else out.
+        if open.len() >= most {
+            let stalest =
+                open.iter().min_by_key(|(_, (active, _))| *active.lock()).map(|(id, _)| *id);
+            stalest.and_then(|id| open.remove(&id)).inspect(|(_, task)| task.abort());
+        }
+        let active = Arc::new(Mutex::new(Instant::now()));
+        let task = tasks.spawn(converse(stream, peer.ip(), guard.clone(), active.clone()));
+        open.insert(task.id(), (active, task));
+    }
+    drop(listener);
+    app.stopping.send_replace(true);
+    if timeout(STOP_TIME, async { while tasks.join_next().await.is_some() {} }).await.is_err() {
+        tracing::warn!(connections = tasks.len(), "stopped before every request had finished");
+    }
+}
+
+fn connection_limit() -> usize {
+    let files = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX);
+    let spare = files.saturating_sub(RESERVED_FILES).max(files / 2);
+    MAX_CONNECTIONS.min(usize::try_from(spare).unwrap_or(usize::MAX))
+}
+
+async fn converse(mut stream: TcpStream, peer: IpAddr, guard: Guard, active: LastActive) {
+    // Without it replies are only slower.
+    let _ = stream.set_nodelay(true);
+    let service = hyper::service::service_fn(|request| {
+        *active.lock() = Instant::now();
+        let guard = guard.clone();
+        async move { Ok::<_, Infallible>(guard.answer(request, peer).await) }
+    });
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEAD_TIME)
+        .max_buf_size(MAX_HEAD_BYTES)
+        .serve_connection(TokioIo::new(&mut stream), service);
+    let overdue = async {
+        let deadline = || *active.lock() + EXCHANGE_TIME;
+        while deadline() > Instant::now() {
+            sleep_until(deadline()).await;
+        }
+    };
+    let mut connection = Box::pin(connection);
+    // An error here is the peer's: it hung up, stalled, or did not speak HTTP.
+    tokio::select! {
+        biased;
+        _ = connection.as_mut() => {}
+        () = overdue => return,
+        () = guard.app().stopping() => {
+            connection.as_mut().graceful_shutdown();
+            let _ = connection.await;
+            return;
+        }
+    }
+    drop(connection);
+    let _ = timeout(DRAIN_TIME, drain(&stream)).await;
+}
+
+/// Closing with bytes unread resets the connection, and the peer would never see its refusal.
+async fn drain(stream: &TcpStream) {
+    let mut discarded = vec![0; 16 * 1024];
+    while stream.readable().await.is_ok() {
+        match stream.try_read(&mut discarded) {
+            Ok(1..) => tokio::task::yield_now().await,
+            Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => {}
+            Ok(0) | Err(_) => return,
+        }
+    }
+}

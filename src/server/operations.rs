@@ -1,0 +1,21 @@
+//! What an operator's monitoring reads.
+
+use axum::extract::State;
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+
+use super::{App, reply};
+
+pub async fn health(State(app): State<App>) -> Response {
+    let (status, text) = match app.commons.health().await {
+        Ok(()) => (StatusCode::OK, "ok".into()),
+        Err(why) => (StatusCode::SERVICE_UNAVAILABLE, why),
+    };
+    reply::cached(reply::NO_STORE, (status, reply::typed(reply::TEXT, text + "\n")).into_response())
+}
+
+pub async fn metrics(State(app): State<App>) -> Response {
+    let media_type =
+        HeaderValue::from_static("application/openmetrics-text; version=1.0.0; charset=utf-8");
+    reply::cached(reply::NO_STORE, reply::typed(media_type, app.commons.metrics().to_text()))
+}

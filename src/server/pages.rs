@@ -1,0 +1,63 @@
+//! The pages that are neither a record nor a form.
+
+use axum::extract::State;
+use axum::response::Response;
+
+use super::caller::Segments;
+use super::{App, Parameters, reply};
+use crate::commons::{Address, Listing};
+use crate::identity::Key;
+use crate::templates::{self, Site};
+use crate::wire::{Code, Problem};
+
+pub async fn home(State(app): State<App>, site: Site, from: Address) -> Result<Response, Problem> {
+    let recent = app.commons.list(&Listing::parse([("limit", "10")])?, false, from).await?;
+    Ok(reply::page(templates::home::page(&site, &recent.results)))
+}
+
+pub async fn listing(
+    State(app): State<App>,
+    site: Site,
+    from: Address,
+    Parameters(query): Parameters,
+) -> Result<Response, Problem> {
+    let listing = Listing::parse(query)?;
+    let found = app.commons.list(&listing, true, from).await?;
+    Ok(reply::page(templates::listing::page(&site, &listing, &found)))
+}
+
+pub async fn identity(
+    State(app): State<App>,
+    site: Site,
+    from: Address,
+    Segments(spelled): Segments<String>,
+    query: Parameters,
+) -> Result<Response, Problem> {
+    let not_a_key = |error| Problem::new(Code::NotFound, format!("That is {error}."));
+    let key: Key = spelled.parse().map_err(not_a_key)?;
+    let portrait = app.commons.blocking(move |commons| commons.portrait(key)).await?;
+    let cursor = query.get("cursor").unwrap_or_default();
+    let everything = [("signer", &*spelled), ("kind", "any"), ("all", "yes"), ("cursor", cursor)];
+    let signed = app.commons.list(&Listing::parse(everything)?, false, from).await?;
+    Ok(reply::page(templates::identity::page(&site, &portrait, Some(&signed))))
+}
+
+pub async fn receipt(
+    State(app): State<App>,
+    site: Site,
+    Segments(index): Segments<u64>,
+    query: Parameters,
+) -> Result<Response, Problem> {
+    let replayed = query.get("replayed").is_some();
+    let page = app.commons.blocking(move |commons| {
+        let entry = commons.entry(index)?;
+        let (signer, record) = (commons.card(entry.signer)?, commons.linked(entry.name)?);
+        Ok(templates::receipt::page(&site, &entry, &signer, &record, replayed))
+    });
+    page.await.map(reply::page)
+}
+
+pub async fn problem(site: Site, Segments(word): Segments<String>) -> Result<Response, Problem> {
+    let code = Code::from_word(&word).ok_or_else(reply::no_such_page)?;
+    Ok(reply::page(templates::problem::explanation(&site, code)))
+}

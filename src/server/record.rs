@@ -1,0 +1,149 @@
+//! A record as a page, as its signed bytes and as Markdown; its history and its diffs.
+
+use axum::body::Bytes;
+use axum::extract::State;
+use axum::http::{HeaderMap, HeaderValue, header};
+use axum::response::{IntoResponse, Redirect, Response};
+
+use super::caller::Segments;
+use super::reply::{self, Format};
+use super::{App, Base, Parameters};
+use crate::commons::{Activity, Address, Commons, EpochCache, Held, Paging};
+use crate::record::Name;
+use crate::templates::{self, Site};
+use crate::wire::{Code, Problem};
+
+const CACHE_BYTES: usize = 48 * 1024 * 1024;
+/// No longer, so that a takedown takes hold.
+const FOR_A_DAY: HeaderValue = HeaderValue::from_static("public, max-age=86400");
+
+/// A page names the server's address in the commands that check it, so that is part of the key.
+pub type PageCache = EpochCache<(Name, Base), Rendered>;
+
+#[derive(Clone)]
+pub struct Rendered {
+    html: Bytes,
+    tag: HeaderValue,
+}
+
+pub fn page_cache() -> PageCache {
+    EpochCache::new(CACHE_BYTES, |page| page.html.len())
+}
+
+pub async fn show(
+    State(app): State<App>,
+    base: Base,
+    Segments(file): Segments<String>,
+    query: Parameters,
+    headers: HeaderMap,
+) -> Result<Response, Problem> {
+    let (digits, extension) = file.split_at(file.find('.').unwrap_or(file.len()));
+    let format = match extension {
+        "" => Format::accepted(headers.get(header::ACCEPT)),
+        ".json" => Format::Json,
+        ".md" => Format::Markdown,
+        _ => return Err(reply::no_such_page()),
+    };
+    let Ok(name) = digits.parse::<Name>() else {
+        let digits = digits.to_owned();
+        let name = app.commons.blocking(move |commons| commons.complete(&digits)).await?;
+        // Temporary, since a later record may share the prefix.
+        return Ok(Redirect::temporary(&format!("/r/{name}{extension}")).into_response());
+    };
+    let mut response = match format {
+        Format::Html => {
+            page(&app, name, base, Paging::parse(query.get("list"), query.get("cursor"))?).await?
+        }
+        Format::Json | Format::Markdown => download(&app, name, format).await?,
+    };
+    if extension.is_empty() {
+        response.headers_mut().insert(header::VARY, HeaderValue::from_static("accept"));
+    }
+    Ok(response)
+}
+
+async fn download(app: &App, name: Name, format: Format) -> Result<Response, Problem> {
+    let record = app.commons.blocking(move |commons| commons.record(name)).await?;
+    let response = if format == Format::Json {
+        reply::typed(reply::JSON, record.as_str().to_owned())
+    } else {
+        reply::typed(HeaderValue::from_static("text/markdown; charset=utf-8"), record.to_markdown())
+    };
+    Ok(reply::cached(FOR_A_DAY, response))
+}
+
+async fn page(app: &App, name: Name, base: Base, paging: Paging) -> Result<Response, Problem> {
+    let (epoch, key, is_first) = (app.commons.epoch(), (name, base), paging == Paging::default());
+    let page = match app.pages.get(epoch, &key).filter(|_| is_first) {
+        Some(page) => page,
+        None => {
+            let site = app.site(Some(key.1.clone()));
+            let rendered =
+                app.commons.blocking(move |commons| render(commons, &site, name, paging));
+            match rendered.await? {
+                Ok(page) if is_first => {
+                    app.pages.insert(epoch, key, page.clone());
+                    page
+                }
+                Ok(page) => page,
+                Err(gone) => return Ok(*gone),
+            }
+        }
+    };
+    let mut response = reply::typed(reply::HTML, page.html);
+    response.headers_mut().insert(header::ETAG, page.tag);
+    Ok(response)
+}
+
+/// The inner error is the page of a record that was taken down.
+fn render(
+    commons: &Commons,
+    site: &Site,
+    name: Name,
+    paging: Paging,
+) -> Result<Result<Rendered, Box<Response>>, Problem> {
+    let problem = match commons.dossier(name, paging) {
+        Ok(dossier) => {
+            let html = templates::record::page(site, &dossier).into_string().into_boxed_str();
+            return Ok(Ok(Rendered {
+                tag: reply::tag(html.as_bytes()),
+                html: html.into_boxed_bytes().into(),
+            }));
+        }
+        Err(problem) => problem,
+    };
+    if problem.code() == Some(Code::TakenDown)
+        && let Held::Erased(takedown) = commons.held(name)?
+    {
+        let page = reply::page(templates::record::erased(site, &takedown));
+        return Ok(Err(reply::refusing(&problem, page).into()));
+    }
+    Err(problem)
+}
+
+pub async fn history(
+    State(app): State<App>,
+    site: Site,
+    Segments(name): Segments<String>,
+) -> Result<Response, Problem> {
+    let page = app.commons.blocking(move |commons| {
+        let name = commons.complete(&name)?;
+        Ok(templates::history::page(&site, &*commons.record(name)?, &commons.history(name)?))
+    });
+    page.await.map(reply::page)
+}
+
+pub async fn diff(
+    State(app): State<App>,
+    site: Site,
+    from: Address,
+    Segments((newer, older)): Segments<(String, String)>,
+) -> Result<Response, Problem> {
+    // Any two records can be compared, so no cache would bound this work.
+    app.commons.quota().spend(Activity::Search, from)?;
+    let page = app.commons.blocking(move |commons| {
+        let record = |digits: &str| commons.record(commons.complete(digits)?);
+        Ok(templates::history::diff(&site, &*record(&older)?, &*record(&newer)?))
+    });
+    page.await.map(reply::page)
+}

@@ -1,0 +1,72 @@
+//! Every route.
+
+use axum::Router;
+use axum::http::{HeaderValue, Method};
+use axum::routing::{get, post};
+
+use super::{App, api, forms, log, operations, pages, record, reply, syndication};
+use crate::templates::ASSETS;
+use crate::wire::{Code, Problem};
+
+pub fn all(_app: &App) -> Router<App> {
+    Router::new()
+        .route("/", get(pages::home))
+        .route("/records", get(pages::listing))
+        .route("/id/{key}", get(pages::identity))
+        .route("/receipt/{index}", get(pages::receipt))
+        .route("/problems/{code}", get(pages::problem))
+        .route("/r/{name}", get(record::show))
+        .route("/r/{name}/history", get(record::history))
+        .route("/r/{name}/diff/{older}", get(record::diff))
+        .route("/publish", get(forms::publish::kinds))
+        .route("/publish/{kind}", get(forms::publish::open).post(forms::publish::submit))
+        .route("/join", get(forms::join::open).post(forms::join::submit))
+        .route("/verify", get(forms::verify::open).post(forms::verify::submit))
+        .route("/api/preview", post(api::preview))
+        .route("/api/records", get(api::list).post(api::publish))
+        .route("/api/records/{name}", get(api::describe))
+        .route("/api/batch", post(api::batch))
+        .route("/api/entries", get(log::entries))
+        .route("/log", get(log::page))
+        .route("/log/key", get(log::key))
+        .route("/log/checkpoint", get(log::checkpoint))
+        .route("/log/proof/{index}", get(log::proof))
+        .route("/log/tile/{*path}", get(log::tile))
+        .route("/feed.atom", get(syndication::atom))
+        .route("/sitemap.xml", get(syndication::sitemap))
+        .route("/robots.txt", get(syndication::robots))
+        .route("/healthz", get(operations::health))
+        .route("/metrics", get(operations::metrics))
+        .merge(assets())
+        .fallback(async || reply::no_such_page())
+        .method_not_allowed_fallback(async |method: Method| {
+            Problem::new(Code::WrongMethod, format!("This address does not take {method}."))
+        })
+}
+
+fn assets() -> Router<App> {
+    ASSETS.into_iter().fold(Router::new(), |router, asset| {
+        let media_type = HeaderValue::from_static(asset.media_type);
+        let send =
+            async move || reply::cached(reply::FOR_GOOD, reply::typed(media_type, asset.text));
+        router.route(asset.path, get(send))
+    })
+}
+
+/// Refusals here are JSON, whatever the request accepts.
+pub fn is_for_programs(path: &str) -> bool {
+    ["/api/", "/log/", "/mcp", "/a2a"].iter().any(|start| path.starts_with(start))
+        || path.ends_with(".json")
+}
+
+/// Other sites' scripts may not read these.
+pub fn is_private(path: &str) -> bool {
+    matches!(path, "/join" | "/metrics")
+}
+
+/// Whether the route must first see what other servers have acknowledged. The sequencer does that
+/// by itself for a publish, and the rest must answer while the database is down.
+pub fn needs_fresh_reads(method: &Method, path: &str) -> bool {
+    let is_publish = method == Method::POST && matches!(path, "/api/records" | "/api/batch");
+    !is_publish && !matches!(path, "/healthz" | "/metrics") && !path.starts_with("/static/")
+}

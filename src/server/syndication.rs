@@ -1,0 +1,123 @@
+//! For feed readers and crawlers.
+
+use atom_syndication as atom;
+use axum::extract::State;
+use axum::http::HeaderValue;
+use axum::response::Response;
+use itertools::Itertools;
+use maud::{Markup, PreEscaped, html};
+
+use super::{App, Base, Parameters, reply};
+use crate::commons::{Activity, Address, Commons, Found, Listing};
+use crate::log::Time;
+use crate::record::Kind;
+use crate::record::visible::visible;
+use crate::wire::Problem;
+
+/// One sitemap covers this many entries of the log.
+const SITEMAP_ENTRIES: u64 = 5_000;
+const SITEMAP_NAMESPACE: &str = "http://www.sitemaps.org/schemas/sitemap/0.9";
+
+pub async fn atom(
+    State(app): State<App>,
+    base: Base,
+    from: Address,
+    Parameters(query): Parameters,
+) -> Result<Response, Problem> {
+    let listing = Listing::parse(query)?;
+    let found = app.commons.list(&listing, false, from).await?.results;
+    let query = url::form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(listing.parameters())
+        .finish();
+    let address = |path| format!("{base}{path}{}{query}", if query.is_empty() { "" } else { "?" });
+    let filters = listing.parameters().map(|(name, value)| format!(", {name}: {value}")).join("");
+    let feed = atom::Feed {
+        id: address("/feed.atom"),
+        title: visible(&format!("Cairn lessons{filters}")).as_ref().into(),
+        updated: date(found.iter().map(|found| found.brief.time).max().unwrap_or_default()),
+        links: vec![link("self", address("/feed.atom")), link("alternate", address("/records"))],
+        entries: found.iter().map(|found| entry(&base, found)).collect(),
+        ..atom::Feed::default()
+    };
+    let media_type = HeaderValue::from_static("application/atom+xml; charset=utf-8");
+    Ok(reply::typed(media_type, feed.to_string()))
+}
+
+fn entry(base: &Base, Found { brief, snippet, .. }: &Found) -> atom::Entry {
+    let (key, name) = (brief.publisher.key, brief.publisher.name.as_deref().unwrap_or_default());
+    let author = atom::Person {
+        name: format!("{} {}", visible(name), key.fingerprint()).trim().into(),
+        uri: Some(format!("{base}/id/{key}")),
+        ..atom::Person::default()
+    };
+    atom::Entry {
+        // The same in every commons and mirror, so that a reader sees each lesson once.
+        id: format!("urn:blake3:{}", brief.name),
+        title: visible(&brief.title).as_ref().into(),
+        updated: date(brief.time),
+        authors: vec![author],
+        links: vec![link("alternate", format!("{base}/r/{}", brief.name))],
+        summary: Some(visible(snippet.plain().trim()).as_ref().into()),
+        ..atom::Entry::default()
+    }
+}
+
+fn link(rel: &str, href: String) -> atom::Link {
+    atom::Link { rel: rel.into(), href, ..atom::Link::default() }
+}
+
+fn date(time: Time) -> atom::FixedDateTime {
+    time.to_string().parse().unwrap_or_default()
+}
+
+pub async fn sitemap(
+    State(app): State<App>,
+    base: Base,
+    from: Address,
+    query: Parameters,
+) -> Result<Response, Problem> {
+    app.commons.quota().spend(Activity::Search, from)?;
+    let parts = app.commons.size().div_ceil(SITEMAP_ENTRIES);
+    let xml = match query.parse::<u64>("part", "a number from 0")? {
+        None if parts > 1 => html! {
+            sitemapindex xmlns=(SITEMAP_NAMESPACE) {
+                @for part in 0..parts { sitemap { loc { (base) "/sitemap.xml?part=" (part) } } }
+            }
+        },
+        Some(part) if part >= parts => return Err(reply::no_such_page()),
+        part => {
+            app.commons.blocking(move |commons| urls(commons, &base, part.unwrap_or(0))).await?
+        }
+    };
+    let document = html! { (PreEscaped("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n")) (xml) };
+    Ok(reply::typed(HeaderValue::from_static("application/xml"), document.into_string()))
+}
+
+fn urls(commons: &Commons, base: &Base, part: u64) -> Result<Markup, Problem> {
+    let (mut wanted, mut lessons) =
+        (part * SITEMAP_ENTRIES..(part + 1) * SITEMAP_ENTRIES, Vec::new());
+    while let items = commons.feed(wanted.start, (wanted.end - wanted.start) as usize)?
+        && !items.is_empty()
+    {
+        wanted.start += items.len() as u64;
+        let here = items.into_iter().filter(|item| item.content.record().is_some());
+        lessons.extend(
+            here.map(|item| item.entry)
+                .filter(|entry| entry.known_kind().is_some_and(Kind::is_lesson)),
+        );
+    }
+    Ok(html! {
+        urlset xmlns=(SITEMAP_NAMESPACE) {
+            url { loc { (base) "/" } }
+            @for entry in lessons.iter().unique_by(|entry| entry.name) {
+                url { loc { (base) "/r/" (entry.name) } lastmod { (entry.time) } }
+            }
+        }
+    })
+}
+
+/// Listings and forms have endless variations, and hold nothing that the records' pages lack.
+pub async fn robots(base: Base) -> Response {
+    let rules = "User-agent: *\nDisallow: /records?\nDisallow: /publish/\nDisallow: /join\nDisallow: /r/*/diff/";
+    reply::typed(reply::TEXT, format!("{rules}\n\nSitemap: {base}/sitemap.xml\n"))
+}

@@ -1,0 +1,78 @@
+//! A record's revisions, and what changed between two of them.
+
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+use maud::{Markup, html};
+use similar::{ChangeTag, TextDiff};
+
+use super::layout::Site;
+use super::parts::{self, Text};
+use crate::commons::Brief;
+use crate::record::Record;
+
+/// Past this, a diff is still correct, though no longer the shortest.
+const DIFF_TIME: Duration = Duration::from_millis(100);
+const CONTEXT_LINES: usize = 3;
+
+/// `revisions` are newest first.
+pub fn page(site: &Site, record: &Record, revisions: &[Brief]) -> Markup {
+    let main = html! {
+        p.kind { "History" }
+        h1 { (Text(record.title())) }
+        p { "The versions that its publisher signed, newest first. Each keeps its own name and page." }
+        ol.briefs reversed {
+            @for (position, revision) in revisions.iter().enumerate() {
+                li {
+                    (parts::brief(site, revision)) " "
+                    @if let Some(older) = revisions.get(position + 1) {
+                        a href={ "/r/" (revision.name) "/diff/" (older.name) } {
+                            "What changed since " (older.name.short())
+                        }
+                    }
+                }
+            }
+        }
+    };
+    site.page(&format!("History of {}", record.title()), main)
+}
+
+pub fn diff(site: &Site, older: &Record, newer: &Record) -> Markup {
+    let deadline = Instant::now() + DIFF_TIME;
+    let fields = older.fields().chain(newer.fields()).map(|(field, _)| field).sorted().dedup();
+    let changed: Vec<_> = fields.filter(|field| older.list(field) != newer.list(field)).collect();
+    let text =
+        |record: &Record, field| record.list(field).iter().flat_map(|item| [item, "\n"]).join("");
+    let link = |record: &Record| html! { a href=(parts::record_url(site, record.name())) { code { (record.name()) } } };
+    let main = html! {
+        p.kind { "What changed" }
+        h1 { (Text(newer.title())) }
+        dl.facts { dt { "From" } dd { (link(older)) } dt { "To" } dd { (link(newer)) } }
+        @if changed.is_empty() { p { "Nothing: these are the same record." } }
+        @for field in changed {
+            h2 { (Text(newer.kind().and_then(|kind| kind.field(field)).map_or(field, |known| known.label))) }
+            (lines(&text(older, field), &text(newer, field), deadline))
+        }
+    };
+    site.page(&format!("Changes to {}", newer.title()), main)
+}
+
+fn lines(older: &str, newer: &str, deadline: Instant) -> Markup {
+    let diff = TextDiff::configure().deadline(deadline).diff_lines(older, newer);
+    html! {
+        pre.diff {
+            @for (position, hunk) in diff.grouped_ops(CONTEXT_LINES).iter().enumerate() {
+                @if position > 0 { "⋯\n" }
+                @let runs = hunk.iter().flat_map(|op| diff.iter_changes(op)).chunk_by(|line| line.tag());
+                @for (tag, run) in &runs {
+                    @let run = html! { @for line in run { (tag) " " (Text(line.value())) } };
+                    @match tag {
+                        ChangeTag::Delete => del { (run) },
+                        ChangeTag::Insert => ins { (run) },
+                        ChangeTag::Equal => (run),
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! What every page shares, and where its links lead.
+
+use std::sync::{Arc, LazyLock};
+
+use maud::{DOCTYPE, Markup, html};
+
+use super::parts::Text;
+use crate::record::Name;
+
+pub struct Asset {
+    pub path: &'static str,
+    pub media_type: &'static str,
+    pub text: &'static str,
+}
+
+pub const ASSETS: [Asset; 2] = [
+    Asset {
+        path: "/static/style.css",
+        media_type: "text/css; charset=utf-8",
+        text: include_str!("../static/style.css"),
+    },
+    Asset {
+        path: "/static/icon.svg",
+        media_type: "image/svg+xml",
+        text: include_str!("../static/icon.svg"),
+    },
+];
+
+/// Part of each asset's address, so that browsers may keep it for good.
+static ASSETS_VERSION: LazyLock<String> =
+    LazyLock::new(|| Name::of(ASSETS.map(|asset| asset.text).concat().as_bytes()).short());
+
+/// Where a page is served from.
+#[derive(Clone, Default)]
+pub struct Site {
+    /// The server's address. A static copy has none, and so no search and no forms.
+    pub base: Option<Arc<str>>,
+    /// What comes before each path: nothing on a server, the way up in a static copy.
+    pub root: &'static str,
+    /// The commons that this one mirrors, which is where forms are.
+    pub origin: Option<Arc<str>>,
+    pub hosted_keys: bool,
+}
+
+impl Site {
+    pub(super) fn is_live(&self) -> bool {
+        self.base.is_some()
+    }
+
+    pub(super) fn form_url(&self, path: &str) -> String {
+        format!("{}{path}", self.origin.as_deref().unwrap_or_default())
+    }
+
+    /// A link to a listing, or just its label where there are no listings.
+    pub(super) fn filter(&self, parameter: &str, value: &str, label: &str) -> Markup {
+        html! {
+            @if self.is_live() {
+                a href=(url("/records", [(parameter, value)])) { (Text(label)) }
+            } @else {
+                (Text(label))
+            }
+        }
+    }
+
+    pub(super) fn page(&self, title: &str, main: Markup) -> Markup {
+        self.page_with_head(title, Markup::default(), main)
+    }
+
+    pub(super) fn page_with_head(&self, title: &str, head: Markup, main: Markup) -> Markup {
+        let (root, [style, icon]) = (self.root, &ASSETS);
+        html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    title { (Text(title)) " · Cairn" }
+                    link rel="stylesheet" href={ (root) (style.path) "?v=" (*ASSETS_VERSION) };
+                    link rel="icon" href={ (root) (icon.path) "?v=" (*ASSETS_VERSION) };
+                    @if self.is_live() {
+                        link rel="alternate" type="application/atom+xml" href="/feed.atom";
+                        link rel="describedby" href="/llms.txt";
+                    }
+                    (head)
+                }
+                body { (self.header()) main { (main) } (self.footer()) }
+            }
+        }
+    }
+
+    fn header(&self) -> Markup {
+        html! {
+            header.site {
+                a.brand href={ (self.root) "/" } { "Cairn" } " "
+                nav aria-label="Site" {
+                    @if self.is_live() {
+                        a href="/records" { "Lessons" } " "
+                        a href=(self.form_url("/publish")) { "Publish" } " "
+                        a href="/verify" { "Verify" } " "
+                    }
+                    a href={ (self.root) "/log" } { "Log" }
+                }
+            }
+        }
+    }
+
+    fn footer(&self) -> Markup {
+        html! {
+            footer.site {
+                @if let Some(origin) = &self.origin {
+                    p { "This is a read-only mirror of " a href=(origin) { (origin) } "." }
+                }
+                p {
+                    "Each record is its signers' word, not this site's. "
+                    @if self.is_live() {
+                        a href="/llms.txt" { "For agents" } " · "
+                        a href="/openapi.json" { "OpenAPI" } " · "
+                        a href="/feed.atom" { "Atom feed" }
+                    } @else {
+                        "This is a static copy of a commons."
+                    }
+                }
+            }
+        }
+    }
+}
+
+pub(super) fn url<'a>(path: &str, query: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    match url::form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish() {
+        query if query.is_empty() => path.to_owned(),
+        query => format!("{path}?{query}"),
+    }
+}

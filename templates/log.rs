@@ -1,0 +1,54 @@
+//! The transparency log, in plain words.
+
+use maud::{Markup, html};
+
+use super::layout::Site;
+use super::parts::{self, Text};
+use crate::log::{Checkpoint, LogKey};
+
+/// A mirror has no `checkpoint` until it has caught up.
+pub fn page(site: &Site, key: &LogKey, checkpoint: Option<&Checkpoint>) -> Markup {
+    let main = html! {
+        h1 { "The log" }
+        p.lead {
+            "A hash shows that one record is intact. The log shows that this commons has dropped "
+            "and rewritten none of them."
+        }
+        p {
+            "Each time a key signs a record, an entry is added to the end of a list. All the entries "
+            "are hashed together into one root, and the commons signs that root and the list's length. "
+            "That signed note is a " strong { "checkpoint" } "."
+        }
+        p {
+            "A short " strong { "proof" } " shows that your entry is under a checkpoint, and another "
+            "shows that a later checkpoint only added to an earlier one. If the commons ever changed "
+            "its past, the two checkpoints that disagree would be evidence under its own signature."
+        }
+        p {
+            "An entry holds a record's name and none of its text. So a moderator can erase a record "
+            "while every proof stays valid, and the takedown is itself an entry that anyone can see. "
+            "The log does not show that a record is true, or who holds a key."
+        }
+        h2 { "The latest checkpoint" }
+        @if let Some(checkpoint) = checkpoint {
+            p { "It covers " (parts::count(checkpoint.size(), "entry", "entries")) "." }
+            (parts::preformatted(checkpoint.as_str()))
+        } @else {
+            p { "There is none here yet." }
+        }
+        dl.facts {
+            dt { "Verifier key" } dd { code { (Text(&key.to_string())) } }
+            dt { "The same key, for vouches and takedowns" } dd { code { (key.key()) } }
+            dt { "Files" }
+            dd {
+                a href={ (site.root) "/log/checkpoint" } { "checkpoint" } ", "
+                a href={ (site.root) "/log/key" } { "key" } ", and tiles under " code { "log/tile/" }
+                ", in the " a href="https://c2sp.org/tlog-tiles" { "C2SP formats" }
+            }
+        }
+        h2 { "Audit it" }
+        p { "This checks every hash and signature, and computes the root again from the entries:" }
+        (parts::preformatted(&format!("cairn audit {}", site.base.as_deref().unwrap_or("ADDRESS-OF-THIS-SITE"))))
+    };
+    site.page("The log", main)
+}

@@ -1,0 +1,19 @@
+//! The pages: data in, markup out. Nothing here does I/O.
+//!
+//! What other people wrote reaches a page only through [`parts::Text`] and [`markdown::render`].
+
+pub mod form;
+pub mod history;
+pub mod home;
+pub mod identity;
+mod layout;
+pub mod listing;
+pub mod log;
+mod markdown;
+mod parts;
+pub mod problem;
+pub mod receipt;
+pub mod record;
+pub mod verify;
+
+pub use layout::{ASSETS, Site};

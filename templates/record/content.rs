@@ -1,0 +1,92 @@
+//! What the record itself says, laid out from its kind's field definitions.
+
+use maud::{Markup, html};
+
+use super::{links, review};
+use crate::commons::{Dossier, Facet};
+use crate::record::field::{Field, Type};
+use crate::record::{Record, Span};
+use crate::review::Review;
+use crate::templates::parts::{self, Text};
+use crate::templates::{Site, markdown};
+
+/// These have places of their own on the page.
+const PLACED: [&str; 6] = ["format", "kind", "title", "summary", "body", "sources"];
+
+/// A preview has no `dossier`, and so shows its links as bare names.
+pub fn content(
+    site: &Site,
+    record: &Record,
+    dossier: Option<&Dossier>,
+    review: Option<&Review>,
+) -> Markup {
+    let defined = || record.kind().into_iter().flat_map(|kind| kind.fields());
+    let sql = || defined().filter(|field| field.holds == Type::Sql);
+    let mut sql = sql().filter_map(|field| Some((field.label, record.get(field.name)?))).peekable();
+    html! {
+        @if let Some(summary) = record.get("summary") { p.lead { (Text(summary)) } }
+        @if let Some(dossier) = dossier { (links::remedies(site, dossier)) }
+        (facts(site, record, dossier))
+        @if let Some(body) = record.get("body") {
+            article.written aria-label="The author's text" { (markdown::render(body, 2)) }
+        }
+        @if sql.peek().is_some() {
+            h2 #sql { "SQL" }
+            @for (label, text) in sql { h3 { (label) } (parts::preformatted(text)) }
+        }
+        @if !record.list("sources").is_empty() {
+            h2 { "Sources" }
+            ul { @for source in record.list("sources") { li { (parts::web_link(source)) } } }
+        }
+        @if let Some(found) = review { (review::section(site, record, found)) }
+    }
+}
+
+fn facts(site: &Site, record: &Record, dossier: Option<&Dossier>) -> Markup {
+    let is_fact = |field: &&Field| {
+        let is_link = field.holds == Type::Name && field.many && dossier.is_some();
+        let is_placed = PLACED.contains(&field.name) || field.holds == Type::Sql || is_link;
+        !is_placed && !record.list(field.name).is_empty()
+    };
+    let defined = record.kind().into_iter().flat_map(|kind| kind.fields()).filter(is_fact);
+    // A later release may have added fields, and a mirror holds them as given.
+    let unknown = record.fields().filter(|(name, _)| {
+        !PLACED.contains(name) && record.kind().and_then(|kind| kind.field(name)).is_none()
+    });
+    let rows = html! {
+        @for field in defined {
+            dt { (field.label) }
+            dd {
+                @let is_short = field.holds == Type::Label;
+                @for (position, value) in record.list(field.name).iter().enumerate() {
+                    @if position > 0 { @if is_short { ", " } @else { br; } }
+                    (fact(site, field, value, dossier))
+                }
+            }
+        }
+        @for (name, value) in unknown { dt { (Text(name)) } dd { (Text(&value.items().join(", "))) } }
+    };
+    html! { @if !rows.0.is_empty() { dl.facts { (rows) } } }
+}
+
+fn fact(site: &Site, field: &Field, value: &str, dossier: Option<&Dossier>) -> Markup {
+    let facet = Facet::ALL.into_iter().find(|facet| facet.source().1 == field.name);
+    let facet = facet.filter(|facet| *facet != Facet::Trial);
+    let card =
+        dossier.iter().flat_map(|dossier| &dossier.keys).find(|card| card.key.to_string() == value);
+    let subject = dossier.and_then(|dossier| dossier.subject.as_ref());
+    html! {
+        @match (field.holds, card, subject) {
+            (Type::Key, Some(card), _) => { (parts::signer(site, card)) br; code { (card.key) } }
+            (Type::Name, _, Some(subject)) => (parts::linked(site, subject)),
+            (Type::Key | Type::Name, ..) => code { (Text(value)) },
+            (Type::Url, ..) => (parts::web_link(value)),
+            (Type::Duration, ..) => (Text(&Span::read(value).map_or(value.into(), Span::in_words))),
+            _ => {
+                @if let Some(facet) = facet { (site.filter(facet.parameter(), value, value)) }
+                @else { (Text(value)) }
+                @if let Some(meaning) = field.meaning(value) { span.meaning { ": " (meaning) } }
+            }
+        }
+    }
+}
