@@ -11,6 +11,18 @@ pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     sync_folder(parent(path))
 }
 
+/// Like [`replace`] for each named file, with one sync of the folder.
+pub fn replace_all(
+    folder: &Path,
+    files: impl IntoIterator<Item = (impl AsRef<Path>, impl AsRef<[u8]>)>,
+) -> io::Result<()> {
+    for (name, bytes) in files {
+        let path = folder.join(name);
+        staged(&path, bytes.as_ref())?.persist(path)?;
+    }
+    if_present(sync_folder(folder)).map(drop)
+}
+
 /// Like [`replace`], but fails with `AlreadyExists` rather than overwrite.
 pub fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {
     staged(path, bytes)?.persist_noclobber(path)?;

@@ -1,5 +1,6 @@
 #[doc(hidden)]
 pub mod cli;
+pub mod client;
 mod commons;
 mod durable;
 pub mod identity;

@@ -4,8 +4,10 @@ use std::fmt::Display;
 use std::process::ExitCode;
 
 use super::output;
+use crate::client;
 use crate::record::DraftError;
 use crate::store::StoreError;
+use crate::wire::{Code, Problem};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
@@ -53,3 +55,30 @@ macro_rules! refusals {
 }
 
 refusals!(DraftError, StoreError, std::io::Error);
+
+impl From<client::Error> for Failure {
+    fn from(error: client::Error) -> Self {
+        match error {
+            client::Error::Address => Self::usage(error),
+            client::Error::Unreachable { .. } => Self::unreachable(error),
+            client::Error::Refused(problem) => problem.into(),
+            client::Error::KeyChanged { .. } => Self::refused(format_args!(
+                "{error}\nIf its operator confirms the new key, pin it by running this again with \
+                 --log-key and that key"
+            )),
+            _ => Self::refused(error),
+        }
+    }
+}
+
+/// Most details say enough, and most remedies speak to those who use the API.
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        match problem.code() {
+            Some(code @ (Code::NotAdmitted | Code::Revoked)) => {
+                Self::refused(format_args!("{problem} {}", code.remedy()))
+            }
+            _ => Self::refused(problem),
+        }
+    }
+}

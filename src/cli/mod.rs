@@ -5,6 +5,7 @@ mod input;
 mod name;
 mod options;
 mod output;
+mod target;
 
 use std::process::ExitCode;
 

@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::Failure;
+use super::{Failure, output};
+use crate::client::Client;
 use crate::durable::if_present;
 use crate::identity::Identity;
+use crate::log::LogKey;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Client options")]
@@ -15,12 +17,29 @@ pub struct Options {
     /// Your private key, in PKCS#8 or OpenSSH form [default: identity.key under CAIRN_HOME]
     #[arg(long, env = "CAIRN_KEY", value_name = "FILE")]
     pub key: Option<PathBuf>,
+    /// The log key to demand and pin, as /log/key spells it [default: the one first seen]
+    #[arg(long, env = "CAIRN_LOG_KEY", value_name = "KEY")]
+    pub log_key: Option<LogKey>,
+    /// How often to try again after a time-out, a 429 or a 5xx
+    #[arg(long, env = "CAIRN_RETRIES", value_name = "N", default_value_t = 5)]
+    pub retries: usize,
     /// Print results as JSON
     #[arg(long)]
     pub json: bool,
 }
 
 impl Options {
+    pub fn client(&self) -> Result<Client, Failure> {
+        self.client_of(&self.server)
+    }
+
+    /// A client of another commons than `--server`.
+    pub fn client_of(&self, server: &str) -> Result<Client, Failure> {
+        let client = Client::new(server, home()?)?.with_retries(self.retries);
+        let client = client.with_notices(|text| output::notice(text));
+        Ok(self.log_key.iter().cloned().fold(client, Client::with_log_key))
+    }
+
     pub fn key_file(&self) -> Result<PathBuf, Failure> {
         self.key.clone().map_or_else(|| Ok(home()?.join("identity.key")), Ok)
     }

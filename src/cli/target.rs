@@ -1,0 +1,66 @@
+//! An argument that stands for a record: its name, the first digits of that, its URL, or a file.
+
+use std::path::Path;
+
+use super::{Failure, Options, input};
+use crate::client::Client;
+use crate::record::{Kind, Name, Record};
+
+pub fn is_url(text: &str) -> bool {
+    text.split_once("://").is_some_and(|(scheme, _)| {
+        scheme.eq_ignore_ascii_case("http") || scheme.eq_ignore_ascii_case("https")
+    })
+}
+
+/// Whatever is neither a URL nor digits is taken for a path, so that a mistyped one is called that.
+pub fn is_file(text: &str) -> bool {
+    let is_digits = text.trim().bytes().all(|byte| byte.is_ascii_hexdigit());
+    !is_url(text) && (!is_digits || Path::new(text).is_file())
+}
+
+/// The name that is meant, and a client of its commons: the URL's own, or else `--server`.
+pub fn locate(text: &str, options: &Options) -> Result<(Client, Name), Failure> {
+    let (client, digits) = match split_url(text)? {
+        Some((server, digits)) => (options.client_of(server)?, digits),
+        None => (options.client()?, text),
+    };
+    let name = resolve(digits, &client)?;
+    Ok((client, name))
+}
+
+/// The name that is meant. A URL only spells it, and `client` completes first digits.
+pub fn name(text: &str, client: &Client) -> Result<Name, Failure> {
+    resolve(split_url(text)?.map_or(text, |(_, digits)| digits), client)
+}
+
+/// The record in a file, or the one fetched by its name with its hash and signatures checked.
+/// `kind` is for a file that does not say.
+pub fn record(text: &str, kind: Option<Kind>, options: &Options) -> Result<Record, Failure> {
+    if is_file(text) {
+        return input::record(Path::new(text), kind);
+    }
+    let (client, name) = locate(text, options)?;
+    Ok(client.get(name)?.record().clone())
+}
+
+fn resolve(digits: &str, client: &Client) -> Result<Name, Failure> {
+    let digits = digits.trim();
+    if !(8..=64).contains(&digits.len()) || !digits.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        let wanted = "give its 64 hex digits, at least the first 8, or the address of its page";
+        return Err(Failure::usage(format_args!("not a record's name: {wanted}")));
+    }
+    Ok(client.resolve(digits)?)
+}
+
+/// A record's URL as the commons' address and the digits.
+fn split_url(text: &str) -> Result<Option<(&str, &str)>, Failure> {
+    if !is_url(text) {
+        return Ok(None);
+    }
+    let page = text.split(['?', '#']).next().unwrap_or(text);
+    let (server, rest) = page
+        .rsplit_once("/r/")
+        .or_else(|| page.rsplit_once("/api/records/"))
+        .ok_or_else(|| Failure::usage("not a record's address, which has /r/ and then a name"))?;
+    Ok(Some((server, rest.split(['.', '/']).next().unwrap_or(rest))))
+}

@@ -1,0 +1,68 @@
+//! Reading an export: a header with the checkpoint, and then exactly the entries that it covers.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use super::Source;
+use crate::client::Error;
+use crate::client::feed::parse_lines;
+use crate::log::Checkpoint;
+use crate::record::MAX_DRAFT_BYTES;
+use crate::wire::{ExportHeader, MAX_FEED_ITEMS};
+
+const RUN_BYTES: usize = 2 * 1024 * 1024;
+
+impl Source {
+    /// `path` names the file in errors.
+    pub fn export(file: impl Read + Send + 'static, path: &Path) -> Result<Self, Error> {
+        let (mut file, path) = (BufReader::with_capacity(256 * 1024, file), path.to_owned());
+        let first = next_line(&mut file).map_err(Error::at(&path))?.unwrap_or_default();
+        let first = first.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&first);
+        let header = serde_json::from_slice::<ExportHeader>(first).ok();
+        let ExportHeader { log_key, checkpoint, .. } =
+            header.filter(|header| header.format == ExportHeader::FORMAT).ok_or_else(|| {
+                let why = format!("its first line is not a {} header", ExportHeader::FORMAT);
+                Error::unverified(format_args!("{} is not an export", path.display()), why)
+            })?;
+        let checkpoint = Checkpoint::open(&checkpoint, &log_key)
+            .map_err(|why| Error::unverified(path.display(), why))?;
+        let size = checkpoint.size();
+        let mut run = move |from: u64| {
+            let lines = next_run(&mut file, size - from).map_err(Error::at(&path))?;
+            let mut items = parse_lines(from, &lines);
+            if from + lines.len() as u64 == size
+                && next_line(&mut file).map_err(Error::at(&path))?.is_some()
+            {
+                items.push(Err(Error::entry(size, "the export's checkpoint does not cover it")));
+            }
+            Ok(items)
+        };
+        // An audit of no entries reads nothing, so what follows the header is looked at here.
+        if size == 0 {
+            run(0)?.into_iter().try_for_each(|item| item.map(drop))?;
+        }
+        Ok(Self { log_key, size, checkpoint: Some(checkpoint), reader: Box::new(run), tiles: None })
+    }
+}
+
+fn next_run(file: &mut impl BufRead, left: u64) -> io::Result<Vec<Vec<u8>>> {
+    let (mut lines, mut bytes) = (Vec::new(), 0);
+    while (lines.len() as u64) < left.min(MAX_FEED_ITEMS as u64) && bytes < RUN_BYTES {
+        let Some(line) = next_line(file)? else { break };
+        bytes += line.len();
+        lines.push(line);
+    }
+    Ok(lines)
+}
+
+/// The next line that is not blank. One that is far too long is cut, and so fails to parse.
+fn next_line(file: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
+    let mut line = Vec::new();
+    while line.trim_ascii().is_empty() {
+        line.clear();
+        if file.take(MAX_DRAFT_BYTES as u64).read_until(b'\n', &mut line)? == 0 {
+            return Ok(None);
+        }
+    }
+    Ok(Some(line))
+}

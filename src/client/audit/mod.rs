@@ -1,0 +1,174 @@
+//! Checks a whole commons, in memory that does not grow with it: every hash and signature, the
+//! root over the entries, and a logged takedown for every missing record.
+
+mod export;
+mod rules;
+mod tiles;
+
+use std::collections::BTreeMap;
+use std::sync::mpsc;
+
+use serde::Serialize;
+
+pub use self::rules::Rules;
+use self::tiles::TileCheck;
+use super::Error;
+use super::feed::{Feed, Read};
+use super::site::Site;
+use crate::identity::Key;
+use crate::log::tree::Edge;
+use crate::log::{Checkpoint, Entry, LogKey, Time};
+use crate::wire::FeedItem;
+
+/// Gives the items from an index on. It is asked for each index once, in order.
+pub type Reader = Box<dyn FnMut(u64) -> Result<Vec<Read>, Error> + Send>;
+
+/// A commons at one size, wherever it is kept.
+pub struct Source {
+    pub log_key: LogKey,
+    pub size: u64,
+    /// Covers all of the entries, except in a data folder, where it may cover the first few.
+    pub checkpoint: Option<Checkpoint>,
+    pub reader: Reader,
+    /// Where tiles are served, which must then match the entries.
+    pub tiles: Option<Site>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub log_key: LogKey,
+    pub entries: u64,
+    /// How many of them a signed checkpoint covers.
+    pub signed: u64,
+    pub root: String,
+    /// How many records each moderator has erased.
+    pub erasures: BTreeMap<Key, u64>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum AuditError {
+    /// Honest if the takedown came during the audit, which a second one then shows.
+    #[error(
+        "entry {index}: the record is withheld, and its takedown ({takedown}) is not in the log"
+    )]
+    Outrun { index: u64, takedown: u64 },
+    #[error(transparent)]
+    Failed(#[from] Error),
+}
+
+impl Source {
+    pub fn site(site: Site, log_key: LogKey, checkpoint: Checkpoint) -> Self {
+        let size = checkpoint.size();
+        let mut feed = Feed::new(site.clone(), size);
+        let reader = Box::new(move |from| feed.read(from, usize::MAX));
+        Self { log_key, size, checkpoint: Some(checkpoint), reader, tiles: Some(site) }
+    }
+
+    /// Gives each run of items to `take` once its signatures are checked. They are proved to be
+    /// the log's only when this returns. No `moderators` means that anyone may be one.
+    pub fn audit(
+        self,
+        moderators: &[Key],
+        mut take: impl FnMut(Vec<FeedItem>) -> Result<(), Error>,
+    ) -> Result<Report, AuditError> {
+        let Self { log_key, size, checkpoint, reader, tiles } = self;
+        let mut auditor = Auditor {
+            rules: Rules { commons: log_key.key(), moderators },
+            size,
+            checkpoint: checkpoint.as_ref(),
+            tiles: tiles.map(TileCheck::new),
+            edge: Edge::default(),
+            time: None,
+            owed: BTreeMap::new(),
+            erasures: BTreeMap::new(),
+        };
+        auditor.check_root()?;
+        std::thread::scope(|threads| {
+            let (sender, runs) = mpsc::sync_channel(2);
+            threads.spawn(move || read_ahead(reader, size, &sender));
+            runs.into_iter().try_for_each(|run| Ok::<_, AuditError>(take(auditor.push(run?)?)?))
+        })?;
+        let signed = checkpoint.as_ref().map_or(0, Checkpoint::size);
+        if signed > size {
+            return Err(Error::entry(size, format_args!("missing: the log had {signed}")).into());
+        }
+        auditor.tiles.map(TileCheck::finish).transpose()?;
+        let (root, erasures) = (auditor.edge.root().to_string(), auditor.erasures);
+        Ok(Report { log_key, entries: size, signed, root, erasures })
+    }
+}
+
+fn read_ahead(mut reader: Reader, size: u64, to: &mpsc::SyncSender<Result<Vec<Read>, Error>>) {
+    let mut next = 0;
+    while next < size {
+        let missing = Error::entry(next, format_args!("missing, though the log has {size}"));
+        let run = reader(next).and_then(|run| if run.is_empty() { Err(missing) } else { Ok(run) });
+        next = run.as_ref().map_or(size, |run| next + run.len() as u64);
+        if to.send(run).is_err() {
+            return;
+        }
+    }
+}
+
+struct Auditor<'a> {
+    rules: Rules<'a>,
+    size: u64,
+    checkpoint: Option<&'a Checkpoint>,
+    tiles: Option<TileCheck>,
+    edge: Edge,
+    time: Option<Time>,
+    /// The first entry of each missing record, by the index of the takedown that it names.
+    owed: BTreeMap<u64, Entry>,
+    erasures: BTreeMap<Key, u64>,
+}
+
+impl Auditor<'_> {
+    fn push(&mut self, run: Vec<Read>) -> Result<Vec<FeedItem>, AuditError> {
+        let mut items = Vec::with_capacity(run.len());
+        for checked in self.rules.check_all(self.edge.size(), run) {
+            let (item, leaf) = checked?;
+            if self.time.replace(item.entry.time) > Some(item.entry.time) {
+                return Err(Error::entry(item.entry.index, "its time goes back").into());
+            }
+            self.account_for_erasures(&item)?;
+            self.edge.push(leaf);
+            self.tiles.as_mut().map(|tiles| tiles.push(leaf)).transpose()?;
+            self.check_root()?;
+            items.push(item);
+        }
+        Ok(items)
+    }
+
+    fn account_for_erasures(&mut self, item: &FeedItem) -> Result<(), AuditError> {
+        let index = item.entry.index;
+        if let Some(erased) = self.owed.remove(&index) {
+            Rules::check_erasure(&erased, item)?;
+            *self.erasures.entry(item.entry.signer).or_default() += 1;
+        }
+        let Some(takedown) = item.content.takedown() else { return Ok(()) };
+        if takedown >= self.size {
+            return Err(AuditError::Outrun { index, takedown });
+        }
+        if self.owed.entry(takedown).or_insert_with(|| item.entry.clone()).name != item.entry.name {
+            let why = format!("the record is withheld, and entry {takedown} cannot erase two");
+            return Err(Error::entry(index, why).into());
+        }
+        Ok(())
+    }
+
+    fn check_root(&self) -> Result<(), Error> {
+        let size = self.edge.size();
+        match self.checkpoint {
+            Some(signed) if signed.size() == size && signed.root() != self.edge.root() => {
+                // The leaves that are served may show which entry differs.
+                self.tiles.as_ref().map(TileCheck::check_leaves).transpose()?;
+                let why = "one was replaced, or its time or signer was changed";
+                Err(Error::unverified(
+                    format_args!("the first {size} entries do not give the checkpoint's root"),
+                    why,
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! What each entry must satisfy by itself. An audit and a mirror ask the same.
+
+use rayon::prelude::*;
+use tlog_tiles::Hash;
+
+use crate::client::Error;
+use crate::client::feed::Read;
+use crate::identity::Key;
+use crate::log::Entry;
+use crate::record::{Kind, Record};
+use crate::wire::{Content, FeedItem};
+
+pub struct Rules<'a> {
+    /// The log's key, which its takedowns must name.
+    pub commons: Key,
+    /// If any are given, nobody else's takedown is accepted.
+    pub moderators: &'a [Key],
+}
+
+impl Rules<'_> {
+    /// Checks, in parallel, items that should have the indexes from `from`. Each comes back with
+    /// its leaf hash.
+    pub fn check_all(&self, from: u64, run: Vec<Read>) -> Vec<Result<(FeedItem, Hash), Error>> {
+        let checked = run.into_par_iter().enumerate().map(|(offset, item)| {
+            let (index, item) = (from + offset as u64, item?);
+            self.check(index, &item).map_err(|why| Error::entry(index, why))?;
+            let leaf = item.entry.leaf();
+            Ok((item, leaf))
+        });
+        checked.collect()
+    }
+
+    /// Whether `takedown`, itself already checked, is the reason that `erased` has no record.
+    pub fn check_erasure(erased: &Entry, takedown: &FeedItem) -> Result<(), Error> {
+        let order = takedown.content.record().filter(|r| r.kind() == Some(Kind::Takedown));
+        if order.and_then(|order| order.subject()) == Some(erased.name) {
+            return Ok(());
+        }
+        let why = format!("entry {} is not its takedown", takedown.entry.index);
+        Err(Error::entry(erased.index, format_args!("the record is withheld, and {why}")))
+    }
+
+    fn check(&self, index: u64, FeedItem { entry, content, .. }: &FeedItem) -> Result<(), String> {
+        if entry.index != index {
+            return Err(format!("missing: entry {} is in its place", entry.index));
+        }
+        match content {
+            Content::Record(record) => {
+                entry.verify(record).map_err(|why| why.to_string())?;
+                self.check_authority(entry.signer, record)
+            }
+            // A later release may know more kinds that can be erased.
+            Content::Erased { .. } if entry.known_kind().is_some_and(|k| !k.can_be_erased()) => {
+                Err(format!("the record is withheld, and a {} is never erased", entry.kind))
+            }
+            Content::Erased { takedown } if *takedown <= index => Err(format!(
+                "the record is withheld, and entry {takedown} is too early to erase it"
+            )),
+            Content::Erased { .. } => Ok(()),
+        }
+    }
+
+    fn check_authority(&self, signer: Key, record: &Record) -> Result<(), String> {
+        if record.kind() != Some(Kind::Takedown) {
+            Ok(())
+        } else if record.key("commons") != Some(self.commons) {
+            Err("a takedown that was signed for another commons".into())
+        } else if !self.moderators.is_empty() && !self.moderators.contains(&signer) {
+            Err(format!("a takedown by {signer}, who is not among the moderators given"))
+        } else {
+            Ok(())
+        }
+    }
+}

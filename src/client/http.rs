@@ -1,0 +1,181 @@
+//! Requests, with bounded replies and retries. Repeating any request to a commons is safe.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use serde::de::DeserializeOwned;
+use ureq::http::{HeaderMap, Response};
+use ureq::tls::{RootCerts, TlsConfig};
+use url::Url;
+
+use super::Error;
+use crate::wire::{Code, Problem};
+
+const MAX_REPLY_BYTES: u64 = 32 * 1024 * 1024;
+/// A server that asks for a longer wait than this is taken to be down.
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
+
+#[derive(Clone)]
+pub struct Http {
+    pub base: String,
+    pub retries: usize,
+    pub notify: Arc<dyn Fn(&str) + Send + Sync>,
+    agent: ureq::Agent,
+}
+
+impl Http {
+    pub fn new(server: &str) -> Result<Self, Error> {
+        let url = Url::parse(server.trim()).map_err(|_| Error::Address)?;
+        let extras = url.authority().contains('@') || url.query().or(url.fragment()).is_some();
+        if !matches!(url.scheme(), "http" | "https") || extras {
+            return Err(Error::Address);
+        }
+        let tls = TlsConfig::builder()
+            .root_certs(RootCerts::PlatformVerifier)
+            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        let config = ureq::Agent::config_builder()
+            .tls_config(tls.build())
+            .http_status_as_error(false)
+            // Pins belong to an address, so no other may answer for it.
+            .max_redirects(0)
+            .timeout_connect(Some(Duration::from_secs(10)))
+            .timeout_global(Some(Duration::from_secs(60)))
+            .user_agent(concat!("cairn/", env!("CARGO_PKG_VERSION")));
+        let base = url.as_str().trim_end_matches('/').to_owned();
+        Ok(Self { base, retries: 5, notify: Arc::new(|_| ()), agent: config.build().new_agent() })
+    }
+
+    /// `path` is relative to the commons' address.
+    pub fn get(&self, path: &str) -> Result<Vec<u8>, Error> {
+        self.retrying(|| self.body(path, self.send(path, None)?))
+    }
+
+    pub fn get_json<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
+        self.parse(path, &self.get(path)?)
+    }
+
+    /// One attempt.
+    pub fn post<T: DeserializeOwned>(&self, path: &str, json: &[u8]) -> Result<T, Error> {
+        self.parse(path, &self.body(path, self.send(path, Some(json))?)?)
+    }
+
+    /// Where `path` redirects to, if it does.
+    pub fn redirect(&self, path: &str) -> Result<Option<String>, Error> {
+        self.retrying(|| {
+            let reply = self.send(path, None)?;
+            match location(&reply) {
+                Some(to) => Ok(Some(to.to_owned())),
+                None => self.body(path, reply).map(|_| None),
+            }
+        })
+    }
+
+    pub fn retrying<T>(&self, mut attempt: impl FnMut() -> Result<T, Error>) -> Result<T, Error> {
+        let mut backoff = self.backoff();
+        loop {
+            match attempt() {
+                Err(error) => self.wait_out(error, &mut backoff)?,
+                done => return done,
+            }
+        }
+    }
+
+    pub fn backoff(&self) -> ExponentialBackoff {
+        ExponentialBuilder::new()
+            .with_jitter()
+            .with_min_delay(Duration::from_millis(100))
+            .with_max_delay(Duration::from_secs(10))
+            .with_max_times(self.retries)
+            .build()
+    }
+
+    /// Sleeps until the next attempt is due, or gives the error back if there is to be none.
+    pub fn wait_out(&self, error: Error, backoff: &mut ExponentialBackoff) -> Result<(), Error> {
+        let Error::Unreachable { cause, retry_after, .. } = &error else { return Err(error) };
+        let asked = retry_after.unwrap_or_default();
+        let Some(jittered) = backoff.next().filter(|_| asked <= LONGEST_WAIT) else {
+            return Err(error);
+        };
+        // Added, so that clients that were told the same time do not all return at once.
+        let wait = asked + jittered;
+        (self.notify)(&format!("{cause}; trying again in {:.1} s", wait.as_secs_f64()));
+        std::thread::sleep(wait);
+        Ok(())
+    }
+
+    pub fn unreachable(&self, cause: impl ToString, retry_after: Option<Duration>) -> Error {
+        Error::Unreachable { server: self.base.clone(), cause: cause.to_string(), retry_after }
+    }
+
+    fn send(&self, path: &str, json: Option<&[u8]>) -> Result<Response<Vec<u8>>, Error> {
+        let url = format!("{}/{path}", self.base);
+        let sent = match json {
+            Some(json) => self.agent.post(&url).content_type("application/json").send(json),
+            None => self.agent.get(&url).call(),
+        };
+        let read = sent.and_then(|reply| {
+            let (head, body) = reply.into_parts();
+            let bytes = body.into_with_config().limit(MAX_REPLY_BYTES).read_to_vec()?;
+            Ok(Response::from_parts(head, bytes))
+        });
+        read.map_err(|error| match error {
+            ureq::Error::BodyExceedsLimit(_) => {
+                Error::unverified(url, format_args!("the reply is over {MAX_REPLY_BYTES} bytes"))
+            }
+            ureq::Error::Io(cause) => self.unreachable(cause, None),
+            cause => self.unreachable(cause, None),
+        })
+    }
+
+    /// Proxies and static hosts refuse too, and not with a problem.
+    fn body(&self, path: &str, reply: Response<Vec<u8>>) -> Result<Vec<u8>, Error> {
+        let status = reply.status();
+        if status.is_success() {
+            return Ok(reply.into_body());
+        }
+        let problem = serde_json::from_slice::<Problem>(reply.body()).ok();
+        let answered = format!("{}/{path} answered {status}", self.base);
+        Err(match (status.as_u16(), problem, location(&reply)) {
+            (408 | 429 | 500.., problem, _) => {
+                let cause = problem.map_or(status.to_string(), |problem| problem.to_string());
+                self.unreachable(cause, retry_after(reply.headers()))
+            }
+            (_, Some(problem), _) => problem.into(),
+            (404, ..) => Problem::new(Code::NotFound, answered).into(),
+            (410, ..) => Problem::new(Code::TakenDown, answered).into(),
+            (_, _, Some(to)) => Error::unverified(answered, format_args!("it has moved to {to}")),
+            _ => Error::Unverified(answered),
+        })
+    }
+
+    fn parse<T: DeserializeOwned>(&self, path: &str, json: &[u8]) -> Result<T, Error> {
+        serde_json::from_slice(json).map_err(|why| {
+            Error::unverified(
+                format_args!("{}/{path} does not answer as a commons", self.base),
+                why,
+            )
+        })
+    }
+}
+
+/// `None` where the result is that nothing is there.
+pub fn if_served<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
+    match result {
+        Err(Error::Refused(problem)) if matches!(problem.status(), 404 | 410) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+fn location(reply: &Response<Vec<u8>>) -> Option<&str> {
+    reply.headers().get("location").filter(|_| reply.status().is_redirection())?.to_str().ok()
+}
+
+/// Seconds, or a date.
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let value = headers.get("retry-after")?.to_str().ok()?.trim();
+    value.parse().map(Duration::from_secs).ok().or_else(|| {
+        let then = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok()?;
+        then.duration_since(jiff::Timestamp::now()).try_into().ok()
+    })
+}

@@ -1,0 +1,101 @@
+//! A client that trusts nothing but arithmetic, and loses nothing that it was asked to publish.
+//!
+//! ```no_run
+//! use cairn::client::Client;
+//! use cairn::identity::Identity;
+//! use cairn::record::{Draft, Kind};
+//!
+//! let client = Client::new("http://127.0.0.1:7420", "cairn-state")?;
+//! let record = Draft::new(Kind::Postmortem).with("title", "Charged twice").with("body", "…");
+//! let receipt = client.publish(record.normalise()?, &Identity::generate()?)?;
+//! let bundle = client.verify(receipt.entry.name)?;
+//! assert!(bundle.signed().entries().contains(&receipt.entry));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Every call blocks. From async code, use a thread that may.
+
+pub(crate) mod audit;
+mod bundle;
+mod error;
+pub(crate) mod feed;
+mod fetch;
+mod home;
+pub(crate) mod http;
+mod outbox;
+pub(crate) mod pin;
+mod publish;
+mod search;
+pub(crate) mod site;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use self::bundle::Bundle;
+pub use self::error::Error;
+pub use self::fetch::SignedRecord;
+pub(crate) use self::home::Home;
+use self::http::Http;
+pub use self::outbox::{Letter, Outbox};
+pub use self::publish::Receipt;
+pub use self::search::{Found, Publisher, Results};
+use crate::log::LogKey;
+
+/// One commons, and what this machine remembers of it.
+#[derive(Clone)]
+pub struct Client {
+    http: Http,
+    home: Home,
+    expected_key: Option<LogKey>,
+}
+
+impl Client {
+    /// `server` is the commons' address. Pinned keys, the outbox and receipts are kept under
+    /// `home`, which several processes may share. Nothing is sent or written yet.
+    pub fn new(server: &str, home: impl Into<PathBuf>) -> Result<Self, Error> {
+        Ok(Self { http: Http::new(server)?, home: Home::at(home), expected_key: None })
+    }
+
+    /// Demands this log key, and pins it in place of any other. Without this, the key that the
+    /// commons first shows is pinned.
+    #[must_use]
+    pub fn with_log_key(mut self, key: LogKey) -> Self {
+        self.expected_key = Some(key);
+        self
+    }
+
+    /// How often a request is sent again after a time-out, a 429 or a 5xx. The default is 5.
+    #[must_use]
+    pub fn with_retries(mut self, retries: usize) -> Self {
+        self.http.retries = retries;
+        self
+    }
+
+    /// Hears of what the client does by itself, such as retrying, pinning and declaring.
+    #[must_use]
+    pub fn with_notices(mut self, hear: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.http.notify = Arc::new(hear);
+        self
+    }
+
+    /// The commons' address, without a final slash.
+    pub fn server(&self) -> &str {
+        &self.http.base
+    }
+
+    pub fn outbox(&self) -> Outbox {
+        Outbox::at(self.folder())
+    }
+
+    pub(crate) fn site(&self) -> site::Site {
+        site::Site::Remote(self.http.clone())
+    }
+
+    fn folder(&self) -> PathBuf {
+        self.home.server(self.server())
+    }
+
+    fn notice(&self, text: &str) {
+        (self.http.notify)(text);
+    }
+}

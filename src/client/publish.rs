@@ -1,0 +1,212 @@
+//! Publishing: through the outbox, in batches, until each letter has an answer.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Client, Error, Letter};
+use crate::identity::{Identity, Key};
+use crate::log::Entry;
+use crate::record::{Draft, Kind, Record};
+use crate::wire::{Code, Envelope, MAX_BATCH_ITEMS, Problem};
+
+/// A batch stops growing here, to stay under the 1 MiB that proxies allow by default.
+const BATCH_BYTES: usize = 768 * 1024;
+
+/// An entry that has been checked against what was sent.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Receipt {
+    pub entry: Entry,
+    /// The entry was there before, and nothing was written.
+    pub replayed: bool,
+}
+
+type Outcome = Result<Receipt, Problem>;
+
+#[derive(Deserialize)]
+struct Answers {
+    results: Vec<Answer>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Answer {
+    Accepted { receipt: Entry, replayed: bool },
+    Refused { problem: Problem },
+}
+
+impl Client {
+    /// Signs and publishes one record. See [`Client::send`].
+    pub fn publish(&self, record: Record, identity: &Identity) -> Result<Receipt, Error> {
+        self.publish_envelope(Envelope::sign(record, identity), Some(identity))
+    }
+
+    /// Publishes one record that is already signed. See [`Client::send`].
+    pub fn publish_envelope(
+        &self,
+        envelope: Envelope,
+        identity: Option<&Identity>,
+    ) -> Result<Receipt, Error> {
+        let mut answer = None;
+        self.send(vec![Letter::new(envelope)?], identity, |_, outcome| answer = Some(outcome))?;
+        Ok(answer.expect("every letter is answered, or sending fails")?)
+    }
+
+    /// Saves the letters in the outbox, sends them in order, and calls `answered` with each one's
+    /// place in `letters` and its receipt or final refusal. After an error, those that had no
+    /// answer still wait in the outbox.
+    ///
+    /// If the commons does not know `identity`, it is declared first.
+    pub fn send(
+        &self,
+        mut letters: Vec<Letter>,
+        mut identity: Option<&Identity>,
+        mut answered: impl FnMut(usize, Result<Receipt, Problem>),
+    ) -> Result<(), Error> {
+        let outbox = self.outbox();
+        outbox.queue(&mut letters)?;
+        let mut unsent: VecDeque<usize> = (0..letters.len()).collect();
+        let mut backoff = self.http.backoff();
+        while !unsent.is_empty() {
+            let batch = next_batch(&mut unsent, &letters);
+            let envelopes: Vec<_> = batch.iter().map(|place| &letters[*place].envelope).collect();
+            let outcomes = self.http.retrying(|| self.attempt(&envelopes, &mut identity))?;
+            let (settled, deferred, delay) = triage(batch, outcomes);
+            outbox.settle(settled.iter().map(|(place, outcome)| {
+                (&letters[*place], outcome.as_ref().map(|receipt| &receipt.entry))
+            }))?;
+            if !settled.is_empty() {
+                backoff = self.http.backoff();
+            }
+            settled.into_iter().for_each(|(place, outcome)| answered(place, outcome));
+            deferred.into_iter().rev().for_each(|place| unsent.push_front(place));
+            if let Some(problem) = delay {
+                self.http.wait_out(self.postponed(&problem), &mut backoff)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The record that makes a profile, attestation or vouch its signer's latest: the standing
+    /// one if it says the same, and otherwise one that supersedes it.
+    pub fn restate(&self, record: Record, signer: Key) -> Result<Record, Error> {
+        #[derive(Deserialize)]
+        struct Preview {
+            canonical: String,
+        }
+
+        if !matches!(record.kind(), Some(Kind::Profile | Kind::Attestation | Kind::Vouch)) {
+            return Ok(record);
+        }
+        Letter::screen(&record)?;
+        let path = format!("api/preview?signer={signer}");
+        let preview: Preview = self.http.retrying(|| self.http.post(&path, record.as_bytes()))?;
+        // This is about to be signed, so the commons may choose what it supersedes and no more.
+        let restated = Record::parse(preview.canonical.as_bytes()).ok();
+        let lie = || Error::Unverified("the commons asked us to sign something else".into());
+        restated.filter(|restated| restated.says_the_same(&record)).ok_or_else(lie)
+    }
+
+    /// Sends a batch. `identity` is taken once it has been declared.
+    fn attempt(
+        &self,
+        envelopes: &[&Envelope],
+        identity: &mut Option<&Identity>,
+    ) -> Result<Vec<Outcome>, Error> {
+        let mut outcomes = self.post(envelopes)?;
+        let Some(me) = *identity else { return Ok(outcomes) };
+        let mine = |place: &usize| envelopes[*place].signer == me.key();
+        let unknown = |place: &usize| {
+            outcomes[*place].as_ref().is_err_and(|no| no.code() == Some(Code::Undeclared))
+        };
+        let again: Vec<usize> = (0..envelopes.len()).filter(mine).filter(unknown).collect();
+        if again.is_empty() {
+            return Ok(outcomes);
+        }
+        // A profile that is being published must not lose to the one that was saved.
+        let sent = envelopes.iter().find(|envelope| {
+            envelope.signer == me.key() && envelope.record.kind() == Some(Kind::Profile)
+        });
+        let profile = sent.map_or_else(|| self.profile(me), |sent| Ok(Envelope::clone(sent)))?;
+        let redone = match self.post(&[&profile])?.swap_remove(0) {
+            Err(problem) if problem.is_temporary() => return Err(self.postponed(&problem)),
+            Err(problem) => vec![Err(problem); again.len()],
+            Ok(_) => {
+                self.notice(&format!("declared {} as {}", me.key(), profile.record.title()));
+                *identity = None;
+                self.post(&again.iter().map(|place| envelopes[*place]).collect::<Vec<_>>())?
+            }
+        };
+        again.into_iter().zip(redone).for_each(|(place, outcome)| outcomes[place] = outcome);
+        Ok(outcomes)
+    }
+
+    /// The profile that was saved for this key, or else one that says nothing.
+    fn profile(&self, identity: &Identity) -> Result<Envelope, Error> {
+        let unnamed = || Draft::new(Kind::Profile).with("name", "unnamed").normalise();
+        let saved = self.home.profile(identity.key())?;
+        Ok(Envelope::sign(saved.map_or_else(unnamed, Ok).map_err(Problem::from)?, identity))
+    }
+
+    /// One checked outcome for each envelope.
+    fn post(&self, envelopes: &[&Envelope]) -> Result<Vec<Outcome>, Error> {
+        let items: Vec<String> = envelopes.iter().map(|envelope| envelope.to_json()).collect();
+        let body = format!(r#"{{"items":[{}]}}"#, items.join(","));
+        let Answers { results } = self.http.post("api/batch", body.as_bytes())?;
+        if results.len() != envelopes.len() {
+            return Err(Error::Unverified("the commons did not answer for every record".into()));
+        }
+        envelopes.iter().zip(results).map(|(envelope, answer)| check(envelope, answer)).collect()
+    }
+
+    fn postponed(&self, problem: &Problem) -> Error {
+        self.http.unreachable(problem, problem.retry_after().map(Duration::from_secs))
+    }
+}
+
+fn check(sent: &Envelope, answer: Answer) -> Result<Outcome, Error> {
+    let (entry, replayed) = match answer {
+        Answer::Accepted { receipt, replayed } => (receipt, replayed),
+        Answer::Refused { problem } => return Ok(Err(problem)),
+    };
+    let Envelope { record, signer, signature, .. } = sent;
+    let is_ours = (entry.name, &*entry.kind, entry.signer)
+        == (record.name(), record.kind_word(), *signer)
+        // Some signers are randomised, so a replay may carry their earlier signature.
+        && (entry.signature == *signature || entry.verify(record).is_ok());
+    if !is_ours {
+        return Err(Error::unverified(record.name(), "the receipt is not for what was sent"));
+    }
+    Ok(Ok(Receipt { entry, replayed }))
+}
+
+fn next_batch(unsent: &mut VecDeque<usize>, letters: &[Letter]) -> Vec<usize> {
+    let mut bytes = 0;
+    let fitting = unsent.iter().take(MAX_BATCH_ITEMS).take_while(|place| {
+        bytes += letters[**place].envelope.record.as_bytes().len();
+        bytes <= BATCH_BYTES
+    });
+    let count = fitting.count();
+    unsent.drain(..count).collect()
+}
+
+/// Parts final answers from letters to send again, and gives the reason for the first of those.
+/// A refusal that follows one is not final: it may only lack the record that was put off.
+fn triage(
+    batch: Vec<usize>,
+    outcomes: Vec<Outcome>,
+) -> (Vec<(usize, Outcome)>, Vec<usize>, Option<Problem>) {
+    let (mut settled, mut deferred, mut delay) = (Vec::new(), Vec::new(), None);
+    for (place, outcome) in batch.into_iter().zip(outcomes) {
+        match outcome {
+            Err(problem) if problem.is_temporary() || delay.is_some() => {
+                delay.get_or_insert(problem);
+                deferred.push(place);
+            }
+            outcome => settled.push((place, outcome)),
+        }
+    }
+    (settled, deferred, delay)
+}

@@ -1,0 +1,168 @@
+//! The files that every copy of a commons has, be it a server, a static host or a folder: the
+//! log's key, checkpoint and tiles, and each record's bytes.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fmt;
+use std::path::PathBuf;
+
+use tlog_tiles::{Hash, HashReader};
+
+use super::http::{Http, if_served};
+use super::{Error, home};
+use crate::log::tile::{self, Level, Tile, WIDTH};
+use crate::log::{Checkpoint, CheckpointError, Entry, InclusionProof, LogKey};
+use crate::record::{Name, Record};
+
+#[derive(Clone)]
+pub enum Site {
+    Remote(Http),
+    Folder(PathBuf),
+}
+
+impl Site {
+    pub fn log_key(&self) -> Result<LogKey, Error> {
+        self.text("log/key")?.parse().map_err(|why| self.wrong("log/key", why))
+    }
+
+    /// The latest checkpoint, which `key` must have signed.
+    pub fn checkpoint(&self, key: &LogKey) -> Result<Checkpoint, Error> {
+        let opened = Checkpoint::open(&self.text("log/checkpoint")?, key);
+        if let Err(CheckpointError::Signature) = opened
+            && let Ok(served) = self.log_key()
+            && served != *key
+        {
+            return Err(Error::KeyChanged { expected: key.clone().into(), served: served.into() });
+        }
+        opened.map_err(|why| self.wrong("log/checkpoint", why))
+    }
+
+    /// The record's bytes, as given. Its name is for the caller to compare.
+    pub fn record(&self, name: Name) -> Result<Option<Record>, Error> {
+        let path = format!("r/{name}.json");
+        let parse = |bytes: Vec<u8>| Record::parse(&bytes).map_err(|why| self.wrong(&path, why));
+        self.file(&path)?.map(parse).transpose()
+    }
+
+    pub fn hashes(&self, tile: Tile) -> Result<Vec<Hash>, Error> {
+        self.tile(tile, |bytes| bytes.len().is_multiple_of(32).then(|| tile::decode_hashes(bytes)))
+    }
+
+    pub fn entries(&self, tile: Tile) -> Result<Vec<Entry>, Error> {
+        let exactly = |bytes: &[u8]| {
+            serde_json::from_slice(bytes).ok().filter(|e: &Entry| e.to_json().as_bytes() == bytes)
+        };
+        self.tile(tile, |bytes| tile::split_bundle(bytes)?.into_iter().map(exactly).collect())
+    }
+
+    /// The entries that are `wanted`, among the first `size`. This reads every one.
+    pub fn find(&self, size: u64, wanted: impl Fn(&Entry) -> bool) -> Result<Vec<Entry>, Error> {
+        let mut found = Vec::new();
+        for tile in Level::Entries.tiles(size) {
+            found.extend(self.entries(tile)?.into_iter().filter(&wanted));
+        }
+        Ok(found)
+    }
+
+    /// A partial tile may be gone once the full one exists.
+    fn tile<T>(&self, tile: Tile, read: impl Fn(&[u8]) -> Option<Vec<T>>) -> Result<Vec<T>, Error> {
+        for served in [tile, Tile { width: WIDTH, ..tile }] {
+            let path = format!("log/tile/{served}");
+            let Some(bytes) = self.file(&path)? else { continue };
+            let whole = read(&bytes).filter(|items| items.len() as u64 == served.width);
+            let mut items = whole.ok_or_else(|| self.wrong(&path, "the tile is corrupt"))?;
+            items.truncate(tile.width as usize);
+            return Ok(items);
+        }
+        Err(self.wrong(&format!("log/tile/{tile}"), "the tile is missing"))
+    }
+
+    fn text(&self, path: &str) -> Result<String, Error> {
+        let missing = || self.wrong(path, "nothing is there, so this is not a commons");
+        Ok(String::from_utf8_lossy(&self.file(path)?.ok_or_else(missing)?).into_owned())
+    }
+
+    fn file(&self, path: &str) -> Result<Option<Vec<u8>>, Error> {
+        match self {
+            Self::Remote(http) => if_served(http.get(path)),
+            Self::Folder(folder) => home::read(&folder.join(path)),
+        }
+    }
+
+    fn wrong(&self, path: &str, why: impl fmt::Display) -> Error {
+        match self {
+            Self::Remote(http) => Error::unverified(format_args!("{}/{path}", http.base), why),
+            Self::Folder(folder) => Error::unverified(folder.join(path).display(), why),
+        }
+    }
+}
+
+/// Builds proofs from a site's tiles. No tile is believed: each answer is checked against the
+/// signed root.
+pub struct Prover<'a> {
+    site: &'a Site,
+    checkpoint: &'a Checkpoint,
+    tiles: RefCell<HashMap<Tile, Vec<Hash>>>,
+    /// Why a tile could not be had, since the tree library's errors cannot carry that.
+    trouble: RefCell<Option<Error>>,
+}
+
+impl<'a> Prover<'a> {
+    pub fn new(site: &'a Site, checkpoint: &'a Checkpoint) -> Self {
+        Self { site, checkpoint, tiles: RefCell::default(), trouble: RefCell::default() }
+    }
+
+    /// The root that the checkpoint commits to for its first `size` entries.
+    pub fn root_at(&self, size: u64) -> Result<Hash, Error> {
+        let (whole, root) = (self.checkpoint.size(), self.checkpoint.root());
+        if size == whole {
+            return Ok(root);
+        }
+        let prefix = tlog_tiles::tree_hash(size, self).map_err(|_| self.failure())?;
+        if size > 0 {
+            tlog_tiles::prove_tree(whole, size, self)
+                .and_then(|proof| tlog_tiles::check_tree(&proof, whole, root, size, prefix))
+                .map_err(|_| self.failure())?;
+        }
+        Ok(prefix)
+    }
+
+    pub fn include(&self, entry: &Entry) -> Result<InclusionProof, Error> {
+        let (size, index) = (self.checkpoint.size(), entry.index);
+        if index >= size {
+            return Err(Error::entry(index, format_args!("not in the log, which has only {size}")));
+        }
+        let path = tlog_tiles::prove_record(size, index, self).map_err(|_| self.failure())?;
+        let proof = InclusionProof::new(index, path, self.checkpoint.clone());
+        let why = "not proved to be in the log: the entry is false, or a tile is corrupt";
+        proof.verify(entry).map(|()| proof).map_err(|_| Error::entry(index, why))
+    }
+
+    fn failure(&self) -> Error {
+        let corrupt = || self.site.wrong("log/tile", "a tile does not match the checkpoint");
+        self.trouble.take().unwrap_or_else(corrupt)
+    }
+
+    fn stored_hash(&self, index: u64) -> Result<Hash, Error> {
+        let (level, range) = tile::locate(index);
+        let tile = Tile::at(Level::Hashes(level), range.start / WIDTH, self.checkpoint.size());
+        let mut tiles = self.tiles.borrow_mut();
+        let hashes = match tiles.entry(tile) {
+            std::collections::hash_map::Entry::Occupied(held) => held.into_mut(),
+            std::collections::hash_map::Entry::Vacant(new) => new.insert(self.site.hashes(tile)?),
+        };
+        let first = tile.range().start;
+        let within = (range.start - first) as usize..(range.end - first) as usize;
+        hashes.get(within).map(tile::subtree_root).ok_or_else(|| self.failure())
+    }
+}
+
+impl HashReader for Prover<'_> {
+    fn read_hashes(&self, indexes: &[u64]) -> Result<Vec<Hash>, tlog_tiles::Error> {
+        let hashes: Result<_, _> = indexes.iter().map(|index| self.stored_hash(*index)).collect();
+        hashes.map_err(|error| {
+            self.trouble.replace(Some(error));
+            tlog_tiles::Error::InvalidTile
+        })
+    }
+}
