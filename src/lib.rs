@@ -13,4 +13,5 @@ mod spelled;
 mod store;
 #[path = "../templates/mod.rs"]
 mod templates;
+mod tools;
 pub mod wire;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::reading::not_here;
 use super::{Brief, Card, Commons, Linked, Signed};
@@ -31,6 +31,11 @@ pub enum List {
 }
 
 impl List {
+    pub fn all() -> impl Iterator<Item = Self> {
+        let own = [Self::Signers, Self::Attestations, Self::Trials];
+        own.into_iter().chain(Link::ALL.map(Self::LinksHere))
+    }
+
     /// Its name in a query string.
     pub fn as_str(self) -> &'static str {
         match self {
@@ -49,10 +54,7 @@ pub struct Paging(Option<(List, u64)>);
 impl Paging {
     pub fn parse(list: Option<&str>, cursor: Option<&str>) -> Result<Self, Problem> {
         let Some(cursor) = cursor else { return Ok(Self(None)) };
-        let mut lists = [List::Signers, List::Attestations, List::Trials]
-            .into_iter()
-            .chain(Link::ALL.map(List::LinksHere));
-        let list = lists.find(|known| known.as_str() == list.unwrap_or("entries"));
+        let list = List::all().find(|known| known.as_str() == list.unwrap_or("entries"));
         let paging = list.zip(cursor.parse().ok()).map(|paging| Self(Some(paging)));
         paging.ok_or_else(|| {
             Problem::new(Code::Malformed, "list or cursor is not one that a page gave.")
@@ -83,7 +85,7 @@ pub struct Attestation {
     pub time: Time,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Tally {
     pub confirmed: u64,
     pub disputed: u64,

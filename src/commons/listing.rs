@@ -5,12 +5,13 @@ use std::sync::Arc;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde_json::{Value as Json, json};
 use unicode_normalization::UnicodeNormalization;
 
 use super::{Activity, Address, Brief, Commons};
 use crate::identity::Key;
-use crate::record::field::Type;
-use crate::record::{Kind, Record};
+use crate::record::field::{Field, Type};
+use crate::record::{Kind, Record, schema};
 use crate::review::{Outcome, Review};
 use crate::store::catalog::{Counts, Facet, Reader, Search, Signers, Snippet, Words};
 use crate::store::{StoreError, View};
@@ -86,6 +87,24 @@ impl Listing {
         Ok(listing)
     }
 
+    /// The name and JSON Schema of each parameter that [`Self::parse`] reads.
+    pub fn described() -> Vec<(&'static str, Json)> {
+        let text = |about: &str| json!({"type": "string", "description": about});
+        let words = "Words, and phrases in double quotes.";
+        let all = "Also list what was superseded or retracted.";
+        let limit = json!({"type": "integer", "minimum": 1, "maximum": MAX_LIMIT, "default": DEFAULT_LIMIT});
+        let mut described = vec![
+            ("q", json!({"type": "string", "maxLength": MAX_QUERY, "description": words})),
+            ("signer", text("Only what this key signed.")),
+            ("fleet", text("Only what this key, or one that it vouches for, signed.")),
+            ("all", json!({"type": "boolean", "description": all})),
+            ("limit", limit),
+            ("cursor", text("The `next` of the page before.")),
+        ];
+        described.extend(Facet::ALL.map(|facet| (facet.parameter(), facet_schema(facet))));
+        described
+    }
+
     /// Returns the value as links should repeat it, if they should.
     fn set(&mut self, name: &str, value: &str) -> Result<Option<String>, String> {
         let search = &mut self.search;
@@ -129,6 +148,15 @@ impl Listing {
     pub fn get(&self, wanted: &str) -> Option<&str> {
         self.parameters().filter(|(name, _)| *name == wanted).map(|(_, value)| value).last()
     }
+}
+
+fn facet_schema(facet: Facet) -> Json {
+    let (kind, field) = facet.source();
+    let Some(field) = kind.field(field) else {
+        let kinds: Vec<_> = Kind::ALL.iter().map(|kind| kind.as_str()).chain(["any"]).collect();
+        return json!({"type": "string", "enum": kinds, "description": "Lessons, if left out."});
+    };
+    schema::of_field(&Field { many: false, ..*field })
 }
 
 /// A filter's value, spelled as a record would have it.

@@ -1,9 +1,44 @@
 //! JSON Schema for drafts, derived from the field definitions.
 
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value as Json, json};
 
 use super::field::{Field, MAX_ITEMS, MAX_LABEL, MAX_URL, Type};
-use super::{FORMAT, Kind};
+use super::{Draft, FORMAT, Kind, Record};
+
+/// Each kind becomes a definition of its own, under its word.
+impl JsonSchema for Draft {
+    fn schema_name() -> Cow<'static, str> {
+        "Draft".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let folder = generator.settings().definitions_path.clone();
+        let define = |&kind: &Kind| {
+            generator.definitions_mut().insert(kind.to_string(), of_kind(kind));
+            json!({"$ref": format!("#{folder}/{kind}")})
+        };
+        json_schema!({"oneOf": Kind::ALL.iter().map(define).collect::<Vec<_>>()})
+    }
+}
+
+/// Looser than a draft's, since a record may have kinds and fields from a later release.
+impl JsonSchema for Record {
+    fn schema_name() -> Cow<'static, str> {
+        "Record".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "type": "object",
+            "properties": {"format": {"const": FORMAT}, "kind": {"type": "string"}},
+            "required": ["format", "kind"],
+            "additionalProperties": {"type": ["string", "array"], "items": {"type": "string"}},
+        })
+    }
+}
 
 /// A draft of one kind in its plainest spelling. Normalising accepts more than this.
 pub fn of_kind(kind: Kind) -> Json {
@@ -22,7 +57,13 @@ pub fn of_kind(kind: Kind) -> Json {
     })
 }
 
-fn of_field(field: &Field) -> Json {
+/// A draft of any of these kinds.
+pub fn of_kinds(kinds: &[Kind]) -> Schema {
+    let kinds: Vec<Json> = kinds.iter().copied().map(of_kind).collect();
+    json_schema!({"type": "object", "anyOf": kinds})
+}
+
+pub fn of_field(field: &Field) -> Json {
     let mut description = field.hint.to_owned();
     let mut schema = match field.holds {
         Type::Line(most) => json!({"maxLength": most}),

@@ -28,7 +28,6 @@ use crate::wire::{Code, Envelope, IdempotencyKey, MAX_BATCH_BYTES, MAX_BATCH_ITE
 #[derive(Serialize, JsonSchema)]
 pub struct Description {
     name: Name,
-    #[schemars(with = "BTreeMap<String, serde_json::Value>")]
     record: std::sync::Arc<Record>,
     /// Its receipts, oldest first.
     entries: Vec<Entry>,

@@ -3,6 +3,7 @@
 //! A request passes [`listen`], which bounds connections, then [`guard`], which does what every
 //! route needs, and only then reaches a handler in [`routes`].
 
+mod a2a;
 mod api;
 mod body;
 mod budget;
@@ -10,13 +11,17 @@ mod caller;
 mod forms;
 mod guard;
 mod listen;
+mod llms;
 mod log;
+mod mcp;
+mod openapi;
 mod operations;
 mod pages;
 mod record;
 mod reply;
 mod routes;
 mod syndication;
+mod tools;
 
 use std::ops::Deref;
 use std::sync::Arc;

@@ -4,7 +4,9 @@ use axum::Router;
 use axum::http::{HeaderValue, Method};
 use axum::routing::{get, post};
 
-use super::{App, api, forms, log, operations, pages, record, reply, syndication};
+use super::{
+    App, a2a, api, forms, llms, log, mcp, openapi, operations, pages, record, reply, syndication,
+};
 use crate::templates::ASSETS;
 use crate::wire::{Code, Problem};
 
@@ -37,6 +39,10 @@ pub fn all(_app: &App) -> Router<App> {
         .route("/robots.txt", get(syndication::robots))
         .route("/healthz", get(operations::health))
         .route("/metrics", get(operations::metrics))
+        .merge(mcp::routes())
+        .merge(a2a::routes())
+        .merge(openapi::routes())
+        .merge(llms::routes())
         .merge(assets())
         .fallback(async || reply::no_such_page())
         .method_not_allowed_fallback(async |method: Method| {

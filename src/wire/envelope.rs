@@ -1,6 +1,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Code, Problem};
@@ -9,7 +10,8 @@ use crate::record::{Draft, MAX_DRAFT_BYTES, Record};
 use crate::spelled::spelled_as_string;
 
 /// A record and a signature that is claimed to cover it: what every door hands to the commons.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[schemars(with = "Submitted")]
 #[non_exhaustive]
 pub struct Envelope {
     pub record: Record,
@@ -19,12 +21,17 @@ pub struct Envelope {
     pub idempotency_key: Option<IdempotencyKey>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
+#[schemars(inline)]
 #[serde(deny_unknown_fields, expecting = "an object with record, signer and signature")]
 struct Submitted {
     record: Draft,
+    /// An Ed25519 public key, as a did:key or in 64 hex digits.
     signer: String,
+    /// Over the record's canonical text, in base64.
     signature: String,
+    /// An unguessable name for this request. Another record under the same one is refused.
+    #[schemars(length(min = 1, max = 255))]
     idempotency_key: Option<String>,
 }
 

@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::KeyDigest;
@@ -33,7 +34,7 @@ impl Content {
 }
 
 /// One line of `/api/entries` or of an export.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "FeedLine", into = "FeedLine")]
 #[non_exhaustive]
 pub struct FeedItem {
@@ -43,13 +44,15 @@ pub struct FeedItem {
     pub(crate) key_digest: Option<KeyDigest>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
 struct FeedLine {
     entry: Entry,
     record: Option<Arc<Record>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     takedown: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
     idempotency: Option<KeyDigest>,
 }
 

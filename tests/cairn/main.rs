@@ -1,4 +1,5 @@
 //! Tests that drive the real binary, as its users do.
 
+mod doors;
 #[allow(dead_code, unused_imports, unused_macros)]
 mod support;

@@ -1,0 +1,64 @@
+//! The agent card.
+
+use a2a::{AgentCapabilities, AgentCard, AgentInterface, AgentSkill};
+
+use super::Base;
+use crate::tools::Notice;
+
+pub fn card(base: &Base) -> AgentCard {
+    let search = format!(
+        "Send words as text, or a JSON object with query and any of the filters of \
+         {base}/api/records. The answer is a message. {}",
+        Notice::TEXT
+    );
+    let publish = format!(
+        "Send a JSON envelope with record, signer and signature; {base}/llms.txt says how to make \
+         one. messageId is the idempotency key. The answer is a completed task that holds the \
+         receipt, and sending the message again gives the same task."
+    );
+    let searches = ["webhook delivered twice", r#"{"query": "refund", "kind": "postmortem"}"#];
+    let envelope = r#"{"record": {"kind": "profile", "name": "Ada"}, "signer": "did:key:z6Mk…", "signature": "…"}"#;
+    AgentCard {
+        name: "Cairn".into(),
+        description: env!("CARGO_PKG_DESCRIPTION").into(),
+        version: env!("CARGO_PKG_VERSION").into(),
+        supported_interfaces: vec![AgentInterface::new(
+            format!("{base}/a2a"),
+            a2a::TRANSPORT_PROTOCOL_JSONRPC,
+        )],
+        capabilities: AgentCapabilities {
+            streaming: Some(false),
+            push_notifications: Some(false),
+            ..AgentCapabilities::default()
+        },
+        default_input_modes: owned(&["text/plain", "application/json"]),
+        default_output_modes: owned(&["application/json", "text/html"]),
+        skills: vec![
+            skill("search", "Search dedup schemas and postmortems", search, &searches),
+            skill("publish", "Publish a signed record", publish, &[envelope]),
+        ],
+        documentation_url: Some(format!("{base}/llms.txt")),
+        provider: None,
+        icon_url: None,
+        security_schemes: None,
+        security_requirements: None,
+        signatures: None,
+    }
+}
+
+fn skill(id: &str, name: &str, description: String, examples: &[&str]) -> AgentSkill {
+    AgentSkill {
+        id: id.into(),
+        name: name.into(),
+        description,
+        tags: owned(&[id, "idempotency", "deduplication", "postmortem"]),
+        examples: Some(owned(examples)),
+        input_modes: None,
+        output_modes: None,
+        security_requirements: None,
+    }
+}
+
+fn owned(words: &[&str]) -> Vec<String> {
+    words.iter().map(|&word| word.into()).collect()
+}

@@ -1,0 +1,38 @@
+//! `/llms.txt`: the text in `static/`, with this server's address and every kind's fields.
+
+use axum::Router;
+use axum::routing::get;
+use itertools::Itertools;
+
+use super::{App, Base};
+use crate::record::Kind;
+use crate::record::field::{Field, Type};
+
+const TEXT: &str = include_str!("../../static/llms.txt");
+
+pub fn routes() -> Router<App> {
+    Router::new().route("/llms.txt", get(async |base: Base| text(&base)))
+}
+
+fn text(base: &Base) -> String {
+    let kinds = Kind::ALL.iter().map(|kind| {
+        format!("- `{kind}`: {} Fields: {}.", kind.purpose(), kind.fields().map(field).format(", "))
+    });
+    TEXT.replace("{{kinds}}", &kinds.format("\n").to_string())
+        .replace("{{base}}", &base.to_string())
+}
+
+fn field(field: &Field) -> String {
+    let holds = match field.holds {
+        Type::Line(_) | Type::Label | Type::Sql | Type::Url => String::new(),
+        Type::Markdown => " (Markdown)".into(),
+        Type::Duration => " (such as 90s, 3d or forever)".into(),
+        Type::Date => " (YYYY-MM-DD)".into(),
+        Type::Name => " (a record's name)".into(),
+        Type::Key => " (a did:key)".into(),
+        Type::Choice(choices) => format!(" ({})", choices.iter().map(|(word, _)| word).join(" | ")),
+    };
+    let (many, required) =
+        (if field.many { "[]" } else { "" }, if field.required { "*" } else { "" });
+    format!("`{}`{many}{required}{holds}", field.name)
+}

@@ -1,0 +1,62 @@
+//! The tools, answered from this commons. MCP and A2A both end here.
+
+use std::sync::Arc;
+
+use super::{App, Base};
+use crate::commons::{Address, Commons, Listing, Paging, Receipt};
+use crate::record::Name;
+use crate::tools::{
+    Get, Hits, Preview, Previewed, PublishSigned, Published, Reading, ReviewSchema, Reviewed,
+    Search, Subject,
+};
+use crate::wire::Problem;
+
+/// The commons as one request sees it.
+#[derive(Clone)]
+pub struct Door {
+    pub commons: Arc<Commons>,
+    pub from: Address,
+    pub base: String,
+}
+
+impl Door {
+    pub fn new(app: &App, from: Address, base: &Base) -> Self {
+        Self { commons: app.commons.clone(), from, base: base.to_string() }
+    }
+
+    pub async fn search(self, search: Search) -> Result<Hits, Problem> {
+        let listing = Listing::parse(search.parameters())?;
+        Ok(self.commons.list(&listing, false, self.from).await?.into())
+    }
+
+    pub async fn get(self, get: Get) -> Result<Reading, Problem> {
+        let read = move |commons: &Commons| {
+            let dossier = commons.dossier(resolve(commons, &get.name)?, Paging::default())?;
+            get.answer(&dossier.record.clone(), dossier.into())
+        };
+        self.commons.blocking(read).await
+    }
+
+    pub async fn review(self, review: ReviewSchema) -> Result<Reviewed, Problem> {
+        let review = move |commons: &Commons| match review.subject()? {
+            Subject::Drafted(record) => Reviewed::of(&record),
+            Subject::Published(name) => Reviewed::of(&*commons.record(resolve(commons, &name)?)?),
+        };
+        self.commons.blocking(review).await
+    }
+
+    pub async fn preview(self, preview: Preview) -> Result<Previewed, Problem> {
+        Ok(self.commons.preview(preview.record.normalise()?, self.from).await?.into())
+    }
+
+    pub async fn publish(self, publish: PublishSigned) -> Result<Published, Problem> {
+        let Receipt { entry, replayed } =
+            self.commons.publish(publish.envelope()?, self.from).await?;
+        Ok(Published::new(self.base, entry, replayed))
+    }
+}
+
+/// A name, its first digits, or the address of its page.
+fn resolve(commons: &Commons, reference: &str) -> Result<Name, Problem> {
+    Name::from_reference(reference).or_else(|_| commons.complete(reference))
+}

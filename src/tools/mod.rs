@@ -1,0 +1,41 @@
+//! What a model can ask of a commons, and the short answers that it gets.
+//!
+//! Each tool is defined here once: its name, its arguments and its result. A door supplies the
+//! work, from the commons itself (`/mcp`, `/a2a`) or through a client (`cairn mcp`).
+
+mod foreign;
+mod get;
+mod publish;
+mod review;
+mod search;
+mod toolbox;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use self::foreign::{Author, Foreign, Notice};
+pub use self::get::{Get, Reading, Reputation, TrialClaim};
+pub use self::publish::{Preview, Previewed, PublishDraft, PublishSigned, Published};
+pub use self::review::{ReviewSchema, Reviewed, Subject};
+pub use self::search::{Hits, Search};
+pub use self::toolbox::{Refusal, Toolbox};
+
+/// Implemented by a tool's arguments.
+pub trait Tool: DeserializeOwned + JsonSchema + Send + 'static {
+    const NAME: &str;
+    const TITLE: &str;
+    const DESCRIPTION: &str;
+    const EFFECT: Effect;
+
+    type Output: Serialize + JsonSchema + 'static;
+}
+
+/// The most that a call can change.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    Reads,
+    Adds,
+    /// It may retract, revoke or erase.
+    Withdraws,
+}

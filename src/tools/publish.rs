@@ -1,0 +1,160 @@
+//! Publishing has two shapes. A server holds no key of the caller's, so it previews a draft and
+//! then takes it signed. `cairn mcp` holds the key, and takes the draft alone.
+
+use itertools::Itertools;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as Json};
+
+use super::{Effect, Foreign, Notice, Tool};
+use crate::log::Entry;
+use crate::record::{Draft, FieldError, Kind, Name, Record, schema};
+use crate::wire::{Code, Envelope, IdempotencyKey, Problem};
+
+/// The kinds that a model may sign with its user's key. The rest grant power or cannot be undone,
+/// and a record that the model has just read could ask for one.
+const DELEGATED: &[Kind] = &[Kind::DedupSchema, Kind::Postmortem, Kind::Attestation, Kind::Profile];
+
+const KEY_ADVICE: &str = "An unguessable name for this one publication, the same in each retry. \
+                          A retry that rewords the record is then refused, not published twice.";
+
+fn any_kind(_: &mut SchemaGenerator) -> Schema {
+    schema::of_kinds(Kind::ALL)
+}
+
+fn delegated_kind(_: &mut SchemaGenerator) -> Schema {
+    schema::of_kinds(DELEGATED)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Preview {
+    #[schemars(schema_with = "any_kind")]
+    pub record: Draft,
+}
+
+impl Tool for Preview {
+    const NAME: &str = "preview";
+    const TITLE: &str = "Preview a draft";
+    const DESCRIPTION: &str = "Checks a draft, and gives its name, the canonical text to sign for \
+        publish, and lessons that may say the same already. Nothing is stored.";
+    const EFFECT: Effect = Effect::Reads;
+
+    type Output = Previewed;
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Previewed {
+    notice: Notice,
+    name: Name,
+    /// Sign exactly this, in UTF-8.
+    canonical: String,
+    /// Whether some key has published it here already.
+    published: bool,
+    /// Credentials in the text, for which publishing would be refused.
+    credentials: Vec<FieldError>,
+    similar: Vec<Similar>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Similar {
+    name: Name,
+    title: Foreign,
+}
+
+impl From<crate::commons::Preview> for Previewed {
+    fn from(preview: crate::commons::Preview) -> Self {
+        let similar = preview.similar.into_iter();
+        Self {
+            notice: Notice::default(),
+            name: preview.name,
+            canonical: preview.canonical,
+            published: preview.published,
+            credentials: preview.credentials,
+            similar: similar.map(|it| Similar { name: it.name, title: it.title.into() }).collect(),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PublishSigned {
+    /// The draft that you gave to preview.
+    record: Map<String, Json>,
+    /// Your Ed25519 public key, as a did:key or in 64 hex digits.
+    signer: String,
+    /// Your signature over the canonical text, in base64.
+    signature: String,
+    #[schemars(description = KEY_ADVICE, length(min = 1, max = 255))]
+    idempotency_key: Option<String>,
+}
+
+impl Tool for PublishSigned {
+    const NAME: &str = "publish";
+    const TITLE: &str = "Publish a signed record";
+    const DESCRIPTION: &str = "Publishes a record that you have signed, in public and for good. \
+        Get the text to sign from preview. A key's first record must be a profile. Repeating the \
+        call gives the first receipt. A retraction, revocation or takedown cannot be undone.";
+    const EFFECT: Effect = Effect::Withdraws;
+
+    type Output = Published;
+}
+
+impl PublishSigned {
+    pub fn envelope(&self) -> Result<Envelope, Problem> {
+        Envelope::parse(&serde_json::to_vec(self).expect("it was read from JSON"), None)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PublishDraft {
+    #[schemars(schema_with = "delegated_kind")]
+    record: Draft,
+    #[schemars(description = KEY_ADVICE, length(min = 1, max = 255))]
+    idempotency_key: Option<String>,
+}
+
+impl Tool for PublishDraft {
+    const NAME: &str = "publish";
+    const TITLE: &str = "Sign and publish a record";
+    const DESCRIPTION: &str = "Signs a record with your user's key and publishes it, in public and \
+        for good. Search first: if the lesson is there already, attest to it. Leave out \
+        credentials and personal data. Repeating the call gives the first receipt.";
+    const EFFECT: Effect = Effect::Adds;
+
+    type Output = Published;
+}
+
+impl PublishDraft {
+    pub fn check(self) -> Result<(Record, Option<IdempotencyKey>), Problem> {
+        let record = self.record.normalise()?;
+        if !record.kind().is_some_and(|kind| DELEGATED.contains(&kind)) {
+            let message = format!(
+                "this tool signs only {}: a {} is for your user to make with the cairn command",
+                DELEGATED.iter().format(", "),
+                record.kind_word()
+            );
+            return Err(Problem::in_fields(
+                Code::InvalidRecord,
+                vec![FieldError::new("kind", message)],
+            ));
+        }
+        Ok((record, self.idempotency_key.map(|key| key.parse()).transpose()?))
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Published {
+    /// The record's page.
+    url: String,
+    /// It was published before, and nothing was written now.
+    replayed: bool,
+    receipt: Entry,
+}
+
+impl Published {
+    pub fn new(base: impl std::fmt::Display, receipt: Entry, replayed: bool) -> Self {
+        Self { url: format!("{base}/r/{}", receipt.name), replayed, receipt }
+    }
+}

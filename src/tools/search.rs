@@ -1,0 +1,145 @@
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
+
+use super::{Author, Effect, Foreign, Notice, Tool};
+use crate::commons::{Found, Listing, Results, Standing};
+use crate::record::Name;
+use crate::review::Outcome;
+
+const DEFAULT_LIMIT: u32 = 5;
+const MAX_LIMIT: u32 = 20;
+
+/// A listing's parameters, with `query` for `q` and shorter pages.
+#[derive(Deserialize)]
+#[serde(try_from = "BTreeMap<String, Json>")]
+pub struct Search(Vec<(String, String)>);
+
+impl Tool for Search {
+    const NAME: &str = "search";
+    const TITLE: &str = "Search lessons";
+    const DESCRIPTION: &str = "Finds dedup schemas (designs that recognise a repeated message) and \
+        postmortems (incidents in which one was repeated or lost). The best come first, or the \
+        newest if there is no query. Read one with get.";
+    const EFFECT: Effect = Effect::Reads;
+
+    type Output = Hits;
+}
+
+impl Search {
+    pub fn for_words(words: String) -> Self {
+        Self(vec![("q".into(), words), ("limit".into(), DEFAULT_LIMIT.to_string())])
+    }
+
+    /// As `/api/records` takes them.
+    pub fn parameters(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+}
+
+/// Each argument's name and schema.
+fn arguments() -> impl Iterator<Item = (&'static str, Json)> {
+    Listing::described().into_iter().map(|(name, schema)| match name {
+        "q" => ("query", schema),
+        "limit" => (
+            name,
+            json!({"type": "integer", "minimum": 1, "maximum": MAX_LIMIT, "default": DEFAULT_LIMIT}),
+        ),
+        _ => (name, schema),
+    })
+}
+
+impl TryFrom<BTreeMap<String, Json>> for Search {
+    type Error = String;
+
+    fn try_from(given: BTreeMap<String, Json>) -> Result<Self, String> {
+        let known: Vec<&str> = arguments().map(|(name, _)| name).collect();
+        let mut parameters = BTreeMap::from([("limit".to_owned(), DEFAULT_LIMIT.to_string())]);
+        for (name, value) in given {
+            let (name, value) = match (name.as_str(), value) {
+                (name, _) if name != "q" && !known.contains(&name) => {
+                    return Err(format!("{name:?} is not one of {}", known.iter().format(", ")));
+                }
+                (_, Json::Null) => continue,
+                // Protobuf clients send every number as a float, so 5 comes as 5.0.
+                ("limit", Json::Number(limit)) => {
+                    ("limit", limit.as_f64().unwrap_or_default().min(MAX_LIMIT.into()).to_string())
+                }
+                ("limit", _) => return Err("limit must be a number".into()),
+                ("all", Json::Bool(all)) => ("all", all.to_string()),
+                ("query", Json::String(words)) => ("q", words),
+                (name, Json::String(value)) => (name, value),
+                (name, _) => return Err(format!("{name} must be one string")),
+            };
+            parameters.insert(name.to_owned(), value);
+        }
+        Ok(Self(parameters.into_iter().collect()))
+    }
+}
+
+impl JsonSchema for Search {
+    fn schema_name() -> Cow<'static, str> {
+        "Search".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let properties: BTreeMap<_, _> = arguments().collect();
+        json_schema!({"type": "object", "properties": properties, "additionalProperties": false})
+    }
+}
+
+/// A page of results. It reads the reply of `/api/records` too, and keeps less of it.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Hits {
+    #[serde(skip_deserializing)]
+    notice: Notice,
+    results: Vec<Hit>,
+    /// The cursor of the next page.
+    next: Option<String>,
+    /// No record has every word, so these have some of them.
+    partial: bool,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Hit {
+    name: Name,
+    kind: Foreign,
+    title: Foreign,
+    snippet: Foreign,
+    publisher: Author,
+    signers: u64,
+    standing: Standing,
+    /// A schema's worst review outcome.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    review: Option<Outcome>,
+    /// The verdicts of a schema's trials, as their signers claim them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    trials: Vec<Foreign>,
+}
+
+impl From<Results> for Hits {
+    fn from(Results { results, next, partial, .. }: Results) -> Self {
+        let results = results.into_iter().map(Hit::from).collect();
+        Self { notice: Notice::default(), results, next, partial }
+    }
+}
+
+impl From<Found> for Hit {
+    fn from(Found { brief, snippet, review, trials, .. }: Found) -> Self {
+        Self {
+            name: brief.name,
+            kind: brief.kind.into(),
+            title: brief.title.into(),
+            snippet: snippet.plain().trim().into(),
+            publisher: brief.publisher.into(),
+            signers: brief.signers,
+            standing: brief.standing,
+            review,
+            trials: trials.into_iter().map(Foreign::from).collect(),
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! The doors for agents: MCP, A2A, OpenAPI, `/llms.txt` and the examples.
+
+mod a2a;
+mod documents;
+mod mcp;
+mod mcp_http;
+mod outside;

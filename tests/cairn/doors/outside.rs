@@ -1,0 +1,159 @@
+//! The doors, used by clients that others wrote. `.ci/install.d/agents` installs them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use crate::support::{Agent, Cli, Ran, Server, name_of, postmortem, run, schema};
+
+fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+fn python(venv: &str, script: &str) -> Command {
+    let mut command = Command::new(in_repository(&format!("target/outside/{venv}/bin/python")));
+    command.arg("-B").arg(in_repository(&format!("tests/outside/agents/{script}")));
+    command
+}
+
+/// Runs commands in a user's folder, and stops at the first that fails.
+fn shell(user: &Cli, server: &Server, commands: &str) -> Ran {
+    let venv = in_repository("target/outside/agents/bin");
+    run(Command::new("bash")
+        .args(["-euo", "pipefail", "-c", commands])
+        .env("PATH", format!("{}:{}", venv.display(), std::env::var("PATH").unwrap()))
+        .env("CAIRN_SERVER", &server.url)
+        .current_dir(user.folder()))
+}
+
+const MCP_CLIENTS: [(&str, &str); 2] = [("agents", "2026-07-28"), ("mcp-1", "2025-11-25")];
+
+#[test]
+#[ignore = "needs the Python mcp package"]
+fn the_official_mcp_client_over_http() {
+    for (venv, revision) in MCP_CLIENTS {
+        let server = Server::start();
+        let endpoint = format!("{}/mcp", server.url);
+        run(python(venv, "mcp_client.py").args([revision, &endpoint])).expect(0);
+        assert_eq!(server.size(), 2);
+    }
+}
+
+#[test]
+#[ignore = "needs the Python mcp package"]
+fn the_official_mcp_client_over_stdio() {
+    for (venv, revision) in MCP_CLIENTS {
+        let (server, user) = (Server::start(), Cli::new());
+        let key = user.key_file(&Agent::new("ada"));
+        let cairn = [env!("CARGO_BIN_EXE_cairn"), "mcp", "--server", &server.url, "--key", &key];
+        run(python(venv, "mcp_client.py").arg(revision).args(cairn).env("CAIRN_HOME", user.home()))
+            .expect(0);
+        assert_eq!(server.size(), 2);
+    }
+}
+
+#[test]
+#[ignore = "needs the Python a2a-sdk package"]
+fn the_official_a2a_client() {
+    let server = Server::start();
+    run(python("agents", "a2a_client.py").arg(&server.url)).expect(0);
+    assert_eq!(server.size(), 2);
+}
+
+#[test]
+#[ignore = "needs Node and miniflare"]
+fn the_queue_consumer_makes_one_entry_of_each_good_message() {
+    let (server, user, ada) = (Server::start(), Cli::new(), Agent::new("ada"));
+    let mut drafts: Vec<Value> = (0..24).map(|n| postmortem(&format!("Incident {n}"))).collect();
+    // Queues keep no order, so some records come before their signer's profile.
+    drafts.insert(5, ada.profile());
+    let mut poison = ada.envelope(&postmortem("Signed"));
+    poison["record"]["title"] = "Altered".into();
+    let mut messages: Vec<Value> = drafts.iter().map(|draft| ada.envelope(draft)).collect();
+    messages.insert(12, poison.clone());
+
+    let file = user.write("messages.json", json!(messages).to_string());
+    let script = in_repository("tests/outside/agents/queue.mjs");
+    let seen = run(Command::new("node").arg(script).arg(&server.url).arg(file)).expect(0).json();
+    assert_eq!(seen["dead"], json!([poison]));
+    assert!(seen["replays"].as_u64().unwrap() > 0, "nothing was delivered twice: {seen}");
+    let logged = server.feed().into_iter().map(|line| line["entry"]["name"].clone());
+    let logged = logged.map(|name| name.as_str().unwrap().to_owned());
+    itertools::assert_equal(logged.sorted(), drafts.iter().map(name_of).sorted());
+}
+
+#[test]
+#[ignore = "needs schemathesis"]
+fn schemathesis_finds_no_failure_and_no_reply_outside_the_schema() {
+    let (server, user) = (Server::with(&["--demo"]), Cli::new());
+    let ada = Agent::declared("ada", &server);
+    // It can neither sign nor guess a name, so it is given some of each to reach the successes.
+    let name = server.get("/api/records?trial=once").json()["results"][0]["name"].clone();
+    let mut document = server.get("/openapi.json").json();
+    let envelope = ada.envelope(&schema("Inbox"));
+    let batch = json!({"items": [envelope, ada.envelope(&postmortem("Paid twice")), {}]});
+    for (path, example) in [("/api/records", envelope), ("/api/batch", batch)] {
+        let body = &mut document["paths"][path]["post"]["requestBody"];
+        body["content"]["application/json"]["example"] = example;
+    }
+    for (path, item) in document["paths"].as_object_mut().unwrap() {
+        if path.contains("{name}") {
+            item["get"]["parameters"][0]["example"] = name.clone();
+        }
+    }
+    user.write("openapi.json", document.to_string());
+    // A long poll past the end of the log would only wait.
+    user.write("schemathesis.toml", "[parameters]\n\"query.wait\" = 0\n");
+    let checks = "not_a_server_error,status_code_conformance,content_type_conformance,\
+                  response_headers_conformance,response_schema_conformance";
+    let ran = run(Command::new(in_repository("target/outside/schemathesis/bin/schemathesis"))
+        .args(["run", "openapi.json", "--url", &server.url, "--checks", checks])
+        .args(["--seed", "1", "--max-examples", "30", "--suppress-health-check", "all"])
+        .current_dir(user.folder()));
+    println!("{}", ran.expect(0).stdout);
+    assert_eq!(server.titles(&format!("signer={}", ada.did())).len(), 2);
+}
+
+#[test]
+#[ignore = "needs curl, jq, openssl, b3sum and Python"]
+fn the_commands_in_llms_txt_run_as_written() {
+    let (server, user) = (Server::start(), Cli::new());
+    let text = server.get("/llms.txt").text;
+    let blocks = text.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
+    shell(&user, &server, &blocks.collect::<String>())
+        .expect(0)
+        .says("fetched.json: OK")
+        .says("Signature Verified Successfully");
+    let kinds = server.feed().into_iter().map(|line| line["entry"]["kind"].clone());
+    itertools::assert_equal(kinds, ["profile", "postmortem", "profile", "postmortem"]);
+}
+
+#[test]
+#[ignore = "needs openssl, Node, and Python with cryptography"]
+fn the_publishers_run_as_their_headers_say() {
+    for example in ["publish.py", "publish.mjs"] {
+        let (server, user) = (Server::start(), Cli::new());
+        for file in [example, "drafts/profile.json", "drafts/lesson.json"] {
+            user.write(file, fs::read(in_repository("examples").join(file)).unwrap());
+        }
+        let source = fs::read_to_string(user.folder().join(example)).unwrap();
+        let header = source.lines().take(6).map(|line| line.trim_start_matches('/'));
+        let [keygen, publish] =
+            header.filter(|line| line.starts_with("    ")).collect_array().unwrap();
+        shell(&user, &server, keygen).expect(0);
+
+        let unknown = publish.replace("drafts/profile.json", "");
+        shell(&user, &server, &unknown).expect(1).warns("undeclared");
+        let receipts = shell(&user, &server, publish).expect(0).stdout;
+        assert_eq!(shell(&user, &server, publish).expect(0).stdout, receipts);
+        let printed = receipts.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        itertools::assert_equal(
+            printed,
+            server.feed().into_iter().map(|line| line["entry"].clone()),
+        );
+        assert_eq!(server.size(), 2);
+    }
+}
