@@ -5,6 +5,7 @@ mod input;
 mod name;
 mod options;
 mod output;
+mod serve;
 mod target;
 
 use std::process::ExitCode;
@@ -20,6 +21,8 @@ use self::options::Options;
 #[command(after_help = "Exit status: 0 done, 1 refused or not verified, 2 wrong usage, \
                         3 could not reach the server.")]
 enum Command {
+    /// Run a commons
+    Serve(Box<serve::Args>),
     /// Print the name that a file would have, offline
     Name(name::Args),
     /// Print a shell's completion script
@@ -28,6 +31,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let done = match Command::parse() {
+        Command::Serve(args) => serve::run(*args),
         Command::Name(args) => name::run(args),
         Command::Completions { shell } => completions(shell),
     };
