@@ -14,4 +14,5 @@ mod store;
 #[path = "../templates/mod.rs"]
 mod templates;
 mod tools;
+mod trial;
 pub mod wire;

@@ -1,0 +1,82 @@
+//! Trials on a PostgreSQL server, in a throwaway database, as a login without privileges.
+
+mod scratch;
+mod session;
+mod workers;
+
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use tokio::runtime::{self, Runtime};
+
+use self::scratch::Scratch;
+use self::workers::Workers;
+use super::database::{Database, Progress, Reset, Work};
+use super::design::Design;
+use super::error::TrialError;
+use super::report::{Report, Worker};
+use super::scenarios;
+
+const TIME_LIMIT: Duration = Duration::from_secs(300);
+
+pub fn run(design: &Design, url: &str, cancel: &AtomicBool) -> Result<Report, TrialError> {
+    let config = crate::postgres::config(url)?;
+    let runtime = runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(|error| TrialError::Environment(format!("could not start a runtime: {error}")))?;
+    let scratch = runtime.block_on(Scratch::reach(config))?;
+    let report = runtime.block_on(Workers::hire(&scratch, cancel)).and_then(|workers| {
+        scenarios::play_all(design, &mut Postgres { runtime: &runtime, workers }, TIME_LIMIT)
+    });
+    runtime.block_on(scratch.remove())?;
+    report
+}
+
+struct Postgres<'a> {
+    runtime: &'a Runtime,
+    workers: Workers<'a>,
+}
+
+impl Database for Postgres<'_> {
+    fn name(&self) -> String {
+        format!("PostgreSQL {}", self.workers.major_version)
+    }
+
+    fn reset(&mut self) -> Result<Reset, TrialError> {
+        self.runtime
+            .block_on(self.workers.sessions[Worker::A].tidy("DROP OWNED BY CURRENT_USER"))?;
+        Ok(Reset::NeedsSetup)
+    }
+
+    fn remember_setup(&mut self) -> Result<(), TrialError> {
+        Ok(())
+    }
+
+    fn start(&mut self, worker: Worker, work: Work) -> Result<Progress, TrialError> {
+        self.runtime.block_on(async {
+            self.workers.sessions[worker].start(work);
+            self.workers.progress(worker).await
+        })
+    }
+
+    fn resume(&mut self, worker: Worker) -> Result<Progress, TrialError> {
+        self.runtime.block_on(self.workers.progress(worker))
+    }
+
+    fn roll_back(&mut self, worker: Worker) -> Result<(), TrialError> {
+        self.runtime.block_on(self.workers.sessions[worker].tidy("ROLLBACK")).map(drop)
+    }
+
+    fn end_session(&mut self, worker: Worker) -> Result<(), TrialError> {
+        self.runtime.block_on(self.workers.sessions[worker].end())
+    }
+
+    fn kill(&mut self, worker: Worker) -> Result<(), TrialError> {
+        self.runtime.block_on(self.workers.replace(worker))
+    }
+
+    fn ledger(&mut self) -> Result<Vec<String>, TrialError> {
+        self.runtime.block_on(self.workers.drain_ledger())
+    }
+}

@@ -1,0 +1,151 @@
+//! The throwaway database and its login. None of the schema's SQL runs on a connection made here
+//! with the rights of the given URL.
+
+use std::error::Error as _;
+use std::time::Duration;
+
+use tokio::time::timeout;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::{Client, Config};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::trial::database::secret;
+use crate::trial::error::{TrialError, one_line};
+
+/// For our own statements. Making or dropping a database can wait for a checkpoint.
+const PATIENCE: Duration = Duration::from_secs(60);
+const CONNECT_DEADLINE: Duration = Duration::from_secs(15);
+/// The runner keeps the real deadline. This one ends a statement if the runner is killed.
+const LOGIN_OPTIONS: &str = "-c statement_timeout=60s -c lock_timeout=0 -c search_path=public \
+    -c synchronous_commit=off -c client_min_messages=error -c jit=off";
+const OWNER_OPTIONS: &str = "-c search_path=pg_catalog -c synchronous_commit=off";
+
+pub struct Scratch {
+    given: Config,
+    tls: MakeRustlsConnect,
+    admin: Client,
+    /// Of both the database and the login.
+    name: String,
+    password: String,
+}
+
+impl Scratch {
+    /// Connects, and makes nothing yet.
+    pub async fn reach(given: Config) -> Result<Self, TrialError> {
+        let tls = crate::postgres::connector();
+        let admin = connect(&given, &tls).await?;
+        let name = format!("cairn_trial_{}", secret()?);
+        Ok(Self { given, tls, admin, name, password: secret()? })
+    }
+
+    /// Returns a connection to the new database as its owner, who alone can read the ledger.
+    pub async fn create(&self) -> Result<Client, TrialError> {
+        let Self { name, password, .. } = self;
+        for sql in [
+            // Membership lets an owner who is no superuser end the login's sessions.
+            format!("CREATE ROLE {name} LOGIN PASSWORD '{password}'; GRANT {name} TO CURRENT_USER"),
+            format!("CREATE DATABASE {name} TEMPLATE template0"),
+            format!(
+                "REVOKE ALL ON DATABASE {name} FROM PUBLIC;
+                 GRANT CONNECT, TEMPORARY ON DATABASE {name} TO {name}"
+            ),
+        ] {
+            ours(self.admin.batch_execute(&sql)).await?;
+        }
+        // Only a superuser may set these, and a trial can do without them.
+        let limits = format!(
+            "ALTER ROLE {name} SET deadlock_timeout = '60s';
+             ALTER ROLE {name} SET temp_file_limit = '256MB'"
+        );
+        let _ = ours(self.admin.batch_execute(&limits)).await;
+
+        let owner = self.connect_as_owner().await?;
+        let furnish = "GRANT USAGE, CREATE ON SCHEMA public TO PUBLIC;
+            CREATE SCHEMA cairn;
+            CREATE TABLE cairn.ledger (token text NOT NULL) WITH (autovacuum_enabled = false);
+            GRANT USAGE ON SCHEMA cairn TO PUBLIC;
+            GRANT INSERT ON cairn.ledger TO PUBLIC";
+        ours(owner.batch_execute(furnish)).await?;
+        Ok(owner)
+    }
+
+    pub async fn connect_as_login(&self) -> Result<Client, TrialError> {
+        let mut config = self.given.clone();
+        config.dbname(&self.name).user(&self.name).password(&self.password).options(LOGIN_OPTIONS);
+        connect(&config, &self.tls).await
+    }
+
+    async fn connect_as_owner(&self) -> Result<Client, TrialError> {
+        connect(self.given.clone().dbname(&self.name).options(OWNER_OPTIONS), &self.tls).await
+    }
+
+    /// Removes whatever `create` got as far as making, and ends any statement that still runs.
+    pub async fn remove(mut self) -> Result<(), TrialError> {
+        let removed = self.try_to_remove().await;
+        let name = &self.name;
+        removed.map_err(|error| {
+            let left = format!("the database and the role {name} may be left: drop them by hand");
+            match error {
+                TrialError::Unreachable(why) => TrialError::Unreachable(format!("{why}; {left}")),
+                other => TrialError::Environment(format!("{other}; {left}")),
+            }
+        })
+    }
+
+    async fn try_to_remove(&mut self) -> Result<(), TrialError> {
+        if ours(self.admin.check_connection()).await.is_err() {
+            self.admin = connect(&self.given, &self.tls).await?;
+        }
+        let name = &self.name;
+        let made = "SELECT FROM pg_catalog.pg_roles WHERE rolname = $1";
+        if ours(self.admin.query(made, &[name])).await?.is_empty() {
+            return Ok(());
+        }
+        // A prepared transaction outlives its session, and would keep the database from going.
+        let prepared = "SELECT pg_catalog.format('ROLLBACK PREPARED %L', gid)
+            FROM pg_catalog.pg_prepared_xacts WHERE database = $1";
+        for row in ours(self.admin.query(prepared, &[name])).await? {
+            ours(self.connect_as_owner().await?.batch_execute(row.get(0))).await?;
+        }
+        let database = format!("DROP DATABASE IF EXISTS {name} WITH (FORCE)");
+        ours(self.admin.batch_execute(&database)).await?;
+        ours(self.admin.batch_execute(&format!("DROP ROLE {name}"))).await
+    }
+}
+
+async fn connect(config: &Config, tls: &MakeRustlsConnect) -> Result<Client, TrialError> {
+    let connected = timeout(CONNECT_DEADLINE, config.connect(tls.clone())).await;
+    let (client, connection) =
+        connected.map_err(|_| silent())?.map_err(|error| match error.as_db_error() {
+            Some(_) => TrialError::Environment(format!("could not log in: {}", words(&error))),
+            None => TrialError::Unreachable(words(&error)),
+        })?;
+    tokio::spawn(connection);
+    Ok(client)
+}
+
+/// Awaits one of our own statements, whose failure says nothing about the schema.
+pub async fn ours<T>(
+    statement: impl Future<Output = Result<T, tokio_postgres::Error>>,
+) -> Result<T, TrialError> {
+    timeout(PATIENCE, statement).await.map_err(|_| silent())?.map_err(|error| match error.code() {
+        Some(&SqlState::INSUFFICIENT_PRIVILEGE) => TrialError::Environment(format!(
+            "the URL's user needs CREATEDB and CREATEROLE: {}",
+            words(&error)
+        )),
+        Some(_) => TrialError::Environment(words(&error)),
+        None => TrialError::Unreachable(words(&error)),
+    })
+}
+
+fn silent() -> TrialError {
+    TrialError::Unreachable("the server did not answer in time".into())
+}
+
+pub fn words(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), error.source()) {
+        (Some(error), _) => format!("PostgreSQL says: {}", one_line(error.message())),
+        (None, Some(cause)) => one_line(&format!("{error}: {cause}")),
+        (None, None) => one_line(&error.to_string()),
+    }
+}

@@ -1,0 +1,142 @@
+//! Trials on embedded SQLite, in WAL mode, in a temporary folder.
+
+mod sandbox;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+use std::{fs, io, thread};
+
+use self::sandbox::{Sandbox, Watch};
+use super::database::{Database, Progress, Reset, Work, left_open, overdue};
+use super::design::Design;
+use super::error::TrialError;
+use super::report::{Report, Verdict, Worker};
+use super::scenarios;
+
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+/// SQLite recurses over expressions, as deep as its limits allow.
+const STACK_BYTES: usize = 16 << 20;
+
+/// SQLite looks up from a statement only between instructions, and one instruction can be made to
+/// take very long. So the trial has a thread of its own, which this one can stop waiting for.
+pub fn run(design: &Design, cancel: &AtomicBool) -> Result<Report, TrialError> {
+    let folder = tempfile::Builder::new().prefix("cairn-trial-").tempdir().map_err(no_room)?;
+    let watch = Arc::new(Watch::default());
+    let mut database = Sqlite::new(folder.path().join("trial.db"), watch.clone());
+    let (design, (sender, receiver)) = (design.clone(), mpsc::channel());
+    let trial = move || {
+        let result = scenarios::play_all(&design, &mut database, TIME_LIMIT);
+        drop(database);
+        let _ = sender.send(result);
+    };
+    thread::Builder::new().stack_size(STACK_BYTES).spawn(trial).map_err(no_room)?;
+    loop {
+        if cancel.load(Ordering::Relaxed) {
+            watch.stop();
+        }
+        match receiver.recv_timeout(Duration::from_millis(20)) {
+            Ok(result) => return result.map(with_caveat),
+            Err(RecvTimeoutError::Timeout) if !watch.is_wedged() => {}
+            Err(RecvTimeoutError::Timeout) => return Err(overdue()),
+            Err(RecvTimeoutError::Disconnected) => {
+                return Err(TrialError::Environment("the trial's thread failed".into()));
+            }
+        }
+    }
+}
+
+fn with_caveat(mut report: Report) -> Report {
+    if report.verdict == Verdict::Once {
+        let caveat = "SQLite's single writer can hide races that PostgreSQL would show.";
+        report.notes.push(caveat.into());
+    }
+    report
+}
+
+fn no_room(error: io::Error) -> TrialError {
+    TrialError::Environment(format!("could not make a temporary database (see TMPDIR): {error}"))
+}
+
+struct Sqlite {
+    path: PathBuf,
+    watch: Arc<Watch>,
+    /// The file as the setup left it.
+    template: Option<Vec<u8>>,
+    /// Reads the ledger, and keeps the write-ahead log open while workers come and go.
+    keeper: Option<Sandbox>,
+    sessions: [Option<Sandbox>; 2],
+    /// SQLite queues nobody, so waiting means trying this again after each move.
+    blocked: [Option<Work>; 2],
+}
+
+impl Sqlite {
+    fn new(path: PathBuf, watch: Arc<Watch>) -> Self {
+        let (sessions, blocked) = Default::default();
+        Self { path, watch, template: None, keeper: None, sessions, blocked }
+    }
+
+    fn open(&self) -> Result<Sandbox, TrialError> {
+        Sandbox::open(&self.path, &self.watch)
+    }
+}
+
+impl Database for Sqlite {
+    fn name(&self) -> String {
+        format!("SQLite {}", rusqlite::version_number() / 1_000_000)
+    }
+
+    fn reset(&mut self) -> Result<Reset, TrialError> {
+        // Closing the last connection folds the log into the file and removes it.
+        (self.sessions, self.blocked, self.keeper) = Default::default();
+        let Some(template) = &self.template else {
+            self.open()?.create_ledger()?;
+            return Ok(Reset::NeedsSetup);
+        };
+        // A new file, since some file systems flush one that is truncated and written again.
+        fs::remove_file(&self.path)
+            .and_then(|()| fs::write(&self.path, template))
+            .map_err(no_room)?;
+        self.keeper = Some(self.open()?);
+        Ok(Reset::Ready)
+    }
+
+    fn remember_setup(&mut self) -> Result<(), TrialError> {
+        self.template = Some(fs::read(&self.path).map_err(no_room)?);
+        Ok(())
+    }
+
+    fn start(&mut self, worker: Worker, work: Work) -> Result<Progress, TrialError> {
+        let session = self.sessions[worker].take().map_or_else(|| self.open(), Ok)?;
+        let progress = self.sessions[worker].insert(session).execute(&work)?;
+        self.blocked[worker] = matches!(progress, Progress::Blocked).then_some(work);
+        Ok(progress)
+    }
+
+    fn resume(&mut self, worker: Worker) -> Result<Progress, TrialError> {
+        let work = self.blocked[worker].take().expect("only a blocked worker is resumed");
+        self.start(worker, work)
+    }
+
+    fn roll_back(&mut self, worker: Worker) -> Result<(), TrialError> {
+        self.sessions[worker].as_ref().map_or(Ok(()), Sandbox::roll_back)
+    }
+
+    fn end_session(&mut self, worker: Worker) -> Result<(), TrialError> {
+        match self.sessions[worker].take() {
+            Some(session) if session.in_transaction() => Err(left_open()),
+            _ => Ok(()),
+        }
+    }
+
+    fn kill(&mut self, worker: Worker) -> Result<(), TrialError> {
+        self.sessions[worker] = None;
+        Ok(())
+    }
+
+    fn ledger(&mut self) -> Result<Vec<String>, TrialError> {
+        self.keeper.take().map_or_else(|| self.open(), Ok)?.ledger()
+    }
+}
