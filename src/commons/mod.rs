@@ -75,8 +75,7 @@ impl Commons {
         let log_key = store.journal().log_key();
         let signer = if follows.is_some() { None } else { folder.signer(log_key)? };
         let saved = if signer.is_some() { None } else { folder.saved_checkpoint(log_key)? };
-        let checkpoint =
-            saved.filter(|saved| store.tree().root(saved.size()) == Some(saved.root()));
+        let checkpoint = saved.filter(|saved| store.extends(saved));
         let (policy, quota) = (Arc::new(policy), Arc::new(Quota::new(rate)));
         let metrics = Arc::new(Metrics::new());
         let commons = Self {

@@ -104,9 +104,13 @@ impl Takedown {
 }
 
 impl Commons {
+    /// The index of the entry that first signed the record.
+    pub fn first_entry(&self, name: Name) -> Result<u64, Problem> {
+        Ok(self.store.view()?.record(name)?.ok_or_else(|| not_here(&name))?.first)
+    }
+
     pub fn held(&self, name: Name) -> Result<Held, Problem> {
-        let row = self.store.view()?.record(name)?.ok_or_else(|| not_here(&name))?;
-        let takedown = match self.store.item(row.first)?.content {
+        let takedown = match self.store.item(self.first_entry(name)?)?.content {
             Content::Record(record) => return Ok(Held::Record(record)),
             Content::Erased { takedown } => takedown,
         };

@@ -29,6 +29,10 @@ impl Commons {
         }
     }
 
+    pub fn extends(&self, earlier: &Checkpoint) -> bool {
+        self.store.extends(earlier)
+    }
+
     pub fn proof(&self, index: u64) -> Result<InclusionProof, Problem> {
         let checkpoint = self.checkpoint()?;
         match self.store.tree().prove(index, checkpoint.size()) {

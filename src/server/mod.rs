@@ -20,6 +20,7 @@ mod pages;
 mod record;
 mod reply;
 mod routes;
+pub mod static_site;
 mod syndication;
 mod tools;
 

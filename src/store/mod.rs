@@ -30,9 +30,9 @@ pub use self::error::{AtPath, StoreError};
 use self::index::Index;
 pub use self::index::{Link, Mention, RecordRow, View, Withdrawn};
 use self::journal::{Appended, Journal, MAX_BATCH_LINES};
-use crate::log::Entry;
 use crate::log::tile::{Level, Tile, WIDTH};
 use crate::log::tree::Tree;
+use crate::log::{Checkpoint, Entry};
 use crate::wire::FeedItem;
 
 /// Any thread may read; only one, the sequencer, may commit, catch up or recover.
@@ -75,6 +75,11 @@ impl Store {
     /// It covers only entries that are on disk, and every one that was acknowledged.
     pub fn tree(&self) -> RwLockReadGuard<'_, Tree> {
         self.tree.read()
+    }
+
+    /// Whether the log begins with the very entries that the checkpoint covers.
+    pub fn extends(&self, earlier: &Checkpoint) -> bool {
+        self.tree().root(earlier.size()) == Some(earlier.root())
     }
 
     /// How many entries the index has.
