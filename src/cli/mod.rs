@@ -1,5 +1,6 @@
 //! The `cairn` command. Each command is a module with `Args` and `run`.
 
+mod demo;
 mod failure;
 mod input;
 mod name;

@@ -1,6 +1,6 @@
 //! What every command that talks to a commons takes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Failure, output};
 use crate::client::Client;
@@ -45,14 +45,16 @@ impl Options {
     }
 
     pub fn identity(&self) -> Result<Identity, Failure> {
-        let path = self.key_file()?;
-        let about = |failure: Failure| failure.about(path.display());
-        let missing =
-            || Failure::refused("no key is here: make one with `cairn id new --name NAME`");
-        let pem = if_present(std::fs::read(&path)).map_err(|error| about(error.into()))?;
-        Identity::from_pem(&String::from_utf8_lossy(&pem.ok_or_else(|| about(missing()))?))
-            .map_err(|error| about(Failure::refused(error)))
+        read_identity(&self.key_file()?)
     }
+}
+
+pub fn read_identity(path: &Path) -> Result<Identity, Failure> {
+    let about = |failure: Failure| failure.about(path.display());
+    let missing = || Failure::refused("no key is here: make one with `cairn id new --name NAME`");
+    let pem = if_present(std::fs::read(path)).map_err(|error| about(error.into()))?;
+    Identity::from_pem(&String::from_utf8_lossy(&pem.ok_or_else(|| about(missing()))?))
+        .map_err(|error| about(Failure::refused(error)))
 }
 
 /// Where the client keeps its state.

@@ -11,7 +11,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
-use super::{Failure, output};
+use super::{Failure, demo, output};
 use crate::commons::{Commons, Config, Policy, Rate};
 use crate::identity::Key;
 use crate::record::Span;
@@ -96,10 +96,15 @@ pub fn run(args: Args) -> Result<(), Failure> {
         database: args.database.clone(),
         key_file: args.log_key_file.clone(),
     };
-    let commons = open(&args, folder)?;
+    let commons = open(&args, folder.clone())?;
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime = runtime.enable_all().max_blocking_threads(BLOCKING_THREADS).build()?;
-    let served = runtime.block_on(serve(args, commons.clone()));
+    let served = runtime.block_on(async {
+        if args.demo {
+            demo::publish(&commons, demo::envelopes(&folder.path)?).await?;
+        }
+        serve(args, commons.clone()).await
+    });
     drop(runtime);
     commons.close();
     served

@@ -1,0 +1,73 @@
+//! `--demo`: publishes the built-in starter library through the normal gate.
+
+use std::io::ErrorKind;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use include_dir::{Dir, include_dir};
+use itertools::Itertools;
+
+use super::Failure;
+use super::options::read_identity;
+use crate::commons::{Address, Commons};
+use crate::durable;
+use crate::identity::Identity;
+use crate::record::{Draft, Kind, Record, read_file};
+use crate::trial::{self, Design, Engine};
+use crate::wire::Envelope;
+
+static LIBRARY: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/examples/library");
+
+/// The library with a trial of each runnable schema, signed with a key kept in the data folder.
+/// These are the only schemas that a server ever runs.
+pub fn envelopes(data: &Path) -> Result<Vec<Envelope>, Failure> {
+    let key_file = data.join("demo.key");
+    match durable::create(&key_file, Identity::generate()?.to_pem().as_bytes()) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+        created => created?,
+    }
+    let librarian = read_identity(&key_file)?;
+    let profile = Draft::new(Kind::Profile)
+        .with("name", "Starter library")
+        .with("summary", "Signs the model-written lessons that come with Cairn, and their trials.")
+        .with("custody", "server")
+        .normalise()?;
+    let lessons = lessons()?;
+    let runnable = lessons.iter().filter(|lesson| lesson.get("sql_handler").is_some());
+    let trials: Vec<Record> = runnable.map(run_trial).try_collect()?;
+    let records = std::iter::once(profile).chain(lessons).chain(trials);
+    Ok(records.map(|record| Envelope::sign(record, &librarian)).collect())
+}
+
+pub async fn publish(commons: &Arc<Commons>, envelopes: Vec<Envelope>) -> Result<(), Failure> {
+    let outcomes = commons.publish_all(envelopes.into_iter().map(Ok).collect(), Address::OWN).await;
+    let (receipts, refusals): (Vec<_>, Vec<_>) = outcomes.into_iter().partition_result();
+    // A moderator may have taken one down, which is no reason not to start.
+    if let Some(problem) = refusals.first().filter(|_| receipts.is_empty()) {
+        return Err(Failure::refused(problem).about("the starter library was refused"));
+    }
+    let new = receipts.iter().filter(|receipt| !receipt.replayed).count();
+    let (replayed, refused) = (receipts.len() - new, refusals.len());
+    tracing::info!(new, replayed, refused, "published the starter library");
+    Ok(())
+}
+
+/// In the order of publishing, which leaves both kinds on the front page.
+fn lessons() -> Result<Vec<Record>, Failure> {
+    let files = LIBRARY.files().sorted_by_key(|file| file.path());
+    let read = files.map(|file| {
+        let draft = read_file(file.contents(), None).map_err(Failure::refused)?.draft;
+        Ok::<_, Failure>(draft.normalise()?)
+    });
+    let (postmortems, schemas): (Vec<_>, Vec<_>) = read
+        .process_results(|all| all.partition(|lesson| lesson.kind() == Some(Kind::Postmortem)))?;
+    Ok(postmortems.into_iter().interleave(schemas).collect_vec().into_iter().rev().collect())
+}
+
+fn run_trial(schema: &Record) -> Result<Record, Failure> {
+    let report = Design::from_record(schema)
+        .and_then(|design| trial::run(&design, &Engine::Sqlite, &AtomicBool::new(false)))
+        .map_err(|error| Failure::refused(error).about(schema.title()))?;
+    Ok(report.record(schema.name())?)
+}
