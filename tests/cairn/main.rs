@@ -3,5 +3,6 @@
 mod browser;
 mod demo;
 mod doors;
+mod library;
 #[allow(dead_code, unused_imports, unused_macros)]
 mod support;
