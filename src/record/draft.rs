@@ -4,6 +4,7 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value as Json;
 
+use super::normalise::BLANKS;
 use super::{Kind, Record, Value};
 
 /// Fields as they were submitted, repeats and wrong types included, so that
@@ -65,7 +66,7 @@ impl Draft {
     }
 
     pub(crate) fn is_blank(&self, field: &str) -> bool {
-        self.given(field).iter().all(|text| text.trim().is_empty())
+        self.given(field).iter().all(|text| text.chars().all(|c| c == '\r' || BLANKS.contains(&c)))
     }
 
     #[must_use]

@@ -16,7 +16,7 @@ use super::field::{Field, MAX_ITEMS, MAX_LABEL, MAX_URL, Type, nearest};
 use super::{Draft, FORMAT, Kind, MAX_RECORD_BYTES, Name, Record, Span, Value, credentials, date};
 use crate::identity::Key;
 
-const BLANKS: [char; 3] = [' ', '\t', '\n'];
+pub(super) const BLANKS: [char; 3] = [' ', '\t', '\n'];
 /// More than any kind has fields, so this cuts only a flood of made-up ones.
 const MAX_ERRORS: usize = 100;
 

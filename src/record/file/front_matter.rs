@@ -4,7 +4,7 @@
 use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, StrInput};
 use toml::de::{DeTable, DeValue};
 
-use super::FileError;
+use super::{FileError, MAX_KEYS};
 use crate::record::draft::Given;
 
 pub struct Split<'a> {
@@ -38,7 +38,7 @@ pub fn split(text: &str) -> Result<Split<'_>, FileError> {
         let lines_before = text[..text.len() - rest.len()].matches('\n').count();
         FileError::FrontMatter { language, line: lines_before + line, message }
     })?;
-    Ok(split)
+    if split.keys.len() > MAX_KEYS { Err(FileError::TooManyKeys) } else { Ok(split) }
 }
 
 fn read_toml(matter: &str, split: &mut Split<'_>) -> Result<(), Fault> {
@@ -73,6 +73,9 @@ fn read_yaml(matter: &str, split: &mut Split<'_>) -> Result<(), Fault> {
     }
     let lines: Vec<&str> = matter.lines().collect();
     loop {
+        if split.keys.len() > MAX_KEYS {
+            return Ok(());
+        }
         let key = match yaml.next()? {
             Event::MappingEnd => break,
             Event::Scalar(key, ..) => key.into_owned(),

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::{FileDraft, FileError, front_matter, title};
 use crate::record::draft::Given;
 use crate::record::field::nearest;
+use crate::record::normalise::BLANKS;
 use crate::record::{Draft, Kind};
 
 /// Keys that other tools use, and the field that each stands for. Aliases of a list are merged.
@@ -23,18 +24,16 @@ const ALIASES: &[(&str, &str)] = &[
 
 pub fn read(text: &str, kind: Option<Kind>) -> Result<FileDraft, FileError> {
     let split = front_matter::split(text)?;
-    let (kinds, mut keys): (Vec<_>, Vec<_>) = split
-        .keys
-        .into_iter()
-        .map(|(key, given)| (key.to_lowercase().replace(['-', ' '], "_"), given))
-        .partition(|(key, _)| key == "kind");
+    let (kinds, mut keys): (Vec<_>, Vec<_>) =
+        split.keys.into_iter().partition(|(written, _)| fold(written) == "kind");
+    let kinds = kinds.into_iter().map(|(_, given)| ("kind".to_owned(), given)).collect();
     let mut file = FileDraft { draft: Draft { fields: kinds }, notices: Vec::new() };
     file.assume_kind(kind);
     // Normalising reports an unknown kind.
     let Ok(kind) = file.draft.kind() else { return Ok(file) };
 
     // Fields by their own names come first, so that an alias finds its place taken.
-    keys.sort_by_key(|(key, _)| ALIASES.iter().position(|(alias, _)| alias == key));
+    keys.sort_by_cached_key(|(written, _)| alias_position(&fold(written)));
     let left_out: Vec<String> =
         keys.into_iter().filter_map(|(key, given)| place(&mut file, kind, key, given)).collect();
     if !left_out.is_empty() {
@@ -55,10 +54,19 @@ pub fn read(text: &str, kind: Option<Kind>) -> Result<FileDraft, FileError> {
         file.draft = file.draft.with("title", found.title);
         body = found.body;
     }
-    if !body.trim().is_empty() {
+    if !body.trim_start_matches(BLANKS).is_empty() {
         file.draft.fields.push(("body".into(), Given::Text(body.to_owned())));
     }
     Ok(file)
+}
+
+/// `Start-Time` is `start_time`.
+fn fold(key: &str) -> String {
+    key.to_lowercase().replace(['-', ' '], "_")
+}
+
+fn alias_position(key: &str) -> Option<usize> {
+    ALIASES.iter().position(|(alias, _)| *alias == key)
 }
 
 fn is_other(given: &Given) -> bool {
@@ -66,24 +74,24 @@ fn is_other(given: &Given) -> bool {
 }
 
 /// Puts a front-matter key where it belongs, or describes it as left out.
-fn place(file: &mut FileDraft, kind: Kind, key: String, given: Given) -> Option<String> {
-    let alias = ALIASES.iter().find(|(alias, _)| *alias == key);
-    match (kind.field(&key), alias.and_then(|(_, field)| kind.field(field))) {
+fn place(file: &mut FileDraft, kind: Kind, written: String, given: Given) -> Option<String> {
+    let key = fold(&written);
+    match (kind.field(&key), alias_position(&key).and_then(|at| kind.field(ALIASES[at].1))) {
         (Some(field), _) if field.many => file.draft.merge(field.name, given),
         (Some(_), _) => file.draft.fields.push((key, given)),
         (None, None) if key == "format" && is_ours(&given) => file.draft.fields.push((key, given)),
         (None, None) => {
             let near = nearest(&key, kind.fields().map(|field| field.name))
                 .filter(|near| key.len() < 64 && strsim::damerau_levenshtein(near, &key) <= 1);
-            return Some(near.map_or(key.clone(), |near| format!("{key} (is it {near}?)")));
+            return Some(near.map_or(written.clone(), |near| format!("{written} (is it {near}?)")));
         }
         // Site generators use `url` for the page's own path.
-        (None, Some(_)) if key == "url" && is_path(&given) => return Some(key),
+        (None, Some(_)) if key == "url" && is_path(&given) => return Some(written),
         (None, Some(field)) if !field.many && !file.draft.is_blank(field.name) => {
-            return Some(format!("{key} ({} is already given)", field.name));
+            return Some(format!("{written} ({} is already given)", field.name));
         }
         (None, Some(field)) => {
-            file.notices.push(format!("{key} read as {}", field.name));
+            file.notices.push(format!("{written} read as {}", field.name));
             if field.many {
                 file.draft.merge(field.name, given);
             } else {

@@ -8,7 +8,11 @@ mod markdown;
 mod title;
 mod write;
 
+use super::visible::visible;
 use super::{Draft, Kind, MAX_DRAFT_BYTES};
+
+/// Many times what any kind has fields for. Placing a key costs a pass over the others.
+const MAX_KEYS: usize = 256;
 
 /// A draft read from a file.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -35,6 +39,8 @@ pub enum FileError {
     Json(#[from] serde_json::Error),
     #[error("the front matter that opens with {0} is never closed: add a {0} line after it")]
     Unclosed(&'static str),
+    #[error("the front matter has over {MAX_KEYS} keys: remove those that are not fields")]
+    TooManyKeys,
     #[error("line {line} is not valid {language} front matter: {message}")]
     FrontMatter { language: &'static str, line: usize, message: String },
 }
@@ -43,7 +49,12 @@ pub enum FileError {
 pub fn read_file(bytes: &[u8], kind: Option<Kind>) -> Result<FileDraft, FileError> {
     let text = decode(bytes)?.replace("\r\n", "\n").replace('\r', "\n");
     if !looks_like_json(&text) {
-        return markdown::read(&text, kind);
+        let mut file = markdown::read(&text, kind)?;
+        // Notices quote the file, and are printed to a terminal.
+        for notice in &mut file.notices {
+            *notice = visible(notice).replace(['\n', '\t'], " ");
+        }
+        return Ok(file);
     }
     let mut file = FileDraft { draft: serde_json::from_str(&text)?, notices: Vec::new() };
     file.assume_kind(kind);

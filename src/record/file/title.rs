@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::record::field::MAX_LINE;
 use crate::record::visible::shorten;
@@ -40,12 +41,14 @@ fn plain_text<'a>(events: impl Iterator<Item = Event<'a>>) -> Option<String> {
     for event in events {
         match event {
             Event::End(TagEnd::Heading(_) | TagEnd::Paragraph) => break,
+            Event::InlineHtml(part) if part.starts_with("<!--") => {}
             Event::Text(part) | Event::Code(part) | Event::InlineHtml(part) => text.push_str(&part),
             Event::SoftBreak | Event::HardBreak => text.push(' '),
             _ => {}
         }
     }
-    let text = text.split_ascii_whitespace().join(" ");
+    // Composed now, since a long sentence is cut at a count of characters.
+    let text: String = text.split_ascii_whitespace().join(" ").nfc().collect();
     (!text.is_empty()).then_some(text)
 }
 
