@@ -93,6 +93,12 @@ mod tests {
             token("sk-ant-api03-", 90),
             token("sk-proj-", 60),
             token("hf_", 34),
+            token("ya29.", 40),
+            token("AccountKey=", 86),
+            token("npm_", 36),
+            token("pypi-AgE", 60),
+            token("gsk_", 52),
+            format!("dop_v1_{}", "0303".repeat(16)),
         ] {
             let body = format!("One.\nWe leaked {secret} that day.");
             let found = found_in(&body);

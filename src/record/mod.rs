@@ -24,6 +24,8 @@ mod name;
 mod normalise;
 pub(crate) mod schema;
 mod span;
+#[cfg(test)]
+mod tests;
 pub(crate) mod visible;
 
 pub(crate) use canonical::Value;

@@ -6,3 +6,4 @@ mod doors;
 mod library;
 #[allow(dead_code, unused_imports, unused_macros)]
 mod support;
+mod vectors;
