@@ -6,6 +6,8 @@
 mod key;
 mod private;
 mod signature;
+#[cfg(test)]
+mod tests;
 
 pub use key::{Key, KeyError};
 pub use private::{Identity, IdentityError};

@@ -96,30 +96,3 @@ impl fmt::Debug for Identity {
         f.debug_tuple("Identity").field(&self.key()).finish()
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_key_survives_its_file_and_its_secret() {
-        let identity = Identity::from_seed([7; 32]);
-        let saved_on_windows = format!("\u{feff}{}", identity.to_pem().replace('\n', "\r\n"));
-        assert_eq!(Identity::from_pem(&saved_on_windows).unwrap().key(), identity.key());
-        let pasted = format!(" {}\n", identity.to_secret());
-        assert_eq!(Identity::from_secret(&pasted).unwrap().key(), identity.key());
-    }
-
-    #[test]
-    fn a_mistyped_secret_is_not_another_identity() {
-        let mistyped = Identity::from_seed([7; 32]).to_secret().replacen("07", "08", 1);
-        assert_eq!(Identity::from_secret(&mistyped).unwrap_err(), IdentityError::Checksum);
-    }
-
-    #[test]
-    fn an_openssh_key_gives_the_same_identity() {
-        let pair = ssh_key::private::Ed25519Keypair::from_seed(&[7; 32]);
-        let file = ssh_key::PrivateKey::from(pair).to_openssh(ssh_key::LineEnding::LF).unwrap();
-        assert_eq!(Identity::from_pem(&file).unwrap().key(), Identity::from_seed([7; 32]).key());
-    }
-}

@@ -7,6 +7,8 @@
 mod checkpoint;
 mod entry;
 mod proof;
+#[cfg(test)]
+mod tests;
 pub(crate) mod tile;
 pub(crate) mod tree;
 
