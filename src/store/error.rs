@@ -30,7 +30,7 @@ pub enum StoreError {
     #[error("the index is being rebuilt")]
     Rebuilding,
     #[error("the catalog failed: {0}")]
-    Catalog(#[from] tantivy::TantivyError),
+    Catalog(Box<dyn std::error::Error + Send + Sync>),
     #[error("PostgreSQL: {0}")]
     Database(String),
     #[error("{} is in use by another cairn: stop that one, or give another --data", .0.display())]

@@ -9,6 +9,8 @@ mod query;
 mod reader;
 mod search;
 mod snippet;
+#[cfg(test)]
+mod tests;
 mod words;
 mod writer;
 
@@ -19,3 +21,9 @@ pub use reader::{Counts, Reader};
 pub use search::{Search, Signers};
 pub use snippet::Snippet;
 pub use writer::{Progress, Writer};
+
+impl From<tantivy::TantivyError> for super::StoreError {
+    fn from(error: tantivy::TantivyError) -> Self {
+        Self::Catalog(error.into())
+    }
+}

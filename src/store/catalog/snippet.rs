@@ -24,61 +24,69 @@ impl Snippet {
     pub fn of(record: &Record, query: &Words) -> Self {
         let terms = query.terms();
         let opening = record.get("summary").or(record.get("body")).or(record.get("key"));
-        let mut best = (0, opening.unwrap_or_default(), Vec::new());
+        let mut best = (0, opening.unwrap_or_default(), 0..0);
         for text in searched_text(record).filter(|text| *text != record.title()) {
             if best.0 == terms.len() {
                 break;
             }
-            let (distinct, matches) = best_window(text, &terms);
+            let (distinct, found) = best_window(text, &terms);
             if distinct > best.0 {
-                best = (distinct, text, matches);
+                best = (distinct, text, found);
             }
         }
-        Self::cut(best.1, &best.2)
+        Self::cut(best.1, best.2, &terms)
     }
 
     pub fn plain(&self) -> String {
         self.0.iter().map(|(text, _)| text.as_str()).collect()
     }
 
-    fn cut(text: &str, matches: &[Match]) -> Self {
-        let (from, to) =
-            matches.first().zip(matches.last()).map_or((0, 0), |(a, b)| (a.0.start, b.0.end));
-        let mut start = text.floor_char_boundary(from.saturating_sub(LEAD_BYTES));
-        let mut end = text.ceil_char_boundary(to.max(start + BYTES).min(start + 2 * BYTES));
-        // Whole words at both ends, where there are spaces to cut at.
-        if start > 0 {
-            start += text[start..from].find(' ').map_or(0, |space| space + 1);
+    /// The passage around `found`, with every term in it marked.
+    fn cut(text: &str, found: Range<usize>, terms: &[&str]) -> Self {
+        let shown = around(text, found);
+        let passage = without_markup(&text[shown.clone()]);
+        let (passage, mut runs, mut done) = (passage.trim(), Vec::new(), 0);
+        runs.extend((shown.start > 0).then(|| ("… ".to_owned(), false)));
+        for word in words::words(passage) {
+            if position_of(&passage[word.clone()], terms).is_some() {
+                runs.push((passage[done..word.start].to_owned(), false));
+                done = word.end;
+                runs.push((passage[word].to_owned(), true));
+            }
         }
-        if end < text.len() && to < end {
-            end = text[to.max(start)..end].rfind(' ').map_or(end, |space| to.max(start) + space);
-        }
-        let (mut runs, mut shown) = (Vec::new(), start);
-        runs.extend((start > 0).then(|| ("… ".to_owned(), false)));
-        for (found, _) in matches.iter().filter(|(found, _)| found.end <= end) {
-            runs.push((without_markup(&text[shown..found.start]), false));
-            runs.push((text[found.clone()].to_owned(), true));
-            shown = found.end;
-        }
-        runs.push((without_markup(&text[shown..end]), false));
-        runs.extend((end < text.len()).then(|| (" …".to_owned(), false)));
+        runs.push((passage[done..].to_owned(), false));
+        runs.extend((shown.end < text.len()).then(|| (" …".to_owned(), false)));
         Self(runs)
     }
 }
 
-/// The matches in the first stretch with the most distinct terms, and how many those are.
-fn best_window(text: &str, terms: &[&str]) -> (usize, Vec<Match>) {
-    let (mut best, mut window) = ((0, Vec::new()), Vec::<Match>::new());
+/// Whole words at both ends, where there are spaces to cut at.
+fn around(text: &str, found: Range<usize>) -> Range<usize> {
+    let mut start = text.floor_char_boundary(found.start.saturating_sub(LEAD_BYTES));
+    let mut end = text.ceil_char_boundary(found.end.clamp(start + BYTES, start + 2 * BYTES));
+    if start > 0 {
+        start += text[start..found.start].find(' ').map_or(0, |space| space + 1);
+    }
+    if end < text.len() && found.end < end {
+        end = text[found.end..end].rfind(' ').map_or(end, |space| found.end + space);
+    }
+    start..end
+}
+
+/// How many distinct terms one stretch can show at most, and the first stretch that does.
+fn best_window(text: &str, terms: &[&str]) -> (usize, Range<usize>) {
+    let (mut best, mut window) = ((0, 0..0), Vec::<Match>::new());
     for range in words::words(text) {
         if best.0 == terms.len() {
             break;
         }
         let Some(term) = position_of(&text[range.clone()], terms) else { continue };
-        window.retain(|(earlier, _)| range.end - earlier.start <= BYTES - LEAD_BYTES);
+        let end = range.end;
+        window.retain(|(earlier, _)| end - earlier.start <= BYTES - LEAD_BYTES);
         window.push((range, term));
         let distinct = window.iter().map(|(_, term)| term).unique().count();
         if distinct > best.0 {
-            best = (distinct, window.clone());
+            best = (distinct, window[0].0.start..end);
         }
     }
     best
