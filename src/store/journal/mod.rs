@@ -1,6 +1,7 @@
 //! The journal of entries: the only truth, and the one seam between Cairn and where it is kept.
 
 pub mod files;
+#[cfg(not(fuzzing))]
 pub mod postgres;
 
 use std::sync::Arc;
@@ -97,8 +98,11 @@ pub trait Journal: Send + Sync {
     /// enforced: an erased line has nothing to give.
     fn resolve(&self, line: Line) -> Result<FeedItem, StoreError> {
         let Line { entry, mut body, key_digest } = line;
-        if let Body::First(first) = body {
-            body = self.line(first)?.body;
+        if let Body::First(first) = body
+            && let first = self.line(first)?
+            && first.entry.name == entry.name
+        {
+            body = first.body;
         }
         let content = match body {
             Body::Record(record) => Content::Record(record),
@@ -106,7 +110,7 @@ pub trait Journal: Send + Sync {
             Body::First(_) => {
                 return Err(StoreError::Damaged {
                     place: format!("the journal at entry {}", entry.index),
-                    why: "it points at a line that holds no record".into(),
+                    why: "it points at a line that does not hold its record".into(),
                 });
             }
         };

@@ -3,10 +3,10 @@
 use super::Rig;
 use super::authors::text_of;
 use crate::store::StoreError;
-use crate::store::journal::Journal;
 use crate::store::journal::files::FileJournal;
 use crate::store::journal::files::disk::Disk;
 use crate::store::journal::files::faulty_disk::Fault;
+use crate::store::journal::{Body, Journal, Line};
 
 impl Rig {
     pub(super) fn segments(&self) -> Vec<String> {
@@ -134,6 +134,14 @@ fn a_line_that_was_removed_is_damage() {
     });
     rig.delete_index();
     assert!(rig.refusal().contains("it holds entry 2 where entry 1 belongs"));
+}
+
+#[test]
+fn a_line_that_points_at_another_record_is_not_served() {
+    let rig = rig_with_batches(1);
+    let journal = rig.store().journal();
+    let misdirected = Line { body: Body::First(0), ..journal.line(2).unwrap() };
+    assert!(matches!(journal.resolve(misdirected), Err(StoreError::Damaged { .. })));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The embedded journal: a header and segment files of checksummed JSON lines.
 
 pub mod disk;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub mod faulty_disk;
 pub mod line;
 mod recovery;
