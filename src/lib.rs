@@ -1,3 +1,4 @@
+mod backup;
 #[doc(hidden)]
 pub mod cli;
 pub mod client;
@@ -5,6 +6,7 @@ mod commons;
 mod durable;
 pub mod identity;
 pub mod log;
+mod mirror;
 mod postgres;
 pub mod record;
 mod review;

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::process::ExitCode;
 
 use super::output;
-use crate::client;
+use crate::client::{self, audit::AuditError};
 use crate::record::DraftError;
 use crate::store::StoreError;
 use crate::wire::{Code, Problem};
@@ -38,6 +38,12 @@ impl Failure {
         Self { message: format!("{subject}: {}", self.message), ..self }
     }
 
+    /// Says what to do next.
+    #[must_use]
+    pub fn advise(self, advice: impl Display) -> Self {
+        Self { message: format!("{}\n{advice}", self.message), ..self }
+    }
+
     pub(super) fn report(self) -> ExitCode {
         output::notice(format_args!("error: {}", self.message));
         ExitCode::from(self.status)
@@ -55,6 +61,15 @@ macro_rules! refusals {
 }
 
 refusals!(DraftError, StoreError, std::io::Error);
+
+impl From<AuditError> for Failure {
+    fn from(error: AuditError) -> Self {
+        match error {
+            AuditError::Failed(error) => error.into(),
+            AuditError::Outrun { .. } => Self::refused(error),
+        }
+    }
+}
 
 impl From<client::Error> for Failure {
     fn from(error: client::Error) -> Self {

@@ -1,13 +1,25 @@
 //! The `cairn` command. Each command is a module with `Args` and `run`.
 
+mod audit;
+mod delivery;
 mod demo;
+mod export;
 mod failure;
+mod get;
+mod id;
 mod input;
 mod name;
 mod options;
+mod outbox;
 mod output;
+mod publish;
+mod restore;
+mod review;
+mod search;
 mod serve;
+mod statement;
 mod target;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -24,8 +36,39 @@ use self::options::Options;
 enum Command {
     /// Run a commons
     Serve(Box<serve::Args>),
+    /// Make, show or update your identity
+    #[command(subcommand)]
+    Id(id::Args),
     /// Print the name that a file would have, offline
     Name(name::Args),
+    /// Sign and publish files
+    Publish(publish::Args),
+    /// Fetch a record, and check its hash and signatures
+    Get(get::Args),
+    /// Find lessons
+    Search(search::Args),
+    /// Check a record's hash, signatures and place in the log
+    Verify(verify::Args),
+    /// Judge a dedup schema by what it declares
+    Review(review::Args),
+    /// Say whether a lesson held when you applied it
+    Attest(statement::Attest),
+    /// Withdraw your signature from a record, for good
+    Retract(statement::Retract),
+    /// Say that a key belongs to your fleet
+    Vouch(statement::Vouch),
+    /// Stop a key from signing anything new, for good
+    Revoke(statement::Revoke),
+    /// As a moderator, erase a record everywhere, for good
+    Takedown(statement::Takedown),
+    /// List, send again or drop what has not been published
+    Outbox(outbox::Args),
+    /// Check every entry of a commons
+    Audit(audit::Args),
+    /// Write a verified copy of a commons
+    Export(export::Args),
+    /// Make a commons from an export
+    Restore(restore::Args),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -33,7 +76,22 @@ enum Command {
 pub fn main() -> ExitCode {
     let done = match Command::parse() {
         Command::Serve(args) => serve::run(*args),
+        Command::Id(args) => id::run(args),
         Command::Name(args) => name::run(args),
+        Command::Publish(args) => publish::run(args),
+        Command::Get(args) => get::run(args),
+        Command::Search(args) => search::run(args),
+        Command::Verify(args) => verify::run(args),
+        Command::Review(args) => review::run(args),
+        Command::Attest(args) => statement::attest(args),
+        Command::Retract(args) => statement::retract(args),
+        Command::Vouch(args) => statement::vouch(args),
+        Command::Revoke(args) => statement::revoke(args),
+        Command::Takedown(args) => statement::takedown(args),
+        Command::Outbox(args) => outbox::run(args),
+        Command::Audit(args) => audit::run(args),
+        Command::Export(args) => export::run(args),
+        Command::Restore(args) => restore::run(args),
         Command::Completions { shell } => completions(shell),
     };
     done.map_or_else(Failure::report, |()| ExitCode::SUCCESS)

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Failure, output};
-use crate::client::Client;
+use crate::client::{Client, Home};
 use crate::durable::if_present;
 use crate::identity::Identity;
 use crate::log::LogKey;
@@ -38,6 +38,30 @@ impl Options {
         let client = Client::new(server, home()?)?.with_retries(self.retries);
         let client = client.with_notices(|text| output::notice(text));
         Ok(self.log_key.iter().cloned().fold(client, Client::with_log_key))
+    }
+
+    /// A file brings its own log key, and anyone can start a log. This refuses a key that
+    /// contradicts `--log-key` or a pin, and says so if nothing here vouches for it.
+    pub fn check_log_key(&self, found: &LogKey) -> Result<(), Failure> {
+        let known = match &self.log_key {
+            Some(given) => vec![given.clone()],
+            None => Home::at(home()?).pinned_keys()?,
+        };
+        if known.contains(found) {
+            return Ok(());
+        }
+        let rival = |known: &&LogKey| self.log_key.is_some() || known.origin() == found.origin();
+        if let Some(expected) = known.iter().find(rival) {
+            return Err(Failure::refused(format_args!(
+                "signed by another log key\n  expected  {expected}\n  found     {found}\n\
+                 If you trust the key that was found, give it as --log-key"
+            )));
+        }
+        output::notice(format_args!(
+            "the log key is not one that you have pinned: compare it with the commons' /log/key, \
+             or give --log-key\n  {found}"
+        ));
+        Ok(())
     }
 
     pub fn key_file(&self) -> Result<PathBuf, Failure> {

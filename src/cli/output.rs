@@ -2,12 +2,35 @@
 //! text, so nothing that could steer a terminal gets through.
 
 use std::fmt::{Display, Write as _};
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io::{self, BufRead, ErrorKind, IsTerminal, Write};
+use std::sync::LazyLock;
 
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 use super::Failure;
 use crate::record::visible::{is_unseen, visible};
+
+/// Bars are drawn only on a terminal, and step aside for whatever is printed.
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// A bar that disappears when it is dropped.
+pub fn progress(doing: &'static str, total: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {human_pos}/{human_len} {eta}");
+    let bar = ProgressBar::new(total).with_style(style.expect("a fixed template"));
+    BARS.add(bar.with_finish(ProgressFinish::AndClear)).with_message(doing)
+}
+
+/// Such as `1 entry` or `2 entries`.
+pub fn count(number: impl Display, one: &str, many: &str) -> String {
+    let number = number.to_string();
+    format!("{number} {}", if number == "1" { one } else { many })
+}
+
+/// Other people's text where one line is expected, so that it cannot pass for a line of ours.
+pub fn inline(text: &str) -> String {
+    text.replace('\n', " ")
+}
 
 /// A result, and a line feed.
 pub fn line(text: impl Display) -> Result<(), Failure> {
@@ -34,15 +57,25 @@ pub fn exact(text: &str) -> Result<(), Failure> {
     if io::stdout().is_terminal() { line(text.trim_end_matches('\n')) } else { write(text) }
 }
 
+/// Like [`exact`], for lines that may not fit in memory.
+pub fn copy(mut lines: impl BufRead) -> Result<(), Failure> {
+    let mut line = String::new();
+    while lines.read_line(&mut line)? > 0 {
+        exact(&line)?;
+        line.clear();
+    }
+    Ok(())
+}
+
 pub fn notice(text: impl Display) {
     // There is nowhere left to report that standard error has gone.
-    let _ = io::stderr().write_all(visible(&format!("{text}\n")).as_bytes());
+    let _ = BARS.suspend(|| io::stderr().write_all(visible(&format!("{text}\n")).as_bytes()));
 }
 
 /// A reader that has had enough, as `head` does, is no reason to leave work half done.
 fn write(text: &str) -> Result<(), Failure> {
-    let mut out = io::stdout().lock();
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+    let mut out = io::stdout();
+    match BARS.suspend(|| out.write_all(text.as_bytes()).and_then(|()| out.flush())) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(Failure::refused(error).about("standard output"))
         }

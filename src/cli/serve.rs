@@ -14,6 +14,7 @@ use tracing_subscriber::EnvFilter;
 use super::{Failure, demo, output};
 use crate::commons::{Commons, Config, Policy, Rate};
 use crate::identity::Key;
+use crate::mirror;
 use crate::record::Span;
 use crate::server::{self, App, Hosts, PublicUrl};
 use crate::store::folder::Folder;
@@ -119,7 +120,13 @@ fn open(args: &Args, folder: Folder) -> Result<Arc<Commons>, Failure> {
     let key_file = folder.key_file();
     let config = Config { folder, policy, rate: args.rate_limit.0, follows: args.follow.clone() };
     let origin = args.public_url.as_ref().map(PublicUrl::log_origin);
-    let commons = Commons::open(config, |folder| folder.found_log(origin.as_deref()))?;
+    let commons = Commons::open(config, |folder| match &args.follow {
+        Some(url) => mirror::origin_key(url).map_err(Failure::from),
+        None => Ok(folder.found_log(origin.as_deref())?),
+    })?;
+    if let Some(url) = &args.follow {
+        mirror::follow(commons.clone(), url, args.moderator.clone())?;
+    }
     tracing::info!(entries = commons.size(), log_key = %commons.log_key(), "opened the commons");
     if commons.is_read_only() && args.follow.is_none() {
         tracing::warn!(

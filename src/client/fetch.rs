@@ -2,9 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::http::if_served;
 use super::site::Prover;
-use super::{Bundle, Client, Error};
+use super::{Bundle, Client, Error, Publisher};
 use crate::log::Entry;
 use crate::record::{Name, Record};
 use crate::wire::{Code, Problem};
@@ -17,14 +16,22 @@ const MAX_ENTRIES: usize = 1_000;
 pub struct SignedRecord {
     record: Record,
     entries: Vec<Entry>,
+    cautions: Vec<String>,
 }
 
 #[derive(Deserialize)]
 struct Page {
     record: Record,
     entries: Vec<Entry>,
-    #[serde(default)]
-    next: serde_json::Value,
+    next: Option<String>,
+    publisher: Option<Publisher>,
+    standing: Option<Standing>,
+}
+
+#[derive(Deserialize)]
+struct Standing {
+    state: String,
+    by: Option<Name>,
 }
 
 impl SignedRecord {
@@ -39,7 +46,7 @@ impl SignedRecord {
         for entry in &entries {
             entry.verify(&record).map_err(|why| Error::entry(entry.index, why))?;
         }
-        Ok(Self { record, entries })
+        Ok(Self { record, entries, cautions: Vec::new() })
     }
 
     pub fn record(&self) -> &Record {
@@ -50,6 +57,12 @@ impl SignedRecord {
     pub fn entries(&self) -> &[Entry] {
         &self.entries
     }
+
+    /// What the commons says against the record or its first signer, such as that it was
+    /// retracted. This is the commons' word, and is not checked.
+    pub fn cautions(&self) -> &[String] {
+        &self.cautions
+    }
 }
 
 impl Client {
@@ -59,37 +72,46 @@ impl Client {
         if let Ok(name) = digits.parse() {
             return Ok(name);
         }
-        let refuse = |detail: String| Error::from(Problem::new(Code::NotFound, detail));
         if !(8..64).contains(&digits.len()) || !digits.bytes().all(|b| b.is_ascii_hexdigit()) {
-            return Err(refuse("Give a name, or at least 8 of its first digits.".into()));
+            let detail = "Give a name, or at least 8 of its first digits.";
+            return Err(Problem::new(Code::NotFound, detail).into());
         }
-        let to = if_served(self.http.redirect(&format!("r/{digits}")))?.flatten();
-        to.and_then(|to| Name::from_reference(&to).ok())
-            .filter(|name| name.to_string().starts_with(&digits))
-            .ok_or_else(|| refuse(format!("No name here begins with {digits}, or several do.")))
+        let name = self.http.get_json::<Page>(&format!("api/records/{digits}"))?.record.name();
+        if !name.to_string().starts_with(&digits) {
+            return Err(Error::unverified(
+                digits,
+                format_args!("the commons answered with {name}"),
+            ));
+        }
+        Ok(name)
     }
 
     /// Fetches a record, and checks its hash and its signatures.
     pub fn get(&self, name: Name) -> Result<SignedRecord, Error> {
         let path = format!("api/records/{name}");
-        let Page { record, mut entries, mut next } = match self.http.get_json(&path) {
-            Err(Error::Refused(problem)) if problem.code() == Some(Code::NotFound) => {
-                self.static_page(name)?.ok_or(problem)?
-            }
-            page => page?,
-        };
-        while !next.is_null() && entries.len() < MAX_ENTRIES {
-            let cursor = next.as_str().map_or_else(|| next.to_string(), str::to_owned);
-            let query = super::search::query([("cursor", cursor.as_str())]);
+        let Page { record, mut entries, mut next, publisher, standing } =
+            match self.http.get_json(&path) {
+                Err(Error::Refused(problem)) if problem.code() == Some(Code::NotFound) => {
+                    self.static_page(name)?.ok_or(problem)?
+                }
+                page => page?,
+            };
+        while let Some(cursor) = next.as_deref().filter(|_| entries.len() < MAX_ENTRIES) {
+            let query = super::search::query([("cursor", cursor)]);
             let more: Page = self.http.get_json(&format!("{path}?{query}"))?;
-            next = if more.entries.is_empty() { serde_json::Value::Null } else { more.next };
+            next = more.next.filter(|_| !more.entries.is_empty());
             entries.extend(more.entries);
         }
-        if entries.len() > MAX_ENTRIES || !next.is_null() {
+        if entries.len() > MAX_ENTRIES || next.is_some() {
             self.notice(&format!("only the first {MAX_ENTRIES} signatures are checked"));
             entries.truncate(MAX_ENTRIES);
         }
-        SignedRecord::check(name, record, entries)
+        let withdrawn =
+            standing.and_then(|Standing { state, by }| Some(format!("{state} by {}", by?)));
+        let cautions =
+            publisher.iter().flat_map(Publisher::cautions).map(|c| format!("signer {c}"));
+        let cautions = withdrawn.into_iter().chain(cautions).collect();
+        Ok(SignedRecord { cautions, ..SignedRecord::check(name, record, entries)? })
     }
 
     /// Like [`Client::get`], and proves that each entry is in the pinned log.
@@ -114,6 +136,6 @@ impl Client {
         let Some(record) = site.record(name)? else { return Ok(None) };
         let size = site.checkpoint(&site.log_key()?)?.size();
         let entries = site.find(size, |entry| entry.name == name)?;
-        Ok(Some(Page { record, entries, next: serde_json::Value::Null }))
+        Ok(Some(Page { record, entries, next: None, publisher: None, standing: None }))
     }
 }

@@ -60,17 +60,6 @@ impl Http {
         self.parse(path, &self.body(path, self.send(path, Some(json))?)?)
     }
 
-    /// Where `path` redirects to, if it does.
-    pub fn redirect(&self, path: &str) -> Result<Option<String>, Error> {
-        self.retrying(|| {
-            let reply = self.send(path, None)?;
-            match location(&reply) {
-                Some(to) => Ok(Some(to.to_owned())),
-                None => self.body(path, reply).map(|_| None),
-            }
-        })
-    }
-
     pub fn retrying<T>(&self, mut attempt: impl FnMut() -> Result<T, Error>) -> Result<T, Error> {
         let mut backoff = self.backoff();
         loop {

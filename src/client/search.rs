@@ -50,6 +50,18 @@ pub struct Publisher {
     pub resembles: Option<Key>,
 }
 
+impl Publisher {
+    /// What a reader should know before trusting the name.
+    pub(crate) fn cautions(&self) -> impl Iterator<Item = &'static str> {
+        let said = [
+            (self.revoked.is_some(), "revoked"),
+            (self.hosted, "hosted by a server"),
+            (self.resembles.is_some(), "named like an earlier key"),
+        ];
+        said.into_iter().filter_map(|(applies, words)| applies.then_some(words))
+    }
+}
+
 impl Client {
     /// Takes the parameters of `GET /api/records`, such as `("q", "charged twice")`.
     pub fn search<'a>(

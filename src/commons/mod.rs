@@ -171,6 +171,14 @@ impl Commons {
         }
     }
 
+    pub fn data_folder(&self) -> &std::path::Path {
+        &self.folder.path
+    }
+
+    pub fn clear_alarm(&self) {
+        *self.alarm.lock() = None;
+    }
+
     pub fn raise_alarm(&self, why: String) {
         *self.alarm.lock() = Some(why);
     }

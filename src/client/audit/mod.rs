@@ -20,6 +20,8 @@ use crate::log::tree::Edge;
 use crate::log::{Checkpoint, Entry, LogKey, Time};
 use crate::wire::FeedItem;
 
+const ATTEMPTS: usize = 5;
+
 /// Gives the items from an index on. It is asked for each index once, in order.
 pub type Reader = Box<dyn FnMut(u64) -> Result<Vec<Read>, Error> + Send>;
 
@@ -96,6 +98,23 @@ impl Source {
         let (root, erasures) = (auditor.edge.root().to_string(), auditor.erasures);
         Ok(Report { log_key, entries: size, signed, root, erasures })
     }
+}
+
+/// Runs `audit` on a commons that may be growing, and again while a takedown outruns it.
+pub fn until_settled<T>(
+    mut open: impl FnMut() -> Result<Source, Error>,
+    mut audit: impl FnMut(Source) -> Result<T, AuditError>,
+) -> Result<T, AuditError> {
+    let mut source = open()?;
+    for _ in 1..ATTEMPTS {
+        match audit(source) {
+            Err(outrun @ AuditError::Outrun { takedown, .. }) => {
+                source = Some(open()?).filter(|newer| newer.size > takedown).ok_or(outrun)?;
+            }
+            done => return done,
+        }
+    }
+    audit(source)
 }
 
 fn read_ahead(mut reader: Reader, size: u64, to: &mpsc::SyncSender<Result<Vec<Read>, Error>>) {

@@ -1,0 +1,98 @@
+//! Restoring: the entries go into a staging folder, which no server reads, and take their place
+//! only once the last is verified. A restore that fails or is killed can simply be run again.
+
+use std::fs;
+use std::path::Path;
+
+use crate::client::Error;
+use crate::client::audit::{AuditError, Report, Source};
+use crate::durable::{self, if_present};
+use crate::identity::Key;
+use crate::log::LogKey;
+use crate::store::folder::Folder;
+use crate::store::journal::postgres::{Pool, PostgresJournal};
+use crate::store::journal::{Appended, Journal};
+use crate::store::{AtPath, Store, StoreError};
+use crate::wire::FeedItem;
+
+/// Inside the data folder, which may be a mount point or the only place that can be written.
+const STAGING: &str = "restoring";
+
+pub fn restore(
+    source: Source,
+    folder: &Folder,
+    moderators: &[Key],
+    progress: impl Fn(u64),
+) -> Result<Report, AuditError> {
+    let _lock = folder.lock().map_err(Error::from)?;
+    if folder.journal().exists() {
+        let why = "already holds a commons: restore into another folder, or move journal/ away";
+        return Err(Error::Unverified(format!("{} {why}", folder.path.display())).into());
+    }
+    let staging = Folder::at(folder.path.join(STAGING));
+    remove(&staging.path).map_err(Error::from)?;
+    let restored = fill(source, &staging, folder.database.as_deref(), moderators, progress)
+        .and_then(|report| Ok(install(&staging, folder).map(|()| report).map_err(Error::from)?));
+    let cleared = remove(&staging.path).map_err(Error::from);
+    restored.and_then(|report| Ok(cleared.map(|()| report)?))
+}
+
+fn fill(
+    source: Source,
+    staging: &Folder,
+    database: Option<&str>,
+    moderators: &[Key],
+    progress: impl Fn(u64),
+) -> Result<Report, AuditError> {
+    let store = begin(staging, database, &source.log_key).map_err(Error::from)?;
+    let checkpoint = source.checkpoint.clone();
+    let report = source.audit(moderators, |items| {
+        progress(items.len() as u64);
+        Ok(append(&store, items)?)
+    })?;
+    let saved = checkpoint.iter().try_for_each(|checkpoint| staging.save_checkpoint(checkpoint));
+    saved.and_then(|()| store.flush()).map_err(Error::from)?;
+    Ok(report)
+}
+
+fn begin(staging: &Folder, database: Option<&str>, log_key: &LogKey) -> Result<Store, StoreError> {
+    let journal: Box<dyn Journal> = match database {
+        None => staging.open_journal(|| Ok::<_, StoreError>(log_key.clone()))?,
+        Some(url) => {
+            let pool = Pool::connect(url)?;
+            pool.begin_restore(log_key)?;
+            Box::new(PostgresJournal::new(pool, log_key.clone()))
+        }
+    };
+    Store::open(journal, staging.index())
+}
+
+fn append(store: &Store, items: Vec<FeedItem>) -> Result<(), StoreError> {
+    let raced = || StoreError::Unusable("another restore is writing to this database".into());
+    let mut batch = store.batch()?;
+    if items.first().is_some_and(|first| first.entry.index != batch.next_index()) {
+        return Err(raced());
+    }
+    items.into_iter().try_for_each(|item| batch.push(item))?;
+    if store.commit(batch)? == Appended::Durably { Ok(()) } else { Err(raced()) }
+}
+
+fn install(staging: &Folder, folder: &Folder) -> Result<(), StoreError> {
+    let take = |name| fs::rename(staging.path.join(name), folder.path.join(name)).at(&folder.path);
+    // What was derived from an earlier journal may hold text that has since been taken down.
+    remove(&folder.index())?;
+    remove(&folder.catalog())?;
+    take("checkpoint")?;
+    durable::sync_folder(&folder.path).at(&folder.path)?;
+    // The commit point. A crash after it leaves a commons whose index is rebuilt.
+    match &folder.database {
+        None => take("journal")?,
+        Some(url) => Pool::connect(url)?.finish_restore()?,
+    }
+    take("index")?;
+    durable::sync_folder(&folder.path).at(&folder.path)
+}
+
+fn remove(folder: &Path) -> Result<(), StoreError> {
+    if_present(fs::remove_dir_all(folder)).at(folder).map(drop)
+}

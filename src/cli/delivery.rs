@@ -1,0 +1,130 @@
+//! Sending letters and saying what became of each.
+
+use serde_json::json;
+
+use super::{Failure, Options, output};
+use crate::client::{Client, Error, Letter, Receipt};
+use crate::identity::Identity;
+use crate::wire::Problem;
+
+/// What has become of the records so far.
+#[derive(Default)]
+pub struct Tally {
+    pub published: usize,
+    pub unchanged: usize,
+    pub failed: usize,
+    /// Those of the failed that the commons refused.
+    dead: usize,
+}
+
+impl Tally {
+    /// Sends each letter, and calls it by its label. Returns the places of those that were new.
+    pub fn send(
+        &mut self,
+        labelled: Vec<(String, Letter)>,
+        identity: Option<&Identity>,
+        client: &Client,
+        options: &Options,
+    ) -> Result<Vec<usize>, Failure> {
+        let (labels, letters): (Vec<_>, Vec<_>) = labelled.into_iter().unzip();
+        let bar = output::progress("publishing", letters.len() as u64);
+        let (mut new, mut printed) = (Vec::new(), Ok(()));
+        let sent = client.send(letters, identity, |place, outcome| {
+            bar.inc(1);
+            let said = match outcome {
+                Ok(receipt) => {
+                    *(if receipt.replayed { &mut self.unchanged } else { &mut self.published }) +=
+                        1;
+                    new.extend((!receipt.replayed).then_some(place));
+                    print(&labels[place], &receipt, client, options)
+                }
+                Err(problem) => {
+                    self.dead += 1;
+                    self.refuse(&labels[place], problem, options)
+                }
+            };
+            if printed.is_ok() {
+                printed = said;
+            }
+        });
+        sent.map_err(|error| stopped(error, client))?;
+        printed.map(|()| new)
+    }
+
+    pub fn refuse(
+        &mut self,
+        label: &str,
+        problem: Problem,
+        options: &Options,
+    ) -> Result<(), Failure> {
+        let failure = Failure::from(problem.clone()).about(label);
+        self.fail(json!({"source": label, "problem": problem}), &failure, options)
+    }
+
+    /// `failure` already names the file.
+    pub fn skip(
+        &mut self,
+        label: &str,
+        failure: &Failure,
+        options: &Options,
+    ) -> Result<(), Failure> {
+        self.fail(json!({"source": label}), failure, options)
+    }
+
+    fn fail(
+        &mut self,
+        mut result: serde_json::Value,
+        failure: &Failure,
+        options: &Options,
+    ) -> Result<(), Failure> {
+        self.failed += 1;
+        output::notice(failure);
+        result["error"] = failure.to_string().into();
+        if options.json { output::json(&result) } else { Ok(()) }
+    }
+
+    pub fn conclude(self) -> Result<(), Failure> {
+        let Self { published, unchanged, failed, dead } = self;
+        let summary = format!("{published} published, {unchanged} unchanged");
+        if failed == 0 {
+            if published + unchanged != 1 {
+                output::notice(summary);
+            }
+            return Ok(());
+        }
+        let failure = Failure::refused(format_args!("{summary}, {failed} failed"));
+        let kept = "What the commons refused is kept with the reason: see `cairn outbox`";
+        Err(if dead > 0 { failure.advise(kept) } else { failure })
+    }
+}
+
+pub fn print(
+    label: &str,
+    receipt: &Receipt,
+    client: &Client,
+    options: &Options,
+) -> Result<(), Failure> {
+    let Receipt { entry, replayed } = receipt;
+    let url = format!("{}/r/{}", client.server(), entry.name);
+    if options.json {
+        return output::json(&json!({
+            "source": label, "name": entry.name, "url": url, "replayed": replayed, "receipt": entry,
+        }));
+    }
+    let what = if *replayed { "unchanged" } else { "published" };
+    output::line(format_args!("{what} {url} {}", output::inline(label)))
+}
+
+/// Sending failed. Says so if anything waits in the outbox.
+pub fn stopped(error: Error, client: &Client) -> Failure {
+    match client.outbox().count_waiting() {
+        Ok(waiting @ 1..) => Failure::from(error).advise(reminder(waiting, client)),
+        _ => error.into(),
+    }
+}
+
+pub fn reminder(waiting: usize, client: &Client) -> String {
+    let (waiting, server) =
+        (output::count(waiting, "record waits", "records wait"), client.server());
+    format!("{waiting} in the outbox. To try again: cairn outbox send --server {server}")
+}

@@ -1,0 +1,69 @@
+//! `cairn export`
+
+use std::io::{self, Seek};
+use std::path::{Path, PathBuf};
+
+use super::{Failure, Options, audit, output, restore};
+use crate::client::audit::{Source, until_settled};
+use crate::store::folder::Folder;
+use crate::{backup, durable};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The JSON Lines file to write, or - for standard output
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    /// Read this data folder instead of --server, which also keeps idempotency keys
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// Read the journal in this PostgreSQL database [with --data, default: CAIRN_DATABASE]
+    #[arg(long, value_name = "URL")]
+    database: Option<String>,
+    /// The log's private key, to sign the checkpoint [default: log.key in the data folder]
+    #[arg(long, env = "CAIRN_LOG_KEY_FILE", value_name = "FILE")]
+    log_key_file: Option<PathBuf>,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn run(Args { out, data, database, log_key_file, options }: Args) -> Result<(), Failure> {
+    let folder = (data.is_some() || database.is_some()).then(|| {
+        restore::folder(data.unwrap_or_else(|| "cairn-data".into()), database, log_key_file)
+    });
+    to_file(&out, folder.as_ref(), &options)
+}
+
+fn to_file(out: &Path, folder: Option<&Folder>, options: &Options) -> Result<(), Failure> {
+    let piped = out == Path::new("-");
+    if !piped && out.exists() && !out.is_file() {
+        return Err(Failure::usage("--out takes a file to replace, or - for standard output"));
+    }
+    let client = options.client()?;
+    let open = || folder.map_or_else(|| audit::served(&client), stored);
+    let staging = if piped { std::env::temp_dir() } else { durable::parent(out).to_owned() };
+    let (mut file, report) = until_settled(open, |source| {
+        let bar = output::progress("exporting", source.size);
+        backup::export(source, &staging, |done| bar.inc(done))
+    })?;
+    if piped {
+        file.rewind()?;
+        return output::copy(io::BufReader::new(file));
+    }
+    let kept =
+        file.persist(out).map_err(io::Error::from).and_then(|_| durable::sync_folder(&staging));
+    kept.map_err(|error| Failure::refused(error).about(out.display()))?;
+    audit::print("exported", &report, options)
+}
+
+fn stored(folder: &Folder) -> Result<Source, crate::client::Error> {
+    let (source, left_out) = backup::as_signed(folder)?;
+    if left_out > 0 {
+        output::notice(format_args!(
+            "leaving out the last {}: no saved checkpoint covers so many, and {} is not the \
+             log's key",
+            output::count(left_out, "entry", "entries"),
+            folder.key_file().display()
+        ));
+    }
+    Ok(source)
+}

@@ -1,0 +1,120 @@
+//! `cairn id`
+
+use std::io::ErrorKind;
+
+use serde_json::json;
+
+use super::options::home;
+use super::{Failure, Options, output, statement};
+use crate::client::{Client, Home, Letter};
+use crate::durable;
+use crate::identity::{Identity, Key};
+use crate::record::{Draft, Kind, Record};
+
+#[derive(clap::Subcommand)]
+pub enum Args {
+    /// Make a key, offline. It is declared to a commons when you first publish there
+    #[command(mut_arg("name", |name| name.required(true)))]
+    New {
+        #[command(flatten)]
+        profile: Profile,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Print your public key
+    Show {
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Change your profile and publish it. An empty value clears a field
+    Update {
+        #[command(flatten)]
+        profile: Profile,
+        #[command(flatten)]
+        options: Options,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Profile {
+    /// Shown beside the key's fingerprint; it need not be unique
+    #[arg(long)]
+    name: Option<String>,
+    /// Who or what this is
+    #[arg(long)]
+    summary: Option<String>,
+    /// A web page
+    #[arg(long)]
+    url: Option<String>,
+    /// The key that runs this one. Named in the first profile, it may revoke it
+    #[arg(long, value_name = "KEY")]
+    parent: Option<String>,
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    match args {
+        Args::New { profile, options } => new(profile, &options),
+        Args::Show { options } => show(options.identity()?.key(), &options),
+        Args::Update { profile, options } => update(profile, &options),
+    }
+}
+
+impl Profile {
+    fn over(self, draft: Draft) -> Result<Record, Failure> {
+        let Self { name, summary, url, parent } = self;
+        let fields = [("name", name), ("summary", summary), ("url", url), ("parent", parent)];
+        let profile = statement::fill(draft, fields).normalise()?;
+        Letter::screen(&profile)?;
+        Ok(profile)
+    }
+}
+
+fn new(profile: Profile, options: &Options) -> Result<(), Failure> {
+    let (profile, path) = (profile.over(Draft::new(Kind::Profile))?, options.key_file()?);
+    let identity = Identity::generate()?;
+    durable::create(&path, identity.to_pem().as_bytes()).map_err(|error| match error.kind() {
+        ErrorKind::AlreadyExists => Failure::refused(format_args!(
+            "{} exists, and a key is never overwritten. Change its profile with `cairn id update`, \
+             or give --key and another file",
+            path.display()
+        )),
+        _ => Failure::refused(error).about(path.display()),
+    })?;
+    Home::at(home()?).save_profile(identity.key(), &profile)?;
+    show(identity.key(), options)
+}
+
+/// The key alone is the result, so that `$(cairn id show)` can be an argument.
+fn show(key: Key, options: &Options) -> Result<(), Failure> {
+    let (profile, file) = (Home::at(home()?).profile(key)?, options.key_file()?);
+    let (fingerprint, file) = (key.fingerprint(), file.display().to_string());
+    if options.json {
+        let shown =
+            json!({"key": key, "fingerprint": fingerprint, "file": file, "profile": profile});
+        return output::json(&shown);
+    }
+    let name = profile.as_ref().map_or("no profile saved here", Record::title);
+    output::notice(format_args!("{name} ({fingerprint}), with its private key in {file}"));
+    output::line(key)
+}
+
+fn update(changes: Profile, options: &Options) -> Result<(), Failure> {
+    let (client, identity, home) = (options.client()?, options.identity()?, Home::at(home()?));
+    let key = identity.key();
+    let standing = published(&client, key)?.map_or_else(|| home.profile(key), |it| Ok(Some(it)))?;
+    let base = standing.as_ref().map_or_else(|| Draft::new(Kind::Profile), Draft::from);
+    let profile = changes.over(base.without("supersedes"))?;
+    statement::publish(profile.clone(), &client, options)?;
+    Ok(home.save_profile(key, &profile)?)
+}
+
+/// The key's standing profile in this commons, which may have been changed from elsewhere.
+fn published(client: &Client, key: Key) -> Result<Option<Record>, Failure> {
+    let signer = key.to_string();
+    let listed = client.search([("kind", "profile"), ("signer", &signer), ("limit", "1")])?;
+    let Some(latest) = listed.results.first() else { return Ok(None) };
+    let signed = client.get(latest.name)?;
+    // It is about to be signed again, so it must be something that this key did say.
+    let ours = signed.entries().iter().any(|entry| entry.signer == key && entry.kind == "profile");
+    Ok(ours.then(|| signed.record().clone()))
+}

@@ -1,0 +1,53 @@
+//! `cairn restore`
+
+use std::path::PathBuf;
+
+use super::{Failure, Options, audit, output};
+use crate::backup;
+use crate::identity::Key;
+use crate::store::folder::Folder;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An export, or - for standard input
+    file: PathBuf,
+    /// The data folder to restore into. It must hold no journal
+    #[arg(long, env = "CAIRN_DATA", value_name = "DIR")]
+    data: PathBuf,
+    /// Put the journal in this empty PostgreSQL database [default: CAIRN_DATABASE]
+    #[arg(long, value_name = "URL")]
+    database: Option<String>,
+    /// Where the server will find the log's private key [default: log.key in the data folder]
+    #[arg(long, env = "CAIRN_LOG_KEY_FILE", value_name = "FILE")]
+    log_key_file: Option<PathBuf>,
+    /// Refuse a takedown by anyone else; may be repeated
+    #[arg(long, value_name = "KEY")]
+    moderator: Vec<Key>,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let Args { file, data, database, log_key_file, moderator, options } = args;
+    let (source, folder) = (audit::export_file(&file)?, folder(data, database, log_key_file));
+    // The log's own private key settles whose export this is.
+    let writable = folder.signer(&source.log_key)?.is_some();
+    if !writable || options.log_key.is_some() {
+        options.check_log_key(&source.log_key)?;
+    }
+    let bar = output::progress("restoring", source.size);
+    let report = backup::restore(source, &folder, &moderator, move |done| bar.inc(done))?;
+    if !writable {
+        let key_file = folder.key_file();
+        let wanted = format!("the log's private key is in {}", key_file.display());
+        output::notice(format_args!("the commons is read-only until {wanted}"));
+    }
+    audit::print("restored", &report, &options)
+}
+
+/// The store as `cairn serve` would find it. The variable is read here, and not by the parser,
+/// so that it cannot turn an export of `--server` into one of a database.
+pub fn folder(path: PathBuf, database: Option<String>, key_file: Option<PathBuf>) -> Folder {
+    let inherited = || std::env::var("CAIRN_DATABASE").ok().filter(|url| !url.is_empty());
+    Folder { path, database: database.or_else(inherited), key_file }
+}

@@ -1,0 +1,103 @@
+//! `cairn search`
+
+use itertools::Itertools;
+
+use super::{Failure, Options, output};
+use crate::client::Found;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Words, "a phrase", or a pasted error message. With none, the newest come first
+    words: Vec<String>,
+    /// A kind of record, or any [default: lessons]
+    #[arg(long)]
+    kind: Option<String>,
+    /// Only records with this tag; may be repeated
+    #[arg(long)]
+    tag: Vec<String>,
+    /// Only records about this system; may be repeated
+    #[arg(long)]
+    system: Vec<String>,
+    /// Only postmortems with this cause; may be repeated
+    #[arg(long)]
+    cause: Vec<String>,
+    /// Only postmortems with this outcome; may be repeated
+    #[arg(long)]
+    outcome: Vec<String>,
+    /// Only schemas with this gate
+    #[arg(long)]
+    gate: Option<String>,
+    /// Only schemas with a trial that had this verdict
+    #[arg(long, value_name = "VERDICT")]
+    trial: Option<String>,
+    /// Only what this key stands by
+    #[arg(long, value_name = "KEY")]
+    signer: Option<String>,
+    /// Only what this key, or one that it vouches for, stands by
+    #[arg(long, value_name = "KEY")]
+    fleet: Option<String>,
+    /// Include what was superseded or retracted
+    #[arg(long)]
+    all: bool,
+    /// How many results, up to 100 [default: 20]
+    #[arg(long, value_name = "N")]
+    limit: Option<std::num::NonZeroUsize>,
+    /// Where to continue, as the previous page said
+    #[arg(long)]
+    cursor: Option<String>,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let words = args.words.join(" ");
+    let limit = args.limit.map(|limit| limit.to_string());
+    let all = args.all.then(|| "true".to_owned());
+    let parameters = [
+        ("q", std::slice::from_ref(&words)),
+        ("kind", args.kind.as_slice()),
+        ("tag", &args.tag),
+        ("system", &args.system),
+        ("cause", &args.cause),
+        ("outcome", &args.outcome),
+        ("gate", args.gate.as_slice()),
+        ("trial", args.trial.as_slice()),
+        ("signer", args.signer.as_slice()),
+        ("fleet", args.fleet.as_slice()),
+        ("all", all.as_slice()),
+        ("limit", limit.as_slice()),
+        ("cursor", args.cursor.as_slice()),
+    ];
+    let pairs = parameters.iter().flat_map(|(name, all)| all.iter().map(|one| (*name, &**one)));
+    let page = args.options.client()?.search(pairs)?;
+    if args.options.json {
+        return output::json(&page);
+    }
+    if page.results.is_empty() {
+        output::notice("nothing matches");
+    } else if page.partial {
+        output::notice("no record has every word; these have some of them");
+    }
+    page.results.iter().try_for_each(print)?;
+    if let Some(cursor) = page.next {
+        output::notice(format_args!("for more, add --cursor {}", output::inline(&cursor)));
+    }
+    Ok(())
+}
+
+fn print(found: &Found) -> Result<(), Failure> {
+    let Found { name, kind, title, snippet, time, publisher, more } = found;
+    let signer = publisher.name.as_deref().unwrap_or("no name");
+    let by = format!("{signer} ({})", publisher.key.fingerprint());
+    let state = more.get("standing").and_then(|standing| standing["state"].as_str());
+    let review = more.get("review").and_then(|review| review.as_str());
+    let facts = [kind.clone(), time.day().to_string(), by]
+        .into_iter()
+        .chain(publisher.cautions().map(|caution| format!("signer {caution}")))
+        .chain(state.filter(|state| *state != "current").map(str::to_owned))
+        .chain(review.map(|outcome| format!("review: {outcome}")))
+        .join(", ");
+    let lines = [title, &facts, snippet].into_iter().filter(|line| !line.is_empty());
+    let lines = lines.map(|line| output::inline(line)).join("\n              ");
+    output::line(format_args!("{}  {lines}", name.short()))
+}

@@ -1,0 +1,94 @@
+//! `cairn verify`
+
+use std::path::Path;
+
+use serde_json::json;
+
+use super::{Failure, Options, get, input, output, target};
+use crate::client::{Bundle, Client, Error};
+use crate::record::{Kind, Name, Record, read_file};
+use crate::wire::Code;
+
+/// Several times a bundle with the largest record and the most signatures.
+const MAX_FILE_BYTES: usize = 16 * 1024 * 1024;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A record's name, first digits or URL; a file that was published; or a bundle
+    #[arg(value_name = "NAME|URL|FILE")]
+    target: String,
+    /// The kind of a file that does not say [default: postmortem]
+    #[arg(long, value_parser = input::kind(), ignore_case = true)]
+    kind: Option<Kind>,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn run(Args { target, kind, options }: Args) -> Result<(), Failure> {
+    let bundle = if target::is_file(&target) {
+        let path = Path::new(&target);
+        let bytes = input::bytes(path, MAX_FILE_BYTES)?;
+        from_file(&bytes, kind, &options).map_err(|failure| failure.about(input::label(path)))?
+    } else {
+        let (client, name) = target::locate(&target, &options)?;
+        online(&client, name)?
+    };
+    get::warn(bundle.signed());
+    print(&bundle, &options)
+}
+
+fn from_file(bytes: &[u8], kind: Option<Kind>, options: &Options) -> Result<Bundle, Failure> {
+    if is_bundle(bytes) {
+        let bundle = Bundle::open(bytes)?;
+        options.check_log_key(bundle.log_key())?;
+        return Ok(bundle);
+    }
+    // A download is taken as it is, since it may be of a kind that this release does not know.
+    let record = match Record::parse(bytes) {
+        Ok(record) if record.kind().is_none() => record,
+        exact => {
+            let file = read_file(bytes, kind).map_err(Failure::refused)?;
+            file.draft.normalise().or_else(|error| exact.map_err(|_| error))?
+        }
+    };
+    online(&options.client()?, record.name())
+}
+
+fn is_bundle(bytes: &[u8]) -> bool {
+    #[derive(serde::Deserialize)]
+    struct Marked {
+        format: String,
+    }
+
+    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    serde_json::from_slice(json).is_ok_and(|Marked { format }| format.starts_with("cairn-bundle/"))
+}
+
+fn online(client: &Client, name: Name) -> Result<Bundle, Failure> {
+    client.verify(name).map_err(|error| match &error {
+        Error::Refused(problem) if problem.code() == Some(Code::TakenDown) => {
+            Failure::from(error).advise("`cairn audit` checks that a takedown was really logged")
+        }
+        _ => error.into(),
+    })
+}
+
+fn print(bundle: &Bundle, options: &Options) -> Result<(), Failure> {
+    let (signed, log_key, size) = (bundle.signed(), bundle.log_key(), bundle.checkpoint().size());
+    let (record, entries) = (signed.record(), signed.entries());
+    if options.json {
+        return output::json(&json!({
+            "name": record.name(), "kind": record.kind_word(), "title": record.title(),
+            "entries": entries, "cautions": signed.cautions(),
+            "log_key": log_key, "checkpoint": bundle.checkpoint().as_str(),
+        }));
+    }
+    let what = output::inline(&format!("{}: {}", record.kind_word(), record.title()));
+    output::line(format_args!("verified {}\n  {what}", record.name()))?;
+    for entry in entries {
+        let (signer, time, index) = (entry.signer, entry.time, entry.index);
+        output::line(format_args!("  signed by {signer}, entry {index}, {time}"))?;
+    }
+    let size = output::count(size, "entry", "entries");
+    output::line(format_args!("  in the log {}, which has {size}", log_key.origin()))
+}

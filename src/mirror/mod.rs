@@ -1,0 +1,105 @@
+//! Follows another commons. An entry is stored only once it is proved to be in a checkpoint that
+//! the origin signed and that extends all that is here. A mirror signs nothing.
+//!
+//! It keeps no state of its own: each round starts from the journal, so a crash at either end
+//! costs only a repeated request.
+
+mod round;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use self::round::{Halt, Round};
+use crate::client::Error;
+use crate::client::http::{Http, if_served};
+use crate::client::site::Site;
+use crate::commons::Commons;
+use crate::identity::Key;
+use crate::log::LogKey;
+use crate::record::visible::visible;
+
+/// Between rounds that brought nothing. It doubles while they go on bringing nothing.
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+const LONG_POLL_SECONDS: u64 = 25;
+
+/// The key for a new mirror's folder. From then on the journal's header pins it.
+pub fn origin_key(url: &str) -> Result<LogKey, Error> {
+    let site = Site::Remote(Http::new(url)?);
+    let key = site.log_key()?;
+    site.checkpoint(&key).map(|_| key)
+}
+
+/// Starts the thread that follows. If `moderators` are given, it accepts only their takedowns.
+pub fn follow(commons: Arc<Commons>, url: &str, moderators: Vec<Key>) -> Result<(), Error> {
+    let mut origin = Http::new(url)?;
+    origin.retries = 0;
+    let folder = commons.data_folder().to_owned();
+    let mirror = Mirror { commons, origin, moderators, trouble: None };
+    let thread = std::thread::Builder::new().name("mirror".into());
+    thread.spawn(move || mirror.run()).map(drop).map_err(Error::at(&folder))
+}
+
+struct Mirror {
+    commons: Arc<Commons>,
+    origin: Http,
+    moderators: Vec<Key>,
+    /// The last thing logged, so that lasting trouble is logged once.
+    trouble: Option<String>,
+}
+
+impl Mirror {
+    fn run(mut self) {
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let (size, began) = (self.commons.size(), Instant::now());
+            let mut asked = Duration::ZERO;
+            match Round::run(&self.commons, &self.origin, &self.moderators) {
+                Ok(()) => self.await_more(),
+                Err(Halt::Forked(why)) => return self.alarm(format!("Stopped following: {why}")),
+                // Outliving its origin is what a mirror is for, so this is no alarm.
+                Err(Halt::Origin(error @ Error::Unreachable { retry_after, .. })) => {
+                    asked = retry_after.unwrap_or_default().min(6 * LONGEST_PAUSE);
+                    self.note(error.to_string());
+                }
+                // A proxy's mistake looks like a lie, so the origin is asked again.
+                Err(Halt::Origin(error)) => self.alarm(format!("Refusing to follow: {error}")),
+                Err(Halt::Store(error)) => self.note(error.to_string()),
+            }
+            if self.commons.size() > size || began.elapsed() > LONGEST_PAUSE {
+                pause = FIRST_PAUSE;
+            } else if self.trouble.is_some() {
+                std::thread::sleep(pause + asked);
+                pause = (pause * 2).min(LONGEST_PAUSE);
+            }
+        }
+    }
+
+    /// Returns when the origin may have something new.
+    fn await_more(&mut self) {
+        self.commons.clear_alarm();
+        if self.trouble.take().is_some() {
+            tracing::info!("following again");
+        }
+        let (size, began) = (self.commons.size(), Instant::now());
+        let poll = format!("api/entries?from={size}&limit=1&wait={LONG_POLL_SECONDS}");
+        // A static copy cannot be waited on, and an origin may answer at once with nothing.
+        let least = match if_served(self.origin.get(&poll)) {
+            Ok(None) => LONGEST_PAUSE,
+            _ => FIRST_PAUSE,
+        };
+        std::thread::sleep(least.saturating_sub(began.elapsed()));
+    }
+
+    fn alarm(&mut self, why: String) {
+        self.commons.raise_alarm(visible(&why).into_owned());
+        self.note(why);
+    }
+
+    fn note(&mut self, trouble: String) {
+        if self.trouble.as_ref() != Some(&trouble) {
+            tracing::warn!(trouble = %visible(&trouble), "not following the origin");
+        }
+        self.trouble = Some(trouble);
+    }
+}

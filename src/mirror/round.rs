@@ -1,0 +1,127 @@
+//! Catching up with one checkpoint of the origin.
+
+use itertools::Itertools;
+
+use crate::client::Error;
+use crate::client::audit::{AuditError, Rules};
+use crate::client::feed::Feed;
+use crate::client::http::Http;
+use crate::client::pin::{contradiction, save_evidence};
+use crate::client::site::{Prover, Site};
+use crate::commons::Commons;
+use crate::identity::Key;
+use crate::log::tree::Edge;
+use crate::log::{Checkpoint, Entry};
+use crate::store::StoreError;
+use crate::wire::FeedItem;
+
+/// Why a round ended early.
+#[derive(Debug, thiserror::Error)]
+pub enum Halt {
+    /// The origin has signed a history that is not the one here.
+    #[error("{0}")]
+    Forked(String),
+    #[error(transparent)]
+    Origin(#[from] Error),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+pub struct Round<'a> {
+    commons: &'a Commons,
+    site: Site,
+    rules: Rules<'a>,
+    /// Over the entries that are stored.
+    edge: Edge,
+    checkpoint: Checkpoint,
+    feed: Feed,
+}
+
+impl<'a> Round<'a> {
+    pub fn run(commons: &'a Commons, origin: &Http, moderators: &'a [Key]) -> Result<(), Halt> {
+        let (site, edge) = (Site::Remote(origin.clone()), commons.edge());
+        let checkpoint = extending(commons, &site, &edge)?;
+        let feed = Feed::new(site.clone(), checkpoint.size());
+        let rules = Rules { commons: commons.log_key().key(), moderators };
+        Self { commons, site, rules, edge, checkpoint, feed }.catch_up()
+    }
+
+    fn catch_up(mut self) -> Result<(), Halt> {
+        while self.edge.size() < self.checkpoint.size() {
+            self.report_lag();
+            self.copy_some()?;
+        }
+        self.report_lag();
+        if self.commons.size() >= self.checkpoint.size() {
+            self.commons.adopt(self.checkpoint)?;
+        }
+        Ok(())
+    }
+
+    fn copy_some(&mut self) -> Result<(), Halt> {
+        let (from, mut grown, mut items) = (self.edge.size(), self.edge.clone(), Vec::new());
+        for checked in self.rules.check_all(from, self.feed.read(from, usize::MAX)?) {
+            let (item, leaf) = checked?;
+            grown.push(leaf);
+            items.push(FeedItem { key_digest: None, ..item });
+        }
+        if items.is_empty() {
+            return Err(missing(from).into());
+        }
+        let erased = items.iter().filter_map(|item| Some((&item.entry, item.content.takedown()?)));
+        for (entry, takedown) in erased.unique_by(|(entry, takedown)| (entry.name, *takedown)) {
+            self.check_takedown(entry, takedown)?;
+        }
+        if Prover::new(&self.site, &self.checkpoint).root_at(grown.size())? != grown.root() {
+            let entries = format!("entries {from} to {}", grown.size() - 1);
+            return Err(Error::unverified(entries, "not the ones in the checkpoint").into());
+        }
+        self.commons.copy(items)?;
+        self.edge = grown;
+        Ok(())
+    }
+
+    /// An erasure is stored before its takedown is reached, so that is fetched out of turn.
+    fn check_takedown(&mut self, erased: &Entry, takedown: u64) -> Result<(), Halt> {
+        if takedown >= self.checkpoint.size() {
+            // It may have come since this round began.
+            self.checkpoint = extending(self.commons, &self.site, &self.edge)?;
+            self.feed = Feed::new(self.site.clone(), self.checkpoint.size());
+        }
+        if takedown >= self.checkpoint.size() {
+            let withheld = AuditError::Outrun { index: erased.index, takedown };
+            return Err(Error::Unverified(withheld.to_string()).into());
+        }
+        let fetched = self.rules.check_all(takedown, self.feed.read(takedown, 1)?).pop();
+        let (order, _) = fetched.ok_or_else(|| missing(takedown))??;
+        Rules::check_erasure(erased, &order)?;
+        Prover::new(&self.site, &self.checkpoint).include(&order.entry)?;
+        Ok(())
+    }
+
+    fn report_lag(&self) {
+        let lag = self.checkpoint.size().saturating_sub(self.edge.size());
+        self.commons.metrics().mirror_lag.set(lag.cast_signed());
+    }
+}
+
+/// The origin's checkpoint, if it extends the entries under `edge`.
+fn extending(commons: &Commons, site: &Site, edge: &Edge) -> Result<Checkpoint, Halt> {
+    let latest = site.checkpoint(commons.log_key())?;
+    let Some(why) = contradiction(site, &latest, edge.size(), edge.root())? else {
+        return Ok(latest);
+    };
+    let save = |ours| save_evidence(commons.data_folder(), commons.log_key(), &ours, &latest);
+    match commons.checkpoint().map(save) {
+        Ok(Ok(folder)) => tracing::error!(evidence = %folder.display(), "saved both checkpoints"),
+        Ok(Err(error)) => {
+            tracing::error!(%error, checkpoint = latest.as_str(), "no evidence saved")
+        }
+        Err(_) => tracing::error!(checkpoint = latest.as_str(), "the origin's checkpoint"),
+    }
+    Err(Halt::Forked(why))
+}
+
+fn missing(index: u64) -> Error {
+    Error::entry(index, "missing, though the checkpoint covers it")
+}
