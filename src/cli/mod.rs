@@ -19,6 +19,7 @@ mod search;
 mod serve;
 mod statement;
 mod target;
+mod trial;
 mod verify;
 
 use std::process::ExitCode;
@@ -51,6 +52,8 @@ enum Command {
     Verify(verify::Args),
     /// Judge a dedup schema by what it declares
     Review(review::Args),
+    /// Run a dedup schema's SQL with races and crashes, and count the effects
+    Trial(trial::Args),
     /// Say whether a lesson held when you applied it
     Attest(statement::Attest),
     /// Withdraw your signature from a record, for good
@@ -83,6 +86,7 @@ pub fn main() -> ExitCode {
         Command::Search(args) => search::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Review(args) => review::run(args),
+        Command::Trial(args) => trial::run(args),
         Command::Attest(args) => statement::attest(args),
         Command::Retract(args) => statement::retract(args),
         Command::Vouch(args) => statement::vouch(args),

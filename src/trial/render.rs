@@ -17,7 +17,7 @@ impl Display for Report {
             writeln!(f, "{:<16}{:<12}{}", scenario.name, outcome(scenario), tally(scenario))?;
         }
         if let Some(failure) = self.failure() {
-            writeln!(f, "\nThe shortest failing schedule ({}):\n", failure.name)?;
+            writeln!(f, "\nThe shortest schedule that fails in the {} scenario:\n", failure.name)?;
             writeln!(f, "  {:COLUMN$} | Worker B", "Worker A")?;
             writeln!(f, "  {0}-+-{0}", "-".repeat(COLUMN))?;
             for step in &failure.schedule {
@@ -45,7 +45,7 @@ impl Display for Markdown<'_> {
             writeln!(f, "| {} | {} | {} |", scenario.name, outcome(scenario), tally(scenario))?;
         }
         if let Some(failure) = self.0.failure() {
-            writeln!(f, "\nThe shortest failing schedule ({}):\n", failure.name)?;
+            writeln!(f, "\nThe shortest schedule that fails in the {} scenario:\n", failure.name)?;
             writeln!(f, "| Worker A | Worker B |\n|---|---|")?;
             for step in &failure.schedule {
                 match step.worker {

@@ -75,12 +75,11 @@ pub enum Answers {
 }
 
 impl Report {
-    /// The scenario that holds the shortest schedule with the trial's verdict, if that is a failure.
+    /// The first scenario with the trial's verdict, if that is a failure. A plain race explains
+    /// more than one that a crash has cut a line short.
     pub fn failure(&self) -> Option<&Scenario> {
-        let failed = self.scenarios.iter().filter(|scenario| scenario.failures > 0);
-        failed
-            .filter(|scenario| scenario.verdict == Some(self.verdict))
-            .min_by_key(|scenario| scenario.schedule.len())
+        let mut failed = self.scenarios.iter().filter(|scenario| scenario.failures > 0);
+        failed.find(|scenario| scenario.verdict == Some(self.verdict))
     }
 
     /// The `trial` record that says this of the schema named `subject`.
