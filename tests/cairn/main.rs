@@ -6,4 +6,5 @@ mod doors;
 mod library;
 #[allow(dead_code, unused_imports, unused_macros)]
 mod support;
+mod trials;
 mod vectors;
