@@ -8,6 +8,7 @@ mod failure;
 mod get;
 mod id;
 mod input;
+mod mcp;
 mod name;
 mod options;
 mod outbox;
@@ -72,6 +73,8 @@ enum Command {
     Export(export::Args),
     /// Make a commons from an export
     Restore(restore::Args),
+    /// Offer search, publishing and trials to a model, as an MCP server on stdio
+    Mcp(mcp::Args),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -96,6 +99,7 @@ pub fn main() -> ExitCode {
         Command::Audit(args) => audit::run(args),
         Command::Export(args) => export::run(args),
         Command::Restore(args) => restore::run(args),
+        Command::Mcp(args) => mcp::run(args),
         Command::Completions { shell } => completions(shell),
     };
     done.map_or_else(Failure::report, |()| ExitCode::SUCCESS)

@@ -1,5 +1,6 @@
 //! Reading one record, and checking what came.
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::site::Prover;
@@ -128,6 +129,11 @@ impl Client {
         let proofs = signed.entries.iter().map(|entry| prover.include(entry));
         let proofs = proofs.collect::<Result<_, _>>()?;
         Ok(Bundle { log_key, signed, proofs })
+    }
+
+    /// What the commons says about a record, unchecked.
+    pub(crate) fn describe<T: DeserializeOwned>(&self, name: Name) -> Result<T, Error> {
+        self.http.get_json(&format!("api/records/{name}"))
     }
 
     /// A static copy has no API, but its tiles hold every entry.

@@ -1,5 +1,6 @@
 //! Searching. Results are the commons' word: [`Client::verify`] checks one.
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -68,6 +69,13 @@ impl Client {
         &self,
         parameters: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Result<Results, Error> {
+        self.search_as(parameters)
+    }
+
+    pub(crate) fn search_as<'a, T: DeserializeOwned>(
+        &self,
+        parameters: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Result<T, Error> {
         self.http.get_json(&format!("api/records?{}", query(parameters)))
     }
 }

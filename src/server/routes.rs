@@ -62,7 +62,7 @@ fn assets() -> Router<App> {
 /// Refusals here are JSON, whatever the request accepts.
 pub fn is_for_programs(path: &str) -> bool {
     ["/api/", "/log/", "/mcp", "/a2a"].iter().any(|start| path.starts_with(start))
-        || path.ends_with(".json")
+        || [".json", ".md"].iter().any(|end| path.ends_with(end))
 }
 
 /// Other sites' scripts may not read these.

@@ -1,8 +1,8 @@
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Author, Effect, Foreign, Notice, Tool};
-use crate::commons::{Dossier, Standing, Tally};
+use crate::commons::{Dossier, Page, Standing, Tally};
 use crate::record::{Name, Record};
 use crate::wire::{Code, Problem};
 
@@ -43,21 +43,27 @@ pub struct Reading {
     text: Foreign,
 }
 
-/// What a commons says about a record.
-#[derive(Serialize, JsonSchema)]
+/// What a commons says about a record. It reads the reply of `/api/records/{name}` too.
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Reputation {
     /// The first signer.
     pub publisher: Author,
-    pub standing: Standing,
-    pub signers: u64,
-    pub attestations: Tally,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub trials: Vec<TrialClaim>,
+    standing: Standing,
+    #[serde(rename(deserialize = "signer_count"))]
+    signers: u64,
+    #[serde(rename(deserialize = "tally"))]
+    attestations: Tally,
+    #[serde(deserialize_with = "first_page", skip_serializing_if = "Vec::is_empty")]
+    trials: Vec<TrialClaim>,
+}
+
+fn first_page<'de, D: Deserializer<'de>>(page: D) -> Result<Vec<TrialClaim>, D::Error> {
+    Page::deserialize(page).map(|page| page.items)
 }
 
 /// What some signers say happened when they ran a schema.
 #[derive(Serialize, Deserialize, JsonSchema)]
-pub struct TrialClaim {
+struct TrialClaim {
     name: Name,
     engine: Foreign,
     verdict: Foreign,

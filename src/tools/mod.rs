@@ -9,17 +9,19 @@ mod publish;
 mod review;
 mod search;
 mod toolbox;
+mod trial;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::foreign::{Author, Foreign, Notice};
-pub use self::get::{Get, Reading, Reputation, TrialClaim};
+pub use self::get::{Get, Reading, Reputation};
 pub use self::publish::{Preview, Previewed, PublishDraft, PublishSigned, Published};
 pub use self::review::{ReviewSchema, Reviewed, Subject};
 pub use self::search::{Hits, Search};
 pub use self::toolbox::{Refusal, Toolbox};
+pub use self::trial::{RunTrial, Tried};
 
 /// Implemented by a tool's arguments.
 pub trait Tool: DeserializeOwned + JsonSchema + Send + 'static {

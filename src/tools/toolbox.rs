@@ -15,6 +15,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde::Serialize;
 
 use super::{Effect, Notice, Tool};
+use crate::record::visible::visible;
 use crate::wire::{Code, Problem};
 
 /// Why a call failed. It is a result and not a protocol error, so that the model can mend its call.
@@ -23,6 +24,11 @@ pub struct Refusal(String);
 impl Refusal {
     pub fn new(why: impl ToString) -> Self {
         Self(why.to_string())
+    }
+
+    /// For a reason that may quote a record.
+    pub fn quoting(why: impl ToString) -> Self {
+        Self(format!("{}\n{}", Notice::TEXT, visible(&why.to_string())))
     }
 }
 

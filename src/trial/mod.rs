@@ -23,6 +23,7 @@ use std::sync::atomic::AtomicBool;
 pub use design::Design;
 use design::Dialect;
 pub use error::TrialError;
+pub use render::Markdown;
 pub use report::{Report, Verdict};
 
 /// Where a trial runs. It has no `Debug`, since the URL may hold a password.

@@ -157,7 +157,7 @@ fn auditing(schemas: &mut Schemas) -> Vec<Operation> {
             .parameter("query", "from", index.clone())
             .parameter("query", "limit", limit)
             .parameter("query", "wait", wait)
-            .gives("application/x-ndjson", "One of these a line.", schemas.reply::<FeedItem>()),
+            .gives("application/x-ndjson", "One item a line.", schemas.reply::<Vec<FeedItem>>()),
         Operation::get("/log/key", "logKey", "Get the key that signs checkpoints")
             .gives_text("text/plain", "A C2SP verifier key."),
         Operation::get("/log/checkpoint", "checkpoint", "Get the log's signed size and root")

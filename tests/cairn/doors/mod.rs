@@ -4,4 +4,5 @@ mod a2a;
 mod documents;
 mod mcp;
 mod mcp_http;
+mod mcp_stdio;
 mod outside;

@@ -7,7 +7,9 @@ use std::process::Command;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::support::{Agent, Cli, Ran, Server, name_of, postmortem, run, schema};
+use crate::support::{
+    Agent, Cli, Ran, Server, attestation, name_of, postmortem, run, schema, with,
+};
 
 fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -15,7 +17,7 @@ fn in_repository(path: &str) -> PathBuf {
 
 fn python(venv: &str, script: &str) -> Command {
     let mut command = Command::new(in_repository(&format!("target/outside/{venv}/bin/python")));
-    command.arg("-B").arg(in_repository(&format!("tests/outside/agents/{script}")));
+    command.arg(in_repository(&format!("tests/outside/agents/{script}")));
     command
 }
 
@@ -85,26 +87,38 @@ fn the_queue_consumer_makes_one_entry_of_each_good_message() {
     itertools::assert_equal(logged.sorted(), drafts.iter().map(name_of).sorted());
 }
 
-#[test]
-#[ignore = "needs schemathesis"]
-fn schemathesis_finds_no_failure_and_no_reply_outside_the_schema() {
-    let (server, user) = (Server::with(&["--demo"]), Cli::new());
-    let ada = Agent::declared("ada", &server);
-    // It can neither sign nor guess a name, so it is given some of each to reach the successes.
-    let name = server.get("/api/records?trial=once").json()["results"][0]["name"].clone();
+/// The served document, with examples. schemathesis can neither sign nor guess a name, so without
+/// them it would see only refusals.
+fn openapi_with_examples(server: &Server, ada: &Agent) -> Value {
+    let name = ada.publish(server, &schema("Inbox")).name;
+    let trial = json!({"kind": "trial", "subject": name, "engine": "SQLite 3", "verdict": "once"});
+    let incident = with(postmortem("Lost"), json!({"caused_by": [name]}));
+    ada.publish_all(server, [attestation(name, "confirmed"), trial, incident]);
+
     let mut document = server.get("/openapi.json").json();
-    let envelope = ada.envelope(&schema("Inbox"));
-    let batch = json!({"items": [envelope, ada.envelope(&postmortem("Paid twice")), {}]});
-    for (path, example) in [("/api/records", envelope), ("/api/batch", batch)] {
+    let items = [ada, &Agent::new("eve")].map(|agent| agent.envelope(&schema("Batched")));
+    for (path, example) in [
+        ("/api/preview", schema("Inbox table")),
+        ("/api/records", ada.envelope(&schema("Alone"))),
+        ("/api/batch", json!({"items": items})),
+    ] {
         let body = &mut document["paths"][path]["post"]["requestBody"];
         body["content"]["application/json"]["example"] = example;
     }
     for (path, item) in document["paths"].as_object_mut().unwrap() {
         if path.contains("{name}") {
-            item["get"]["parameters"][0]["example"] = name.clone();
+            item["get"]["parameters"][0]["example"] = json!(name);
         }
     }
-    user.write("openapi.json", document.to_string());
+    document
+}
+
+#[test]
+#[ignore = "needs schemathesis"]
+fn schemathesis_finds_no_failure_and_no_reply_outside_the_schema() {
+    let (server, user) = (Server::start(), Cli::new());
+    let ada = Agent::declared("ada", &server);
+    user.write("openapi.json", openapi_with_examples(&server, &ada).to_string());
     // A long poll past the end of the log would only wait.
     user.write("schemathesis.toml", "[parameters]\n\"query.wait\" = 0\n");
     let checks = "not_a_server_error,status_code_conformance,content_type_conformance,\
@@ -112,9 +126,11 @@ fn schemathesis_finds_no_failure_and_no_reply_outside_the_schema() {
     let ran = run(Command::new(in_repository("target/outside/schemathesis/bin/schemathesis"))
         .args(["run", "openapi.json", "--url", &server.url, "--checks", checks])
         .args(["--seed", "1", "--max-examples", "30", "--suppress-health-check", "all"])
+        .env("SCHEMATHESIS_HOOKS", in_repository("tests/outside/agents/json_lines.py"))
         .current_dir(user.folder()));
     println!("{}", ran.expect(0).stdout);
-    assert_eq!(server.titles(&format!("signer={}", ada.did())).len(), 2);
+    let published = server.titles("kind=dedup-schema");
+    itertools::assert_equal(published.iter().sorted(), ["Alone", "Batched", "Inbox"]);
 }
 
 #[test]

@@ -82,7 +82,8 @@ async def main():
         read = await call(client, "get", {"name": name})
         assert SCHEMA["title"] in read["text"]
         assert read["verified"] is not OVER_HTTP
-        assert (await call(client, "review", {"name": name}))["outcome"] == "cannot-tell"
+        review = await call(client, "review", {"record": {**SCHEMA, "gate": "check-then-act"}})
+        assert review["outcome"] == "fail"
         if OVER_HTTP:
             preview = await call(client, "preview", {"record": SCHEMA})
             assert (preview["canonical"], preview["published"]) == (canonical(SCHEMA), True)

@@ -1,0 +1,131 @@
+//! `cairn mcp`: the tools on standard input and output. The key stays in this process, and a record
+//! reaches the model only once it has been verified here.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use rmcp::ServiceExt;
+use rmcp::service::ServerInitializeError;
+
+use super::{Failure, Options, target};
+use crate::client::{self, Bundle, Client};
+use crate::record::Record;
+use crate::tools::{
+    Get, Hits, PublishDraft, Published, Reading, Refusal, Reputation, ReviewSchema, Reviewed,
+    RunTrial, Search, Subject, Toolbox, Tried,
+};
+use crate::trial::{self, Design, Engine};
+use crate::wire::Envelope;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Offer no tool that publishes, and never read the key
+    #[arg(long)]
+    read_only: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn run(Args { read_only, options }: Args) -> Result<(), Failure> {
+    let door = Arc::new(Door { client: options.client()?, options });
+    let tools = Toolbox::new()
+        .with(|door, call| blocking(door, call, Door::search))
+        .with(|door, call| blocking(door, call, Door::get))
+        .with(|door, call| blocking(door, call, Door::review))
+        .with(|door, call| blocking(door, call, Door::trial))
+        .with(|door, call| blocking(door, call, Door::publish));
+    let server = Arc::new(if read_only { tools.read_only() } else { tools }).server(door);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(async {
+        match server.serve(rmcp::transport::stdio()).await {
+            Ok(session) => session.waiting().await.map(drop).map_err(Failure::refused),
+            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+            Err(error) => Err(Failure::refused(error)),
+        }
+    })
+}
+
+async fn blocking<T: Send + 'static, Output: Send + 'static>(
+    door: Arc<Door>,
+    call: T,
+    work: fn(&Door, T) -> Result<Output, Refusal>,
+) -> Result<Output, Refusal> {
+    tokio::task::spawn_blocking(move || work(&door, call)).await.map_err(Refusal::new)?
+}
+
+struct Door {
+    client: Client,
+    options: Options,
+}
+
+impl Door {
+    fn search(&self, search: Search) -> Result<Hits, Refusal> {
+        Ok(self.client.search_as(search.parameters())?)
+    }
+
+    fn get(&self, get: Get) -> Result<Reading, Refusal> {
+        let bundle = self.verify(&get.name)?;
+        let signed = bundle.signed();
+        let reputation: Reputation = self.client.describe(signed.record().name())?;
+        if signed.entries().first().is_none_or(|first| first.signer != reputation.publisher.key) {
+            return Err(Refusal::new("the commons names a publisher whose signature is not first"));
+        }
+        Ok(get.answer(signed.record(), reputation)?.verified())
+    }
+
+    fn review(&self, review: ReviewSchema) -> Result<Reviewed, Refusal> {
+        Ok(Reviewed::of(&self.schema(review.subject()?)?)?)
+    }
+
+    fn trial(&self, call: RunTrial) -> Result<Tried, Refusal> {
+        let schema = self.schema(call.subject()?)?;
+        let report = Design::from_record(&schema)
+            .and_then(|design| trial::run(&design, &Engine::Sqlite, &AtomicBool::new(false)))
+            .map_err(Refusal::quoting)?;
+        Ok(Tried::new(schema.name(), &report))
+    }
+
+    fn publish(&self, publish: PublishDraft) -> Result<Published, Refusal> {
+        let (record, idempotency_key) = publish.check()?;
+        // Read at each call, so that a key can be made without restarting the model's host.
+        let identity = self.options.identity()?;
+        let record = self.client.restate(record, identity.key())?;
+        let envelope = Envelope { idempotency_key, ..Envelope::sign(record, &identity) };
+        match self.client.publish_envelope(envelope, Some(&identity)) {
+            Ok(receipt) => {
+                Ok(Published::new(self.client.server(), receipt.entry, receipt.replayed))
+            }
+            Err(error @ client::Error::Unreachable { .. }) => Err(Refusal::new(format_args!(
+                "{error}\nThe signed record waits in the outbox. Repeat this very call later."
+            ))),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn schema(&self, subject: Subject) -> Result<Record, Refusal> {
+        match subject {
+            Subject::Drafted(record) => Ok(record),
+            Subject::Published(name) => Ok(self.verify(&name)?.signed().record().clone()),
+        }
+    }
+
+    /// A URL only spells a name: the model cannot send this process to another server.
+    fn verify(&self, name: &str) -> Result<Bundle, Refusal> {
+        Ok(self.client.verify(target::name(name, &self.client)?)?)
+    }
+}
+
+impl From<Failure> for Refusal {
+    fn from(failure: Failure) -> Self {
+        Self::new(failure)
+    }
+}
+
+impl From<client::Error> for Refusal {
+    fn from(error: client::Error) -> Self {
+        match error {
+            client::Error::Refused(problem) => problem.into(),
+            other => Failure::from(other).into(),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Effect, Foreign, Notice, Subject, Tool};
+use crate::record::{Draft, Name};
+use crate::trial::{Markdown, Report, Verdict};
+use crate::wire::Problem;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RunTrial {
+    /// The name of a published schema.
+    name: Option<String>,
+    /// A draft as for review, with sql_setup and sql_handler, instead of a name.
+    #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
+    record: Option<Draft>,
+}
+
+impl Tool for RunTrial {
+    const NAME: &str = "trial";
+    const TITLE: &str = "Put a schema on trial";
+    const DESCRIPTION: &str = "Runs a dedup schema's SQL in a throwaway SQLite database, with \
+        racing duplicates and crashes, and reports whether the effect happened exactly once. A \
+        handler looks like: BEGIN; gate INSERT INTO seen VALUES (:key) ON CONFLICT DO NOTHING; \
+        effect; COMMIT; SQLite's single writer can hide races. Nothing is published.";
+    const EFFECT: Effect = Effect::Reads;
+
+    type Output = Tried;
+}
+
+impl RunTrial {
+    pub fn subject(self) -> Result<Subject, Problem> {
+        Subject::of(self.name, self.record)
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Tried {
+    notice: Notice,
+    name: Name,
+    verdict: Verdict,
+    engine: String,
+    /// Each scenario's verdict and the shortest failing schedule, which quotes the schema's SQL.
+    report: Foreign,
+}
+
+impl Tried {
+    pub fn new(name: Name, report: &Report) -> Self {
+        Self {
+            notice: Notice::default(),
+            name,
+            verdict: report.verdict,
+            engine: report.engine.clone(),
+            report: Markdown(report).to_string().into(),
+        }
+    }
+}
