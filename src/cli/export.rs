@@ -4,15 +4,22 @@ use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 
 use super::{Failure, Options, audit, output, restore};
+use crate::client::Error;
 use crate::client::audit::{Source, until_settled};
+use crate::commons::{Commons, Config, Policy};
+use crate::server::static_site;
 use crate::store::folder::Folder;
 use crate::{backup, durable};
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("form").args(["out", "site"]).required(true))]
 pub struct Args {
     /// The JSON Lines file to write, or - for standard output
     #[arg(long, value_name = "FILE")]
-    out: PathBuf,
+    out: Option<PathBuf>,
+    /// The folder to write a static site in, or to bring up to date
+    #[arg(long, value_name = "DIR")]
+    site: Option<PathBuf>,
     /// Read this data folder instead of --server, which also keeps idempotency keys
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
@@ -26,20 +33,24 @@ pub struct Args {
     options: Options,
 }
 
-pub fn run(Args { out, data, database, log_key_file, options }: Args) -> Result<(), Failure> {
+pub fn run(args: Args) -> Result<(), Failure> {
+    let Args { out, site, data, database, log_key_file, options } = args;
     let folder = (data.is_some() || database.is_some()).then(|| {
         restore::folder(data.unwrap_or_else(|| "cairn-data".into()), database, log_key_file)
     });
-    to_file(&out, folder.as_ref(), &options)
+    let client = options.client()?;
+    let open = || folder.as_ref().map_or_else(|| audit::served(&client), stored);
+    out.iter().try_for_each(|out| to_file(out, &open, &options))?;
+    site.iter().try_for_each(|site| to_site(site, &open, &options))
 }
 
-fn to_file(out: &Path, folder: Option<&Folder>, options: &Options) -> Result<(), Failure> {
+type Open<'a> = &'a dyn Fn() -> Result<Source, Error>;
+
+fn to_file(out: &Path, open: Open, options: &Options) -> Result<(), Failure> {
     let piped = out == Path::new("-");
     if !piped && out.exists() && !out.is_file() {
         return Err(Failure::usage("--out takes a file to replace, or - for standard output"));
     }
-    let client = options.client()?;
-    let open = || folder.map_or_else(|| audit::served(&client), stored);
     let staging = if piped { std::env::temp_dir() } else { durable::parent(out).to_owned() };
     let (mut file, report) = until_settled(open, |source| {
         let bar = output::progress("exporting", source.size);
@@ -55,7 +66,25 @@ fn to_file(out: &Path, folder: Option<&Folder>, options: &Options) -> Result<(),
     audit::print("exported", &report, options)
 }
 
-fn stored(folder: &Folder) -> Result<Source, crate::client::Error> {
+/// The pages are made from a verified copy, which holds still and is then thrown away.
+fn to_site(site: &Path, open: Open, options: &Options) -> Result<(), Failure> {
+    let scratch = tempfile::tempdir()?;
+    let folder = Folder::at(scratch.path());
+    let report = until_settled(open, |source| {
+        let bar = output::progress("copying", source.size);
+        backup::restore(source, &folder, &[], move |done| bar.inc(done))
+    })?;
+    let config = Config { folder, policy: Policy::default(), rate: None, follows: None };
+    let commons = Commons::open(config, |_| Ok::<_, Failure>(report.log_key.clone()))?;
+    let bar = output::progress("writing pages", report.entries);
+    let written = static_site::write(&commons, site, |done| bar.inc(done));
+    drop(bar);
+    commons.close();
+    written.map_err(|error| Failure::refused(error).about(site.display()))?;
+    audit::print("exported", &report, options)
+}
+
+fn stored(folder: &Folder) -> Result<Source, Error> {
     let (source, left_out) = backup::as_signed(folder)?;
     if left_out > 0 {
         output::notice(format_args!(

@@ -33,7 +33,7 @@ pub enum SiteError {
 }
 
 /// Nothing may be written to `commons` meanwhile.
-pub fn write(commons: &Commons, folder: &Path) -> Result<(), SiteError> {
+pub fn write(commons: &Commons, folder: &Path, progress: impl Fn(u64)) -> Result<(), SiteError> {
     let mut export = Export { commons, folder, lessons: Vec::new(), keys: BTreeSet::new() };
     let checkpoint = commons.checkpoint()?;
     export.claim()?;
@@ -45,6 +45,7 @@ pub fn write(commons: &Commons, folder: &Path) -> Result<(), SiteError> {
         && !items.is_empty()
     {
         next += items.len() as u64;
+        progress(items.len() as u64);
         items.iter().try_for_each(|item| {
             export.record(item.entry.name, item.entry.index, item.entry.signer)
         })?;

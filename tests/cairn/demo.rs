@@ -7,7 +7,7 @@ fn the_demo_answers_real_questions_shows_real_verdicts_and_publishes_nothing_twi
     let mut server = Server::with(&["--demo"]);
     // What makes a lesson fit is the tag that its author gave it, not the words of the query.
     for (query, tag) in [
-        ("customer+billed+twice", "billing"),
+        ("customer+billed+twice", "payments"),
         ("webhook+processed+twice", "webhooks"),
         ("job+ran+again+after+timeout", "jobs"),
     ] {

@@ -2,8 +2,10 @@
 
 mod browser;
 mod demo;
+mod deployment;
 mod doors;
 mod library;
+mod static_site;
 #[allow(dead_code, unused_imports, unused_macros)]
 mod support;
 mod trials;

@@ -180,6 +180,10 @@ impl Server {
         self.launch.log()
     }
 
+    pub fn process_id(&self) -> u32 {
+        self.child.id()
+    }
+
     /// `kill -9`.
     pub fn kill(&mut self) {
         end(&mut self.child);
