@@ -23,14 +23,14 @@ fn lesson(body: &str) -> Record {
 struct Catalog {
     writer: Writer,
     size: u64,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 impl Catalog {
     fn of(bodies: &[&str]) -> Self {
         let folder = TempDir::new().unwrap();
         let (writer, _) = Writer::open(folder.path()).unwrap();
-        let mut catalog = Self { writer, size: 0, _folder: folder };
+        let mut catalog = Self { writer, size: 0, folder };
         catalog.add(bodies);
         catalog
     }
@@ -108,6 +108,22 @@ fn paging_skips_and_repeats_nothing_while_others_publish() {
         seen.sort_unstable();
         assert_eq!(seen, Vec::from_iter(0..23), "{typed}");
     }
+}
+
+#[test]
+fn a_purge_leaves_no_term_of_a_removed_record() {
+    // Terms are stored by their prefixes, so searching the files' bytes would miss them.
+    let is_in_files = |folder: &TempDir| {
+        let searcher = tantivy::Index::open_in_dir(folder).unwrap().reader().unwrap().searcher();
+        searcher.doc_freq(&query::text_term("custom")).unwrap() > 0
+    };
+    let mut catalog = Catalog::of(&BODIES);
+    catalog.writer.remove(0);
+    catalog.add(&[]);
+    assert!(catalog.search("customer", None).firsts.is_empty() && is_in_files(&catalog.folder));
+    catalog.writer = catalog.writer.purge().unwrap();
+    assert!(!is_in_files(&catalog.folder));
+    assert_eq!(catalog.search("cafe", None).firsts, [4]);
 }
 
 #[test]

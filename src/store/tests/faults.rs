@@ -8,9 +8,6 @@ use crate::record::Kind;
 use crate::store::StoreError;
 use crate::store::journal::files::faulty_disk::Fault;
 
-/// Set this to run more seeds; add `--nocapture` to see the figures.
-const SEEDS_VARIABLE: &str = "CAIRN_FAULT_SEEDS";
-const QUICK_SEEDS: u64 = 12;
 const ROUNDS: usize = 10;
 
 #[derive(Debug, Default)]
@@ -25,7 +22,7 @@ struct Figures {
 
 #[test]
 fn seeded_faults_and_power_cuts_lose_nothing_acknowledged() {
-    let seeds = std::env::var(SEEDS_VARIABLE).map_or(QUICK_SEEDS, |count| count.parse().unwrap());
+    let seeds = super::seeds(12);
     let mut figures = Figures::default();
     for seed in 0..seeds {
         println!("seed {seed}");

@@ -2,7 +2,9 @@
 
 mod authors;
 mod damage;
+mod documented;
 mod faults;
+mod listings;
 mod rebuild;
 
 use std::fs;
@@ -21,6 +23,11 @@ use crate::log::LogKey;
 use crate::log::tree::Edge;
 use crate::record::{Kind, Name};
 use crate::wire::{Content, FeedItem};
+
+/// How many seeds to run: `CAIRN_TEST_SEEDS`, or else `quick`. `--nocapture` shows the figures.
+fn seeds(quick: u64) -> u64 {
+    std::env::var("CAIRN_TEST_SEEDS").map_or(quick, |count| count.parse().unwrap())
+}
 
 struct Rig {
     store: Option<Store>,
