@@ -6,6 +6,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
+use crate::wire::{Code, Problem};
+
 pub struct Metrics {
     registry: Registry,
     pub entries: Counter,
@@ -51,8 +53,14 @@ impl Metrics {
         }
     }
 
-    pub fn count_refusal(&self, code: crate::wire::Code) {
+    pub fn count_refusal(&self, code: Code) {
         self.refusals.get_or_create(&[("code", code.as_str())]).inc();
+    }
+
+    /// Counts a refusal that will travel inside a 200, where the server's guard does not see it.
+    pub fn counted(&self, problem: Problem) -> Problem {
+        problem.code().into_iter().for_each(|code| self.count_refusal(code));
+        problem
     }
 
     /// In the OpenMetrics text format.

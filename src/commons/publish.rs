@@ -118,9 +118,6 @@ impl Commons {
 
     async fn conclude(&self, outcome: &Outcome) {
         match outcome {
-            Err(problem) => {
-                problem.code().into_iter().for_each(|code| self.metrics.count_refusal(code))
-            }
             Ok(Receipt { replayed: true, .. }) => drop(self.metrics.replays.inc()),
             Ok(Receipt { entry, .. }) if entry.known_kind() == Some(Kind::Takedown) => {
                 tracing::info!(index = entry.index, moderator = %entry.signer, "took a record down");
@@ -128,7 +125,7 @@ impl Commons {
                 // If that takes too long it still happens, and the takedown stands.
                 let _ = self.cataloguer.covering(entry.index + 1).await;
             }
-            Ok(_) => {}
+            _ => {}
         }
     }
 

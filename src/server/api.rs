@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use axum::Extension;
 use axum::extract::State;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -12,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 use super::caller::Segments;
-use super::reply::{self, Counted};
+use super::reply;
 use super::{App, Body, Parameters};
 use crate::commons::{
     Address, Attestation, Brief, Card, Dossier, Link, Listing, Page, Paging, Receipt, Standing,
@@ -135,10 +134,7 @@ pub async fn publish(
     Body(json): Body,
 ) -> Result<Response, Problem> {
     let envelope = Envelope::parse(&json, idempotency_key(&headers)?)?;
-    let Receipt { entry, replayed } = match app.commons.publish(envelope, from).await {
-        Ok(receipt) => receipt,
-        Err(problem) => return Ok((Extension(Counted), problem).into_response()),
-    };
+    let Receipt { entry, replayed } = app.commons.publish(envelope, from).await?;
     let location = [(header::LOCATION, format!("/r/{}", entry.name))];
     let mut response = reply::typed(reply::JSON, entry.to_json());
     if replayed {
@@ -169,7 +165,10 @@ pub async fn batch(
             replayed,
             receipt: entry,
         },
-        Err(problem) => BatchResult::Refused { status: problem.status(), problem },
+        Err(problem) => BatchResult::Refused {
+            status: problem.status(),
+            problem: app.commons.metrics().counted(problem),
+        },
     });
     Ok(reply::json(&BatchReply { results: results.collect() }))
 }

@@ -17,7 +17,7 @@ use tower::{Layer, ServiceExt};
 use tower_http::csrf::{Csrf, CsrfLayer, ProtectionError};
 
 use super::budget::ALLOWANCE;
-use super::reply::{self, Counted};
+use super::reply;
 use super::{App, Base, routes};
 use crate::templates;
 use crate::wire::{Code, Problem};
@@ -53,16 +53,16 @@ impl Guard {
             Ok(response) => self.settle(response, is_read, known).await.into_response(),
             Err(problem) => problem.into_response(),
         };
-        if let Some(problem) = response.extensions_mut().remove::<Problem>() {
-            if let (Some(code), None) = (problem.code(), response.extensions().get::<Counted>()) {
-                self.app().commons.metrics().count_refusal(code);
-            }
-            if is_for_people(uri.path(), accept.as_ref()) {
-                let page = templates::problem::page(&self.app().site(None), &problem);
-                *response.body_mut() = page.into_string().into();
-                response.headers_mut().insert(header::CONTENT_TYPE, reply::HTML);
-                response.headers_mut().remove(header::CONTENT_LENGTH);
-            }
+        if let Some(&code) = response.extensions().get::<Code>() {
+            self.app().commons.metrics().count_refusal(code);
+        }
+        if let Some(problem) = response.extensions_mut().remove::<Problem>()
+            && is_for_people(uri.path(), accept.as_ref())
+        {
+            let page = templates::problem::page(&self.app().site(None), &problem);
+            *response.body_mut() = page.into_string().into();
+            response.headers_mut().insert(header::CONTENT_TYPE, reply::HTML);
+            response.headers_mut().remove(header::CONTENT_LENGTH);
         }
         let is_shared = (is_read || method == Method::OPTIONS) && !routes::is_private(uri.path());
         add_headers(response.headers_mut(), is_shared);

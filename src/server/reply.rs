@@ -14,10 +14,6 @@ pub const TEXT: HeaderValue = HeaderValue::from_static("text/plain; charset=utf-
 pub const NO_STORE: HeaderValue = HeaderValue::from_static("no-store");
 pub const FOR_GOOD: HeaderValue = HeaderValue::from_static("public, max-age=31536000, immutable");
 
-/// Marks a refusal that the commons has already counted in its metrics.
-#[derive(Clone, Copy)]
-pub struct Counted;
-
 pub fn typed(media_type: HeaderValue, body: impl Into<axum::body::Body>) -> Response {
     let mut response = Response::new(body.into());
     response.headers_mut().insert(header::CONTENT_TYPE, media_type);
@@ -37,12 +33,15 @@ pub fn cached(how: HeaderValue, mut response: Response) -> Response {
     response
 }
 
-/// Gives any reply a problem's status and `Retry-After`.
+/// Gives any reply a problem's status and `Retry-After`, and its code for the guard to count.
 pub fn refusing(problem: &Problem, mut response: Response) -> Response {
     let status = StatusCode::from_u16(problem.status());
     *response.status_mut() = status.unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     if let Some(seconds) = problem.retry_after() {
         response.headers_mut().insert(header::RETRY_AFTER, seconds.into());
+    }
+    if let Some(code) = problem.code() {
+        response.extensions_mut().insert(code);
     }
     cached(NO_STORE, response)
 }

@@ -9,7 +9,7 @@ use crate::tools::{
     Get, Hits, Preview, Previewed, PublishSigned, Published, Reading, ReviewSchema, Reviewed,
     Search, Subject,
 };
-use crate::wire::Problem;
+use crate::wire::{Envelope, Problem};
 
 /// The commons as one request sees it.
 #[derive(Clone)]
@@ -50,9 +50,13 @@ impl Door {
     }
 
     pub async fn publish(self, publish: PublishSigned) -> Result<Published, Problem> {
-        let Receipt { entry, replayed } =
-            self.commons.publish(publish.envelope()?, self.from).await?;
+        let Receipt { entry, replayed } = self.submit(publish.envelope()).await?;
         Ok(Published::new(self.base, entry, replayed))
+    }
+
+    pub async fn submit(&self, envelope: Result<Envelope, Problem>) -> Result<Receipt, Problem> {
+        let outcome = async { self.commons.publish(envelope?, self.from).await };
+        outcome.await.map_err(|problem| self.commons.metrics().counted(problem))
     }
 }
 

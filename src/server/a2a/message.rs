@@ -32,8 +32,8 @@ pub async fn send(
             Ok(SendMessageResponse::Message(Message { context_id, ..reply }))
         }
         Request::Publish(json) => {
-            let envelope = Envelope::parse(&json, Some(message_id.parse()?))?;
-            let receipt = door.commons.publish(envelope, door.from).await?;
+            let envelope = Envelope::parse(&json, Some(message_id.parse()?));
+            let receipt = door.submit(envelope).await?;
             let mut task = task::of(&door, &receipt.entry);
             task.context_id = context_id.unwrap_or(task.context_id);
             Ok(SendMessageResponse::Task(task))
