@@ -15,7 +15,7 @@ use super::{Failure, demo, output};
 use crate::commons::{Commons, Config, Policy, Rate};
 use crate::identity::Key;
 use crate::mirror;
-use crate::record::Span;
+use crate::record::{Span, credentials};
 use crate::server::{self, App, Hosts, PublicUrl};
 use crate::store::folder::Folder;
 
@@ -84,8 +84,23 @@ enum LogFormat {
     Json,
 }
 
+/// Libraries log parts of requests too, so credentials are taken out of every line, whoever wrote it.
+struct RedactedStderr;
+
+impl io::Write for RedactedStderr {
+    /// Each event comes whole, in one call.
+    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+        io::stderr().write_all(credentials::redact(&String::from_utf8_lossy(event)).as_bytes())?;
+        Ok(event.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stderr().flush()
+    }
+}
+
 pub fn run(args: Args) -> Result<(), Failure> {
-    let logging = tracing_subscriber::fmt().with_writer(io::stderr);
+    let logging = tracing_subscriber::fmt().with_writer(|| RedactedStderr);
     let logging = logging.with_env_filter(EnvFilter::new(&args.log_filter));
     match args.log_format {
         LogFormat::Text => logging.with_target(false).init(),

@@ -69,7 +69,7 @@ impl Guard {
         // Never the query or the body: either may hold something private.
         tracing::debug!(
             %method,
-            path = &*crate::record::credentials::redact(uri.path()),
+            path = uri.path(),
             status = response.status().as_u16(),
             micros = started.elapsed().as_micros(),
             "answered"
