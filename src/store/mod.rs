@@ -210,7 +210,9 @@ impl Store {
                 return Ok(());
             }
             self.absorb(batch)?;
-            if known == 0 || reported.elapsed() > Duration::from_secs(2) {
+            // Other servers' entries come this way too, and they are no news.
+            let is_rebuilding = self.index.read().is_none();
+            if is_rebuilding && (known == 0 || reported.elapsed() > Duration::from_secs(2)) {
                 let (done, of) = (self.size(), self.journal.size()?);
                 tracing::info!(done, of, "rebuilding the index from the journal");
                 reported = Instant::now();
