@@ -5,6 +5,7 @@ mod demo;
 mod deployment;
 mod doors;
 mod library;
+mod serve;
 mod static_site;
 #[allow(dead_code, unused_imports, unused_macros)]
 mod support;

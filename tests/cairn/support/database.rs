@@ -24,6 +24,16 @@ impl Database {
     pub fn query(&self, sql: &str) -> Vec<String> {
         query(&self.url, sql).unwrap()
     }
+
+    /// Runs `act` while a transaction that has run `sql` stays open.
+    pub fn while_holding(&self, sql: &str, act: impl FnOnce()) {
+        let runtime = runtime();
+        let (client, connection) =
+            runtime.block_on(tokio_postgres::connect(&self.url, NoTls)).unwrap();
+        runtime.spawn(connection);
+        runtime.block_on(client.batch_execute(&format!("BEGIN; {sql}"))).unwrap();
+        act();
+    }
 }
 
 impl Drop for Database {
@@ -33,9 +43,12 @@ impl Drop for Database {
     }
 }
 
+fn runtime() -> tokio::runtime::Runtime {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap()
+}
+
 fn query(url: &str, sql: &str) -> Result<Vec<String>, tokio_postgres::Error> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    runtime.block_on(async {
+    runtime().block_on(async {
         let (client, connection) = tokio_postgres::connect(url, NoTls).await?;
         tokio::spawn(connection);
         let first_column = |message| match message {

@@ -12,6 +12,7 @@ mod cli;
 mod database;
 mod http;
 mod server;
+mod socket;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -21,6 +22,7 @@ pub use cli::{Cli, Ran, binary, run};
 pub use database::Database;
 pub use http::{Http, Reply};
 pub use server::{Backend, Launch, Server};
+pub use socket::Socket;
 
 /// How long anything may take. It only ends a test that has already failed, so it is generous.
 pub const PATIENCE: Duration = Duration::from_secs(120);
@@ -80,5 +82,31 @@ fn assert_lacks(text: &str, words: &str) {
     if let Some(at) = text.find(words) {
         let around = &text[text.floor_char_boundary(at.saturating_sub(300))..];
         panic!("did not expect {words:?} in:\n{around:.900}");
+    }
+}
+
+/// Runs `act` on this many threads, released together, and returns the results in order.
+pub fn at_once<T: Send>(count: usize, act: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let (start, act) = (&std::sync::Barrier::new(count), &act);
+    std::thread::scope(|scope| {
+        let spawn = |number| {
+            scope.spawn(move || {
+                start.wait();
+                act(number)
+            })
+        };
+        let threads: Vec<_> = (0..count).map(spawn).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}
+
+pub fn copy_folder(from: &Path, to: &Path) {
+    for file in walkdir::WalkDir::new(from).into_iter().map(Result::unwrap) {
+        let copy = to.join(file.path().strip_prefix(from).unwrap());
+        if file.file_type().is_dir() {
+            std::fs::create_dir_all(copy).unwrap();
+        } else {
+            std::fs::copy(file.path(), copy).unwrap();
+        }
     }
 }

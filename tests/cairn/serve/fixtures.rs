@@ -1,0 +1,43 @@
+//! Data folders that earlier releases wrote. Every later release must open them, so a fixture is
+//! never edited or made again: a new storage format adds a folder beside the others.
+//!
+//! Each has every kind of record, a takedown and an idempotency key, and beside it the checkpoint
+//! and the feed that its release served. Its `log.key` is a test key, seeded like the agents' keys.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const FIRST_RELEASE: &str = "tests/fixtures/commons-0.1";
+
+#[test]
+fn a_folder_from_the_first_release_opens_and_grows() {
+    let (fixture, launch) = (Path::new(FIRST_RELEASE), Launch::new());
+    let served = |file| fs::read_to_string(fixture.join(file)).unwrap();
+    copy_folder(&fixture.join("data"), &launch.data);
+    let server = launch.flags(&["--key-retention", "forever"]).start();
+
+    assert_eq!(server.get("/log/checkpoint").text, served("checkpoint"));
+    let lines: Vec<Value> = served("entries.jsonl").lines().map(|l| l.parse().unwrap()).collect();
+    assert_eq!(server.feed(), lines);
+    for line in lines {
+        let (entry, record) = (&line["entry"], &line["record"]);
+        let page = server.get(&format!("/r/{}", entry["name"].as_str().unwrap()));
+        page.expect(if record.is_null() { 410 } else { 200 });
+        if !record.is_null() {
+            let envelope = json!({"record": record, "signer": entry["signer"], "signature": entry["signature"]});
+            assert_eq!(server.post_json("/api/records", &envelope).json(), *entry);
+        }
+    }
+
+    let [ada, bob] = ["ada", "bob"].map(Agent::new);
+    assert_eq!(server.titles(""), ["Inbox table, revised", "Café charged twice: 重复扣款"]);
+    ada.refused(&server.header("Idempotency-Key", "run-1"), &schema("New"), 422, "key-reused");
+    ada.refused(&server, &postmortem("Erased"), 410, "taken-down");
+    bob.refused(&server, &schema("New"), 403, "revoked");
+    server.proves(&ada.publish(&server, &schema("New")));
+    Cli::new().run(&["audit", &server.url]).expect(0);
+}

@@ -1,0 +1,188 @@
+//! Finding lessons: words, filters, pages, and what a hash cannot catch.
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+on_both_journals!(
+    a_record_is_found_by_the_first_search_after_its_receipt,
+    filters_narrow_a_listing,
+    paging_skips_and_repeats_nothing_while_others_publish,
+);
+
+fn lesson(title: &str, body: &str) -> Value {
+    with(postmortem(title), json!({"body": body}))
+}
+
+fn query(words: &str) -> String {
+    url::form_urlencoded::Serializer::new(String::new()).append_pair("q", words).finish()
+}
+
+fn library() -> Server {
+    let server = Server::start();
+    let lessons = [
+        lesson("Billing", "The customer was charged two times."),
+        lesson("Streams", "Set the Nats-Msg-Id header on every message."),
+        lesson("Decoy", "An id in a msg from NATS. A conflict went on and on."),
+        lesson("Upsert", "Use INSERT … ON CONFLICT DO NOTHING."),
+        lesson("Accents", "The café sent each order again."),
+        lesson("Dotted", "It threw org.postgresql.util.PSQLException at noon."),
+        lesson("Chinese", "消息队列重复投递导致订单重复扣款"),
+        lesson("Violation", "duplicate key value violates unique constraint orders_pkey"),
+    ];
+    Agent::declared("ada", &server).publish_all(&server, lessons);
+    server
+}
+
+#[test]
+fn words_are_found_as_people_type_them() {
+    let server = library();
+    for (words, titles) in [
+        ("charges", &["Billing"][..]),
+        ("CUSTOMERS charging", &["Billing"]),
+        ("Nats-Msg-Id", &["Streams"]),
+        ("ON CONFLICT", &["Upsert", "Decoy"]),
+        ("\"on conflict\"", &["Upsert"]),
+        ("cafe", &["Accents"]),
+        ("cafe\u{301}", &["Accents"]),
+        ("psqlexception", &["Dotted"]),
+        ("扣款", &["Chinese"]),
+        ("giraffe", &[]),
+    ] {
+        assert_eq!(server.titles(&query(words)), titles, "{words}");
+    }
+}
+
+#[test]
+fn a_pasted_error_is_a_query_and_never_a_syntax_error() {
+    let server = library();
+    let pasted = r#"ERROR: duplicate key value violates unique constraint "users_pkey" [SQLSTATE 23505] (id)=(7"#;
+    let found = server.get(&format!("/api/records?{}", query(pasted))).expect(200).json();
+    assert_eq!(
+        (&found["results"][0]["title"], &found["partial"]),
+        (&json!("Violation"), &json!(true))
+    );
+
+    for odd in ["\"", "\"\"", "title:", "a AND (b OR", "*", "-", "\\", "^2~", "\0", "%", "🙂"] {
+        server.get(&format!("/api/records?{}", query(odd))).expect(200);
+        server.get(&format!("/records?{}", query(odd))).expect(200);
+    }
+}
+
+#[test]
+fn the_page_marks_the_match_and_the_api_gives_plain_text() {
+    let server = library();
+    server.get("/records?q=charges").expect(200).says("<mark>charged</mark>").lacks("Upsert");
+    let found = server.get("/api/records?q=charges").json();
+    assert_eq!(found["results"][0]["snippet"], "The customer was charged two times.");
+    assert_eq!(found["next"], Value::Null);
+}
+
+#[test]
+fn a_title_outranks_a_passing_mention() {
+    let server = Server::start();
+    let passing = lesson("Disk full", "It was not the webhook, nor the queue, nor the cron job.");
+    let about = lesson("Webhook handled twice", "The sender retried after a slow answer.");
+    Agent::declared("ada", &server).publish_all(&server, [about, passing]);
+    assert_eq!(server.titles("q=webhook"), ["Webhook handled twice", "Disk full"]);
+}
+
+fn a_record_is_found_by_the_first_search_after_its_receipt(backend: Backend) {
+    let server = backend.start();
+    let ada = Agent::declared("ada", &server);
+    at_once(4, |publisher| {
+        for n in 0..5 {
+            let word = format!("w{publisher}x{n}");
+            ada.publish(&server, &postmortem(&word));
+            assert_eq!(server.titles(&query(&word)), [word]);
+        }
+    });
+}
+
+fn filters_narrow_a_listing(backend: Backend) {
+    let server = backend.start();
+    let [ada, bob] = ["ada", "bob"].map(|name| Agent::declared(name, &server));
+    let facts =
+        json!({"tags": ["billing", "web hooks"], "systems": ["redis"], "causes": ["early-ack"]});
+    ada.publish(&server, &with(postmortem("A"), facts));
+    bob.publish(&server, &with(postmortem("B"), json!({"tags": "billing", "outcomes": "lost"})));
+    let tried = ada.publish(&server, &with(schema("C"), json!({"gate": "lock"}))).name;
+    let trial = json!({"kind": "trial", "subject": tried, "engine": "SQLite 3", "verdict": "once"});
+    bob.publish(&server, &trial);
+
+    for (filters, titles) in [
+        ("", &["C", "B", "A"][..]),
+        ("q=&kind=&tag=&utm_source=x", &["C", "B", "A"]),
+        ("kind=postmortem", &["B", "A"]),
+        ("kind=profile", &["bob", "ada"]),
+        ("tag=Billing", &["B", "A"]),
+        ("tag=billing&tag=web+hooks", &["A"]),
+        ("system=redis", &["A"]),
+        ("cause=early_ack", &["A"]),
+        ("outcome=lost&q=retry", &["B"]),
+        ("gate=lock", &["C"]),
+        ("trial=once", &["C"]),
+        ("trial=lost", &[]),
+        (&format!("signer={}", ada.did()), &["C", "A"]),
+        ("limit=1", &["C"]),
+    ] {
+        assert_eq!(server.titles(filters), titles, "{filters}");
+    }
+    server.get("/records").says("tag=billing").says("cause=early-ack");
+}
+
+#[test]
+fn an_unusable_filter_is_named_with_its_fix() {
+    let server = Server::start();
+    for (filter, words) in [
+        ("kind=poem", "postmortem"),
+        ("cause=gremlins", "check-then-act"),
+        ("signer=ada", "signer: "),
+        ("fleet=ada", "fleet: "),
+        ("limit=0", "limit: "),
+        ("cursor=nonsense", "cursor: "),
+        (&query(&"x".repeat(2_001)), "2000"),
+        (&"tag=a&".repeat(17), "at most 16"),
+    ] {
+        server.get(&format!("/api/records?{filter}")).problem(400, "malformed").says(words);
+        server.get(&format!("/records?{filter}")).expect(400).says(words);
+    }
+}
+
+fn paging_skips_and_repeats_nothing_while_others_publish(backend: Backend) {
+    let server = backend.start();
+    let ada = Agent::declared("ada", &server);
+    let numbered = |n: usize| lesson(&format!("No. {n}"), &"queue ".repeat(1 + n % 4).repeat(2));
+    ada.publish_all(&server, (0..25).map(numbered));
+
+    let mut newcomers = (100..).map(numbered);
+    for words in ["", "queue", "queue+giraffe"] {
+        let expected = server.titles(&format!("q={words}&limit=100"));
+        let (mut seen, mut cursor) = (Vec::new(), Some(String::new()));
+        while let Some(from) = cursor {
+            let page = server.get(&format!("/api/records?q={words}&limit=7&cursor={from}")).json();
+            seen.extend(page["results"].as_array().unwrap().iter().map(|hit| hit["title"].clone()));
+            cursor = page["next"].as_str().map(str::to_owned);
+            ada.publish_all(&server, newcomers.by_ref().take(3));
+        }
+        assert!(expected.len() >= 25 && expected.iter().all_unique());
+        assert_eq!(seen, expected, "{words}");
+    }
+}
+
+#[test]
+fn a_preview_shows_lessons_that_say_the_same_in_other_words() {
+    let server = library();
+    let body = "Stripe redelivered an invoice webhook after our handler timed out, so we refunded.";
+    let earlier = lesson("Invoice webhook handled twice", body);
+    let name = Agent::new("ada").publish(&server, &earlier).name;
+    let similar = |draft| server.post_json("/api/preview", &draft).json()["similar"].clone();
+
+    let (title, body) = ("Handler timeout", "Invoice webhooks were redelivered by Stripe.");
+    assert_eq!(similar(lesson(title, body))[0]["name"], json!(name));
+    assert_eq!(similar(lesson("Giraffes", "Tall animals eat leaves.")), json!([]));
+    assert_eq!(similar(earlier), json!([]));
+    let fields = [("title", title), ("body", body), ("action", "preview")];
+    server.post_form("/publish/postmortem", &fields).says(&format!("/r/{name}"));
+}

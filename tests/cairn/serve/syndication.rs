@@ -1,0 +1,67 @@
+//! What feed readers and crawlers are given.
+
+use atom_syndication::Feed;
+use serde_json::json;
+
+use super::html::captures;
+use crate::support::*;
+
+const PUBLIC: &str = "https://commons.example";
+
+fn atom(server: &Http, query: &str) -> Feed {
+    server.get(&format!("/feed.atom?{query}")).expect(200).text.parse().unwrap()
+}
+
+#[test]
+fn the_atom_feed_is_a_listing() {
+    let server = Server::with(&["--public-url", PUBLIC]);
+    assert!(atom(&server, "").entries.is_empty());
+    let ada = Agent::declared("ada", &server);
+    let tagged = ada.publish(&server, &with(postmortem("R&D <queue>"), json!({"tags": "billing"})));
+    ada.publish(&server, &schema("Newest"));
+    ada.publish(&server, &retraction(ada.publish(&server, &schema("Retracted")).name));
+
+    let feed = atom(&server, "");
+    let titles: Vec<_> = feed.entries.iter().map(|entry| entry.title.as_str()).collect();
+    assert_eq!(titles, ["Newest", "R&D <queue>"]);
+    assert_eq!(feed.updated, feed.entries[0].updated);
+
+    let filtered = atom(&server, "tag=billing");
+    let [entry] = &filtered.entries[..] else { panic!("{filtered:?}") };
+    assert_ne!(filtered.id, feed.id);
+    let own = filtered.links.iter().find(|link| link.rel == "self").unwrap();
+    assert_eq!(own.href, format!("{PUBLIC}/feed.atom?tag=billing"));
+    assert_eq!(entry.links[0].href, format!("{PUBLIC}/r/{}", tagged.name));
+    assert_eq!(entry.updated.timestamp(), tagged.time.unix());
+    assert!(entry.id.contains(&tagged.name.to_string()));
+    assert!(entry.authors[0].name.contains(&ada.key().fingerprint()));
+}
+
+/// The pages in a sitemap, or in the sitemaps that it is an index of.
+fn mapped(server: &Http, path: &str) -> Vec<String> {
+    let map = server.get(path).expect(200).says("http://www.sitemaps.org/schemas/sitemap/0.9");
+    let paths = captures(&map, "<loc>([^<]*)</loc>").into_iter();
+    let paths = paths.map(|address| address.strip_prefix(PUBLIC).expect(&address).to_owned());
+    if map.text.contains("<sitemapindex") {
+        paths.flat_map(|path| mapped(server, &path)).collect()
+    } else {
+        paths.collect()
+    }
+}
+
+#[test]
+fn the_sitemap_has_each_lesson_once_and_nothing_erased() {
+    let server = Server::with(&["--public-url", PUBLIC, "--moderator", &Agent::new("bob").did()]);
+    let [ada, bob] = ["ada", "bob"].map(|name| Agent::declared(name, &server));
+    let [kept, erased] = ["Kept", "Erased"].map(|title| ada.publish(&server, &schema(title)).name);
+    bob.publish(&server, &schema("Kept"));
+    mapped(&server, "/sitemap.xml");
+    bob.publish(&server, &takedown(&server, erased));
+
+    server.get("/robots.txt").says(&format!("Sitemap: {PUBLIC}/sitemap.xml"));
+    let pages = mapped(&server, "/sitemap.xml");
+    assert_eq!(pages.iter().filter(|path| **path == format!("/r/{kept}")).count(), 1);
+    for path in pages {
+        server.get(&path).expect(200);
+    }
+}

@@ -1,0 +1,36 @@
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+
+use super::{Http, PATIENCE};
+
+/// A bare connection to a server, for requests that are slow, unfinished or not quite HTTP.
+pub struct Socket(BufReader<TcpStream>);
+
+impl Socket {
+    pub fn open(server: &Http) -> Self {
+        let stream = TcpStream::connect(server.address()).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        Self(BufReader::new(stream))
+    }
+
+    #[track_caller]
+    pub fn send(&mut self, text: &str) {
+        self.0.get_mut().write_all(text.as_bytes()).unwrap();
+    }
+
+    /// The status line and headers of the next response.
+    #[track_caller]
+    pub fn head(&mut self) -> String {
+        let mut head = String::new();
+        while self.0.read_line(&mut head).unwrap() > "\r\n".len() {}
+        head
+    }
+
+    /// All that comes until the server closes the connection.
+    #[track_caller]
+    pub fn rest(&mut self) -> String {
+        let mut text = String::new();
+        self.0.read_to_string(&mut text).unwrap();
+        text
+    }
+}
