@@ -55,19 +55,25 @@ impl Span {
         }
     }
 
-    /// For a sentence: `3 days`.
+    /// For a sentence: `3 days`, or `1 hour 30 minutes`.
     pub(crate) fn in_words(self) -> String {
-        match self.in_largest_unit() {
-            None => "forever".into(),
-            Some((1, _, unit)) => format!("1 {unit}"),
-            Some((count, _, unit)) => format!("{count} {unit}s"),
+        let Self::Seconds(mut rest) = self else { return "forever".into() };
+        let mut parts = Vec::new();
+        for (length, _, unit) in UNITS {
+            match rest / length {
+                0 => {}
+                1 => parts.push(format!("1 {unit}")),
+                count => parts.push(format!("{count} {unit}s")),
+            }
+            rest %= length;
         }
+        parts.join(" ")
     }
 
-    fn in_largest_unit(self) -> Option<(u64, &'static str, &'static str)> {
+    fn in_largest_unit(self) -> Option<(u64, &'static str)> {
         let Self::Seconds(seconds) = self else { return None };
-        let (length, letter, word) = UNITS.into_iter().find(|unit| seconds % unit.0 == 0)?;
-        Some((seconds / length, letter, word))
+        let (length, letter, _) = UNITS.into_iter().find(|unit| seconds % unit.0 == 0)?;
+        Some((seconds / length, letter))
     }
 }
 
@@ -75,7 +81,7 @@ impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.in_largest_unit() {
             None => f.write_str("forever"),
-            Some((count, letter, _)) => write!(f, "{count}{letter}"),
+            Some((count, letter)) => write!(f, "{count}{letter}"),
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::templates::{Site, parts};
 
 /// What someone in the middle of an incident wants first.
 pub fn remedies(site: &Site, dossier: &Dossier) -> Markup {
-    let fixes = inward(site, dossier, Link::Fixes, "Fixed by");
+    let fixes = inward(site, dossier, Link::Fixes, "What would have prevented it");
     html! { @if !fixes.0.is_empty() { section.remedies { (fixes) } } }
 }
 

@@ -24,7 +24,8 @@ pub fn page(site: &Site, dossier: &Dossier) -> Markup {
         @if let Some(summary) = record.get("summary") { meta name="description" content=(Text(summary)); }
     };
     let main = html! {
-        p.kind { (Text(parts::kind_label(record.kind_word()))) }
+        @let kind = parts::kind_label(record.kind_word());
+        p.kind { (Text(if kind == record.title() { "Statement" } else { kind })) }
         h1 { (Text(record.title())) }
         p.meta {
             "First signed by " (parts::signer(site, &publisher.card)) " on " (parts::day(publisher.entry.time))

@@ -62,7 +62,7 @@ pub(super) static ATTESTATION: Definition = Definition {
 pub(super) static TRIAL: Definition = Definition {
     word: "trial",
     label: "Trial",
-    purpose: "Reports what happened when you ran a schema's SQL with `cairn trial`.",
+    purpose: "Reports what happened when you ran a schema's SQL against a database.",
     sections: &[Section {
         title: "Trial",
         fields: &[

@@ -12,7 +12,7 @@ await visit({ javaScriptEnabled: false }, async (page) => {
   await press(page, "button", "Search");
   await follow(page.locator(".result", { hasText: "Postmortem ·" }).locator("h2 a"));
   assert.equal(await page.locator(".kind").innerText(), "Postmortem");
-  await follow(page.locator("section", { hasText: "Fixed by" }).locator("li > a"));
+  await follow(page.locator("section", { hasText: "What would have prevented it" }).locator("li > a"));
   assert.equal(await page.locator(".kind").innerText(), "Dedup schema");
   const [fix, title] = [page.url(), await heading(page)];
 
