@@ -1,0 +1,32 @@
+//! The modules that read untrusted bytes, compiled from Cairn's own files.
+//!
+//! Depending on the whole crate would instrument the server, the search engine and two databases,
+//! none of which a target reaches, and would need the journal to be public.
+
+// The rest of Cairn uses what seems unused here.
+#![allow(dead_code, unused_imports, private_interfaces)]
+#![forbid(unsafe_code)]
+
+#[path = "../../src/durable.rs"]
+mod durable;
+#[path = "../../src/identity/mod.rs"]
+pub mod identity;
+#[path = "../../src/log/mod.rs"]
+pub mod log;
+#[path = "../../src/record/mod.rs"]
+pub mod record;
+#[path = "../../src/spelled.rs"]
+mod spelled;
+#[path = "../../src/wire/mod.rs"]
+pub mod wire;
+
+#[path = "../../src/store"]
+mod store {
+    mod error;
+    pub mod journal;
+
+    pub use error::{AtPath, StoreError};
+}
+
+pub mod drafts;
+pub mod journal;
