@@ -212,18 +212,20 @@ fn three_servers_agree_through_a_kill_a_pause_and_a_database_crash() {
     let receipts = std::thread::scope(|scope| {
         let load =
             scope.spawn(|| at_once(3, |n| deliver_all(&clients[n], &envelopes, n as u64, &done)));
-        let progress = || {
-            let target = done.load(Relaxed) + count / 8;
-            eventually("the others go on", || done.load(Relaxed) >= target);
+        let progress = |deliveries| {
+            let start = done.load(Relaxed);
+            for target in start..=start + deliveries {
+                eventually("the others go on", || done.load(Relaxed) >= target);
+            }
         };
-        progress();
+        progress(count / 4);
         servers[0].kill();
         servers[1].pause();
-        progress();
+        progress(50);
         servers[0].restart();
-        progress();
+        progress(50);
         postgres.control("restart");
-        progress();
+        progress(50);
         servers[1].resume();
         load.join().unwrap()
     });
