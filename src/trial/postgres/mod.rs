@@ -2,6 +2,7 @@
 
 mod scratch;
 mod session;
+mod wipe;
 mod workers;
 
 use std::sync::atomic::AtomicBool;
@@ -27,15 +28,18 @@ pub fn run(design: &Design, url: &str, cancel: &AtomicBool) -> Result<Report, Tr
         .map_err(|error| TrialError::Environment(format!("could not start a runtime: {error}")))?;
     let scratch = runtime.block_on(Scratch::reach(config))?;
     let report = runtime.block_on(Workers::hire(&scratch, cancel)).and_then(|workers| {
-        scenarios::play_all(design, &mut Postgres { runtime: &runtime, workers }, TIME_LIMIT)
+        let mut database = Postgres { design, runtime: &runtime, workers, wipe: None };
+        scenarios::play_all(design, &mut database, TIME_LIMIT)
     });
     runtime.block_on(scratch.remove())?;
     report
 }
 
 struct Postgres<'a> {
+    design: &'a Design,
     runtime: &'a Runtime,
     workers: Workers<'a>,
+    wipe: Option<String>,
 }
 
 impl Database for Postgres<'_> {
@@ -44,12 +48,17 @@ impl Database for Postgres<'_> {
     }
 
     fn reset(&mut self) -> Result<Reset, TrialError> {
-        self.runtime
-            .block_on(self.workers.sessions[Worker::A].tidy("DROP OWNED BY CURRENT_USER"))?;
-        Ok(Reset::NeedsSetup)
+        let (sql, reset) = match &self.wipe {
+            Some(wipe) => (wipe.as_str(), Reset::Ready),
+            None => ("DROP OWNED BY CURRENT_USER", Reset::NeedsSetup),
+        };
+        self.runtime.block_on(self.workers.sessions[Worker::A].tidy(sql))?;
+        Ok(reset)
     }
 
     fn remember_setup(&mut self) -> Result<(), TrialError> {
+        let session = &self.workers.sessions[Worker::A];
+        self.wipe = self.runtime.block_on(wipe::prepare(self.design, session))?;
         Ok(())
     }
 

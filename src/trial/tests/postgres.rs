@@ -80,3 +80,18 @@ fn the_deadline_cannot_be_lifted() {
         END LOOP; END$$; effect";
     expect_invalid(&server(), schema("", handler), "deadline of 5 seconds");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL at CAIRN_TEST_POSTGRES"]
+fn emptying_the_tables_is_as_good_as_making_them_again() {
+    let setup = r#"CREATE TABLE "Seen" (id serial PRIMARY KEY CHECK (id < 9), k text UNIQUE);
+        CREATE TABLE notes (k text REFERENCES "Seen" (k) ON DELETE RESTRICT)"#;
+    let handler =
+        r#"INSERT INTO "Seen" (k) VALUES (:key); INSERT INTO notes VALUES (:key); effect"#;
+    let emptied = expect(&server(), schema(setup, handler), "lost");
+    assert_eq!(emptied, report(&server(), schema(&format!("{setup}; SELECT 1"), handler)));
+
+    let seeded = "CREATE TABLE orders AS SELECT 'new' AS state";
+    let handler = "BEGIN; gate DELETE FROM orders; effect; COMMIT";
+    expect(&server(), schema(seeded, handler).without("scope"), "once");
+}

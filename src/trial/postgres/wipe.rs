@@ -1,0 +1,51 @@
+//! A quicker way back to what the setup made. Dropping and creating tables takes about half of a
+//! trial's time, and most schemas only ever put rows in tables that began empty.
+
+use itertools::Itertools;
+
+use super::session::Session;
+use crate::trial::design::Design;
+use crate::trial::error::TrialError;
+use crate::trial::sql::{Role, Statement};
+
+const DEFINITIONS: [&str; 3] = ["create table ", "create index ", "create unique index "];
+const ROW_WORK: [&str; 9] =
+    ["select", "insert", "update", "delete", "with", "begin", "commit", "rollback", "savepoint"];
+const TABLES: &str = "SELECT oid::regclass FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind = 'r'";
+const REWIND_SEQUENCES: &str = "SELECT setval(seqrelid, seqstart, false) FROM pg_sequence";
+
+/// SQL that undoes any schedule of this design, if there is such. The setup has just run.
+pub async fn prepare(design: &Design, session: &Session) -> Result<Option<String>, TrialError> {
+    if !only_touches_rows(design) {
+        return Ok(None);
+    }
+    let tables = session.tidy(TABLES).await?;
+    for table in &tables {
+        // Dead rows will pile up, and a vacuum would take locks at a time of its own choosing.
+        let settle = format!(
+            "ALTER TABLE {table} SET (autovacuum_enabled = false); SELECT 1 FROM {table} LIMIT 1"
+        );
+        if !session.tidy(&settle).await?.is_empty() {
+            return Ok(None);
+        }
+    }
+    // Foreign keys are checked when a statement ends, so within one the order does not matter.
+    let deletes = tables
+        .iter()
+        .enumerate()
+        .map(|(number, table)| format!("cairn_wipe_{number} AS (DELETE FROM ONLY {table})"));
+    let with = if tables.is_empty() { "" } else { "WITH" };
+    Ok(Some(format!("{with} {} {REWIND_SEQUENCES}", deletes.format(", "))))
+}
+
+/// Errs towards no. A setup of tables and indexes alone has no trigger or function to surprise us.
+fn only_touches_rows(design: &Design) -> bool {
+    let begins = |statement: &Statement, openings: &[&str]| {
+        let sql = statement.for_postgres.to_ascii_lowercase();
+        // Serializable transactions conflict by page, so dead rows could change their fate.
+        openings.iter().any(|opening| sql.starts_with(opening)) && !sql.contains("serializable")
+    };
+    let mut others = design.handler.iter().chain(&design.replay).chain(&design.purge);
+    design.setup.iter().all(|statement| begins(statement, &DEFINITIONS))
+        && others.all(|other| matches!(other.role, Role::Effect(_)) || begins(other, &ROW_WORK))
+}
