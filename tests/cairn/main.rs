@@ -1,6 +1,7 @@
 //! Tests that drive the real binary, as its users do.
 
 mod browser;
+mod client;
 mod demo;
 mod deployment;
 mod doors;

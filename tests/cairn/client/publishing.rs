@@ -1,0 +1,100 @@
+//! `cairn publish`
+
+use std::fs::File;
+
+use serde_json::{Value, json};
+
+use super::{User, lessons};
+use crate::support::{
+    Agent, Server, attestation, files_holding, made_up_token, name_of, postmortem, record, run,
+    with,
+};
+
+#[test]
+fn the_first_publish_declares_the_identity_and_the_second_changes_nothing() {
+    let server = Server::start();
+    let user = User::named("Ada", &server.url);
+    let draft = postmortem("Charged twice");
+    user.write("a.json", draft.to_string());
+    let url = format!("{}/r/{}", server.url, name_of(&draft));
+    user.run(&["publish", "a.json"]).expect(0).says(&format!("published {url}")).warns("as Ada");
+    let about = server.about(record(&draft).name());
+    assert_eq!(about["publisher"]["name"], "Ada");
+
+    let again = server.storing_nothing(|| user.json(&["publish", "a.json"]));
+    assert_eq!((&again["replayed"], &again["receipt"]), (&json!(true), &about["entries"][0]));
+    assert_eq!(user.kept("receipts"), [about["entries"][0].to_string()]);
+    assert!(user.kept("outbox").is_empty());
+}
+
+#[test]
+fn a_key_from_elsewhere_publishes_from_standard_input() {
+    let (server, ada) = (Server::start(), Agent::new("ada"));
+    let user = User::of(&server.url);
+    let input = File::open(user.write("in", r#"{"title": "T", "key": "order id"}"#)).unwrap();
+    let args = ["publish", "-", "--kind", "dedup-schema", "--json", "--key", &user.key_file(&ada)];
+    let receipt = &run(user.command(&args).stdin(input)).expect(0).json()["receipt"];
+    assert_eq!((&receipt["kind"], &receipt["signer"]), (&json!("dedup-schema"), &json!(ada.did())));
+}
+
+#[test]
+fn a_folder_goes_in_batches_and_a_bad_file_stops_nothing() {
+    let server = Server::start();
+    let user = User::named("Ada", &server.url);
+    for (number, draft) in lessons(0..130).enumerate() {
+        user.write(&format!("notes/{}/{number}.JSON", number % 3), draft.to_string());
+    }
+    user.write("notes/0/bad.md", "%PDF-1.7");
+    user.write("notes/.private/diary.md", "# Not for publishing\n\nNo.");
+    user.write("notes/picture.png", "PNG");
+    let outside = user.write("outside.md", "# Not for publishing\n\nEither.");
+    std::os::unix::fs::symlink(outside, user.folder().join("notes/link.md")).unwrap();
+
+    let ran = user.run(&["publish", "notes", "missing.md", "--json"]).expect(1);
+    let ran = ran.warns("bad.md: this is a PDF").warns("missing.md").warns("left 2 links or other");
+    let ran = ran.warns("130 published, 0 unchanged, 2 failed");
+    let results: Vec<Value> = ran.stdout.lines().map(|it| it.parse().unwrap()).collect();
+    assert_eq!(results.iter().filter(|result| result["error"].is_string()).count(), 2);
+    assert_eq!((results.len(), server.size()), (132, 131));
+}
+
+#[test]
+fn a_folder_is_sent_in_the_order_that_its_records_need() {
+    let server = Server::start();
+    let user = User::named("Saved", &server.url);
+    let lesson = postmortem("Charged twice");
+    user.write("all/a.json", attestation(record(&lesson).name(), "confirmed").to_string());
+    user.write("all/b.json", lesson.to_string());
+    user.write("all/c.json", json!({"kind": "profile", "name": "Filed"}).to_string());
+    user.run(&["publish", "all"]).expect(0);
+    assert_eq!(server.about(record(&lesson).name())["publisher"]["name"], "Filed");
+    assert_eq!(server.size(), 3);
+}
+
+#[test]
+fn a_credential_is_neither_sent_nor_copied() {
+    let server = Server::start();
+    let (user, token) = (User::named("Ada", &server.url), made_up_token());
+    user.write("a.json", with(postmortem("Leak"), json!({"body": token})).to_string());
+    let ran = server.storing_nothing(|| user.run(&["publish", "a.json", "--json"]));
+    ran.expect(1).warns("secret-found").lacks(&token);
+    assert!(files_holding(&user.home(), &token).is_empty());
+}
+
+#[test]
+fn an_edited_file_gets_a_suggestion_that_leaves_one_current_version() {
+    let server = Server::start();
+    let user = User::named("Ada", &server.url);
+    user.write("a.md", "# Charged twice\n\nFirst thoughts.");
+    user.run(&["publish", "a.md"]).expect(0).lacks("--supersedes");
+    user.write("a.md", "# Charged twice\n\nSecond thoughts.");
+    let advice = user.run(&["publish", "a.md"]).expect(0).stderr;
+    let flags = advice[advice.find("--supersedes").unwrap()..].split_whitespace();
+    let revise: Vec<&str> = ["publish", "a.md"].into_iter().chain(flags).collect();
+    user.run(&revise).expect(0).lacks("--supersedes");
+    assert_eq!(server.titles(""), ["Charged twice"]);
+    assert_eq!(server.titles("all=true").len(), 3);
+
+    user.write("b.md", "# Another\n\nLesson.");
+    user.run(&[&revise[..], &["b.md"]].concat()).expect(2).warns("one file");
+}
