@@ -9,7 +9,7 @@ use super::delivery::{self, Tally};
 use super::{Failure, Options, input, output, target};
 use crate::client::{Client, Letter};
 use crate::identity::Key;
-use crate::record::{Kind, Name, Record};
+use crate::record::{Draft, Kind, Name, Record};
 use crate::wire::Envelope;
 
 const EXTENSIONS: [&str; 3] = ["md", "markdown", "json"];
@@ -76,10 +76,18 @@ fn read(file: &Path, kind: Option<Kind>, earlier: &[Name]) -> Result<Record, Fai
     if earlier.is_empty() {
         return Ok(record);
     }
-    let add =
-        |draft: crate::record::Draft, name: &Name| draft.adding("supersedes", name.to_string());
+    let add = |draft: Draft, name: &Name| draft.adding("supersedes", name.to_string());
     let revised = earlier.iter().fold((&record).into(), add).normalise();
-    revised.map_err(|error| Failure::refused(error).about(input::label(file)))
+    let revised = revised.map_err(|error| Failure::refused(error).about(input::label(file)))?;
+    if revised != record {
+        output::notice(format_args!(
+            "{}: to verify it or publish it again under the same name, give the file this field\n  \
+             supersedes: {:?}",
+            input::label(file),
+            revised.list("supersedes")
+        ));
+    }
+    Ok(revised)
 }
 
 /// A signer must be declared before it speaks, and a subject be here before what is said of it.

@@ -74,6 +74,8 @@ impl Client {
             let envelopes: Vec<_> = batch.iter().map(|place| &letters[*place].envelope).collect();
             let outcomes = self.http.retrying(|| self.attempt(&envelopes, &mut identity))?;
             let (settled, deferred, delay) = triage(batch, outcomes);
+            let receipts = settled.iter().filter_map(|(_, outcome)| outcome.as_ref().ok());
+            receipts.for_each(|receipt| self.compare_with_kept(&receipt.entry));
             outbox.settle(settled.iter().map(|(place, outcome)| {
                 (&letters[*place], outcome.as_ref().map(|receipt| &receipt.entry))
             }))?;
@@ -159,6 +161,21 @@ impl Client {
             return Err(Error::Unverified("the commons did not answer for every record".into()));
         }
         envelopes.iter().zip(results).map(|(envelope, answer)| check(envelope, answer)).collect()
+    }
+
+    /// A publisher is the first to be able to tell that a commons has lost something.
+    fn compare_with_kept(&self, entry: &Entry) {
+        let Entry { name, signer, .. } = *entry;
+        if let Ok(Some(kept)) = self.outbox().receipt(name, signer)
+            && kept != *entry
+        {
+            let Entry { index, time, .. } = kept;
+            self.notice(&format!(
+                "{} had another receipt (entry {index}, {time}): the commons has since lost \
+                 entries, or been replaced",
+                name.short()
+            ));
+        }
     }
 
     fn postponed(&self, problem: &Problem) -> Error {

@@ -2,12 +2,13 @@
 
 use std::fs::File;
 
+use cairn::client::{Bundle, Client, Receipt};
 use serde_json::{Value, json};
 
 use super::{User, lessons};
 use crate::support::{
-    Agent, Server, attestation, files_holding, made_up_token, name_of, postmortem, record, run,
-    with,
+    Agent, Cli, Server, attestation, files_holding, made_up_token, name_of, postmortem, record,
+    run, with,
 };
 
 #[test]
@@ -91,10 +92,49 @@ fn an_edited_file_gets_a_suggestion_that_leaves_one_current_version() {
     let advice = user.run(&["publish", "a.md"]).expect(0).stderr;
     let flags = advice[advice.find("--supersedes").unwrap()..].split_whitespace();
     let revise: Vec<&str> = ["publish", "a.md"].into_iter().chain(flags).collect();
-    user.run(&revise).expect(0).lacks("--supersedes");
+    let advice = user.run(&revise).expect(0).lacks("--supersedes").stderr;
+    let field = advice.lines().find(|line| line.contains("supersedes:")).unwrap().trim();
+    user.write("kept.md", format!("---\n{field}\n---\n{}", user.read("a.md")));
+    user.run(&["publish", "kept.md"]).expect(0).says("unchanged");
     assert_eq!(server.titles(""), ["Charged twice"]);
     assert_eq!(server.titles("all=true").len(), 3);
 
     user.write("b.md", "# Another\n\nLesson.");
     user.run(&[&revise[..], &["b.md"]].concat()).expect(2).warns("one file");
+}
+
+#[test]
+fn json_saved_with_its_code_fence_is_called_that() {
+    let cli = Cli::new();
+    cli.write("answer.json", format!("```json\n{:#}\n```\n", postmortem("Fenced")));
+    cli.run(&["name", "answer.json"]).expect(1).warns("code fence");
+}
+
+#[test]
+fn a_publisher_hears_when_the_commons_has_lost_its_entry() {
+    let mut server = Server::start();
+    let user = User::named("Ada", &server.url);
+    user.write("a.json", postmortem("Lost").to_string());
+    user.write("b.json", postmortem("Since").to_string());
+    user.run(&["publish", "a.json"]).expect(0);
+    user.run(&["publish", "a.json"]).expect(0).lacks("another receipt");
+    server.launch.data = user.folder().join("empty");
+    server.restart();
+    user.run(&["publish", "b.json", "a.json"]).expect(0).warns("had another receipt (entry 1,");
+}
+
+#[test]
+fn a_program_publishes_and_verifies_through_the_library() {
+    let (server, ada, home) = (Server::start(), Agent::new("ada"), tempfile::tempdir().unwrap());
+    let client = Client::new(&server.url, home.path()).unwrap().with_log_key(server.log_key());
+    let lesson = record(&postmortem("Charged twice"));
+    let Receipt { entry, replayed, .. } = client.publish(lesson.clone(), &ada.identity).unwrap();
+    assert!(!replayed && client.publish(lesson.clone(), &ada.identity).unwrap().replayed);
+    assert_eq!(client.outbox().receipt(lesson.name(), ada.key()).unwrap().as_ref(), Some(&entry));
+    assert_eq!(client.search([("q", "charges")]).unwrap().results[0].name, lesson.name());
+
+    let saved = serde_json::to_vec(&client.verify(lesson.name()).unwrap()).unwrap();
+    let bundle = Bundle::open(&saved).unwrap();
+    assert_eq!((bundle.signed().record(), bundle.signed().entries()), (&lesson, &[entry][..]));
+    assert_eq!(bundle.checkpoint(), &server.checkpoint());
 }
