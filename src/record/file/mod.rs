@@ -37,6 +37,8 @@ pub enum FileError {
     NotUtf8 { line: usize },
     #[error("the file starts like JSON but is not one valid JSON object: {0}")]
     Json(#[from] serde_json::Error),
+    #[error("the file is JSON inside a Markdown code fence: remove the ``` lines around it")]
+    Fenced,
     #[error("the front matter that opens with {0} is never closed: add a {0} line after it")]
     Unclosed(&'static str),
     #[error("the front matter has over {MAX_KEYS} keys: remove those that are not fields")]
@@ -48,6 +50,9 @@ pub enum FileError {
 /// Reads a draft. Its kind is the file's own, else `kind`, else postmortem.
 pub fn read_file(bytes: &[u8], kind: Option<Kind>) -> Result<FileDraft, FileError> {
     let text = decode(bytes)?.replace("\r\n", "\n").replace('\r', "\n");
+    if is_fenced_json(&text) {
+        return Err(FileError::Fenced);
+    }
     if !looks_like_json(&text) {
         let mut file = markdown::read(&text, kind)?;
         // Notices quote the file, and are printed to a terminal.
@@ -93,6 +98,12 @@ fn decode(bytes: &[u8]) -> Result<&str, FileError> {
     }
     let text = text.trim_start_matches('\u{feff}');
     if text.trim().is_empty() { Err(FileError::Empty) } else { Ok(text) }
+}
+
+/// As a model's answer often is, when it is saved whole.
+fn is_fenced_json(text: &str) -> bool {
+    let inside = || Some(text.trim().strip_prefix("```")?.strip_suffix("```")?.split_once('\n')?.1);
+    inside().is_some_and(|inside| looks_like_json(inside) && !inside.contains("\n```"))
 }
 
 /// Broken JSON must not pass for prose, so this is generous. It leaves to Markdown an opening
