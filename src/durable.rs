@@ -14,13 +14,27 @@ pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
 /// Like [`replace`] for each named file, with one sync of the folder.
 pub fn replace_all(
     folder: &Path,
-    files: impl IntoIterator<Item = (impl AsRef<Path>, impl AsRef<[u8]>)>,
+    files: &[(impl AsRef<Path> + Sync, impl AsRef<[u8]> + Sync)],
 ) -> io::Result<()> {
-    for (name, bytes) in files {
-        let path = folder.join(name);
-        staged(&path, bytes.as_ref())?.persist(path)?;
+    /// Syncs that wait together share one commit of the file system's journal.
+    const WRITERS: usize = 16;
+
+    if files.is_empty() {
+        return Ok(());
     }
-    if_present(sync_folder(folder)).map(drop)
+    std::thread::scope(|threads| {
+        let writers = files.chunks(files.len().div_ceil(WRITERS)).map(|share| {
+            threads.spawn(move || {
+                share.iter().try_for_each(|(name, bytes)| {
+                    let path = folder.join(name);
+                    staged(&path, bytes.as_ref())?.persist(path).map(drop).map_err(io::Error::from)
+                })
+            })
+        });
+        let writers: Vec<_> = writers.collect();
+        writers.into_iter().try_for_each(|writer| writer.join().expect("writing does not panic"))
+    })?;
+    sync_folder(folder)
 }
 
 /// Like [`replace`], but fails with `AlreadyExists` rather than overwrite.

@@ -16,7 +16,7 @@ static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// A bar that disappears when it is dropped.
 pub fn progress(doing: &'static str, total: u64) -> ProgressBar {
-    let style = ProgressStyle::with_template("{msg} {wide_bar} {human_pos}/{human_len} {eta}");
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {human_pos}/{human_len}");
     let bar = ProgressBar::new(total).with_style(style.expect("a fixed template"));
     BARS.add(bar.with_finish(ProgressFinish::AndClear)).with_message(doing)
 }

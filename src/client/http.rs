@@ -7,7 +7,7 @@ use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use serde::de::DeserializeOwned;
 use ureq::http::{HeaderMap, Response};
 use ureq::tls::{RootCerts, TlsConfig};
-use url::Url;
+use url::{Host, Url};
 
 use super::Error;
 use crate::wire::{Code, Problem};
@@ -42,6 +42,7 @@ impl Http {
             .timeout_connect(Some(Duration::from_secs(10)))
             .timeout_global(Some(Duration::from_secs(60)))
             .user_agent(concat!("cairn/", env!("CARGO_PKG_VERSION")));
+        let config = if is_loopback(&url) { config.proxy(None) } else { config };
         let base = url.as_str().trim_end_matches('/').to_owned();
         Ok(Self { base, retries: 5, notify: Arc::new(|_| ()), agent: config.build().new_agent() })
     }
@@ -153,6 +154,15 @@ pub fn if_served<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
     match result {
         Err(Error::Refused(problem)) if matches!(problem.status(), 404 | 410) => Ok(None),
         result => result.map(Some),
+    }
+}
+
+/// To a proxy, such an address means the proxy's own machine.
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
     }
 }
 

@@ -143,7 +143,8 @@ impl Outbox {
         let differs = |(name, bytes): &(String, Vec<u8>)| {
             !fs::read(folder.join(name)).is_ok_and(|held| held == *bytes)
         };
-        durable::replace_all(&folder, files.into_iter().filter(differs)).map_err(Error::at(&folder))
+        let files: Vec<_> = files.into_iter().filter(differs).collect();
+        durable::replace_all(&folder, &files).map_err(Error::at(&folder))
     }
 
     fn remove(&self, folder: &str, letter: &Letter) -> Result<(), Error> {

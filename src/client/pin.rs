@@ -81,7 +81,7 @@ pub fn save_evidence(
     let case = folder.join("evidence").join(format!("{}-{}-{both}", earlier.size(), later.size()));
     let key = format!("{key}\n");
     let files = [("key", key.as_str()), ("earlier", earlier.as_str()), ("later", later.as_str())];
-    durable::replace_all(&case, files).map_err(Error::at(&case))?;
+    durable::replace_all(&case, &files).map_err(Error::at(&case))?;
     Ok(case)
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::proxy::{Answer, Proxy};
 use super::{User, lessons};
 use crate::support::{
-    Agent, Http, Server, canonical, name_of, postmortem, record, retraction, schema, with,
+    Agent, Http, Server, canonical, name_of, postmortem, record, retraction, run, schema, with,
 };
 
 #[test]
@@ -132,4 +132,10 @@ fn text_from_a_server_cannot_steer_a_terminal() {
     let user = User::of(&hostile.url);
     user.run(&["search"]).expect(0).says("[U+001B]").lacks("\u{1b}");
     user.run(&["get", &name]).expect(1).warns("[U+001B]").lacks("\u{1b}");
+}
+
+#[test]
+fn a_local_server_is_not_asked_through_a_proxy() {
+    let (server, proxy) = (Server::start(), Proxy::start(|_| Some(Answer::new(403, ""))));
+    run(User::of(&server.url).command(&["audit"]).env("HTTPS_PROXY", &proxy.url)).expect(0);
 }
