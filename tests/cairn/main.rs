@@ -8,7 +8,6 @@ mod doors;
 mod library;
 mod serve;
 mod static_site;
-#[allow(dead_code, unused_imports, unused_macros)]
 mod support;
 mod trials;
 mod vectors;

@@ -20,9 +20,12 @@ fn pair(flags: &[&str]) -> (Server, Server) {
 #[test]
 #[ignore = "needs PostgreSQL at CAIRN_TEST_POSTGRES"]
 fn what_one_server_acknowledged_is_at_once_on_another() {
+    /// Given a draft, and the first server's reply to it.
+    type Check<'a> = &'a dyn Fn(&Value, &Reply);
+
     let (one, two) = pair(&[]);
     let ada = Agent::declared("ada", &one);
-    let checks: [&dyn Fn(&Value, &Reply); 10] = [
+    let checks: [Check; 10] = [
         &|_, first| drop(two.page(first.receipt().name)),
         &|_, first| drop(two.get(&format!("{}.json", first.location())).expect(200)),
         &|_, first| drop(two.get(&format!("/receipt/{}", first.receipt().index)).expect(200)),
