@@ -31,6 +31,10 @@ impl Http {
         if !matches!(url.scheme(), "http" | "https") || extras {
             return Err(Error::Address);
         }
+        #[expect(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but is quick to build"
+        )]
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::PlatformVerifier)
             .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
