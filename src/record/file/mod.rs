@@ -81,9 +81,12 @@ impl FileDraft {
     }
 }
 
-fn decode(bytes: &[u8]) -> Result<&str, FileError> {
+fn decode(mut bytes: &[u8]) -> Result<&str, FileError> {
     if bytes.len() > MAX_DRAFT_BYTES {
         return Err(FileError::TooLarge);
+    }
+    while let Some(rest) = bytes.strip_prefix("\u{feff}".as_bytes()) {
+        bytes = rest;
     }
     if bytes.starts_with(b"%PDF-") {
         return Err(FileError::Pdf);
@@ -96,7 +99,6 @@ fn decode(bytes: &[u8]) -> Result<&str, FileError> {
     if let Some(offset) = text.find('\0') {
         return Err(not_text(offset));
     }
-    let text = text.trim_start_matches('\u{feff}');
     if text.trim().is_empty() { Err(FileError::Empty) } else { Ok(text) }
 }
 
