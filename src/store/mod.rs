@@ -28,7 +28,7 @@ use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 pub use self::batch::Batch;
 pub use self::error::{AtPath, StoreError};
 use self::index::Index;
-pub use self::index::{Link, Mention, RecordRow, View, Withdrawn};
+pub use self::index::{Link, Mention, View, Withdrawn};
 use self::journal::{Appended, Journal, MAX_BATCH_LINES};
 use crate::log::tile::{Level, Tile, WIDTH};
 use crate::log::tree::Tree;

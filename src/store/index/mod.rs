@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use backon::{BlockingRetryable, ConstantBuilder};
 
-pub use self::rows::{Link, Mark, Mention, RecordRow};
+pub use self::rows::{Link, Mark, Mention};
 pub use self::standing::Withdrawn;
 pub use self::view::View;
 use super::error::{AtPath, StoreError};
