@@ -49,7 +49,7 @@ fn the_lines_on_a_records_page_check_it() {
     let (server, folder) = (Server::start(), tempfile::tempdir().unwrap());
     let draft = with(postmortem("Café $(false) `false`"), json!({"body": "消息\n\t\"quoted\""}));
     let name = Agent::declared("ada", &server).publish(&server, &draft).name;
-    let blocks = captures(&server.page(name), "<pre><code>([^<]*)</code>");
+    let blocks = captures(&server.page(name), "<pre[^>]*><code>([^<]*)</code>");
     let lines = blocks.iter().find(|block| block.contains("b3sum")).unwrap();
 
     let checked = shell(lines, folder.path(), &server).expect(0);

@@ -20,9 +20,8 @@ impl Http {
             .http_status_as_error(false)
             .max_redirects(0)
             .max_idle_connections(0)
-            // Unoptimised, clearing the default buffers costs more than most requests do.
+            // Unoptimised, clearing the default buffer costs more than most requests do.
             .input_buffer_size(8 * 1024)
-            .output_buffer_size(8 * 1024)
             .proxy(None)
             .timeout_global(Some(PATIENCE));
         Self { url: url.to_owned(), headers: Vec::new(), agent: config.build().new_agent() }
