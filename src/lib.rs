@@ -15,6 +15,7 @@ mod spelled;
 mod store;
 #[path = "../templates/mod.rs"]
 mod templates;
+mod tls;
 mod tools;
 mod trial;
 pub mod wire;

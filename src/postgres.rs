@@ -1,6 +1,5 @@
 //! Connecting to PostgreSQL, for the journal and for trials.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio_postgres::Config;
@@ -31,8 +30,7 @@ pub fn config(url: &str) -> Result<Config, BadUrl> {
 pub fn connector() -> MakeRustlsConnect {
     let mut roots = rustls::RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let tls = rustls::ClientConfig::builder_with_provider(provider)
+    let tls = rustls::ClientConfig::builder_with_provider(crate::tls::provider())
         .with_safe_default_protocol_versions()
         .expect("ring supports the default versions")
         .with_root_certificates(roots)

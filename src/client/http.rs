@@ -31,13 +31,9 @@ impl Http {
         if !matches!(url.scheme(), "http" | "https") || extras {
             return Err(Error::Address);
         }
-        #[expect(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but is quick to build"
-        )]
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+            .unversioned_rustls_crypto_provider(crate::tls::provider());
         let config = ureq::Agent::config_builder()
             .tls_config(tls.build())
             .http_status_as_error(false)

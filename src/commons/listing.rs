@@ -11,7 +11,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::{Activity, Address, Brief, Commons};
 use crate::identity::Key;
 use crate::record::field::{Field, Type};
-use crate::record::{Kind, Record, schema};
+use crate::record::{Kind, schema};
 use crate::review::{Outcome, Review};
 use crate::store::catalog::{Counts, Facet, Reader, Search, Signers, Snippet, Words};
 use crate::store::{StoreError, View};
@@ -55,8 +55,6 @@ pub struct Found {
     pub review: Option<Outcome>,
     /// The verdicts of a schema's newest trials, as their signers claim them.
     pub trials: Vec<String>,
-    #[serde(skip)]
-    pub record: Arc<Record>,
 }
 
 fn as_plain_text<S: serde::Serializer>(snippet: &Snippet, to: S) -> Result<S::Ok, S::Error> {
@@ -220,7 +218,7 @@ impl Commons {
             Vec::new()
         };
         let trials = trials.into_iter().map(|trial| trial.verdict).unique().collect();
-        Ok(Some(Found { brief, snippet: Snippet::of(&record, words), review, trials, record }))
+        Ok(Some(Found { brief, snippet: Snippet::of(&record, words), review, trials }))
     }
 }
 

@@ -111,10 +111,6 @@ impl Commons {
         self.store.journal().log_key()
     }
 
-    pub fn policy(&self) -> &Policy {
-        &self.policy
-    }
-
     pub fn quota(&self) -> &Quota {
         &self.quota
     }
