@@ -64,7 +64,7 @@ fn begin(staging: &Folder, database: Option<&str>, log_key: &LogKey) -> Result<S
             Box::new(PostgresJournal::new(pool, log_key.clone()))
         }
     };
-    Store::open(journal, staging.index())
+    Store::open(journal, staging.index(), None)
 }
 
 fn append(store: &Store, items: Vec<FeedItem>) -> Result<(), StoreError> {

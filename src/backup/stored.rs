@@ -28,9 +28,12 @@ pub fn as_signed(folder: &Folder) -> Result<(Source, u64), Error> {
     let checkpoint = match folder.signer(journal.log_key())? {
         Some(signer) => signer.sign(size, edge(&*journal, size, saved.as_ref())?.root()),
         None => saved.ok_or_else(|| {
-            let (key, path) = (folder.key_file(), folder.path.display());
-            let why = format!("{} is not the log's key, and no checkpoint is saved", key.display());
-            Error::unverified(path, why)
+            Error::Unverified(format!(
+                "{} is missing or holds another key, and no checkpoint is saved in {}: name the \
+                 log's key with --log-key-file",
+                folder.key_file().display(),
+                folder.path.display()
+            ))
         })?,
     };
     let signed = checkpoint.size();

@@ -46,6 +46,9 @@ pub fn run(Args { target, moderator, options }: Args) -> Result<(), Failure> {
         until_settled(|| site_folder(path), audit)?
     } else if path.is_dir() {
         until_settled(|| backup::as_stored(&Folder::at(path)), audit)?
+    } else if !input::is_stdin(path) && path.try_exists().is_ok_and(|exists| !exists) {
+        let why = "no such file or folder. If it is an address, put http:// or https:// before it";
+        return Err(Failure::refused(why).about(target));
     } else {
         audit(export_file(path)?)?
     };

@@ -14,7 +14,7 @@ use crate::{backup, durable};
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("form").args(["out", "site"]).required(true))]
 pub struct Args {
-    /// The JSON Lines file to write, or - for standard output
+    /// The JSON Lines file to write, or - for standard output. Only an export is replaced
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// The folder to write a static site in, or to bring up to date
@@ -48,8 +48,10 @@ type Open<'a> = &'a dyn Fn() -> Result<Source, Error>;
 
 fn to_file(out: &Path, open: Open, options: &Options) -> Result<(), Failure> {
     let piped = out == Path::new("-");
-    if !piped && out.exists() && !out.is_file() {
-        return Err(Failure::usage("--out takes a file to replace, or - for standard output"));
+    if !piped && !is_replaceable(out) {
+        let why = "not an export, so --out will not replace it. Give another file, or - for \
+                   standard output";
+        return Err(Failure::usage(why).about(out.display()));
     }
     let staging = if piped { std::env::temp_dir() } else { durable::parent(out).to_owned() };
     let (mut file, report) = until_settled(open, |source| {
@@ -64,6 +66,12 @@ fn to_file(out: &Path, open: Open, options: &Options) -> Result<(), Failure> {
         file.persist(out).map_err(io::Error::from).and_then(|_| durable::sync_folder(&staging));
     kept.map_err(|error| Failure::refused(error).about(out.display()))?;
     audit::print("exported", &report, options)
+}
+
+/// A slip of the hand must not cost the log's key, or any other file.
+fn is_replaceable(out: &Path) -> bool {
+    let Ok(there) = out.metadata() else { return true };
+    there.is_file() && (there.len() == 0 || audit::export_file(out).is_ok())
 }
 
 /// The pages are made from a verified copy, which holds still and is then thrown away.
@@ -88,8 +96,8 @@ fn stored(folder: &Folder) -> Result<Source, Error> {
     let (source, left_out) = backup::as_signed(folder)?;
     if left_out > 0 {
         output::notice(format_args!(
-            "leaving out the last {}: no saved checkpoint covers so many, and {} is not the \
-             log's key",
+            "leaving out the last {}: no saved checkpoint covers so many, and {} is missing or \
+             holds another key. Name the log's key with --log-key-file",
             output::count(left_out, "entry", "entries"),
             folder.key_file().display()
         ));

@@ -71,17 +71,16 @@ impl Commons {
     ) -> Result<Arc<Self>, E> {
         let Config { folder, policy, rate, follows } = config;
         let lock = folder.lock()?;
-        let store = Arc::new(Store::open(folder.open_journal(|| found(&folder))?, folder.index())?);
-        let log_key = store.journal().log_key();
-        let signer = if follows.is_some() { None } else { folder.signer(log_key)? };
-        let saved = if signer.is_some() { None } else { folder.saved_checkpoint(log_key)? };
-        let checkpoint = saved.filter(|saved| store.extends(saved));
+        let journal = folder.open_journal(|| found(&folder))?;
+        let saved = folder.saved_checkpoint(journal.log_key())?;
+        let signer = if follows.is_some() { None } else { folder.signer(journal.log_key())? };
+        let store = Arc::new(Store::open(journal, folder.index(), saved.as_ref())?);
         let (policy, quota) = (Arc::new(policy), Arc::new(Quota::new(rate)));
         let metrics = Arc::new(Metrics::new());
         let commons = Self {
             sequencer: Sequencer::start(&store, &policy, &quota, &metrics),
             cataloguer: Cataloguer::start(store.clone(), folder.catalog()),
-            checkpoint: Mutex::new(checkpoint),
+            checkpoint: Mutex::new(saved),
             alarm: Mutex::default(),
             cards: EpochCache::new(4 * 1024 * 1024, |_| 512),
             _lock: lock,

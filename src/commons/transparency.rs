@@ -20,7 +20,7 @@ impl Commons {
         latest.clone().ok_or_else(|| Problem::new(Code::Unavailable, "There is no checkpoint yet."))
     }
 
-    /// Leaves a checkpoint in the data folder, for audits of it and for serving it without the key.
+    /// Leaves a checkpoint in the data folder, for the next start and for audits to hold it to.
     pub(super) fn save_checkpoint(&self) {
         let signed = self.checkpoint().ok().filter(|_| self.signer.is_some());
         if let Some(Err(error)) = signed.map(|checkpoint| self.folder.save_checkpoint(&checkpoint))

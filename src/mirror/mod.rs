@@ -25,7 +25,11 @@ const LONG_POLL_SECONDS: u64 = 25;
 
 /// The key for a new mirror's folder. From then on the journal's header pins it.
 pub fn origin_key(url: &str) -> Result<LogKey, Error> {
-    let site = Site::Remote(Http::new(url)?);
+    let mut origin = Http::new(url)?;
+    origin.notify = Arc::new(|trouble| {
+        tracing::warn!(trouble = %visible(trouble), "a new mirror cannot start without its origin");
+    });
+    let site = Site::Remote(origin);
     let key = site.log_key()?;
     site.checkpoint(&key).map(|_| key)
 }

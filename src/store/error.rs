@@ -1,9 +1,13 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+/// Both remember how far the log had come, so deleting one would only bring the other's refusal.
+const WENT_BACK: &str = "Acknowledged entries may be lost, so look for a newer copy of the journal. \
+     If you went back to a backup on purpose, delete index/ and checkpoint in the data folder";
+
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
-    #[error("{}: {source}", path.display())]
+    #[error("{}: {source}{}", path.display(), remedy(source))]
     Io { path: PathBuf, source: io::Error },
     #[error("the disk is nearly full; publishing resumes once there is room")]
     NoRoom,
@@ -16,15 +20,19 @@ pub enum StoreError {
     Damaged { place: String, why: String },
     #[error(
         "the index is ahead of the journal: it has seen {known} entries, and the journal lacks or \
-         differs in the last of them. Acknowledged entries may be lost, so look for a newer copy of \
-         the journal. If you went back to a backup on purpose, delete index/ in the data folder"
+         differs in the last of them. {WENT_BACK}"
     )]
     IndexAhead { known: u64 },
     #[error(
-        "the index belongs to another log ({0}). Check --data and --database; to use this folder \
-         all the same, delete index/ in it"
+        "the saved checkpoint is ahead of the journal: the log has signed {signed} entries, and the \
+         journal lacks or differs in some of them. {WENT_BACK}"
     )]
-    ForeignIndex(String),
+    CheckpointAhead { signed: u64 },
+    #[error(
+        "{0}. Check --data and --database; to use this folder all the same, delete index/ and \
+         checkpoint in it"
+    )]
+    Foreign(String),
     #[error("the index failed: {0}")]
     Index(String),
     #[error("the index is being rebuilt")]
@@ -37,6 +45,16 @@ pub enum StoreError {
     InUse(PathBuf),
     #[error("{0}")]
     Unusable(String),
+}
+
+fn remedy(error: &io::Error) -> &'static str {
+    match error.kind() {
+        io::ErrorKind::PermissionDenied => {
+            ". Check its owner: the data folder and all in it must belong to the user who runs \
+             cairn, also after a restore or a copy as root"
+        }
+        _ => "",
+    }
 }
 
 /// Names the file in an I/O error.

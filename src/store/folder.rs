@@ -5,7 +5,7 @@
 //! log.key      with the journal, all that a backup needs
 //! index/       derived; may be deleted
 //! catalog/     derived; may be deleted
-//! checkpoint   the latest one saved, for when there is no key to sign with
+//! checkpoint   the latest one saved, which the journal must extend
 //! lock         held by the one process that writes here
 //! ```
 
@@ -48,6 +48,10 @@ impl Folder {
         self.path.join("catalog")
     }
 
+    fn checkpoint(&self) -> PathBuf {
+        self.path.join("checkpoint")
+    }
+
     pub fn key_file(&self) -> PathBuf {
         self.key_file.clone().unwrap_or_else(|| self.path.join("log.key"))
     }
@@ -74,6 +78,7 @@ impl Folder {
         let Some(url) = &self.database else {
             let log_key = embedded.map_or_else(
                 || {
+                    self.check_unused()?;
                     let log_key = found()?;
                     durable::create_folder(&disk.folder).at(&disk.folder)?;
                     FileJournal::create(&disk, &log_key)?;
@@ -83,19 +88,36 @@ impl Folder {
             )?;
             return Ok(Box::new(FileJournal::new(Box::new(disk), log_key)));
         };
+        if embedded.is_some() {
+            let message = format!(
+                "{} holds a journal, and --database names another place for it. To serve this \
+                 one, leave out --database. To move it, use `cairn export` and `cairn restore`. \
+                 Once it is moved, delete journal/ here: takedowns would not reach it, and serving \
+                 it would fork the log",
+                self.path.display()
+            );
+            return Err(StoreError::Unusable(message).into());
+        }
         let pool = Pool::connect(url)?;
         if pool.log_key()?.is_none() {
-            if embedded.is_some() {
-                let path = self.path.display();
-                let message = format!(
-                    "{path} holds a journal and the database holds none: move it there with \
-                     `cairn export` and `cairn restore`, or give another --data"
-                );
-                return Err(StoreError::Unusable(message).into());
-            }
+            self.check_unused()?;
             pool.create(&found()?)?;
         }
         Ok(self.in_database(pool)?)
+    }
+
+    /// A new journal where a log has been served would be a second history under the same key.
+    fn check_unused(&self) -> Result<(), StoreError> {
+        if !self.checkpoint().exists() && !self.index().exists() {
+            return Ok(());
+        }
+        let place = if self.database.is_some() { "the database" } else { "it" };
+        Err(StoreError::Unusable(format!(
+            "{} has the checkpoint or index of a commons, but {place} holds no journal. Give the \
+             --database that holds the journal, put journal/ back, or run `cairn restore`. For a \
+             new commons, give another --data",
+            self.path.display()
+        )))
     }
 
     /// Opens the journal for reading only, whether or not a server is using it.
@@ -140,15 +162,16 @@ impl Folder {
     }
 
     pub fn saved_checkpoint(&self, log_key: &LogKey) -> Result<Option<Checkpoint>, StoreError> {
-        let path = self.path.join("checkpoint");
+        let path = self.checkpoint();
         let note = if_present(fs::read_to_string(&path)).at(&path)?;
-        note.map(|note| Checkpoint::open(&note, log_key))
-            .transpose()
-            .map_err(|error| StoreError::Unusable(format!("{}: {error}", path.display())))
+        note.map(|note| Checkpoint::open(&note, log_key)).transpose().map_err(|error| {
+            let path = path.display();
+            StoreError::Foreign(format!("{path} is damaged or belongs to another log ({error})"))
+        })
     }
 
     pub fn save_checkpoint(&self, checkpoint: &Checkpoint) -> Result<(), StoreError> {
-        let path = self.path.join("checkpoint");
+        let path = self.checkpoint();
         durable::replace(&path, checkpoint.as_str().as_bytes()).at(&path)
     }
 }

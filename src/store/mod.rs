@@ -39,6 +39,8 @@ use crate::wire::FeedItem;
 pub struct Store {
     journal: Box<dyn Journal>,
     index_folder: PathBuf,
+    /// How many entries the log was known to have signed when it was opened.
+    signed: u64,
     /// `None` while it is being opened again, since a half-built index gives wrong answers.
     index: RwLock<Option<Arc<Index>>>,
     tree: RwLock<Tree>,
@@ -50,10 +52,16 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn open(journal: Box<dyn Journal>, index_folder: PathBuf) -> Result<Self, StoreError> {
+    /// Nothing that `saved` covers is cut as torn, and a journal that does not extend it is refused.
+    pub fn open(
+        journal: Box<dyn Journal>,
+        index_folder: PathBuf,
+        saved: Option<&Checkpoint>,
+    ) -> Result<Self, StoreError> {
         let store = Self {
             journal,
             index_folder,
+            signed: saved.map_or(0, Checkpoint::size),
             index: RwLock::default(),
             tree: RwLock::default(),
             last: Mutex::default(),
@@ -61,6 +69,9 @@ impl Store {
             epoch: AtomicU64::new(0),
         };
         store.recover()?;
+        if saved.is_some_and(|saved| !store.extends(saved)) {
+            return Err(StoreError::CheckpointAhead { signed: store.signed });
+        }
         Ok(store)
     }
 
@@ -155,9 +166,10 @@ impl Store {
         let index = Arc::new(Index::open(&self.index_folder)?);
         let mark = index.mark()?;
         if mark.size > 0 && mark.log_key != self.journal.log_key().to_string() {
-            return Err(StoreError::ForeignIndex(mark.log_key));
+            let what = format!("the index belongs to another log ({})", mark.log_key);
+            return Err(StoreError::Foreign(what));
         }
-        self.journal.recover(mark.size.max(self.tree().size()))?;
+        self.journal.recover(mark.size.max(self.tree().size()).max(self.signed))?;
         let last = match mark.size.checked_sub(1) {
             None => None,
             Some(last) => match self.journal.read(last, 1)?.pop() {

@@ -29,6 +29,9 @@ impl Source {
         let size = checkpoint.size();
         let mut run = move |from: u64| {
             let lines = next_run(&mut file, size - from).map_err(Error::at(&path))?;
+            if lines.is_empty() && from < size {
+                return Err(Error::entry(from, "missing, because the export is cut short"));
+            }
             let mut items = parse_lines(from, &lines);
             if from + lines.len() as u64 == size
                 && next_line(&mut file).map_err(Error::at(&path))?.is_some()
@@ -48,11 +51,18 @@ impl Source {
 fn next_run(file: &mut impl BufRead, left: u64) -> io::Result<Vec<Vec<u8>>> {
     let (mut lines, mut bytes) = (Vec::new(), 0);
     while (lines.len() as u64) < left.min(MAX_FEED_ITEMS as u64) && bytes < RUN_BYTES {
-        let Some(line) = next_line(file)? else { break };
+        let Some(line) = next_line(file)?.filter(|line| !is_cut_short(line)) else { break };
         bytes += line.len();
         lines.push(line);
     }
     Ok(lines)
+}
+
+/// Whether the file ends in the middle of this line.
+fn is_cut_short(line: &[u8]) -> bool {
+    !line.ends_with(b"\n")
+        && line.len() < MAX_DRAFT_BYTES
+        && serde_json::from_slice::<serde::de::IgnoredAny>(line).is_err()
 }
 
 /// The next line that is not blank. One that is far too long is cut, and so fails to parse.

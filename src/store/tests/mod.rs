@@ -107,7 +107,7 @@ impl Rig {
         self.stop();
         let log_key = FileJournal::log_key_in(&self.disk)?.expect("the header is durable");
         let journal = FileJournal::new(Box::new(self.disk.clone()), log_key);
-        self.store = Some(Store::open(Box::new(journal), self.index())?);
+        self.store = Some(Store::open(Box::new(journal), self.index(), None)?);
         self.settle();
         Ok(())
     }

@@ -125,5 +125,5 @@ fn an_index_of_other_entries_or_another_log_is_refused() {
     let error = restart_with_index_of(Rig::new(1));
     assert!(matches!(error, StoreError::IndexAhead { known: 3 }), "{error}");
     let error = restart_with_index_of(Rig::with_origin(0, "other.example"));
-    assert!(matches!(error, StoreError::ForeignIndex(_)), "{error}");
+    assert!(matches!(error, StoreError::Foreign(_)), "{error}");
 }

@@ -74,6 +74,8 @@ fn a_failed_restore_leaves_nothing_and_a_finished_one_is_not_overwritten(backend
     let restore = |file| user.run(&[&["restore", file], &store(&launch)[..]].concat());
 
     restore("cut.jsonl").expect(1).warns("entry 11: missing");
+    user.write("torn.jsonl", &whole[..whole.find("Lesson 12").unwrap()]);
+    restore("torn.jsonl").expect(1).warns("cut short");
     assert!(files_holding(&launch.data, "Lesson").is_empty());
     if launch.database.is_some() {
         launch.refused().warns("unfinished");
@@ -104,6 +106,37 @@ fn a_folder_in_use_is_not_restored_into() {
     user.run(&["export", "--out", "all.jsonl"]).expect(0);
     let restore = user.run(&[&["restore", "all.jsonl"], &store(&server.launch)[..]].concat());
     restore.expect(1).warns("in use");
+}
+
+#[test]
+fn an_export_replaces_only_an_export_or_an_empty_file() {
+    let server = Server::start();
+    let (user, key_file) = (User::of(&server.url), server.data().join("log.key"));
+    let export = |out| user.run(&[&["export", "--out", out], &store(&server.launch)[..]].concat());
+    let key = fs::read(&key_file).unwrap();
+    export(key_file.to_str().unwrap()).expect(2).warns("not an export");
+    assert_eq!(fs::read(&key_file).unwrap(), key);
+
+    user.write("all.jsonl", "");
+    export("all.jsonl").expect(0);
+    Agent::declared("ada", &server);
+    export("all.jsonl").expect(0);
+    assert_eq!(user.read("all.jsonl").lines().count(), 2);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL at CAIRN_TEST_POSTGRES"]
+fn a_journal_that_was_moved_to_a_database_is_not_left_beside_it() {
+    let (mut old, ..) = commons(Launch::new());
+    old.terminate();
+    let new = moved(&old, Backend::Postgres.launch());
+    old.launch.database.clone_from(&new.launch.database);
+    old.launch.refused().expect(1).warns("holds a journal").warns("delete journal/");
+
+    fs::remove_dir_all(old.data().join("journal")).unwrap();
+    Launch::new().data(old.data()).refused().expect(1).warns("--database");
+    old.restart();
+    assert_eq!(old.checkpoint(), new.checkpoint());
 }
 
 #[test]

@@ -104,9 +104,10 @@ fn an_index_of_another_log_is_refused() {
     Agent::declared("bob", &theirs);
     ours.terminate();
     let mixed = theirs.sibling().data(ours.data());
-    mixed.refused().expect(1).warns("belongs to another log").warns("delete index/");
+    mixed.refused().expect(1).warns("belongs to another log").warns("delete index/ and checkpoint");
 
     fs::remove_dir_all(ours.data().join("index")).unwrap();
+    fs::remove_file(ours.data().join("checkpoint")).unwrap();
     assert_eq!(mixed.start().titles("kind=profile"), ["bob"]);
 }
 
@@ -125,7 +126,12 @@ fn an_index_ahead_of_the_database_gives_no_answers() {
         ada.send(&server, &postmortem(title)).problem(503, "unavailable");
     }
     server.terminate();
-    server.launch.refused().expect(1).warns("ahead of the journal").warns("delete index/");
+    server
+        .launch
+        .refused()
+        .expect(1)
+        .warns("ahead of the journal")
+        .warns("delete index/ and checkpoint");
 }
 
 #[test]

@@ -18,6 +18,7 @@ on_both_journals!(
     acknowledged_records_survive_kill_9_under_load,
     lost_or_damaged_derived_files_come_back,
     sigterm_finishes_the_requests_in_flight,
+    a_used_folder_founds_no_second_log,
     a_second_server_on_the_folder_is_refused,
     without_its_key_a_commons_is_read_only,
 );
@@ -199,11 +200,57 @@ fn a_journal_that_lost_acknowledged_entries_is_not_served() {
     let (mut server, segment, _) = stopped_with_lessons();
     let text = fs::read_to_string(&segment).unwrap();
     fs::write(&segment, text.split_inclusive('\n').take(2).collect::<String>()).unwrap();
-    server.launch.refused().expect(1).warns("ahead of the journal").warns("delete index/");
+    let advice = "delete index/ and checkpoint";
+    server.launch.refused().expect(1).warns("index is ahead of the journal").warns(advice);
+    fs::remove_dir_all(server.data().join("index")).unwrap();
+    server.launch.refused().expect(1).warns("checkpoint is ahead of the journal").warns(advice);
 
     fs::remove_dir_all(server.data().join("index")).unwrap();
+    fs::remove_file(server.data().join("checkpoint")).unwrap();
     server.restart();
     assert_eq!(server.titles(""), ["First"]);
+}
+
+#[test]
+fn a_signed_last_line_is_not_taken_for_a_torn_one() {
+    let (server, segment, _) = stopped_with_lessons();
+    let damaged = fs::read_to_string(&segment).unwrap().replace("Third", "Thurd");
+    fs::write(&segment, &damaged).unwrap();
+    fs::remove_dir_all(server.data().join("index")).unwrap();
+
+    server.launch.refused().expect(1).warns("line 4").warns("is damaged");
+    assert_eq!(fs::read_to_string(&segment).unwrap(), damaged);
+}
+
+#[test]
+fn a_journal_of_another_history_is_not_signed() {
+    let (server, segment, _) = stopped_with_lessons();
+    let mut fork = server.sibling().start();
+    Agent::declared("bob", &fork).publish_all(&fork, ["A", "B", "C", "D"].map(postmortem));
+    fork.terminate();
+    fs::copy(fork.data().join("journal").join(segment.file_name().unwrap()), &segment).unwrap();
+    fs::remove_dir_all(server.data().join("index")).unwrap();
+
+    let saved = || fs::read(server.data().join("checkpoint")).unwrap();
+    let before = saved();
+    server.launch.refused().expect(1).warns("has signed 4 entries");
+    assert_eq!(saved(), before);
+}
+
+fn a_used_folder_founds_no_second_log(backend: Backend) {
+    let (used, ..) = stopped_with_lessons();
+    for left in ["checkpoint", "index"] {
+        let launch = backend.launch();
+        fs::create_dir(&launch.data).unwrap();
+        fs::copy(used.data().join("log.key"), launch.data.join("log.key")).unwrap();
+        fs::rename(used.data().join(left), launch.data.join(left)).unwrap();
+        launch.refused().expect(1).warns("holds no journal").warns("--database");
+        assert!(!launch.data.join("journal").exists());
+
+        fs::rename(launch.data.join(left), used.data().join(left)).unwrap();
+        let founded = launch.start();
+        assert_eq!(Agent::new("ada").publish(&founded, &Agent::new("ada").profile()).index, 0);
+    }
 }
 
 /// A small file system of the test's own.
