@@ -24,6 +24,8 @@ pub struct Design {
     pub(super) replay: Vec<Statement>,
     pub(super) purge: Vec<Statement>,
     pub(super) scoped: bool,
+    /// Another key then means another payload.
+    pub(super) keyed_by_content: bool,
     /// In seconds. A lease that never lapses is no lease.
     pub(super) lease: Option<u64>,
     pub(super) retention: Option<Span>,
@@ -49,6 +51,7 @@ impl Design {
             replay: read("sql_replay", MAX_STATEMENTS)?,
             purge: read("sql_purge", MAX_STATEMENTS)?,
             scoped: record.get("scope").is_some(),
+            keyed_by_content: record.get("key_origin") == Some("content"),
             lease: match record.span("lease") {
                 Some(Span::Seconds(seconds)) => Some(seconds),
                 Some(Span::Forever) | None => None,

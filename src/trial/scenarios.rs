@@ -50,6 +50,7 @@ pub fn play_all(
         trial.scenario("race and crash", race_and_crash)?,
         trial.scenario("stall", stall)?,
         trial.scenario("scope", scope)?,
+        trial.scenario("another key", another_key)?,
         trial.scenario("late retry", late_retry)?,
     ];
     let verdicts = scenarios.iter().filter_map(|scenario| scenario.verdict);
@@ -223,6 +224,15 @@ fn scope(trial: &mut Trial) -> Result<(), TrialError> {
     })
 }
 
+fn another_key(trial: &mut Trial) -> Result<(), TrialError> {
+    trial.play(|stage| {
+        stage.run(A)?;
+        stage.note(B, "gets another message: the next key in the same scope");
+        stage.deliver(B, Message::WithOtherKey);
+        stage.run(B)
+    })
+}
+
 fn late_retry(trial: &mut Trial) -> Result<(), TrialError> {
     let Design { purge, retention, retry_horizon, .. } = trial.design;
     // Without a purge, a handler may still expire keys by itself.
@@ -230,10 +240,6 @@ fn late_retry(trial: &mut Trial) -> Result<(), TrialError> {
         trial.scenario.skipped = Some("needs retry_horizon, and sql_purge or retention");
         return Ok(());
     };
-    let expires = matches!(retention, Some(Span::Seconds(_))) || !purge.is_empty();
-    if expires && !purge.iter().any(Statement::reads_clock) {
-        trial.notes.push("No sql_purge reads :now, so the late retry may miss an expiry.".into());
-    }
     let seconds = match (horizon, retention) {
         (Span::Seconds(seconds), _) => seconds,
         (Span::Forever, Some(Span::Seconds(kept))) => TEN_YEARS.max(kept + 1),
@@ -245,5 +251,20 @@ fn late_retry(trial: &mut Trial) -> Result<(), TrialError> {
         stage.purge(B)?;
         stage.deliver(B, Message::First);
         stage.run(B)
-    })
+    })?;
+    // A failure is real whatever the purge reads. A pass may only mean that nothing expired.
+    if trial.scenario.failures > 0 || purge.iter().any(Statement::reads_clock) {
+        return Ok(());
+    }
+    if purge.is_empty() {
+        let note = "There is no sql_purge: whatever retention says, keys are kept for ever \
+                    unless the handler expires them.";
+        trial.notes.extend((*retention != Some(Span::Forever)).then(|| note.into()));
+    } else if retention.is_some_and(|kept| kept < horizon) {
+        let skipped = Some("retention is below retry_horizon, but sql_purge does not use :now");
+        trial.scenario = Scenario { skipped, ..Scenario::default() };
+    } else {
+        trial.notes.push("No sql_purge reads :now, so the late retry may miss an expiry.".into());
+    }
+    Ok(())
 }

@@ -126,7 +126,7 @@ impl<'a> Stage<'a> {
         while let Some(worker) = Worker::BOTH.into_iter().find(|worker| self.can_step(*worker)) {
             self.run(worker)?;
         }
-        for message in [Message::First, Message::InOtherScope] {
+        for message in Message::ALL {
             for retry in 0..REDELIVERIES {
                 let fate = self.tally.of(message);
                 if fate.sent && !fate.acknowledged {
@@ -163,10 +163,16 @@ impl<'a> Stage<'a> {
     fn work(&self, statement: &Statement, message: Message, attempt: u32) -> Work {
         // Thirty-two digits cast to a UUID as well as to an integer.
         let id = |number: u32| format!("{number:032}");
+        let (scope, key, payload) = match message {
+            Message::First => (1, 1, "payload"),
+            Message::InOtherScope => (2, 1, "payload"),
+            Message::WithOtherKey if self.design.keyed_by_content => (1, 2, "another payload"),
+            Message::WithOtherKey => (1, 2, "payload"),
+        };
         let arguments = Arguments {
-            scope: id(1 + message as u32),
-            key: id(1),
-            hash: blake3::hash(b"payload").to_string(),
+            scope: id(scope),
+            key: id(key),
+            hash: blake3::hash(payload.as_bytes()).to_string(),
             attempt: id(attempt),
             now: self.now,
         };

@@ -8,16 +8,22 @@ use super::database::{Row, secret};
 use super::error::TrialError;
 use super::report::{Answers, Verdict};
 
-/// The two messages differ only in their scope.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Message {
     First,
+    /// The first's key, in another scope.
     InOtherScope,
+    /// The next key in the first's scope.
+    WithOtherKey,
+}
+
+impl Message {
+    pub const ALL: [Self; 3] = [Self::First, Self::InOtherScope, Self::WithOtherKey];
 }
 
 #[derive(Default)]
 pub struct Tally {
-    fates: [Fate; 2],
+    fates: [Fate; Message::ALL.len()],
     /// Whose effect each token stands for. Only those that reach the ledger count.
     tokens: HashMap<String, Message>,
 }

@@ -106,7 +106,7 @@ fn only_once_exits_with_zero() {
     let report = cli.run(&["trial", "--json", &example("wrong-record-before-effect")]).expect(1);
     let report = report.json();
     assert_eq!((&report["verdict"], &report["engine"]), (&json!("lost"), &json!("SQLite 3")));
-    assert_eq!(report["scenarios"].as_array().unwrap().len(), 7);
+    assert_eq!(report["scenarios"].as_array().unwrap().len(), 8);
 }
 
 #[test]

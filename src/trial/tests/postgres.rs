@@ -91,7 +91,7 @@ fn emptying_the_tables_is_as_good_as_making_them_again() {
     let emptied = expect(&server(), schema(setup, handler), "lost");
     assert_eq!(emptied, report(&server(), schema(&format!("{setup}; SELECT 1"), handler)));
 
-    let seeded = "CREATE TABLE orders AS SELECT 'new' AS state";
-    let handler = "BEGIN; gate DELETE FROM orders; effect; COMMIT";
+    let seeded = "CREATE TABLE orders AS SELECT generate_series(1, 2) AS id";
+    let handler = "BEGIN; gate DELETE FROM orders WHERE id = :key::bigint; effect; COMMIT";
     expect(&server(), schema(seeded, handler).without("scope"), "once");
 }

@@ -8,6 +8,8 @@ use crate::trial::report::Answers;
 on_both_engines!(
     known_designs_get_their_verdicts,
     a_short_retention_is_caught_by_the_late_retry,
+    a_late_retry_that_could_not_expire_a_key_says_so,
+    another_key_must_have_its_own_effect,
     a_claim_that_never_lapses_is_stuck,
     every_interleaving_is_played,
     a_result_that_is_made_afresh_is_noticed,
@@ -48,6 +50,34 @@ fn a_short_retention_is_caught_by_the_late_retry(engine: &Engine) {
     assert_eq!(failed_scenarios(&report(engine, expiring)), ["late retry"]);
 }
 
+fn a_late_retry_that_could_not_expire_a_key_says_so(engine: &Engine) {
+    let short = || schema(SEEN, &inbox()).with("retention", "1h").with("retry_horizon", "3d");
+    let late = |report: &Report| report.scenarios.last().unwrap().clone();
+
+    let unclocked = short().with("sql_purge", "DELETE FROM seen WHERE at < 0");
+    let untested = late(&expect(engine, unclocked, "once"));
+    assert_eq!(untested.verdict, None);
+    assert!(untested.skipped.unwrap().contains("does not use :now"));
+    expect(engine, short().with("sql_purge", "DELETE FROM seen"), "duplicated");
+
+    let unpurged = expect(engine, short(), "once");
+    assert_eq!(late(&unpurged).verdict, Some(unpurged.verdict));
+    assert!(unpurged.to_string().contains("kept for ever"), "{unpurged}");
+}
+
+fn another_key_must_have_its_own_effect(engine: &Engine) {
+    let gated_on = |column| schema(SEEN, &inbox().replace(":key", column));
+    for column in [":scope", ":hash"] {
+        assert_eq!(failed_scenarios(&expect(engine, gated_on(column), "lost")), ["another key"]);
+    }
+    expect(engine, gated_on(":hash").with("key_origin", "content"), "once");
+
+    let setup = "CREATE TABLE marks (scope text PRIMARY KEY, k text)";
+    let sequence = "BEGIN; gate INSERT INTO marks VALUES (:scope, :key)
+        ON CONFLICT (scope) DO UPDATE SET k = :key WHERE marks.k < :key; effect; COMMIT";
+    expect(engine, schema(setup, sequence), "once");
+}
+
 fn a_claim_that_never_lapses_is_stuck(engine: &Engine) {
     let handler = "gate INSERT INTO seen VALUES (:scope, :key, NULL, :now);
         BEGIN; effect; UPDATE seen SET result = 'done' WHERE scope = :scope; COMMIT";
@@ -60,7 +90,7 @@ fn every_interleaving_is_played(engine: &Engine) {
     // Half of the 8-choose-4 ways to merge two runs of four steps: those in which A goes first.
     let report = expect(engine, schema("", "SELECT 1; SELECT 2; SELECT 3; effect keyed"), "once");
     let played: Vec<_> = report.scenarios.iter().map(|scenario| scenario.schedules).collect();
-    assert_eq!(played, [2, 35, 4, 16, 4, 1, 0]);
+    assert_eq!(played, [2, 35, 4, 16, 4, 1, 1, 0]);
 }
 
 fn a_result_that_is_made_afresh_is_noticed(engine: &Engine) {
@@ -91,9 +121,10 @@ fn awkward_text_reads_like_clean_text(engine: &Engine) {
 }
 
 fn rows_from_the_setup_are_there_in_every_schedule(engine: &Engine) {
-    let setup = "CREATE TABLE orders (state text); INSERT INTO orders VALUES ('new')";
-    let handler =
-        "BEGIN; gate UPDATE orders SET state = 'paid' WHERE state = 'new'; effect; COMMIT";
+    let setup = "CREATE TABLE orders (id bigint, state text);
+        INSERT INTO orders VALUES (1, 'new'), (2, 'new')";
+    let handler = "BEGIN; gate UPDATE orders SET state = 'paid'
+        WHERE id = CAST(:key AS bigint) AND state = 'new'; effect; COMMIT";
     expect(engine, schema(setup, handler).without("scope"), "once");
 }
 
