@@ -3,9 +3,10 @@
 use std::fmt;
 
 use maud::{Markup, PreEscaped, html};
-use pulldown_cmark::{CodeBlockKind, CowStr, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CowStr, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd};
 use url::Url;
 
+use super::bare_links::with_bare_links;
 use super::parts::Text;
 use crate::record::visible::visible;
 
@@ -35,7 +36,8 @@ fn to_html(markdown: &str, top: usize) -> Result<String, fmt::Error> {
     let mut filter = Filter { top, ..Filter::default() };
     let limit = MAX_HTML_BYTES.min(16 * markdown.len() + 4096);
     let mut out = Bounded { text: String::with_capacity(markdown.len() * 5 / 4), limit };
-    let events = Parser::new_ext(markdown, options).map_while(|event| filter.pass(event)).flatten();
+    let events = with_bare_links(Parser::new_ext(markdown, options));
+    let events = events.map_while(|event| filter.pass(event)).flatten();
     pulldown_cmark::html::write_html_fmt(&mut out, events.flatten())?;
     if filter.depth > MAX_DEPTH { Err(fmt::Error) } else { Ok(out.text) }
 }
@@ -97,8 +99,9 @@ impl Filter {
             }
             Event::Code(code) => Event::Code(shown(code)),
             Event::TaskListMarker(done) => Event::Text(if done { "☑ " } else { "☐ " }.into()),
+            // Focusable, as tables are.
             Event::Start(Tag::HtmlBlock | Tag::CodeBlock(_)) => {
-                Event::Start(Tag::CodeBlock(CodeBlockKind::Indented))
+                Event::Html("<pre tabindex=\"0\"><code>".into())
             }
             Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::CodeBlock),
             Event::Start(Tag::Heading { level, .. }) => {
@@ -110,7 +113,7 @@ impl Filter {
                 Event::Html(format!("</h{}>\n", self.heading_level()).into())
             }
             Event::Start(Tag::Link { link_type, dest_url, .. }) => {
-                let is_email = link_type == pulldown_cmark::LinkType::Email;
+                let is_email = link_type == LinkType::Email;
                 self.open(&format!("{}{dest_url}", if is_email { "mailto:" } else { "" }), "")
             }
             Event::Start(Tag::Image { dest_url, .. }) => self.open(&dest_url, "Image: "),
@@ -179,7 +182,7 @@ mod tests {
         assert_eq!(html("a <b>c</b>"), "<p>a &lt;b&gt;c&lt;/b&gt;</p>\n");
         assert_eq!(
             html("<script>x</script>"),
-            "<pre><code>&lt;script&gt;x&lt;/script&gt;</code></pre>\n"
+            "<pre tabindex=\"0\"><code>&lt;script&gt;x&lt;/script&gt;</code></pre>\n"
         );
     }
 
@@ -195,6 +198,19 @@ mod tests {
             assert_eq!(html(&format!("[x]({address})")), "<p>x</p>\n", "{address}");
         }
         assert!(html("[x](/a\"onclick=b)").contains("href=\"/a&quot;onclick=b\""));
+    }
+
+    #[test]
+    fn a_bare_web_address_becomes_a_link_except_in_code_and_links() {
+        let address = "https://a.example/_b?c=1&amp;d";
+        assert_eq!(
+            html("(See https://a.example/_b?c=1&d.)"),
+            format!("<p>(See <a href=\"{address}\" rel=\"nofollow ugc\">{address}</a>.)</p>\n")
+        );
+        for markdown in ["`http://a.example`", "    http://a.example", "javascript://a.example/x"] {
+            assert!(!html(markdown).contains("<a "), "{markdown}");
+        }
+        assert_eq!(html("[http://a.example](/b)").matches("<a ").count(), 1);
     }
 
     #[test]
@@ -222,7 +238,9 @@ mod tests {
     #[test]
     fn what_would_cost_too_much_is_refused() {
         let sparse = format!("{}\n{}\n{}", "|a".repeat(500), "|-".repeat(500), "|\n".repeat(500));
-        for markdown in [sparse, ">".repeat(60_000), "- ".repeat(30_000), "#\n".repeat(64_000)] {
+        // Without an item's text, the dashes would be one horizontal rule.
+        let lists = "- ".repeat(30_000) + "x";
+        for markdown in [sparse, ">".repeat(60_000), lists, "#\n".repeat(64_000)] {
             assert!(to_html(&markdown, 2).is_err());
         }
     }

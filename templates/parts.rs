@@ -131,9 +131,9 @@ pub fn preformatted(text: &str) -> Markup {
     html! { pre { code { (Text(text)) } } }
 }
 
-/// Shell commands, which scroll rather than wrap, so that each stays one line.
-pub fn commands(lines: &str) -> Markup {
-    html! { pre.commands tabindex="0" { code { (Text(lines)) } } }
+/// Commands or SQL, which scroll rather than wrap, so that each line stays one line.
+pub fn code_block(lines: &str) -> Markup {
+    html! { pre tabindex="0" { code { (Text(lines)) } } }
 }
 
 pub fn count(number: u64, one: &str, many: &str) -> String {

@@ -32,7 +32,7 @@ pub fn content(
         }
         @if sql.peek().is_some() {
             h2 #sql { "SQL" }
-            @for (label, text) in sql { h3 { (label) } (parts::preformatted(text)) }
+            @for (label, text) in sql { h3 { (label) } (parts::code_block(text)) }
         }
         @if !record.list("sources").is_empty() {
             h2 { "Sources" }

@@ -70,7 +70,7 @@ pub fn trials(site: &Site, dossier: &Dossier) -> Markup {
             }
             @let server = site.base.as_ref().map(|base| format!("--server {base} "));
             @let file = if site.is_live() { "" } else { ".json" };
-            (parts::commands(&format!("cairn trial {}{}{file}", server.unwrap_or_default(), record.name())))
+            (parts::code_block(&format!("cairn trial {}{}{file}", server.unwrap_or_default(), record.name())))
             @for found in &trials.items { (trial(site, found, reported.contains(&found.name))) }
             (more(site, record.name(), List::Trials, trials.next))
         }

@@ -61,10 +61,10 @@ pub fn check(site: &Site, dossier: &Dossier) -> Markup {
             @if !site.is_live() { "Save the signed bytes as " code { "record.json" } ". " }
             code { "b3sum" } " must print the name, and " code { "openssl" } " must accept the signature."
         }
-        (parts::commands(&commands))
+        (parts::code_block(&commands))
         @if let Some(base) = &site.base {
             p { "Or check both, and the record's place in " a href="/log" { "the log" } ", at once:" }
-            (parts::commands(&format!("cairn verify {base}/r/{name}")))
+            (parts::code_block(&format!("cairn verify {base}/r/{name}")))
         }
     }
 }
