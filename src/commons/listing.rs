@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 use unicode_normalization::UnicodeNormalization;
 
 use super::{Activity, Address, Brief, Commons};
-use crate::identity::Key;
+use crate::identity::{Key, KeyError};
 use crate::record::field::{Field, Type};
 use crate::record::{Kind, schema};
 use crate::review::{Outcome, Review};
@@ -71,7 +71,7 @@ impl Listing {
         listing.search.lessons_only = true;
         listing.search.limit = DEFAULT_LIMIT;
         for (name, value) in parameters {
-            let (name, value) = (name.as_ref(), value.as_ref().trim());
+            let (name, value) = (usual_spelling(name.as_ref()), value.as_ref().trim());
             let refuse = |why: String| Problem::new(Code::Malformed, format!("{name}: {why}."));
             if !value.is_empty()
                 && let Some(kept) = listing.set(name, value).map_err(refuse)?
@@ -106,7 +106,15 @@ impl Listing {
     /// Returns the value as links should repeat it, if they should.
     fn set(&mut self, name: &str, value: &str) -> Result<Option<String>, String> {
         let search = &mut self.search;
-        let key = || value.parse::<Key>().map_err(|error| error.to_string());
+        let key = || {
+            value.parse::<Key>().map_err(|error| match error {
+                KeyError::Spelling => format!(
+                    "{error}. A fingerprint is only a key's end: the whole key is on its signer's \
+                     page, and in `cairn search --json` as publisher.key"
+                ),
+                _ => error.to_string(),
+            })
+        };
         match name {
             "q" if value.chars().count() > MAX_QUERY => {
                 return Err(format!("shorten the query to {MAX_QUERY} characters"));
@@ -145,6 +153,18 @@ impl Listing {
 
     pub fn get(&self, wanted: &str) -> Option<&str> {
         self.parameters().filter(|(name, _)| *name == wanted).map(|(_, value)| value).last()
+    }
+}
+
+/// Callers guess a field's own name, or the MCP tool's, and would otherwise go unfiltered.
+fn usual_spelling(parameter: &str) -> &str {
+    match parameter {
+        "query" => "q",
+        "tags" => "tag",
+        "systems" => "system",
+        "causes" => "cause",
+        "outcomes" => "outcome",
+        other => other,
     }
 }
 

@@ -143,7 +143,7 @@ pub async fn publish(
     Ok((StatusCode::CREATED, location, response).into_response())
 }
 
-fn idempotency_key(headers: &HeaderMap) -> Result<Option<IdempotencyKey>, Problem> {
+pub(super) fn idempotency_key(headers: &HeaderMap) -> Result<Option<IdempotencyKey>, Problem> {
     let mut given = headers.get_all("idempotency-key").into_iter();
     let key = given.next().map(|key| IdempotencyKey::from_header(key.as_bytes())).transpose()?;
     if given.any(|other| IdempotencyKey::from_header(other.as_bytes()).ok() != key) {

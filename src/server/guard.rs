@@ -56,13 +56,8 @@ impl Guard {
         if let Some(&code) = response.extensions().get::<Code>() {
             self.app().commons.metrics().count_refusal(code);
         }
-        if let Some(problem) = response.extensions_mut().remove::<Problem>()
-            && is_for_people(uri.path(), accept.as_ref())
-        {
-            let page = templates::problem::page(&self.app().site(None), &problem);
-            *response.body_mut() = page.into_string().into();
-            response.headers_mut().insert(header::CONTENT_TYPE, reply::HTML);
-            response.headers_mut().remove(header::CONTENT_LENGTH);
+        if let Some(problem) = response.extensions_mut().remove::<Problem>() {
+            response = self.refusal(problem, response, is_for_people(uri.path(), accept.as_ref()));
         }
         let is_shared = (is_read || method == Method::OPTIONS) && !routes::is_private(uri.path());
         add_headers(response.headers_mut(), is_shared);
@@ -74,6 +69,21 @@ impl Guard {
             micros = started.elapsed().as_micros(),
             "answered"
         );
+        response
+    }
+
+    /// A refusal as a page for people, and as a problem for programs, whichever it began as.
+    fn refusal(&self, problem: Problem, mut response: Response, for_people: bool) -> Response {
+        let is_page = response.headers().get(header::CONTENT_TYPE) == Some(&reply::HTML);
+        if is_page && !for_people {
+            return problem.into_response();
+        }
+        if for_people && !is_page {
+            let page = templates::problem::page(&self.app().site(None), &problem);
+            *response.body_mut() = page.into_string().into();
+            response.headers_mut().insert(header::CONTENT_TYPE, reply::HTML);
+            response.headers_mut().remove(header::CONTENT_LENGTH);
+        }
         response
     }
 

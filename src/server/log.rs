@@ -28,6 +28,11 @@ pub async fn key(State(app): State<App>) -> Response {
     reply::typed(reply::TEXT, format!("{}\n", app.commons.log_key()))
 }
 
+/// The same key, as a vouch or a takedown spells its `commons`.
+pub async fn did(State(app): State<App>) -> Response {
+    reply::typed(reply::TEXT, format!("{}\n", app.commons.log_key().key()))
+}
+
 pub async fn checkpoint(State(app): State<App>) -> Result<Response, Problem> {
     Ok(reply::typed(reply::TEXT, app.commons.checkpoint()?.as_str().to_owned()))
 }

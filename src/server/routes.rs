@@ -31,6 +31,7 @@ pub fn all(_app: &App) -> Router<App> {
         .route("/api/entries", get(log::entries))
         .route("/log", get(log::page))
         .route("/log/key", get(log::key))
+        .route("/log/did", get(log::did))
         .route("/log/checkpoint", get(log::checkpoint))
         .route("/log/proof/{index}", get(log::proof))
         .route("/log/tile/{*path}", get(log::tile))

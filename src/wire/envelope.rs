@@ -55,13 +55,8 @@ impl Envelope {
             .map_err(|error| malformed("The body is not an envelope", &error))?;
         let signer = given.signer.parse().map_err(|error| malformed("signer", &error))?;
         let signature = given.signature.parse().map_err(|error| malformed("signature", &error))?;
-        let idempotency_key = match (given.idempotency_key.map(|k| k.parse()).transpose()?, key) {
-            (Some(field), Some(header)) if field != header => {
-                let detail = "Two different idempotency keys came with this request: send one.";
-                return Err(Problem::new(Code::Malformed, detail));
-            }
-            (field, header) => field.or(header),
-        };
+        let field = given.idempotency_key.map(|key| key.parse()).transpose()?;
+        let idempotency_key = IdempotencyKey::agreed(field, key)?;
         Ok(Self { record: given.record.normalise()?, signer, signature, idempotency_key })
     }
 
@@ -82,6 +77,20 @@ impl Envelope {
 pub struct IdempotencyKey(String);
 
 impl IdempotencyKey {
+    /// The key of a request that may carry one in its body, in a header, or in both.
+    pub(crate) fn agreed(
+        field: Option<Self>,
+        header: Option<Self>,
+    ) -> Result<Option<Self>, Problem> {
+        match (field, header) {
+            (Some(field), Some(header)) if field != header => {
+                let detail = "Two different idempotency keys came with this request: send one.";
+                Err(Problem::new(Code::Malformed, detail))
+            }
+            (field, header) => Ok(field.or(header)),
+        }
+    }
+
     /// Reads the header, which the draft standard quotes and most clients send bare.
     pub(crate) fn from_header(value: &[u8]) -> Result<Self, Problem> {
         let malformed = || {

@@ -11,7 +11,7 @@ const SUPERSEDES: Field = Field::new("supersedes", "Supersedes", Name)
 
 /// Anyone can carry a signed record to another commons, so those that grant power name their own.
 const COMMONS: Field = Field::new("commons", "Commons", Key)
-    .hint("The log key of the one commons where this counts.")
+    .hint("The one commons where this counts, as its /log/did gives it.")
     .required();
 
 const fn subject(label: &'static str, hint: &'static str) -> Field {

@@ -1,7 +1,7 @@
 //! Hosted keys. The GET mints the secret into the form, so submitting twice makes one identity.
 
 use axum::extract::State;
-use axum::http::Uri;
+use axum::http::{HeaderMap, Uri};
 use axum::response::Response;
 
 use super::publish::publish_hosted;
@@ -27,12 +27,14 @@ pub async fn submit(
     State(app): State<App>,
     site: Site,
     from: Address,
+    headers: HeaderMap,
     mut form: Form,
 ) -> Result<Response, Problem> {
     check_hosting(&app)?;
     let (secret, _) = (form.take("secret")?, form.take("action")?);
+    let key = form.take_idempotency_key(&headers)?;
     let draft = Draft::from_form(Kind::Profile, form.into_text()?);
-    let joined = async { publish_hosted(&app, draft.normalise()?, &secret, None, from).await };
+    let joined = async { publish_hosted(&app, draft.normalise()?, &secret, key, from).await };
     Ok(match joined.await {
         Ok(receipt) => to_receipt(&receipt),
         Err(problem) => {

@@ -5,17 +5,17 @@ pub mod publish;
 pub mod verify;
 
 use axum::extract::{FromRequest, Multipart, Request};
-use axum::http::{Uri, header};
+use axum::http::{HeaderMap, Uri, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::Markup;
 
-use super::{App, Body, reply};
+use super::{App, Body, api, reply};
 use crate::commons::Receipt;
 use crate::identity::Identity;
 use crate::record::{FieldError, MAX_DRAFT_BYTES};
 use crate::templates::form::Faults;
 use crate::templates::{self, Site};
-use crate::wire::{Code, Problem};
+use crate::wire::{Code, IdempotencyKey, Problem};
 
 /// More than any form has, with every list full.
 const MAX_FIELDS: usize = 1_000;
@@ -73,6 +73,15 @@ impl Form {
         Ok(String::from_utf8(self.take_bytes(wanted)).map_err(|_| not_utf8())?.trim().to_owned())
     }
 
+    fn take_idempotency_key(
+        &mut self,
+        headers: &HeaderMap,
+    ) -> Result<Option<IdempotencyKey>, Problem> {
+        let field = Some(self.take("idempotency_key")?).filter(|key| !key.is_empty());
+        let field = field.map(|key| key.parse()).transpose()?;
+        IdempotencyKey::agreed(field, api::idempotency_key(headers)?)
+    }
+
     fn into_text(self) -> Result<Vec<(String, String)>, Problem> {
         let text = |(name, value)| Ok((name, String::from_utf8(value).map_err(|_| not_utf8())?));
         self.0.into_iter().map(text).collect()
@@ -87,9 +96,11 @@ fn fault(code: Code, field: &str, message: impl ToString) -> Problem {
     Problem::in_fields(code, vec![FieldError::new(field, message)])
 }
 
-/// The form again, with the problem's status and words.
+/// The form again, with the problem's status and words. The guard gives a program the problem.
 fn again(problem: Problem, form: impl FnOnce(&Faults) -> Markup) -> Response {
-    reply::refusing(&problem, reply::page(form(&problem.clone().into())))
+    let mut response = reply::refusing(&problem, reply::page(form(&problem.clone().into())));
+    response.extensions_mut().insert(problem);
+    response
 }
 
 fn to_receipt(Receipt { entry, replayed }: &Receipt) -> Response {

@@ -1,7 +1,7 @@
 //! Publishing by form: write, preview, then sign with a hosted secret or one's own key.
 
 use axum::extract::State;
-use axum::http::{Uri, header};
+use axum::http::{HeaderMap, Uri, header};
 use axum::response::{IntoResponse, Response};
 
 use super::{Form, again, at_origin, fault, hosted_identity, to_receipt};
@@ -68,13 +68,13 @@ pub async fn submit(
     site: Site,
     from: Address,
     Segments(kind): Segments<String>,
+    headers: HeaderMap,
     mut form: Form,
 ) -> Result<Response, Problem> {
     let kind = Kind::from_word(&kind).ok_or_else(reply::no_such_page)?;
     let (action, secret) = (form.take("action")?, form.take("secret")?);
     let signing = Signing { signer: form.take("signer")?, signature: form.take("signature")? };
-    let key = Some(form.take("idempotency_key")?).filter(|key| !key.is_empty());
-    let key = key.map(|key| key.parse()).transpose()?;
+    let key = form.take_idempotency_key(&headers)?;
     let draft = for_this_commons(&app.commons, kind, Draft::from_form(kind, form.into_text()?));
     let editor = |faults: &Faults| pages::editor(&site, kind, &draft, None, faults);
     if action == "edit" {

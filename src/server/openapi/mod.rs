@@ -160,6 +160,8 @@ fn auditing(schemas: &mut Schemas) -> Vec<Operation> {
             .gives("application/x-ndjson", "One item a line.", schemas.reply::<Vec<FeedItem>>()),
         Operation::get("/log/key", "logKey", "Get the key that signs checkpoints")
             .gives_text("text/plain", "A C2SP verifier key."),
+        Operation::get("/log/did", "logDid", "Get the `commons` of a vouch or a takedown")
+            .gives_text("text/plain", "The log's key, as a did:key."),
         Operation::get("/log/checkpoint", "checkpoint", "Get the log's signed size and root")
             .gives_text("text/plain", "A C2SP checkpoint that covers every receipt given so far."),
         Operation::get("/log/proof/{index}", "proof", "Prove that an entry is in the log")

@@ -1,5 +1,5 @@
 use cairn::record::Kind;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::{Agent, Server, schema};
 
@@ -11,6 +11,15 @@ fn llms_txt_names_this_server_and_every_kind() {
         text = text.says(&format!("- `{kind}`: "));
     }
     text.says("`outcomes`[] (duplicate | lost | wrong-state | outage)");
+}
+
+#[test]
+fn llms_txt_says_where_a_vouch_gets_its_commons() {
+    let server = Server::start();
+    server.get("/llms.txt").says("`/log/did`");
+    let [ada, bob] = ["ada", "bob"].map(|name| Agent::declared(name, &server));
+    let commons = server.get("/log/did").expect(200).text;
+    ada.publish(&server, &json!({"kind": "vouch", "subject": bob.did(), "commons": commons}));
 }
 
 #[test]

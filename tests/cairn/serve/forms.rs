@@ -251,3 +251,35 @@ fn verify_names_what_is_pasted_or_uploaded() {
     verify(pasted, b"").expect(422).says("<title>Error: ");
     server.post_form("/verify", &[("record", &canonical(&draft))]).expect(200).says(&name);
 }
+
+#[test]
+fn a_reworded_retry_under_one_idempotency_header_is_refused() {
+    let server = Server::start();
+    let form = written(&server).tick("secret", &join(&server, "Grace"));
+    let keyed = server.header("Idempotency-Key", "\"first\"");
+    form.press(&keyed, "publish").expect(303);
+    let joining = Form::at(&server, "/join").fill("name", "Ada");
+    joining.press(&keyed, "publish").expect(303);
+
+    server.storing_nothing(|| {
+        form.press(&keyed, "publish").expect(303);
+        let reworded = form.clone().fill("title", "Reworded");
+        reworded.press(&keyed, "publish").expect(422).says("first published");
+        reworded.tick("idempotency_key", "second").press(&keyed, "publish").expect(400);
+        joining.fill("name", "Ada L.").press(&keyed, "publish").expect(422);
+    });
+}
+
+#[test]
+fn a_program_that_prefers_json_gets_a_problem_from_every_form() {
+    let server = Server::start();
+    let program = server.header("Accept", "application/json");
+    for (path, field) in
+        [("/publish/postmortem", "title"), ("/join", "name"), ("/verify", "record")]
+    {
+        let problem = program.post_form(path, &[]).problem(422, "invalid-record").json();
+        let errors = problem["errors"].as_array().unwrap();
+        assert!(errors.iter().any(|error| error["field"] == field), "{problem}");
+        server.post_form(path, &[]).expect(422).says("<form");
+    }
+}
