@@ -18,24 +18,24 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// Sends each letter, and calls it by its label. Returns the places of those that were new.
+    /// Sends each letter, and calls it by its label. Returns each receipt with its letter's place.
     pub fn send(
         &mut self,
         labelled: Vec<(String, Letter)>,
         identity: Option<&Identity>,
         client: &Client,
         options: &Options,
-    ) -> Result<Vec<usize>, Failure> {
+    ) -> Result<Vec<(usize, Receipt)>, Failure> {
         let (labels, letters): (Vec<_>, Vec<_>) = labelled.into_iter().unzip();
         let bar = output::progress("publishing", letters.len() as u64);
-        let (mut new, mut printed) = (Vec::new(), Ok(()));
+        let (mut accepted, mut printed) = (Vec::new(), Ok(()));
         let sent = client.send(letters, identity, |place, outcome| {
             bar.inc(1);
             let said = match outcome {
                 Ok(receipt) => {
                     *(if receipt.replayed { &mut self.unchanged } else { &mut self.published }) +=
                         1;
-                    new.extend((!receipt.replayed).then_some(place));
+                    accepted.push((place, receipt.clone()));
                     print(&labels[place], &receipt, client, options)
                 }
                 Err(problem) => {
@@ -48,7 +48,7 @@ impl Tally {
             }
         });
         sent.map_err(|error| stopped(error, client))?;
-        printed.map(|()| new)
+        printed.map(|()| accepted)
     }
 
     pub fn refuse(

@@ -7,7 +7,7 @@ use std::path::Path;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::{Failure, output};
-use crate::record::{FileDraft, Kind, MAX_DRAFT_BYTES, Record, read_file};
+use crate::record::{Kind, MAX_DRAFT_BYTES, Record, read_file};
 
 /// The parser of a `--kind` option.
 pub fn kind() -> impl TypedValueParser<Value = Kind> {
@@ -36,14 +36,15 @@ pub fn bytes(path: &Path, limit: usize) -> Result<Vec<u8>, Failure> {
     Ok(bytes)
 }
 
-pub fn draft(path: &Path, kind: Option<Kind>) -> Result<FileDraft, Failure> {
-    read_file(&bytes(path, MAX_DRAFT_BYTES)?, kind)
-        .map_err(|error| Failure::refused(error).about(label(path)))
-}
-
 /// The record in a file. What had to be inferred is said on standard error.
 pub fn record(path: &Path, kind: Option<Kind>) -> Result<Record, Failure> {
-    let file = draft(path, kind)?;
+    record_in(&bytes(path, MAX_DRAFT_BYTES)?, path, kind)
+}
+
+/// Like [`record`], for a file that has been read.
+pub fn record_in(bytes: &[u8], path: &Path, kind: Option<Kind>) -> Result<Record, Failure> {
+    let file =
+        read_file(bytes, kind).map_err(|error| Failure::refused(error).about(label(path)))?;
     for notice in &file.notices {
         output::notice(format_args!("{}: {notice}", label(path)));
     }

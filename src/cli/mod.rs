@@ -1,5 +1,6 @@
 //! The `cairn` command. Each command is a module with `Args` and `run`.
 
+mod advice;
 mod audit;
 mod delivery;
 mod demo;

@@ -5,16 +5,14 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use walkdir::{DirEntry, WalkDir};
 
+use super::advice::{self, Sent};
 use super::delivery::{self, Tally};
 use super::{Failure, Options, input, output, target};
-use crate::client::{Client, Letter};
-use crate::identity::Key;
-use crate::record::{Draft, Kind, Name, Record};
+use crate::client::Letter;
+use crate::record::{Draft, Kind, MAX_DRAFT_BYTES, Name, Record, read_file};
 use crate::wire::Envelope;
 
 const EXTENSIONS: [&str; 3] = ["md", "markdown", "json"];
-/// Each look for an earlier lesson is a search, so a large import gets none.
-const MOST_SUGGESTIONS: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -60,11 +58,8 @@ pub fn run(Args { paths, kind, supersedes, options }: Args) -> Result<(), Failur
     let sent: Vec<_> =
         letters.iter().map(|(label, it)| Sent::of(label, &it.envelope.record)).collect();
 
-    let new = tally.send(letters, Some(&identity), &client, &options)?;
-    if new.len() <= MOST_SUGGESTIONS {
-        let lessons = new.iter().map(|place| &sent[*place]).filter(|it| it.may_be_a_revision);
-        lessons.for_each(|lesson| lesson.suggest_superseding(&sent, identity.key(), &client));
-    }
+    let accepted = tally.send(letters, Some(&identity), &client, &options)?;
+    advice::give(&sent, &accepted, identity.key(), &client);
     if let waiting @ 1.. = client.outbox().count_waiting()? {
         output::notice(delivery::reminder(waiting, &client));
     }
@@ -72,7 +67,17 @@ pub fn run(Args { paths, kind, supersedes, options }: Args) -> Result<(), Failur
 }
 
 fn read(file: &Path, kind: Option<Kind>, earlier: &[Name]) -> Result<Record, Failure> {
-    let record = input::record(file, kind)?;
+    let bytes = input::bytes(file, MAX_DRAFT_BYTES)?;
+    if kind.is_none()
+        && let Some(fields) = lost_for_want_of_a_kind(&bytes)
+    {
+        return Err(Failure::refused(format_args!(
+            "no kind is given, and only a dedup schema has {fields}: add `kind: dedup-schema`, or \
+             give --kind. With --kind postmortem it is published as one"
+        ))
+        .about(input::label(file)));
+    }
+    let record = input::record_in(&bytes, file, kind)?;
     if earlier.is_empty() {
         return Ok(record);
     }
@@ -88,6 +93,19 @@ fn read(file: &Path, kind: Option<Kind>, earlier: &[Name]) -> Result<Record, Fai
         ));
     }
     Ok(revised)
+}
+
+/// The fields of a schema that a file would lose, for good, by being taken for a postmortem.
+fn lost_for_want_of_a_kind(bytes: &[u8]) -> Option<String> {
+    let read_as = |kind| {
+        let draft = read_file(bytes, Some(kind)).ok()?.draft;
+        (draft.kind().ok()? == kind).then_some(draft)
+    };
+    let schema = read_as(Kind::DedupSchema)?;
+    let fields = Kind::DedupSchema.fields().map(|field| field.name);
+    let mut lost = fields.filter(|it| Kind::Postmortem.field(it).is_none() && !schema.is_blank(it));
+    // Only a file that states no kind can be read as either.
+    Some(lost.join(", ")).filter(|lost| !lost.is_empty() && read_as(Kind::Postmortem).is_some())
 }
 
 /// A signer must be declared before it speaks, and a subject be here before what is said of it.
@@ -130,44 +148,4 @@ fn files_in(path: &Path) -> Vec<Result<PathBuf, Failure>> {
 fn is_draft(file: &DirEntry) -> bool {
     let extension = file.path().extension().unwrap_or_default();
     file.file_type().is_file() && EXTENSIONS.iter().any(|it| extension.eq_ignore_ascii_case(it))
-}
-
-/// Enough of a record to look for an earlier version of it.
-struct Sent {
-    label: String,
-    name: Name,
-    kind: String,
-    title: String,
-    may_be_a_revision: bool,
-}
-
-impl Sent {
-    fn of(label: &str, record: &Record) -> Self {
-        let is_lesson = record.kind().is_some_and(Kind::is_lesson);
-        Self {
-            label: label.to_owned(),
-            name: record.name(),
-            kind: record.kind_word().to_owned(),
-            title: record.title().to_owned(),
-            may_be_a_revision: is_lesson && record.list("supersedes").is_empty(),
-        }
-    }
-
-    /// Only advice, so a search that fails is passed over.
-    fn suggest_superseding(&self, together: &[Self], signer: Key, client: &Client) {
-        let (signer, client) = (signer.to_string(), client.clone().with_retries(0));
-        let alike = client.search([("q", &*self.title), ("kind", &self.kind), ("signer", &signer)]);
-        let earlier = alike.into_iter().flat_map(|page| page.results).filter(|found| {
-            found.title == self.title && together.iter().all(|sent| sent.name != found.name)
-        });
-        let earlier: Vec<Name> = earlier.map(|found| found.name).collect();
-        if !earlier.is_empty() {
-            let all = earlier.iter().chain([&self.name]).map(Name::short).join(" --supersedes ");
-            output::notice(format_args!(
-                "{}: you have published this title before. To leave one current version, publish \
-                 the file again with --supersedes {all}",
-                self.label
-            ));
-        }
-    }
 }

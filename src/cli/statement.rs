@@ -4,9 +4,10 @@ use clap::builder::{PossibleValue, PossibleValuesParser};
 
 use super::{Failure, Options, delivery, target};
 use crate::client::Client;
+use crate::client::http::if_served;
 use crate::identity::Key;
 use crate::record::field::Type;
-use crate::record::{Draft, Kind, Record};
+use crate::record::{Draft, Kind, Name, Record};
 
 #[derive(clap::Args)]
 pub struct Attest {
@@ -23,7 +24,8 @@ pub struct Attest {
 
 #[derive(clap::Args)]
 pub struct Retract {
-    /// A lesson, attestation, trial or vouch that you signed: its name, first digits or URL
+    /// A lesson, attestation, trial or vouch that you signed: its name, first digits or URL.
+    /// For a vouch, the did:key that you vouched for will do
     name: String,
     #[arg(long, value_parser = choices(Kind::Retraction, "reason"), ignore_case = true)]
     reason: Option<String>,
@@ -68,12 +70,23 @@ pub fn attest(Attest { name, verdict, body, options }: Attest) -> Result<(), Fai
 }
 
 pub fn retract(Retract { name, reason, options }: Retract) -> Result<(), Failure> {
-    let (client, name) = target::locate(&name, &options)?;
+    let (client, name) = match Key::from_did(name.trim()) {
+        Ok(member) => standing_vouch(member, &options)?,
+        Err(_) => target::locate(&name, &options)?,
+    };
     publish(
         fill(about(Kind::Retraction, name), [("reason", reason)]).normalise()?,
         &client,
         &options,
     )
+}
+
+/// Restating a vouch gives the standing one or, if there is none, one that is not published.
+fn standing_vouch(member: Key, options: &Options) -> Result<(Client, Name), Failure> {
+    let (client, signer) = (options.client()?, options.identity()?.key());
+    let name = client.restate(only_in(&client, about(Kind::Vouch, member))?, signer)?.name();
+    let none = || Failure::refused(format_args!("you do not vouch for {member} here"));
+    if_served(client.get(name))?.map(|_| (client, name)).ok_or_else(none)
 }
 
 pub fn vouch(Vouch { subject, options }: Vouch) -> Result<(), Failure> {

@@ -5,8 +5,8 @@ use std::path::Path;
 use serde_json::json;
 
 use super::{Failure, Options, get, input, output, target};
-use crate::client::{Bundle, Client, Error};
-use crate::record::{Kind, Name, Record, read_file};
+use crate::client::{Bundle, Error};
+use crate::record::{Kind, Record, read_file};
 use crate::wire::Code;
 
 /// Several times a bundle with the largest record and the most signatures.
@@ -31,7 +31,7 @@ pub fn run(Args { target, kind, options }: Args) -> Result<(), Failure> {
         from_file(&bytes, kind, &options).map_err(|failure| failure.about(input::label(path)))?
     } else {
         let (client, name) = target::locate(&target, &options)?;
-        online(&client, name)?
+        client.verify(name).map_err(explain)?
     };
     get::warn(bundle.signed());
     print(&bundle, &options)
@@ -51,7 +51,13 @@ fn from_file(bytes: &[u8], kind: Option<Kind>, options: &Options) -> Result<Bund
             file.draft.normalise().or_else(|error| exact.map_err(|_| error))?
         }
     };
-    online(&options.client()?, record.name())
+    options.client()?.verify(record.name()).map_err(|error| match &error {
+        Error::Refused(problem) if problem.code() == Some(Code::NotFound) => Failure::from(error).advise(
+            "Any edit to a file changes its name, and so does publishing it with --supersedes or \
+             another --kind. `cairn search` finds what was published",
+        ),
+        _ => explain(error),
+    })
 }
 
 fn is_bundle(bytes: &[u8]) -> bool {
@@ -64,13 +70,13 @@ fn is_bundle(bytes: &[u8]) -> bool {
     serde_json::from_slice(json).is_ok_and(|Marked { format }| format.starts_with("cairn-bundle/"))
 }
 
-fn online(client: &Client, name: Name) -> Result<Bundle, Failure> {
-    client.verify(name).map_err(|error| match &error {
+fn explain(error: Error) -> Failure {
+    match &error {
         Error::Refused(problem) if problem.code() == Some(Code::TakenDown) => {
             Failure::from(error).advise("`cairn audit` checks that a takedown was really logged")
         }
         _ => error.into(),
-    })
+    }
 }
 
 fn print(bundle: &Bundle, options: &Options) -> Result<(), Failure> {

@@ -13,7 +13,7 @@ pub enum Error {
     #[error("the server's address must be like https://commons.example, with no user or query")]
     Address,
     /// The retries are spent. The same call may succeed later.
-    #[error("could not reach {server}: {cause}")]
+    #[error("{}: {cause}", setback(server, *retry_after))]
     Unreachable { server: String, cause: String, retry_after: Option<Duration> },
     #[error(transparent)]
     Refused(#[from] Problem),
@@ -38,6 +38,14 @@ pub enum Error {
     Inconsistent { why: String, evidence: PathBuf, pin: PathBuf },
     #[error("{}: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },
+}
+
+/// A server that says when to come back has been reached.
+fn setback(server: &str, retry_after: Option<Duration>) -> String {
+    match retry_after {
+        Some(_) => format!("{server} says to wait"),
+        None => format!("could not reach {server}"),
+    }
 }
 
 impl Error {

@@ -3,6 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::http::if_served;
 use super::site::Prover;
 use super::{Bundle, Client, Error, Publisher};
 use crate::log::Entry;
@@ -139,7 +140,13 @@ impl Client {
     /// A static copy has no API, but its tiles hold every entry.
     fn static_page(&self, name: Name) -> Result<Option<Page>, Error> {
         let site = self.site();
-        let Some(record) = site.record(name)? else { return Ok(None) };
+        let Some(record) = site.record(name)? else {
+            // A takedown leaves the record's page, and nothing else.
+            let page = format!("r/{name}/index.html");
+            let detail = format!("Only its page is left, which says why: {}/{page}", self.server());
+            let taken_down = |_| Err(Problem::new(Code::TakenDown, detail).into());
+            return if_served(self.http.get(&page))?.map_or(Ok(None), taken_down);
+        };
         let size = site.checkpoint(&site.log_key()?)?.size();
         let entries = site.find(size, |entry| entry.name == name)?;
         Ok(Some(Page { record, entries, next: None, publisher: None, standing: None }))

@@ -138,3 +138,32 @@ fn a_program_publishes_and_verifies_through_the_library() {
     assert_eq!((bundle.signed().record(), bundle.signed().entries()), (&lesson, &[entry][..]));
     assert_eq!(bundle.checkpoint(), &server.checkpoint());
 }
+
+#[test]
+fn a_schema_that_states_no_kind_is_not_published_as_a_postmortem_by_accident() {
+    let server = Server::start();
+    let user = User::named("Ada", &server.url);
+    user.write("a.md", "---\ntitle: Inbox\nkey: order id\nsql_handler: effect\n---\nBody");
+    let ran = server.storing_nothing(|| user.run(&["publish", "a.md"]));
+    ran.expect(1).warns("has key, sql_handler: add `kind: dedup-schema`");
+    user.run(&["publish", "a.md", "--kind", "postmortem"]).expect(0).warns("left out");
+    user.write("b.md", user.read("a.md").replace("title", "kind: postmortem\ntitle"));
+    user.run(&["publish", "b.md"]).expect(0).says("unchanged");
+}
+
+#[test]
+fn a_success_that_does_less_than_it_seems_says_so() {
+    let server = Server::start();
+    let theirs = Agent::declared("bob", &server).publish(&server, &postmortem("Theirs")).name;
+    let user = User::named("Ada", &server.url);
+    user.write("a.json", postmortem("Mine").to_string());
+    let mine = name_of(&postmortem("Mine"));
+    let revise = |name: &str| user.run(&["publish", "a.json", "--supersedes", name]).expect(0);
+    revise(&theirs.to_string()).warns("only a proposed revision");
+
+    user.run(&["publish", "a.json"]).expect(0);
+    user.run(&["publish", "a.json"]).expect(0).lacks("retracted");
+    user.run(&["retract", &mine]).expect(0);
+    user.run(&["publish", "a.json"]).expect(0).says("unchanged").warns("you have retracted this");
+    revise(&mine).lacks("proposed");
+}

@@ -61,3 +61,18 @@ fn only_a_moderator_takes_down() {
     user.run(&takedown).expect(0).says("unchanged");
     user.run(&["get", &name]).expect(1).warns("personal-data");
 }
+
+#[test]
+fn a_vouch_is_retracted_by_its_key() {
+    let server = Server::start();
+    let (user, worker) = (User::named("Ada", &server.url), Agent::declared("worker", &server));
+    worker.publish(&server, &postmortem("Lesson"));
+    let fleet = || server.titles(&format!("fleet={}", user.key()));
+    for _ in 0..2 {
+        user.run(&["vouch", &worker.did()]).expect(0);
+        assert_eq!(fleet(), ["Lesson"]);
+        user.run(&["retract", &worker.did()]).expect(0);
+        assert!(fleet().is_empty());
+        user.run(&["retract", &worker.did()]).expect(1).warns("you do not vouch for");
+    }
+}
