@@ -1,8 +1,10 @@
 use std::fmt;
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use base64::prelude::*;
 use ed25519_dalek::VerifyingKey;
+use quick_cache::sync::Cache;
 
 use super::Signature;
 use crate::spelled::spelled_as_string;
@@ -44,8 +46,18 @@ impl Key {
     #[must_use]
     pub fn signed(&self, message: &[u8], signature: &Signature) -> bool {
         let signature = ed25519_dalek::Signature::from_bytes(signature.as_bytes());
-        VerifyingKey::from_bytes(&self.0)
-            .is_ok_and(|key| key.verify_strict(message, &signature).is_ok())
+        self.point().is_ok_and(|point| point.verify_strict(message, &signature).is_ok())
+    }
+
+    /// Decoding costs a tenth as much as checking a signature, and the same keys sign again and
+    /// again, so the usable ones are remembered.
+    fn point(&self) -> Result<VerifyingKey, KeyError> {
+        static POINTS: LazyLock<Cache<Key, VerifyingKey>> = LazyLock::new(|| Cache::new(4_096));
+        POINTS.get_or_insert_with(self, || match VerifyingKey::from_bytes(&self.0) {
+            Err(_) => Err(KeyError::NotOnCurve),
+            Ok(point) if point.is_weak() => Err(KeyError::Weak),
+            Ok(point) => Ok(point),
+        })
     }
 
     /// The end of the `did:key`, to show beside a name. Every key starts alike; 12 base58 digits
@@ -77,11 +89,7 @@ impl FromStr for Key {
     fn from_str(text: &str) -> Result<Self, KeyError> {
         let text = text.trim();
         let key = hex::FromHex::from_hex(text).map(Self).or_else(|_| Self::from_did(text))?;
-        match VerifyingKey::from_bytes(&key.0) {
-            Err(_) => Err(KeyError::NotOnCurve),
-            Ok(point) if point.is_weak() => Err(KeyError::Weak),
-            Ok(_) => Ok(key),
-        }
+        key.point().map(|_| key)
     }
 }
 

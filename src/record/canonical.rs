@@ -82,7 +82,9 @@ impl Record {
     pub(super) fn from_fields(fields: Fields) -> Self {
         let mut sorted: Vec<_> = fields.iter().collect();
         sorted.sort_by(|(a, _), (b, _)| a.encode_utf16().cmp(b.encode_utf16()));
-        let mut bytes = Vec::new();
+        let text =
+            fields.values().flat_map(Value::items).map(|item| item.len() + 32).sum::<usize>();
+        let mut bytes = Vec::with_capacity(text + text / 16);
         serde_json::Serializer::new(&mut bytes).collect_map(sorted).expect("strings serialise");
         let name = Name::of(&bytes);
         Self { text: String::from_utf8(bytes).expect("JSON is UTF-8"), name, fields }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use itertools::Itertools;
+use memchr::memmem;
 
 use super::document::searched_text;
 use super::{Words, words};
@@ -47,12 +48,10 @@ impl Snippet {
         let passage = without_markup(&text[shown.clone()]);
         let (passage, mut runs, mut done) = (passage.trim(), Vec::new(), 0);
         runs.extend((shown.start > 0).then(|| ("… ".to_owned(), false)));
-        for word in words::words(passage) {
-            if position_of(&passage[word.clone()], terms).is_some() {
-                runs.push((passage[done..word.start].to_owned(), false));
-                done = word.end;
-                runs.push((passage[word].to_owned(), true));
-            }
+        for (word, _) in matches(passage, terms) {
+            runs.push((passage[done..word.start].to_owned(), false));
+            done = word.end;
+            runs.push((passage[word].to_owned(), true));
         }
         runs.push((passage[done..].to_owned(), false));
         runs.extend((shown.end < text.len()).then(|| (" …".to_owned(), false)));
@@ -76,11 +75,7 @@ fn around(text: &str, found: Range<usize>) -> Range<usize> {
 /// How many distinct terms one stretch can show at most, and the first stretch that does.
 fn best_window(text: &str, terms: &[&str]) -> (usize, Range<usize>) {
     let (mut best, mut window) = ((0, 0..0), Vec::<Match>::new());
-    for range in words::words(text) {
-        if best.0 == terms.len() {
-            break;
-        }
-        let Some(term) = position_of(&text[range.clone()], terms) else { continue };
+    for (range, term) in matches(text, terms) {
         let end = range.end;
         window.retain(|(earlier, _)| end - earlier.start <= BYTES - LEAD_BYTES);
         window.push((range, term));
@@ -88,22 +83,56 @@ fn best_window(text: &str, terms: &[&str]) -> (usize, Range<usize>) {
         if distinct > best.0 {
             best = (distinct, window[0].0.start..end);
         }
+        if distinct == terms.len() {
+            break;
+        }
     }
     best
 }
 
-fn position_of(word: &str, terms: &[&str]) -> Option<usize> {
-    // Stemming is costly and changes at most the last two letters that it keeps, so most words are
-    // ruled out by how they begin.
-    let may_be = |term: &&str| {
-        let kept = &term.as_bytes()[..term.len().saturating_sub(2).max(1).min(term.len())];
-        word.as_bytes().get(..kept.len()).is_some_and(|start| start.eq_ignore_ascii_case(kept))
-    };
-    if word.is_ascii() && !terms.iter().any(may_be) {
-        return None;
+/// The words of `text` that give one of the terms, in order.
+fn matches<'a>(text: &'a str, terms: &'a [&str]) -> impl Iterator<Item = Match> {
+    let candidates = suspect_runs(text, terms).flat_map(move |run| {
+        words::words(&text[run.clone()])
+            .map(move |word| run.start + word.start..run.start + word.end)
+    });
+    candidates.filter_map(|word| {
+        let spelled = &text[word.clone()];
+        let begins = |term: &&str| {
+            let start = spelled.as_bytes().get(..sure_start(term).len());
+            start.is_some_and(|start| start.eq_ignore_ascii_case(sure_start(term)))
+        };
+        let term =
+            (!spelled.is_ascii() || terms.iter().any(begins)).then(|| words::term(spelled))?;
+        Some((word, terms.iter().position(|wanted| *wanted == term)?))
+    })
+}
+
+/// Stretches between ASCII separators that hold the start of a term, or a character that may fold
+/// into one. Searching for these is many times quicker than visiting every word.
+fn suspect_runs<'a>(text: &'a str, terms: &[&str]) -> impl Iterator<Item = Range<usize>> + use<'a> {
+    let (bytes, lower) = (text.as_bytes(), text.as_bytes().to_ascii_lowercase());
+    let mut hints: Vec<usize> =
+        terms.iter().flat_map(|term| memmem::find_iter(&lower, sure_start(term))).collect();
+    if !terms.is_empty() && !text.is_ascii() {
+        hints.extend(bytes.iter().positions(|byte| !byte.is_ascii()));
     }
-    let term = words::term(word);
-    terms.iter().position(|wanted| *wanted == term)
+    hints.sort();
+    let separates = |byte: &u8| byte.is_ascii() && !byte.is_ascii_alphanumeric();
+    let mut end = 0;
+    hints.into_iter().filter_map(move |at| {
+        (at >= end).then(|| {
+            let start = bytes[..at].iter().rposition(separates).map_or(0, |before| before + 1);
+            end = bytes[at..].iter().position(separates).map_or(bytes.len(), |after| at + after);
+            start..end
+        })
+    })
+}
+
+/// How every ASCII word with this term begins: stemming changes at most the last two letters that
+/// it keeps.
+fn sure_start(term: &str) -> &[u8] {
+    &term.as_bytes()[..term.len().saturating_sub(2).max(1).min(term.len())]
 }
 
 /// One line, without the signs that Markdown uses for headings, emphasis, code and tables.

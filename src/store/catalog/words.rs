@@ -17,20 +17,40 @@ const MAX_REMEMBERED: usize = 100_000;
 
 /// Where each word of `text` is.
 pub fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let mut characters = text.char_indices().peekable();
+    let mut end = 0;
     std::iter::from_fn(move || {
-        let (start, first) = characters.find(|(_, character)| character.is_alphanumeric())?;
-        if !stands_alone(first) {
-            while characters.next_if(|(_, character)| continues_word(*character)).is_some() {}
+        let start = skip(text, end, |byte| !byte.is_ascii_alphanumeric(), |c| !c.is_alphanumeric());
+        let first = text[start..].chars().next()?;
+        end = start + first.len_utf8();
+        if first.is_ascii() || !stands_alone(first) {
+            end = skip(text, end, |byte| byte.is_ascii_alphanumeric(), continues_word);
         }
-        Some(start..characters.peek().map_or(text.len(), |(end, _)| *end))
+        Some(start..end)
     })
 }
 
-fn continues_word(character: char) -> bool {
-    if character.is_ascii() {
-        return character.is_ascii_alphanumeric();
+/// The offset of the first character from `at` that fails its test. Most text is ASCII, which is
+/// much quicker to judge without decoding it.
+fn skip(
+    text: &str,
+    mut at: usize,
+    ascii: impl Fn(u8) -> bool,
+    other: impl Fn(char) -> bool,
+) -> usize {
+    while let Some(&byte) = text.as_bytes().get(at) {
+        at += match byte {
+            ..0x80 if ascii(byte) => 1,
+            ..0x80 => break,
+            _ => match text[at..].chars().next() {
+                Some(character) if other(character) => character.len_utf8(),
+                _ => break,
+            },
+        };
     }
+    at
+}
+
+fn continues_word(character: char) -> bool {
     character.is_alphanumeric() && !stands_alone(character) || is_combining_mark(character)
 }
 
@@ -55,7 +75,7 @@ pub fn terms(text: &str) -> impl Iterator<Item = String> {
 /// The tokenizer for indexing. Stemming is most of that work, so it remembers each word's term.
 #[derive(Clone, Default)]
 pub struct Indexing {
-    remembered: HashMap<Box<str>, Box<str>>,
+    remembered: HashMap<Box<str>, Box<str>, foldhash::fast::RandomState>,
     token: Token,
 }
 
