@@ -24,11 +24,10 @@ impl Corpus {
             *sum += 1.0 / rank as f64;
             Some(*sum)
         });
-        let seed = |number: usize| *blake3::hash(&number.to_le_bytes()).as_bytes();
         Self {
             words: (0..WORDS).map(word).collect(),
             weights: sums.collect(),
-            signers: (0..SIGNERS).map(|number| Identity::from_seed(seed(number))).collect(),
+            signers: (0..SIGNERS).map(identity).collect(),
         }
     }
 
@@ -81,6 +80,10 @@ impl Corpus {
         let point = random.f64() * self.weights[WORDS - 1];
         self.weights.partition_point(|sum| *sum < point).min(WORDS - 1)
     }
+}
+
+pub fn identity(number: usize) -> Identity {
+    Identity::from_seed(*blake3::hash(&number.to_le_bytes()).as_bytes())
 }
 
 /// Pronounceable, shorter when commoner, and often with an ending for a stemmer to remove.

@@ -1,5 +1,6 @@
 //! Cairn and its baselines in turn, on loopback. docs/benchmarks.md has the method.
 
+mod awkward;
 mod baselines;
 mod corpus;
 mod load;
@@ -45,12 +46,13 @@ enum Part {
     Scale,
     Servers,
     Trials,
+    Awkward,
 }
 
 fn main() -> Outcome<()> {
     let Args { parts, records, grow_to, .. } = Args::parse();
     let corpus = Corpus::new();
-    for part in [Part::Baselines, Part::Scale, Part::Servers, Part::Trials] {
+    for part in [Part::Baselines, Part::Scale, Part::Servers, Part::Trials, Part::Awkward] {
         let scratch = tempfile::tempdir()?;
         let subject = || Subject::holding(records, &corpus, scratch.path());
         match part {
@@ -59,6 +61,7 @@ fn main() -> Outcome<()> {
             Part::Scale => scale::measure(subject()?, grow_to)?,
             Part::Servers => on_postgres(&corpus, records / 10, scratch.path())?,
             Part::Trials => trials(scratch.path())?,
+            Part::Awkward => awkward::measure(records, scratch.path())?,
         }
     }
     Ok(())
