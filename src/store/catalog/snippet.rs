@@ -119,13 +119,12 @@ fn suspect_runs<'a>(text: &'a str, terms: &[&str]) -> impl Iterator<Item = Range
     }
     hints.sort();
     let separates = |byte: &u8| byte.is_ascii() && !byte.is_ascii_alphanumeric();
-    let mut end = 0;
-    hints.into_iter().filter_map(move |at| {
-        (at >= end).then(|| {
-            let start = bytes[..at].iter().rposition(separates).map_or(0, |before| before + 1);
-            end = bytes[at..].iter().position(separates).map_or(bytes.len(), |after| at + after);
-            start..end
-        })
+    let (mut hints, mut end) = (hints.into_iter(), 0);
+    std::iter::from_fn(move || {
+        let at = hints.find(|at| *at >= end)?;
+        let start = bytes[..at].iter().rposition(separates).map_or(0, |before| before + 1);
+        end = bytes[at..].iter().position(separates).map_or(bytes.len(), |after| at + after);
+        Some(start..end)
     })
 }
 
