@@ -121,7 +121,9 @@ fn suspect_runs<'a>(text: &'a str, terms: &[&str]) -> impl Iterator<Item = Range
     let separates = |byte: &u8| byte.is_ascii() && !byte.is_ascii_alphanumeric();
     let (mut hints, mut end) = (hints.into_iter(), 0);
     std::iter::from_fn(move || {
-        let at = hints.find(|at| *at >= end)?;
+        // Folding can leave a term empty, and then it is found everywhere.
+        let at =
+            hints.find(|at| *at >= end && bytes.get(*at).is_some_and(|byte| !separates(byte)))?;
         let start = bytes[..at].iter().rposition(separates).map_or(0, |before| before + 1);
         end = bytes[at..].iter().position(separates).map_or(bytes.len(), |after| at + after);
         Some(start..end)
