@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Failure, Options, get, input, output, target};
 use crate::client::{Bundle, Error};
-use crate::record::{Kind, Record, read_file};
+use crate::record::{Kind, Record, read_file, without_mark};
 use crate::wire::Code;
 
 /// Several times a bundle with the largest record and the most signatures.
@@ -66,8 +66,8 @@ fn is_bundle(bytes: &[u8]) -> bool {
         format: String,
     }
 
-    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    serde_json::from_slice(json).is_ok_and(|Marked { format }| format.starts_with("cairn-bundle/"))
+    serde_json::from_slice(without_mark(bytes))
+        .is_ok_and(|Marked { format }| format.starts_with("cairn-bundle/"))
 }
 
 fn explain(error: Error) -> Failure {

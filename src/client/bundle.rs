@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Error, SignedRecord};
 use crate::log::{Checkpoint, Entry, InclusionProof, LogKey};
-use crate::record::{Name, Record};
+use crate::record::{Name, Record, without_mark};
 
 /// A record whose hash, signatures and inclusion in a log have been checked.
 #[derive(Debug, Clone, PartialEq)]
@@ -37,9 +37,8 @@ impl Bundle {
     /// [`Bundle::log_key`] with a key that you trust.
     pub fn open(json: &[u8]) -> Result<Self, Error> {
         let refuse = |why: &dyn std::fmt::Display| Error::unverified("not a valid bundle", why);
-        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
         let Written { format, log_key, name, record, entries, proofs } =
-            serde_json::from_slice(json).map_err(|why| refuse(&why))?;
+            serde_json::from_slice(without_mark(json)).map_err(|why| refuse(&why))?;
         if format != Self::FORMAT {
             return Err(refuse(&format_args!("its format is not {}", Self::FORMAT)));
         }

@@ -1,9 +1,5 @@
 //! What someone submits, before it is judged.
 
-use serde::de::{MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
-use serde_json::Value as Json;
-
 use super::normalise::BLANKS;
 use super::{Kind, Record, Value};
 
@@ -102,25 +98,14 @@ impl Given {
 
     /// A list, if every item is text or nothing.
     pub fn list(items: impl IntoIterator<Item = Self>) -> Self {
-        let texts =
-            items.into_iter().filter(|item| *item != Self::Nothing).map(|item| match item {
-                Self::Text(text) => Some(text),
-                _ => None,
-            });
-        texts.collect::<Option<_>>().map_or(Self::Other("a list of other things"), Self::List)
-    }
-}
-
-impl From<Json> for Given {
-    fn from(json: Json) -> Self {
-        match json {
-            Json::Null => Self::Nothing,
-            Json::String(text) => Self::Text(text),
-            Json::Array(items) => Self::list(items.into_iter().map(Self::from)),
-            Json::Bool(_) => Self::Other("true or false"),
-            Json::Number(_) => Self::Other("a number"),
-            Json::Object(_) => Self::Other("an object"),
-        }
+        items.into_iter().fold(Self::List(Vec::new()), |list, item| match (list, item) {
+            (list, Self::Nothing) => list,
+            (Self::List(mut texts), Self::Text(text)) => {
+                texts.push(text);
+                Self::List(texts)
+            }
+            _ => Self::Other("a list of other things"),
+        })
     }
 }
 
@@ -131,30 +116,5 @@ impl From<&Record> for Draft {
             Value::List(items) => Given::List(items.clone()),
         };
         Self { fields: record.fields().map(|(name, value)| (name.into(), given(value))).collect() }
-    }
-}
-
-// Written out because a map would silently keep only the last of two repeated fields.
-impl<'de> Deserialize<'de> for Draft {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct InOrder;
-
-        impl<'de> Visitor<'de> for InOrder {
-            type Value = Draft;
-
-            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str("a record: one JSON object")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Draft, A::Error> {
-                let mut fields = Vec::new();
-                while let Some((name, value)) = map.next_entry::<String, Json>()? {
-                    fields.push((name, value.into()));
-                }
-                Ok(Draft { fields })
-            }
-        }
-
-        deserializer.deserialize_map(InOrder)
     }
 }

@@ -19,7 +19,7 @@ use crate::commons::{
 };
 use crate::identity::Key;
 use crate::log::Entry;
-use crate::record::{Draft, Name, Record};
+use crate::record::{Draft, Name, Record, without_mark};
 use crate::review::Review;
 use crate::wire::{Code, Envelope, IdempotencyKey, MAX_BATCH_BYTES, MAX_BATCH_ITEMS, Problem};
 
@@ -213,9 +213,4 @@ fn one_more_than_allowed<'de, D: Deserializer<'de>>(
     }
 
     list.deserialize_seq(Opening)
-}
-
-/// A file sent as it was saved may start with a byte-order mark.
-fn without_mark(json: &[u8]) -> &[u8] {
-    json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json)
 }

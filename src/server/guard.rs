@@ -31,7 +31,7 @@ pub struct Guard(Arc<(App, Csrf<axum::Router>)>);
 
 impl Guard {
     pub fn new(app: App) -> Self {
-        let routes = CsrfLayer::new().layer(routes::all(&app).with_state(app.clone()));
+        let routes = CsrfLayer::new().layer(routes::all().with_state(app.clone()));
         Self(Arc::new((app, routes)))
     }
 

@@ -8,7 +8,6 @@ use axum::response::Response;
 
 use super::caller::Segments;
 use super::{App, Parameters, reply};
-use crate::commons::Commons;
 use crate::log::tile::Tile;
 use crate::templates::{self, Site};
 use crate::wire::{Code, MAX_FEED_ITEMS, Problem};
@@ -68,20 +67,27 @@ pub async fn entries(State(app): State<App>, query: Parameters) -> Result<Respon
             () = app.stopping() => {}
         }
     }
-    let lines = app.commons.blocking(move |commons| feed_lines(commons, from, limit)).await?;
+    let commons = app.commons.clone();
+    let lines = commons.blocking(move |_| feed_lines(&app, from, limit)).await?;
     let media_type = HeaderValue::from_static("application/x-ndjson");
     Ok(reply::typed(media_type, lines))
 }
 
-fn feed_lines(commons: &Commons, from: u64, limit: usize) -> Result<Vec<u8>, Problem> {
-    let (mut lines, mut count) = (Vec::new(), 0);
-    while count < limit && lines.len() < FEED_BYTES {
-        let items = commons.feed(from + count as u64, (limit - count).min(FEED_STEP))?;
+/// This is by far the largest reply, so it counts against the budget while it is being made too.
+fn feed_lines(app: &App, from: u64, limit: usize) -> Result<Vec<u8>, Problem> {
+    let (mut pieces, mut loan) = (Vec::new(), app.downloads.loan());
+    let (mut count, mut size) = (0, 0);
+    while count < limit && size < FEED_BYTES {
+        let items = app.commons.feed(from + count as u64, (limit - count).min(FEED_STEP))?;
         if items.is_empty() {
             break;
         }
         count += items.len();
-        items.iter().for_each(|item| item.write_line(&mut lines));
+        let mut piece = Vec::new();
+        items.iter().for_each(|item| item.write_line(&mut piece));
+        size += piece.len();
+        loan.cover(size)?;
+        pieces.push(piece.into_boxed_slice());
     }
-    Ok(lines)
+    Ok(pieces.concat())
 }

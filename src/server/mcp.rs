@@ -13,7 +13,7 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 
 use super::tools::Door;
-use super::{App, Base, Body};
+use super::{App, Base, Call};
 use crate::commons::Address;
 use crate::tools::Toolbox;
 
@@ -36,7 +36,7 @@ async fn answer(
     from: Address,
     base: Base,
     head: Parts,
-    Body(body): Body,
+    Call(body): Call,
 ) -> impl IntoResponse {
     let door = Door::new(&app, from, &base);
     // Host and Origin were checked on the way in, as for every route.

@@ -29,7 +29,7 @@ use std::sync::Arc;
 
 use tokio::sync::{Semaphore, watch};
 
-use self::body::Body;
+use self::body::{Body, Call};
 use self::budget::Budget;
 use self::caller::{Base, Parameters};
 pub use self::caller::{Hosts, PublicUrl};

@@ -10,7 +10,7 @@ use super::{
 use crate::templates::ASSETS;
 use crate::wire::{Code, Problem};
 
-pub fn all(_app: &App) -> Router<App> {
+pub fn all() -> Router<App> {
     Router::new()
         .route("/", get(pages::home))
         .route("/records", get(pages::listing))

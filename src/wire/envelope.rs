@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Code, Problem};
 use crate::identity::{Identity, Key, Signature};
-use crate::record::{Draft, MAX_DRAFT_BYTES, Record};
+use crate::record::{Draft, MAX_DRAFT_BYTES, Record, without_mark};
 use crate::spelled::spelled_as_string;
 
 /// A record and a signature that is claimed to cover it: what every door hands to the commons.
@@ -50,8 +50,7 @@ impl Envelope {
         let malformed = |part: &str, error: &dyn fmt::Display| {
             Problem::new(Code::Malformed, format!("{part}: {error}."))
         };
-        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
-        let given: Submitted = serde_json::from_slice(json)
+        let given: Submitted = serde_json::from_slice(without_mark(json))
             .map_err(|error| malformed("The body is not an envelope", &error))?;
         let signer = given.signer.parse().map_err(|error| malformed("signer", &error))?;
         let signature = given.signature.parse().map_err(|error| malformed("signature", &error))?;

@@ -73,6 +73,7 @@ fn under_a_memory_cap_a_flood_leaves_a_reader_and_a_publisher_served() {
         format!("POST {path} HTTP/1.1\r\nhost: localhost\r\ncontent-length: {length}\r\n\r\n{sent}")
     };
     let whole = |path, body: String| post(path, body.len(), &body);
+    let objects = format!("{{\"record\":{{\"tags\":[{}0]}}}}", "{\"\":0},".repeat(140_000));
     // Each kind is sent on this many connections, which are then left open and never read.
     let floods = [
         (2_500, format!("GET / HTTP/1.1\r\nx-slow: {}", "a".repeat(60_000))),
@@ -81,6 +82,9 @@ fn under_a_memory_cap_a_flood_leaves_a_reader_and_a_publisher_served() {
         (20, post("/api/records", 1024 * MIB, &"a".repeat(2 * MIB))),
         (200, "GET /api/entries HTTP/1.1\r\nhost: localhost\r\n\r\n".to_owned()),
         (20, whole("/api/preview", format!("{{\"tags\":[{}[]]}}", "[],".repeat(340_000)))),
+        (40, whole("/api/batch", format!("{{\"items\":[{objects}]}}"))),
+        (20, whole("/mcp", objects.clone())),
+        (20, whole("/a2a", objects)),
         (200, whole("/api/records", "[".repeat(100_000))),
         (200, "\0\u{1} not HTTP\r\n\r\n".to_owned()),
     ];

@@ -7,7 +7,7 @@ use super::Source;
 use crate::client::Error;
 use crate::client::feed::parse_lines;
 use crate::log::Checkpoint;
-use crate::record::MAX_DRAFT_BYTES;
+use crate::record::{MAX_DRAFT_BYTES, without_mark};
 use crate::wire::{ExportHeader, MAX_FEED_ITEMS};
 
 const RUN_BYTES: usize = 2 * 1024 * 1024;
@@ -17,8 +17,7 @@ impl Source {
     pub fn export(file: impl Read + Send + 'static, path: &Path) -> Result<Self, Error> {
         let (mut file, path) = (BufReader::with_capacity(256 * 1024, file), path.to_owned());
         let first = next_line(&mut file).map_err(Error::at(&path))?.unwrap_or_default();
-        let first = first.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&first);
-        let header = serde_json::from_slice::<ExportHeader>(first).ok();
+        let header = serde_json::from_slice::<ExportHeader>(without_mark(&first)).ok();
         let ExportHeader { log_key, checkpoint, .. } =
             header.filter(|header| header.format == ExportHeader::FORMAT).ok_or_else(|| {
                 let why = format!("its first line is not a {} header", ExportHeader::FORMAT);

@@ -5,7 +5,7 @@ use a2a::{
 };
 use serde_json::{Map, Value};
 
-use super::{Door, task, to_json};
+use super::{Call, Door, task, to_json};
 use crate::tools::Search;
 use crate::wire::{Code, Envelope, Problem};
 
@@ -69,6 +69,7 @@ fn understand_json(json: Vec<u8>) -> Result<Request, Problem> {
         let shapes = "an envelope (record, signer, signature) nor a search (query and filters)";
         Problem::new(Code::Malformed, format!("The part is neither {shapes}: {error}."))
     };
+    Call::check(&json)?;
     let object: Map<String, Value> = serde_json::from_slice(&json).map_err(neither)?;
     if object.contains_key("record") {
         return Ok(Request::Publish(json));

@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::tools::Door;
-use super::{App, Base, Body};
+use super::{App, Base, Call};
 use crate::commons::Address;
 use crate::wire::{Code, Problem};
 
@@ -30,7 +30,7 @@ async fn answer(
     from: Address,
     base: Base,
     headers: HeaderMap,
-    Body(body): Body,
+    Call(body): Call,
 ) -> Json<JsonRpcResponse> {
     let (id, outcome) = match read(&body) {
         Ok(request) => {

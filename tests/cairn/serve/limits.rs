@@ -55,6 +55,21 @@ fn deep_json_is_refused_at_every_door() {
 }
 
 #[test]
+fn a_call_with_too_many_values_is_refused_but_text_is_not_counted() {
+    let server = Server::start();
+    let call = |part| {
+        let message = json!({"messageId": "1", "role": "ROLE_USER", "parts": [part]});
+        json!({"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": message}})
+    };
+    let crowded = call(json!({"data": vec![json!({"a": 0}); 1_001]}));
+    for path in ["/a2a", "/mcp"] {
+        server.post_json(path, &crowded).problem(413, "too-large").says("2000 JSON values");
+    }
+    let punctuated = call(json!({"text": "a", "metadata": {"note": "\\\",[{".repeat(3_000)}}));
+    assert!(server.post_json("/a2a", &punctuated).expect(200).json()["result"].is_object());
+}
+
+#[test]
 fn a_refusal_is_never_much_larger_than_a_record() {
     let server = Server::start();
     let many: serde_json::Map<_, _> = (0..50_000).map(|n| (format!("f{n}"), json!(""))).collect();
