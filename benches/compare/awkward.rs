@@ -32,7 +32,7 @@ pub fn measure(crowd: usize, scratch: &Path) -> Outcome<()> {
     let filled =
         |piece: &str| piece.repeat(BODY_BYTES / (piece.len() + piece.matches('\n').count()));
     let table = |columns: usize, rows| {
-        ["|a".repeat(columns), "|-".repeat(columns), "|\n".repeat(rows)].join("\n")
+        ["|a".repeat(columns), "|-".repeat(columns), "|a\n".repeat(rows)].join("\n")
     };
     let shuffled = |seed| {
         let mut random = fastrand::Rng::with_seed(seed);
