@@ -22,7 +22,7 @@ use super::{App, Base, routes};
 use crate::templates;
 use crate::wire::{Code, Problem};
 
-const MAX_URL_BYTES: usize = 32 * 1024;
+const MAX_URL_BYTES: usize = 24 * 1024;
 const POLICY: &str = "default-src 'none'; script-src 'none'; style-src 'self'; img-src 'self'; \
                       form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 

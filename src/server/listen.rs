@@ -7,6 +7,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
@@ -20,22 +21,25 @@ use super::guard::Guard;
 const MAX_CONNECTIONS: usize = 2_048;
 /// Descriptors left for the journal, the index and the catalog.
 const RESERVED_FILES: u64 = 256;
-const MAX_HEAD_BYTES: usize = 64 * 1024;
+const MAX_HEAD_BYTES: usize = 32 * 1024;
 /// Also how long a connection may idle between requests.
 const HEAD_TIME: Duration = Duration::from_secs(10);
-/// From a request's start to the last byte of its reply, long polls included.
+/// To make a reply, long polls included, and again to send it.
 const EXCHANGE_TIME: Duration = Duration::from_secs(120);
+/// How long a connection must have been quiet before it is closed to make room.
+const GRACE_TIME: Duration = Duration::from_secs(3);
 const DRAIN_TIME: Duration = Duration::from_secs(2);
 const STOP_TIME: Duration = Duration::from_secs(30);
 
-/// When a connection's latest request began.
+/// When a connection's latest request or reply began.
 type LastActive = Arc<Mutex<Instant>>;
+type Open = HashMap<Id, (LastActive, AbortHandle)>;
 
 /// Serves until `stop` resolves, then finishes the requests in flight.
 pub async fn serve(listener: TcpListener, app: App, stop: impl Future<Output = ()>) {
     let (guard, most) = (Guard::new(app.clone()), connection_limit());
     let mut tasks = JoinSet::new();
-    let mut open = HashMap::<Id, (LastActive, AbortHandle)>::new();
+    let mut open = Open::new();
     let mut stop = pin!(stop);
     loop {
         let accepted = tokio::select! {
@@ -45,7 +49,7 @@ pub async fn serve(listener: TcpListener, app: App, stop: impl Future<Output = (
                 open.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
                 continue;
             }
-            accepted = listener.accept() => accepted,
+            accepted = room(&open, most).then(|()| listener.accept()) => accepted,
         };
         let Ok((stream, peer)) =
             accepted.inspect_err(|error| tracing::warn!(%error, "accept failed"))
@@ -55,9 +59,7 @@ pub async fn serve(listener: TcpListener, app: App, stop: impl Future<Output = (
         };
         // Refusing the newcomer would let idle connections lock everyone else out.
         if open.len() >= most {
-            let stalest =
-                open.iter().min_by_key(|(_, (active, _))| *active.lock()).map(|(id, _)| *id);
-            stalest.and_then(|id| open.remove(&id)).inspect(|(_, task)| task.abort());
+            stalest(&open).and_then(|(_, id)| open.remove(&id)).inspect(|(_, task)| task.abort());
         }
         let active = Arc::new(Mutex::new(Instant::now()));
         let task = tasks.spawn(converse(stream, peer.ip(), guard.clone(), active.clone()));
@@ -67,6 +69,20 @@ pub async fn serve(listener: TcpListener, app: App, stop: impl Future<Output = (
     app.stopping.send_replace(true);
     if timeout(STOP_TIME, async { while tasks.join_next().await.is_some() {} }).await.is_err() {
         tracing::warn!(connections = tasks.len(), "stopped before every request had finished");
+    }
+}
+
+fn stalest(open: &Open) -> Option<(Instant, Id)> {
+    open.iter().map(|(id, (active, _))| (*active.lock(), *id)).min_by_key(|(active, _)| *active)
+}
+
+/// Newcomers wait in the kernel meanwhile, so a burst of them cannot push out one being served.
+async fn room(open: &Open, most: usize) {
+    while open.len() >= most
+        && let Some((active, _)) = stalest(open)
+        && active.elapsed() < GRACE_TIME
+    {
+        sleep_until(active + GRACE_TIME).await;
     }
 }
 
@@ -81,8 +97,10 @@ async fn converse(mut stream: TcpStream, peer: IpAddr, guard: Guard, active: Las
     let _ = stream.set_nodelay(true);
     let service = hyper::service::service_fn(|request| {
         *active.lock() = Instant::now();
-        let guard = guard.clone();
-        async move { Ok::<_, Infallible>(guard.answer(request, peer).await) }
+        guard.answer(request, peer).map(|response| {
+            *active.lock() = Instant::now();
+            Ok::<_, Infallible>(response)
+        })
     });
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())

@@ -14,7 +14,7 @@ use crate::wire::{Code, MAX_FEED_ITEMS, Problem};
 
 pub const MAX_WAIT_SECONDS: u64 = 60;
 /// A reply from the feed ends early once it is this large.
-const FEED_BYTES: usize = 8 * 1024 * 1024;
+const FEED_BYTES: usize = 2 * 1024 * 1024;
 /// Entries are read this many at a time, so that large records overshoot that size but little.
 const FEED_STEP: usize = 250;
 

@@ -38,7 +38,7 @@ use crate::commons::Commons;
 
 const MAX_LONG_POLLS: usize = 256;
 /// For each direction, beyond the small allowance that every request and reply has.
-const BYTES_IN_FLIGHT: usize = 128 * 1024 * 1024;
+const BYTES_IN_FLIGHT: usize = 64 * 1024 * 1024;
 
 #[derive(Clone)]
 pub struct App(Arc<Shared>);

@@ -76,7 +76,7 @@ fn under_a_memory_cap_a_flood_leaves_a_reader_and_a_publisher_served() {
     let objects = format!("{{\"record\":{{\"tags\":[{}0]}}}}", "{\"\":0},".repeat(140_000));
     // Each kind is sent on this many connections, which are then left open and never read.
     let floods = [
-        (2_500, format!("GET / HTTP/1.1\r\nx-slow: {}", "a".repeat(60_000))),
+        (2_500, format!("GET / HTTP/1.1\r\nx-slow: {}", "a".repeat(32_000))),
         (1_200, post("/api/records", MIB, &"a".repeat(MIB - 1))),
         (80, post("/api/batch", 16 * MIB, &"a".repeat(16 * MIB - 1))),
         (20, post("/api/records", 1024 * MIB, &"a".repeat(2 * MIB))),
