@@ -50,7 +50,7 @@ async function publish(key, draft) {
   const { canonical } = await post("/api/preview", draft);
   const record = JSON.parse(canonical);
   // The server tidies the draft. It must not get a statement of its own choosing signed.
-  if (record.kind !== draft.kind) {
+  if (record.kind !== draft.kind.trim().toLowerCase().replace(/[_ ]/g, "-")) {
     throw new Error(`the draft is a ${draft.kind}, the preview a ${record.kind}`);
   }
   const der = createPublicKey(key).export({ type: "spki", format: "der" });

@@ -50,7 +50,7 @@ def publish(key: Ed25519PrivateKey, draft: dict[str, Any]) -> Any:
     canonical = post("/api/preview", draft)["canonical"]
     record = json.loads(canonical)
     # The server tidies the draft. It must not get a statement of its own choosing signed.
-    if record["kind"] != draft["kind"]:
+    if record["kind"] != draft["kind"].strip().lower().replace("_", "-").replace(" ", "-"):
         raise RuntimeError(f"the draft is a {draft['kind']}, the preview a {record['kind']}")
     signer = key.public_key().public_bytes_raw().hex()
     signature = base64.b64encode(key.sign(canonical.encode())).decode()
@@ -62,7 +62,10 @@ def main(key_file: str, *drafts: str) -> None:
     if not isinstance(key, Ed25519PrivateKey):
         sys.exit(f"{key_file} is not an Ed25519 key")
     for draft in drafts:
-        receipt = publish(key, json.loads(Path(draft).read_bytes()))
+        try:
+            receipt = publish(key, json.loads(Path(draft).read_bytes()))
+        except json.JSONDecodeError as error:
+            sys.exit(f"{draft} is not JSON: {error}")
         print(json.dumps(receipt, separators=(",", ":")))
 
 

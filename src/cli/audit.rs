@@ -84,8 +84,7 @@ pub fn print(done: &str, report: &Report, options: &Options) -> Result<(), Failu
     let count = output::count(entries, "entry", "entries");
     output::line(format_args!("{done} {count} of {}\n  root {root}", log_key.origin()))?;
     if signed < entries {
-        let unsigned = entries - signed;
-        output::line(format_args!("  no checkpoint saved there covers the last {unsigned}"))?;
+        output::line(format_args!("  {signed} of them are under a checkpoint saved there"))?;
     }
     erasures.iter().try_for_each(|(moderator, erased)| {
         let erased = output::count(erased, "record", "records");

@@ -83,7 +83,7 @@ impl Tally {
         if options.json { output::json(&result) } else { Ok(()) }
     }
 
-    pub fn conclude(self) -> Result<(), Failure> {
+    pub fn conclude(self, client: &Client) -> Result<(), Failure> {
         let Self { published, unchanged, failed, dead } = self;
         let summary = format!("{published} published, {unchanged} unchanged");
         if failed == 0 {
@@ -93,7 +93,8 @@ impl Tally {
             return Ok(());
         }
         let failure = Failure::refused(format_args!("{summary}, {failed} failed"));
-        let kept = "What the commons refused is kept with the reason: see `cairn outbox`";
+        let list = format_args!("cairn outbox --server {}", client.server());
+        let kept = format!("What the commons refused is kept with the reason. To see it: {list}");
         Err(if dead > 0 { failure.advise(kept) } else { failure })
     }
 }

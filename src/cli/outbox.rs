@@ -119,7 +119,7 @@ fn send(choice: &Choice, options: &Options) -> Result<(), Failure> {
     let identity = wanted.then(|| options.identity()).transpose()?;
     let mut tally = Tally::default();
     tally.send(letters, identity.as_ref(), &client, options)?;
-    tally.conclude()
+    tally.conclude(&client)
 }
 
 fn print(state: &str, letter: &Letter, options: &Options) -> Result<(), Failure> {

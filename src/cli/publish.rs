@@ -63,7 +63,7 @@ pub fn run(Args { paths, kind, supersedes, options }: Args) -> Result<(), Failur
     if let waiting @ 1.. = client.outbox().count_waiting()? {
         output::notice(delivery::reminder(waiting, &client));
     }
-    tally.conclude()
+    tally.conclude(&client)
 }
 
 fn read(file: &Path, kind: Option<Kind>, earlier: &[Name]) -> Result<Record, Failure> {

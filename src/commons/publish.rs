@@ -86,13 +86,19 @@ impl Commons {
         outcomes
     }
 
+    /// Fails if nobody can publish here, and says why.
+    pub fn check_open(&self) -> Result<(), Problem> {
+        if !self.is_read_only() {
+            return Ok(());
+        }
+        let instead = self.follows().map(|origin| format!("Publish at {origin}."));
+        let why = instead.as_deref().unwrap_or("Its log's private key is missing.");
+        Err(Problem::new(Code::ReadOnly, format!("This commons is read-only. {why}")))
+    }
+
     /// The checks that need no order, so that they run in parallel.
     fn screen(&self, envelope: Envelope, from: Address, alone: bool) -> Result<Screened, Problem> {
-        if self.is_read_only() {
-            let instead = self.follows().map(|origin| format!("Publish at {origin}."));
-            let why = instead.as_deref().unwrap_or("Its log's private key is missing.");
-            return Err(Problem::new(Code::ReadOnly, format!("This commons is read-only. {why}")));
-        }
+        self.check_open()?;
         let precedent = if alone {
             self.policy.precedent(&self.store.view()?, &envelope, Time::now())?
         } else {

@@ -155,8 +155,13 @@ pub(super) fn idempotency_key(headers: &HeaderMap) -> Result<Option<IdempotencyK
 pub async fn batch(
     State(app): State<App>,
     from: Address,
+    headers: HeaderMap,
     Body(json): Body<MAX_BATCH_BYTES>,
 ) -> Result<Response, Problem> {
+    if idempotency_key(&headers)?.is_some() {
+        let detail = "A batch takes no Idempotency-Key header: give each item an idempotency_key.";
+        return Err(Problem::new(Code::Malformed, detail));
+    }
     let envelopes = app.commons.blocking(move |_| read_batch(&json)).await?;
     let outcomes = app.commons.publish_all(envelopes, from).await.into_iter();
     let results = outcomes.map(|outcome| match outcome {

@@ -1,6 +1,7 @@
 //! `/llms.txt`: the text in `static/`, with this server's address and every kind's fields.
 
 use axum::Router;
+use axum::extract::State;
 use axum::routing::get;
 use itertools::Itertools;
 
@@ -11,15 +12,18 @@ use crate::record::field::{Field, Type};
 const TEXT: &str = include_str!("../../static/llms.txt");
 
 pub fn routes() -> Router<App> {
-    Router::new().route("/llms.txt", get(async |base: Base| text(&base)))
+    Router::new().route("/llms.txt", get(text))
 }
 
-fn text(base: &Base) -> String {
+async fn text(State(app): State<App>, base: Base) -> String {
+    let refusal = app.commons.check_open().err();
+    let read_only = refusal.map(|it| format!("\n**{}**\n", it.detail())).unwrap_or_default();
     let kinds = Kind::ALL.iter().map(|kind| {
         format!("- `{kind}`: {} Fields: {}.", kind.purpose(), kind.fields().map(field).format(", "))
     });
     TEXT.replace("{{kinds}}", &kinds.format("\n").to_string())
         .replace("{{base}}", &base.to_string())
+        .replace("{{read-only}}", &read_only)
 }
 
 fn field(field: &Field) -> String {

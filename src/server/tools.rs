@@ -46,7 +46,11 @@ impl Door {
     }
 
     pub async fn preview(self, preview: Preview) -> Result<Previewed, Problem> {
-        Ok(self.commons.preview(preview.record.normalise()?, self.from).await?.into())
+        let mut record = preview.record.normalise()?;
+        if let Some(signer) = preview.signer {
+            record = self.commons.blocking(move |commons| commons.restate(record, signer)).await?;
+        }
+        Ok(self.commons.preview(record, self.from).await?.into())
     }
 
     pub async fn publish(self, publish: PublishSigned) -> Result<Published, Problem> {

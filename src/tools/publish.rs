@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
 use super::{Effect, Foreign, Notice, Tool};
+use crate::identity::Key;
 use crate::log::Entry;
 use crate::record::{Draft, FieldError, Kind, Name, Record, schema};
 use crate::wire::{Code, Envelope, IdempotencyKey, Problem};
@@ -31,6 +32,9 @@ fn delegated_kind(_: &mut SchemaGenerator) -> Schema {
 pub struct Preview {
     #[schemars(schema_with = "any_kind")]
     pub record: Draft,
+    /// The key that will sign. A profile, attestation or vouch then supersedes that key's latest,
+    /// without which going back to an earlier one would be a replay and change nothing.
+    pub signer: Option<Key>,
 }
 
 impl Tool for Preview {
@@ -79,7 +83,7 @@ impl From<crate::commons::Preview> for Previewed {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PublishSigned {
-    /// The draft that you gave to preview.
+    /// The canonical text from preview, as an object.
     record: Map<String, Json>,
     /// Your Ed25519 public key, as a did:key or in 64 hex digits.
     signer: String,

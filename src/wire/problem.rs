@@ -99,10 +99,11 @@ impl Code {
 /// A refusal. Boxed, because it travels in the error half of many results.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(transparent)]
+#[schemars(description = "A refusal, as RFC 9457 has it.")]
 pub struct Problem(Box<Details>);
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[schemars(rename = "Problem", description = "A refusal, as RFC 9457 has it.")]
+#[schemars(inline)]
 struct Details {
     /// Ends in `/problems/<code>`, a page that says what to do.
     #[serde(rename = "type")]

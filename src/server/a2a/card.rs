@@ -1,11 +1,13 @@
 //! The agent card.
 
 use a2a::{AgentCapabilities, AgentCard, AgentInterface, AgentSkill};
+use axum::Json;
+use axum::extract::State;
 
-use super::Base;
+use super::{App, Base};
 use crate::tools::Notice;
 
-pub fn card(base: &Base) -> AgentCard {
+pub async fn card(State(app): State<App>, base: Base) -> Json<AgentCard> {
     let search = format!(
         "Send words as text, or a JSON object with query and any of the filters of \
          {base}/api/records. The answer is a message. {}",
@@ -18,7 +20,12 @@ pub fn card(base: &Base) -> AgentCard {
     );
     let searches = ["webhook delivered twice", r#"{"query": "refund", "kind": "postmortem"}"#];
     let envelope = r#"{"record": {"kind": "profile", "name": "Ada"}, "signer": "did:key:z6Mk…", "signature": "…"}"#;
-    AgentCard {
+    let mut skills =
+        vec![skill("search", "Search dedup schemas and postmortems", search, &searches)];
+    if !app.commons.is_read_only() {
+        skills.push(skill("publish", "Publish a signed record", publish, &[envelope]));
+    }
+    Json(AgentCard {
         name: "Cairn".into(),
         description: env!("CARGO_PKG_DESCRIPTION").into(),
         version: env!("CARGO_PKG_VERSION").into(),
@@ -33,17 +40,14 @@ pub fn card(base: &Base) -> AgentCard {
         },
         default_input_modes: owned(&["text/plain", "application/json"]),
         default_output_modes: owned(&["application/json", "text/html"]),
-        skills: vec![
-            skill("search", "Search dedup schemas and postmortems", search, &searches),
-            skill("publish", "Publish a signed record", publish, &[envelope]),
-        ],
+        skills,
         documentation_url: Some(format!("{base}/llms.txt")),
         provider: None,
         icon_url: None,
         security_schemes: None,
         security_requirements: None,
         signatures: None,
-    }
+    })
 }
 
 fn skill(id: &str, name: &str, description: String, examples: &[&str]) -> AgentSkill {

@@ -59,9 +59,19 @@ fn understand(parts: Vec<Part>) -> Result<Request, A2AError> {
     }
     match (documents.pop(), documents.is_empty()) {
         (Some(json), true) => Ok(understand_json(json)?),
+        // Search results in answer to this would read as success.
+        (None, _) if prose.iter().any(|text| holds_envelope(text)) => {
+            Err(A2AError::invalid_params(
+                "Put the envelope in a part of its own, with no prose or code fence around it.",
+            ))
+        }
         (None, _) if !prose.is_empty() => Ok(Request::Search(Search::for_words(prose.join(" ")))),
         _ => Err(A2AError::invalid_params("Send words to search for, or one part that is JSON.")),
     }
+}
+
+fn holds_envelope(text: &str) -> bool {
+    [r#""record""#, r#""signer""#, r#""signature""#].iter().all(|field| text.contains(field))
 }
 
 fn understand_json(json: Vec<u8>) -> Result<Request, Problem> {

@@ -20,9 +20,7 @@ use crate::commons::Address;
 use crate::wire::{Code, Problem};
 
 pub fn routes() -> Router<App> {
-    Router::new()
-        .route("/a2a", post(answer))
-        .route("/.well-known/agent-card.json", get(async |base: Base| Json(card::card(&base))))
+    Router::new().route("/a2a", post(answer)).route("/.well-known/agent-card.json", get(card::card))
 }
 
 async fn answer(

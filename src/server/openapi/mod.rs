@@ -145,7 +145,9 @@ fn publishing(schemas: &mut Schemas) -> Vec<Operation> {
 
 fn auditing(schemas: &mut Schemas) -> Vec<Operation> {
     let index = json!({"type": "integer", "minimum": 0});
-    let limit = json!({"type": "integer", "minimum": 1, "maximum": MAX_FEED_ITEMS});
+    let from = json!({"type": "integer", "minimum": 0, "default": 0});
+    let most = MAX_FEED_ITEMS;
+    let limit = json!({"type": "integer", "minimum": 1, "maximum": most, "default": most});
     let wait = json!({
         "type": "integer",
         "minimum": 0,
@@ -154,7 +156,7 @@ fn auditing(schemas: &mut Schemas) -> Vec<Operation> {
     });
     vec![
         Operation::get("/api/entries", "entries", "Read the log from an index on")
-            .parameter("query", "from", index.clone())
+            .parameter("query", "from", from)
             .parameter("query", "limit", limit)
             .parameter("query", "wait", wait)
             .gives("application/x-ndjson", "One item a line.", schemas.reply::<Vec<FeedItem>>()),

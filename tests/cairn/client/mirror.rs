@@ -24,6 +24,8 @@ fn a_mirror_serves_the_origin_and_signs_nothing() {
     mirror.proves(&receipt);
     assert_eq!(mirror.titles("q=charges"), ["Charged twice"]);
     ada.refused(&mirror, &postmortem("Elsewhere"), 403, "read-only").says(&origin.url);
+    mirror.get("/llms.txt").says(&format!("read-only. Publish at {}", origin.url));
+    mirror.get("/.well-known/agent-card.json").says(r#""id":"search""#).lacks(r#""id":"publish""#);
     assert!(!mirror.data().join("log.key").exists());
     await_copy(&mirror_of(&mirror), &origin);
 }

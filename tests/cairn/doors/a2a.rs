@@ -53,6 +53,16 @@ fn two_signers_may_use_one_message_id() {
 }
 
 #[test]
+fn an_envelope_inside_prose_is_not_taken_for_a_search() {
+    let (server, ada) = (Server::start(), Agent::new("ada"));
+    let envelope = ada.envelope(&ada.profile());
+    for text in [format!("Please publish this: {envelope}"), format!("```json\n{envelope}\n```")] {
+        let reply = send(&server, "m", json!({"text": text}));
+        assert!(reply["error"]["message"].as_str().unwrap().contains("a part of its own"));
+    }
+}
+
+#[test]
 fn a_search_answers_with_a_message_in_the_callers_context() {
     let server = Server::start();
     let lessons = [postmortem("Wombat outage"), schema("Wombat inbox"), schema("Other")];

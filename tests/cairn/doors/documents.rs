@@ -33,8 +33,10 @@ fn openapi_has_a_schema_for_every_kind_and_no_dangling_reference() {
     let references: Vec<_> = reply.text.split(r##""$ref":"#"##).skip(1).collect();
     assert!(references.len() > Kind::ALL.len());
     for (pointer, _) in references.iter().filter_map(|rest| rest.split_once('"')) {
-        assert!(document.pointer(pointer).is_some(), "{pointer}");
+        assert!(document.pointer(pointer).is_some_and(|to| to.get("$ref").is_none()), "{pointer}");
     }
+    let problem = &document["components"]["schemas"]["Problem"];
+    assert_eq!(problem["properties"]["detail"]["type"], "string");
 }
 
 #[test]

@@ -35,6 +35,19 @@ fn a_record_has_one_receipt_whichever_door_it_came_through() {
 }
 
 #[test]
+fn a_signer_can_go_back_to_an_earlier_attestation() {
+    let server = Server::start();
+    let (mut mcp, ada) = (over_http(&server), Agent::declared("ada", &server));
+    let subject = ada.publish(&server, &postmortem("Charged twice")).name;
+    for verdict in ["confirmed", "disputed", "confirmed"] {
+        let draft = json!({"kind": "attestation", "subject": subject, "verdict": verdict});
+        let preview = mcp.call("preview", json!({"record": draft, "signer": ada.did()}));
+        let record = serde_json::from_str(preview["canonical"].as_str().unwrap()).unwrap();
+        assert_eq!(mcp.call("publish", ada.envelope(&record))["replayed"], false);
+    }
+}
+
+#[test]
 fn a_reused_key_is_refused_with_the_first_receipt() {
     let server = Server::start();
     let (mut mcp, ada) = (over_http(&server), Agent::declared("ada", &server));

@@ -139,10 +139,12 @@ fn the_commands_in_llms_txt_run_as_written() {
     let (server, user) = (Server::start(), Cli::new());
     let text = server.get("/llms.txt").text;
     let blocks = text.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
-    shell(&user, &server, &blocks.collect::<String>())
+    let script: String = blocks.collect();
+    shell(&user, &server, &script)
         .expect(0)
         .says("fetched.json: OK")
         .says("Signature Verified Successfully");
+    shell(&user, &server, &script).expect(0).says("/receipt/3?replayed=1");
     let kinds = server.feed().into_iter().map(|line| line["entry"]["kind"].clone());
     itertools::assert_equal(kinds, ["profile", "postmortem", "profile", "postmortem"]);
 }

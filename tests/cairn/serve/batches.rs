@@ -81,6 +81,14 @@ fn a_takedown_holds_within_its_own_batch(backend: Backend) {
 }
 
 #[test]
+fn a_key_in_a_batchs_header_is_refused_and_not_ignored() {
+    let server = Server::start();
+    let batch = json!({"items": [Agent::declared("ada", &server).envelope(&postmortem("Keyed"))]});
+    let post = || server.header("Idempotency-Key", "job-7").post_json("/api/batch", &batch);
+    server.storing_nothing(post).problem(400, "malformed").says("idempotency_key");
+}
+
+#[test]
 fn a_batch_past_its_limits_is_refused_whole() {
     let server = Server::start();
     let item = Agent::declared("ada", &server).envelope(&postmortem("Never stored"));
