@@ -23,6 +23,8 @@ const PATIENCE: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(100);
 /// With no search waiting, this bounds what a crash makes it index again.
 const COMMIT_EVERY: Duration = Duration::from_secs(10);
+/// tantivy queues 10,000 documents whatever their size, and only a commit waits for it to drain.
+const COMMIT_BYTES: usize = 32 * 1024 * 1024;
 /// Only this many of a schema's newest trials give it verdicts.
 const TRIALS: usize = 100;
 
@@ -122,7 +124,7 @@ impl Worker {
         let (writer, mut progress) = self.open()?;
         let mut writer = self.announce(writer, &mut progress)?;
         let (mut position, mut committed_at) = (progress.size, Instant::now());
-        let mut idle = false;
+        let (mut idle, mut uncommitted_bytes) = (false, 0);
         while !self.shared.suspect.swap(false, Relaxed) {
             let stopping = self.shared.stopping.load(Relaxed);
             let behind =
@@ -132,17 +134,21 @@ impl Worker {
                 let erased = self.take(&mut writer, &items, &mut progress, position)?;
                 progress.needs_purge |= erased;
                 position += items.len() as u64;
+                let records = items.iter().filter_map(|item| item.content.record());
+                uncommitted_bytes += records.map(|record| record.as_bytes().len()).sum::<usize>();
             }
             let wanted = self.shared.wanted.load(Relaxed);
             let awaited = progress.size < wanted && wanted <= position;
-            let due = stopping || idle && behind == 0 || committed_at.elapsed() > COMMIT_EVERY;
+            let is_enough =
+                uncommitted_bytes > COMMIT_BYTES || committed_at.elapsed() > COMMIT_EVERY;
+            let due = stopping || idle && behind == 0 || is_enough;
             if position > progress.size && (awaited || due) {
                 if behind > MAX_BATCH_LINES {
                     tracing::info!(done = position, of = self.store.size(), "cataloguing");
                 }
                 self.commit(&mut writer, &mut progress, position)?;
                 writer = self.announce(writer, &mut progress)?;
-                committed_at = Instant::now();
+                (committed_at, uncommitted_bytes) = (Instant::now(), 0);
             }
             if stopping {
                 break;

@@ -13,7 +13,7 @@ use crate::record::Name;
 use crate::templates::{self, Site};
 use crate::wire::{Code, Problem};
 
-const CACHE_BYTES: usize = 48 * 1024 * 1024;
+const CACHE_BYTES: usize = 32 * 1024 * 1024;
 /// No longer, so that a takedown takes hold.
 const FOR_A_DAY: HeaderValue = HeaderValue::from_static("public, max-age=86400");
 

@@ -39,7 +39,7 @@ impl View {
         }
         let places = record.map(|record| places(entry, record, first == entry.index));
         let places = places.unwrap_or_default();
-        places.iter().for_each(|place| self.mention(*place, &mention(entry, record)));
+        places.iter().try_for_each(|place| self.mention(*place, &mention(entry, record)))?;
         let erases = match record.filter(|_| kind == Some(Kind::Takedown)) {
             Some(takedown) => self.take_down(takedown, entry.index)?,
             None => None,
@@ -67,8 +67,8 @@ impl View {
                 &RecordRow { signers: row.signers + 1, ..row },
             );
             self.put(Place::Signature(name, signer), None, &index);
-            self.mention(Place::Cosigners(name), &mention(entry, None));
-            self.mention(Place::CosignedBy(signer), &mention(entry, None));
+            self.mention(Place::Cosigners(name), &mention(entry, None))?;
+            self.mention(Place::CosignedBy(signer), &mention(entry, None))?;
         }
         Ok(row.first)
     }

@@ -22,7 +22,7 @@ use super::error::{AtPath, StoreError};
 use crate::durable::if_present;
 
 /// sled counts serialised bytes against this; in memory they take several times as much.
-const CACHE_BYTES: u64 = 48 * 1024 * 1024;
+const CACHE_BYTES: u64 = 24 * 1024 * 1024;
 /// Exists while sled opens. Some damage kills the process, and then the next start finds this.
 const OPENING_FILE: &str = "opening";
 

@@ -8,10 +8,10 @@ use crate::record::{Kind, Name};
 use crate::store::StoreError;
 
 /// Raise this with any change to what is stored; an index of another version is rebuilt.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 pub const MARK_KEY: &[u8] = &[0];
 
-/// Where a value lives. The first five hold one row. The others are lists of [`Mention`]s, whose
+/// Where a value lives. The first six hold one row. The others are lists of [`Mention`]s, whose
 /// keys go on with the index of the entry that made each.
 #[derive(Clone, Copy)]
 pub enum Place {
@@ -22,6 +22,9 @@ pub enum Place {
     Signature(Name, Key),
     Binding([u8; 32]),
     Signer(Key),
+    /// Some list about the record has a mention. Most records have none, and sled copies a whole
+    /// page to scan even an empty list.
+    Mentioned(Name),
     Cosigners(Name),
     CosignedBy(Key),
     /// With no way of linking given, this is the prefix of all links to the name.
@@ -71,6 +74,21 @@ impl Place {
             Self::VouchesFor(subject) => key(18, &[subject.as_bytes()]),
             Self::VouchesBy(by, None) => key(19, &[by.as_bytes()]),
             Self::VouchesBy(by, Some(subject)) => key(19, &[by.as_bytes(), subject.as_bytes()]),
+            Self::Mentioned(name) => key(20, &[name.as_bytes()]),
+        }
+    }
+
+    /// The record that this list is about, if it is about one.
+    pub fn about(self) -> Option<Name> {
+        match self {
+            Self::Cosigners(name)
+            | Self::Links(name, _)
+            | Self::Successors(name, ..)
+            | Self::Retractions(name, _)
+            | Self::Attestations(name)
+            | Self::AttestationsBy(name, _)
+            | Self::Trials(name) => Some(name),
+            _ => None,
         }
     }
 }

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use itertools::Either;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tlog_tiles::Hash;
@@ -91,12 +92,22 @@ impl View {
         self.put_bytes(place.key(), old.map(rows::encode), rows::encode(new));
     }
 
-    pub(super) fn mention(&mut self, place: Place, mention: &Mention) {
+    pub(super) fn mention(&mut self, place: Place, mention: &Mention) -> Result<(), StoreError> {
+        if let Some(name) = place.about()
+            && !self.is_mentioned(name)?
+        {
+            self.put(Place::Mentioned(name), None, &());
+        }
         let key = [place.key(), mention.index.to_be_bytes().into()].concat();
         // A record from another commons may list one name twice.
         if !self.pending.contains_key(&key) {
             self.put_bytes(key, None, rows::encode(mention));
         }
+        Ok(())
+    }
+
+    fn is_mentioned(&self, name: Name) -> Result<bool, StoreError> {
+        Ok(self.get::<()>(Place::Mentioned(name))?.is_some())
     }
 
     /// A list's mentions from entry `from` on, oldest first.
@@ -108,7 +119,7 @@ impl View {
         let range = key_range(place, from, u64::MAX);
         let pending = self.pending.range(range.clone()).map(|(_, value)| rows::decode(value));
         // Pending entries come after all stored ones.
-        self.decoded(self.index.db.range(range)).chain(pending)
+        self.decoded(place, self.index.db.range(range)).chain(pending)
     }
 
     /// A list's mentions from entries before `before`, newest first.
@@ -119,20 +130,26 @@ impl View {
     ) -> impl Iterator<Item = Result<Mention, StoreError>> {
         let range = key_range(place, 0, before);
         let pending = self.pending.range(range.clone()).rev().map(|(_, value)| rows::decode(value));
-        pending.chain(self.decoded(self.index.db.range(range).rev()))
+        pending.chain(self.decoded(place, self.index.db.range(range).rev()))
     }
 
     /// The stored mentions of every list under a prefix, in the order of their keys.
     pub(super) fn under(&self, prefix: Place) -> impl Iterator<Item = Result<Mention, StoreError>> {
-        self.decoded(self.index.db.scan_prefix(prefix.key()))
+        self.decoded(prefix, self.index.db.scan_prefix(prefix.key()))
     }
 
     fn decoded(
         &self,
+        place: Place,
         mut rows: impl Iterator<Item = sled::Result<(sled::IVec, sled::IVec)>>,
     ) -> impl Iterator<Item = Result<Mention, StoreError>> {
-        std::iter::from_fn(move || self.index.call(|| rows.next().transpose()).transpose())
-            .map(|row| rows::decode(&row?.1))
+        let mentions =
+            std::iter::from_fn(move || self.index.call(|| rows.next().transpose()).transpose())
+                .map(|row| rows::decode(&row?.1));
+        match place.about().map_or(Ok(true), |name| self.is_mentioned(name)) {
+            Ok(true) => Either::Left(mentions),
+            none => Either::Right(none.err().map(Err).into_iter()),
+        }
     }
 
     fn stored(&self, key: &[u8]) -> Result<Option<sled::IVec>, StoreError> {
