@@ -135,15 +135,20 @@ impl Commons {
         }
     }
 
+    /// With a signer, it is of the record as [`Commons::restate`] gives it.
     pub async fn preview(
         self: &Arc<Self>,
-        record: Record,
+        mut record: Record,
+        signer: Option<Key>,
         from: Address,
     ) -> Result<Preview, Problem> {
         self.quota.spend(Activity::Preview, from)?;
         let is_lesson = record.kind().is_some_and(Kind::is_lesson);
         let catalog = if is_lesson { self.catalog().await.ok() } else { None };
         self.blocking(move |commons| {
+            if let Some(signer) = signer {
+                record = commons.restate(record, signer)?;
+            }
             let mut similar = Vec::new();
             for first in catalog.map_or(Ok(Vec::new()), |(reader, _)| reader.similar(&record, 6))? {
                 let brief = commons.brief_at(first)?.map(|(brief, _)| brief);

@@ -120,11 +120,9 @@ pub async fn preview(
     let draft: Draft = serde_json::from_slice(without_mark(&json)).map_err(|error| {
         Problem::new(Code::Malformed, format!("The body is not a draft: {error}."))
     })?;
-    let mut record = draft.normalise()?;
-    if let Some(signer) = query.parse::<Key>("signer", "a did:key, or 64 hex digits")? {
-        record = app.commons.blocking(move |commons| commons.restate(record, signer)).await?;
-    }
-    Ok(reply::json(&app.commons.preview(record, from).await?))
+    let record = draft.normalise()?;
+    let signer = query.parse::<Key>("signer", "a did:key, or 64 hex digits")?;
+    Ok(reply::json(&app.commons.preview(record, signer, from).await?))
 }
 
 pub async fn publish(

@@ -45,12 +45,8 @@ impl Door {
         self.commons.blocking(review).await
     }
 
-    pub async fn preview(self, preview: Preview) -> Result<Previewed, Problem> {
-        let mut record = preview.record.normalise()?;
-        if let Some(signer) = preview.signer {
-            record = self.commons.blocking(move |commons| commons.restate(record, signer)).await?;
-        }
-        Ok(self.commons.preview(record, self.from).await?.into())
+    pub async fn preview(self, Preview { record, signer }: Preview) -> Result<Previewed, Problem> {
+        Ok(self.commons.preview(record.normalise()?, signer, self.from).await?.into())
     }
 
     pub async fn publish(self, publish: PublishSigned) -> Result<Published, Problem> {

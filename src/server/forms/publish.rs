@@ -113,7 +113,7 @@ async fn preview(
     record: Record,
     from: Address,
 ) -> Result<Response, Problem> {
-    let (preview, site) = (app.commons.preview(record.clone(), from).await?, site.clone());
+    let (preview, site) = (app.commons.preview(record.clone(), None, from).await?, site.clone());
     let page = app.commons.blocking(move |_| {
         Ok(pages::preview(&site, &record, Some(&preview), &Signing::default(), &Faults::default()))
     });
