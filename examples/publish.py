@@ -61,12 +61,12 @@ def main(key_file: str, *drafts: str) -> None:
     key = load_pem_private_key(Path(key_file).read_bytes(), password=None)
     if not isinstance(key, Ed25519PrivateKey):
         sys.exit(f"{key_file} is not an Ed25519 key")
-    for draft in drafts:
+    for file in drafts:
         try:
-            receipt = publish(key, json.loads(Path(draft).read_bytes()))
+            draft = json.loads(Path(file).read_bytes())
         except json.JSONDecodeError as error:
-            sys.exit(f"{draft} is not JSON: {error}")
-        print(json.dumps(receipt, separators=(",", ":")))
+            sys.exit(f"{file} is not JSON: {error}")
+        print(json.dumps(publish(key, draft), separators=(",", ":")))
 
 
 if __name__ == "__main__":
