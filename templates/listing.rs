@@ -65,7 +65,7 @@ pub(super) fn results(site: &Site, results: &[Found], level: u8) -> Markup {
                 }
                 p {
                     @if let Some(outcome) = found.review { (parts::outcome_badge("review: ", outcome)) " " }
-                    @for verdict in &found.trials { (parts::verdict_badge("trial: ", verdict)) " " }
+                    @for verdict in &found.trials { (super::record::verdict::badge(verdict, false)) " " }
                     (parts::byline(site, &found.brief))
                 }
             }

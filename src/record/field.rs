@@ -33,11 +33,13 @@ pub struct Field {
     pub required: bool,
     /// Whether the field is a set of its type.
     pub many: bool,
+    /// Whether its kind was released without it.
+    pub later: bool,
 }
 
 impl Field {
     pub const fn new(name: &'static str, label: &'static str, holds: Type) -> Self {
-        Self { name, label, hint: "", holds, required: false, many: false }
+        Self { name, label, hint: "", holds, required: false, many: false, later: false }
     }
 
     pub const fn hint(self, hint: &'static str) -> Self {
@@ -50,6 +52,16 @@ impl Field {
 
     pub const fn many(self) -> Self {
         Self { many: true, ..self }
+    }
+
+    pub const fn later(self) -> Self {
+        Self { later: true, ..self }
+    }
+
+    /// Its key in a file's front matter. A file may already use a later field's word for something
+    /// else, and must keep its name, so such a field is only read with a prefix.
+    pub fn front_matter_key(&self) -> String {
+        format!("{}{}", if self.later { "cairn_" } else { "" }, self.name)
     }
 
     /// What a choice's word means.

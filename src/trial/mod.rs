@@ -26,6 +26,10 @@ pub use error::TrialError;
 pub use render::Markdown;
 pub use report::{Report, Verdict};
 
+/// Names the set of scenarios that this release plays. It changes whenever a schema that passed
+/// could now fail, so a `once` from any other suite, or from none, promises less.
+pub const SUITE: &str = "2";
+
 /// Where a trial runs. It has no `Debug`, since the URL may hold a password.
 #[derive(Clone)]
 pub enum Engine {

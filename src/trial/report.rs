@@ -88,6 +88,7 @@ impl Report {
             .with("subject", subject.to_string())
             .with("engine", &self.engine)
             .with("verdict", self.verdict.to_string())
+            .with("suite", super::SUITE)
             .with("body", super::render::Markdown(self).to_string())
             .normalise()
     }

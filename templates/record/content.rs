@@ -2,10 +2,10 @@
 
 use maud::{Markup, html};
 
-use super::{links, review};
+use super::{links, review, sql};
 use crate::commons::{Dossier, Facet};
 use crate::record::field::{Field, Type};
-use crate::record::{Record, Span};
+use crate::record::{Kind, Record, Span};
 use crate::review::Review;
 use crate::templates::parts::{self, Text};
 use crate::templates::{Site, markdown};
@@ -20,20 +20,15 @@ pub fn content(
     dossier: Option<&Dossier>,
     review: Option<&Review>,
 ) -> Markup {
-    let defined = || record.kind().into_iter().flat_map(|kind| kind.fields());
-    let sql = || defined().filter(|field| field.holds == Type::Sql);
-    let mut sql = sql().filter_map(|field| Some((field.label, record.get(field.name)?))).peekable();
+    let is_trial = record.kind() == Some(Kind::Trial);
     html! {
         @if let Some(summary) = record.get("summary") { p.lead { (Text(summary)) } }
         @if let Some(dossier) = dossier { (links::remedies(site, dossier)) }
         (facts(site, record, dossier))
         @if let Some(body) = record.get("body") {
-            article.written aria-label="The author's text" { (markdown::render(body, 2)) }
+            article.written.report[is_trial] aria-label="The author's text" { (markdown::render(body, 2)) }
         }
-        @if sql.peek().is_some() {
-            h2 #sql { "SQL" }
-            @for (label, text) in sql { h3 { (label) } (parts::code_block(text)) }
-        }
+        (sql::section(record))
         @if !record.list("sources").is_empty() {
             h2 { "Sources" }
             ul { @for source in record.list("sources") { li { (parts::web_link(source)) } } }

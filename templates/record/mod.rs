@@ -5,6 +5,8 @@ mod links;
 mod opinions;
 mod provenance;
 mod review;
+mod sql;
+pub(super) mod verdict;
 
 use maud::{Markup, html};
 

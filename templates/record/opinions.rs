@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use maud::{Markup, html};
 
-use super::more;
+use super::{more, verdict};
 use crate::commons::{Dossier, List, Tally, Trial};
 use crate::record::visible::shorten;
 use crate::templates::parts::{self, Text};
@@ -11,7 +11,7 @@ use crate::templates::{Site, markdown};
 
 /// Failing schedules are shown for this many trials, and up to this many characters of each.
 const REPORTS_SHOWN: usize = 4;
-const REPORT_LENGTH: usize = 4_000;
+const REPORT_LENGTH: usize = 8_000;
 
 pub fn at_a_glance(dossier: &Dossier) -> Markup {
     let Tally { confirmed, disputed, .. } = dossier.tally;
@@ -19,8 +19,8 @@ pub fn at_a_glance(dossier: &Dossier) -> Markup {
         @if let Some(review) = &dossier.review {
             a href="#review" { (parts::outcome_badge("review: ", review.outcome)) } " "
         }
-        @for verdict in dossier.trials.items.iter().map(|trial| &trial.verdict).unique() {
-            a href="#trials" { (parts::verdict_badge("trial: ", verdict)) } " "
+        @for (word, warned) in dossier.trials.items.iter().map(verdict::gist).unique() {
+            a href="#trials" { (verdict::badge(word, warned)) } " "
         }
         @for (count, verdict) in [(confirmed, "confirmed"), (disputed, "disputed")] {
             @if count > 0 {
@@ -79,14 +79,14 @@ pub fn trials(site: &Site, dossier: &Dossier) -> Markup {
 
 fn trial(site: &Site, trial: &Trial, with_report: bool) -> Markup {
     html! {
-        h3 { (parts::verdict_badge("", &trial.verdict)) " on " bdi { (Text(&shorten(&trial.engine, 60))) } }
+        (verdict::heading(trial))
         p.meta {
             "Claimed by "
             @for card in &trial.signers { (parts::signer(site, card)) ", " }
             "in " a href=(parts::record_url(site, trial.name)) { "this report" } "."
         }
         @if let Some(report) = trial.record.get("body").filter(|_| with_report) {
-            div.written { (markdown::render(&shorten(report, REPORT_LENGTH), 4)) }
+            div.written.report { (markdown::render(&shorten(report, REPORT_LENGTH), 4)) }
         }
     }
 }

@@ -76,9 +76,13 @@ fn is_other(given: &Given) -> bool {
 /// Puts a front-matter key where it belongs, or describes it as left out.
 fn place(file: &mut FileDraft, kind: Kind, written: String, given: Given) -> Option<String> {
     let key = fold(&written);
-    match (kind.field(&key), alias_position(&key).and_then(|at| kind.field(ALIASES[at].1))) {
+    if let Some(field) = kind.field(&key).filter(|field| field.later) {
+        return Some(format!("{written} (the field is written {})", field.front_matter_key()));
+    }
+    let named = kind.fields().find(|field| field.front_matter_key() == key);
+    match (named, alias_position(&key).and_then(|at| kind.field(ALIASES[at].1))) {
         (Some(field), _) if field.many => file.draft.merge(field.name, given),
-        (Some(_), _) => file.draft.fields.push((key, given)),
+        (Some(field), _) => file.draft.fields.push((field.name.into(), given)),
         (None, None) if key == "format" && is_ours(&given) => file.draft.fields.push((key, given)),
         (None, None) => {
             let near = nearest(&key, kind.fields().map(|field| field.name))

@@ -20,7 +20,11 @@ impl Record {
             .sorted_by_key(|(name, _)| place(name).unwrap_or(usize::MAX));
         let mut markdown = String::from("---\n");
         for (name, value) in fields {
-            let name = if place(name).is_some() { name.to_owned() } else { quoted(name) };
+            let name = match self.kind().and_then(|kind| kind.field(name)) {
+                Some(field) => field.front_matter_key(),
+                None if place(name).is_some() => name.to_owned(),
+                None => quoted(name),
+            };
             let value = match value {
                 Value::Text(text) if fits_a_block(text) => {
                     format!("|-\n  {}", text.replace('\n', "\n  "))

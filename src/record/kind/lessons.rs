@@ -180,6 +180,8 @@ const SQL_DIALECT: Choices = &[
     ("portable", "runs on SQLite and PostgreSQL"),
     ("sqlite", "runs on SQLite only"),
     ("postgresql", "runs on PostgreSQL only"),
+    ("mysql", "written for MySQL or MariaDB, which a schema trial cannot run"),
+    ("other", "commands for another store, or pseudocode, which a schema trial cannot run"),
 ];
 const OUTCOMES: Choices = &[
     ("duplicate", "something happened twice"),

@@ -81,6 +81,15 @@ pub(super) static TRIAL: Definition = Definition {
                 ]),
             )
             .required(),
+            Field::new("suite", "Suite", Line(MAX_LINE))
+                .hint("Which set of scenarios gave the verdict.")
+                .later(),
+            Field::new("schedules", "Schedules", Line(MAX_LINE))
+                .hint("How many were played.")
+                .later(),
+            Field::new("warning", "Warning", Line(MAX_SUMMARY))
+                .hint("What the verdict depends on, beyond the schedules.")
+                .later(),
             Field::new("body", "Body", Markdown).hint("The report."),
         ],
     }],

@@ -1,0 +1,50 @@
+//! How one trial's verdict reads. A bare "once" would be taken for "tried once".
+
+use maud::{Markup, html};
+
+use crate::commons::Trial;
+use crate::record::visible::shorten;
+use crate::templates::parts::Text;
+
+/// A trial's verdict, and whether it carries a warning.
+pub fn gist(trial: &Trial) -> (&str, bool) {
+    (&trial.verdict, trial.verdict == "once" && trial.record.get("warning").is_some())
+}
+
+pub fn badge(verdict: &str, warned: bool) -> Markup {
+    let held = verdict == "once";
+    html! {
+        span.badge.pass[held && !warned].warn[held && warned].fail[!held] {
+            (Text(&in_brief(verdict))) @if warned { ", with a warning" }
+        }
+    }
+}
+
+fn in_brief(verdict: &str) -> String {
+    match verdict {
+        "once" => "effect happened once".into(),
+        "duplicated" => "effect duplicated".into(),
+        "lost" => "message lost".into(),
+        "stuck" => "message stuck".into(),
+        unknown => format!("verdict: {}", shorten(unknown, 30)),
+    }
+}
+
+/// The verdict as a sentence, and straight after it whatever it depends on.
+pub fn heading(trial: &Trial) -> Markup {
+    let schedules = trial.record.get("schedules").and_then(|count| count.parse::<u32>().ok());
+    let sentence = match (trial.verdict.as_str(), schedules) {
+        ("once", Some(count @ 2..)) => format!("The effect happened once in all {count} schedules"),
+        ("once", _) => "The effect happened once in every schedule tried".into(),
+        ("duplicated", _) => "The effect happened more than once".into(),
+        ("lost", _) => "A message was acknowledged without its effect".into(),
+        ("stuck", _) => "A message was never acknowledged".into(),
+        (unknown, _) => format!("The verdict was “{}”", shorten(unknown, 30)),
+    };
+    html! {
+        h3 { (Text(&sentence)) " on " bdi { (Text(&shorten(&trial.engine, 60))) } }
+        @if let Some(warning) = trial.record.get("warning") {
+            p.notice.warn { strong { "Warning: " } bdi { (Text(warning)) } }
+        }
+    }
+}
