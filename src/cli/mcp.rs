@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicBool;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 
+use super::trial::{Bench, Database};
 use super::{Failure, Options, target};
 use crate::client::{self, Bundle, Client};
 use crate::record::Record;
@@ -14,7 +15,6 @@ use crate::tools::{
     Get, Hits, PublishDraft, Published, Reading, Refusal, Reputation, ReviewSchema, Reviewed,
     RunTrial, Search, Subject, Toolbox, Tried,
 };
-use crate::trial::{self, Design, Engine};
 use crate::wire::Envelope;
 
 #[derive(clap::Args)]
@@ -23,11 +23,13 @@ pub struct Args {
     #[arg(long)]
     read_only: bool,
     #[command(flatten)]
+    database: Database,
+    #[command(flatten)]
     options: Options,
 }
 
-pub fn run(Args { read_only, options }: Args) -> Result<(), Failure> {
-    let door = Arc::new(Door { client: options.client()?, options });
+pub fn run(Args { read_only, database, options }: Args) -> Result<(), Failure> {
+    let door = Arc::new(Door { client: options.client()?, database, options });
     let tools = Toolbox::new()
         .with(|door, call| blocking(door, call, Door::search))
         .with(|door, call| blocking(door, call, Door::get))
@@ -55,6 +57,7 @@ async fn blocking<T: Send + 'static, Output: Send + 'static>(
 
 struct Door {
     client: Client,
+    database: Database,
     options: Options,
 }
 
@@ -79,8 +82,8 @@ impl Door {
 
     fn trial(&self, call: RunTrial) -> Result<Tried, Refusal> {
         let schema = self.schema(call.subject()?)?;
-        let report = Design::from_record(&schema)
-            .and_then(|design| trial::run(&design, &Engine::Sqlite, &AtomicBool::new(false)))
+        let report = Bench::new(&self.database)
+            .run(&schema, &AtomicBool::new(false))
             .map_err(Refusal::quoting)?;
         Ok(Tried::new(schema.name(), &report))
     }

@@ -19,10 +19,11 @@ pub struct RunTrial {
 impl Tool for RunTrial {
     const NAME: &str = "trial";
     const TITLE: &str = "Put a schema on trial";
-    const DESCRIPTION: &str = "Runs a dedup schema's SQL in a throwaway SQLite database, with \
-        racing duplicates and crashes, and reports whether the effect happened exactly once. A \
+    const DESCRIPTION: &str = "Runs a dedup schema's SQL in a throwaway database, with racing \
+        duplicates and crashes, and reports whether each effect happened exactly once. A \
         handler looks like: BEGIN; gate INSERT INTO seen VALUES (:key) ON CONFLICT DO NOTHING; \
-        effect; COMMIT; SQLite's single writer can hide races. Nothing is published.";
+        effect; COMMIT; The database is SQLite, unless CAIRN_POSTGRES was set for this server. \
+        A `once` holds only as far as its warnings allow. Nothing is published.";
     const EFFECT: Effect = Effect::Reads;
 
     type Output = Tried;
@@ -37,6 +38,10 @@ impl RunTrial {
 #[derive(Serialize, JsonSchema)]
 pub struct Tried {
     notice: Notice,
+    /// The verdict as a sentence, led by whatever it rests on.
+    summary: String,
+    /// What the verdict depends on that no schedule decided.
+    warnings: Vec<Foreign>,
     name: Name,
     verdict: Verdict,
     engine: String,
@@ -48,6 +53,8 @@ impl Tried {
     pub fn new(name: Name, report: &Report) -> Self {
         Self {
             notice: Notice::default(),
+            summary: report.headline(),
+            warnings: report.warnings.iter().map(Foreign::from).collect(),
             name,
             verdict: report.verdict,
             engine: report.engine.clone(),

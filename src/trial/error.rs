@@ -12,10 +12,23 @@ pub enum TrialError {
     NotASchema(String),
     #[error("this schema has no sql_handler, so there is nothing to run")]
     NoHandler,
-    #[error("this schema's sql_dialect is postgresql: run it with `cairn trial --postgres URL`")]
+    #[error(
+        "this schema's sql_dialect is postgresql: run it with `--postgres scratch`, or give \
+         a server's URL there or in CAIRN_POSTGRES"
+    )]
     NeedsPostgres,
-    #[error("this schema's sql_dialect is sqlite: run it without --postgres")]
-    NeedsSqlite,
+    #[error(
+        "no verdict: this schema is for PostgreSQL, and its pass on SQLite may rest on SQLite's \
+         single writer, since no constraint or row lock backs what its gate reads. Run it with \
+         `--postgres scratch`, or give a server's URL there or in CAIRN_POSTGRES"
+    )]
+    WrongEngine,
+    #[error(
+        "no verdict: {0}\nThe schema can still be reviewed and published. To try the design, run \
+         the real handler in a live trial, which `cairn trial --init` begins. That steps through \
+         PostgreSQL, Redis and HTTP calls, and counts effects in any store"
+    )]
+    NeedsLiveTrial(String),
     /// The SQL broke the contract, or the database refused it.
     #[error("the trial is invalid: {0}")]
     Invalid(String),
@@ -31,12 +44,12 @@ pub enum TrialError {
 }
 
 impl TrialError {
-    /// Says where in the schema an [`Invalid`](Self::Invalid) arose.
+    /// Says where in the schema the SQL was found wanting.
     pub(super) fn at(self, field: &str, line: u64, statement: &str) -> Self {
+        let located = |why| format!("{why}\n  in {field}, line {line}: {statement}");
         match self {
-            Self::Invalid(why) => {
-                Self::Invalid(format!("{why}\n  in {field}, line {line}: {statement}"))
-            }
+            Self::Invalid(why) => Self::Invalid(located(why)),
+            Self::NeedsLiveTrial(why) => Self::NeedsLiveTrial(located(why)),
             other => other,
         }
     }

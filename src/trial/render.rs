@@ -6,7 +6,11 @@ use std::fmt::{self, Display, Formatter};
 
 use itertools::Itertools;
 
-use super::report::{Answers, Report, Scenario, Step, Verdict, Worker};
+use super::moves::Worker;
+use super::report::{Answers, Report, Scenario, Step, Verdict};
+use crate::record::field::MAX_SUMMARY;
+use crate::record::visible::shorten;
+use crate::record::{Draft, DraftError, Kind, Name, Record};
 
 /// Two columns and their rule fit in 80.
 const COLUMN: usize = 37;
@@ -14,85 +18,172 @@ const COLUMN: usize = 37;
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         for scenario in &self.scenarios {
-            writeln!(f, "{:<16}{:<12}{}", scenario.name, outcome(scenario), tally(scenario))?;
+            writeln!(f, "{:<17}{:<13}{}", scenario.name, scenario.outcome(), scenario.tally())?;
         }
         if let Some(failure) = self.failure() {
-            writeln!(f, "\nThe shortest schedule that fails in the {} scenario:\n", failure.name)?;
-            writeln!(f, "  {:COLUMN$} | Worker B", "Worker A")?;
-            writeln!(f, "  {0}-+-{0}", "-".repeat(COLUMN))?;
-            for step in &failure.schedule {
-                for line in wrap(&cell(step, str::to_owned)) {
-                    match step.worker {
-                        Worker::A => writeln!(f, "  {line:COLUMN$} |")?,
-                        Worker::B => writeln!(f, "  {:COLUMN$} | {line}", "")?,
-                    }
-                }
-            }
+            writeln!(f, "\n{}\n\n{}", failure.caption(), Lanes(&failure.schedule))?;
         }
-        write!(f, "\nVerdict on {}: {}. {}", self.engine, self.verdict, meaning(self.verdict))?;
-        remarks(self).try_for_each(|remark| write!(f, "\n{remark}"))
+        write!(f, "\n{}", self.headline())?;
+        self.remarks().iter().try_for_each(|remark| write!(f, "\n{remark}"))
     }
 }
 
+/// A schedule in two columns of text, with `>` beside the step that did the harm.
+pub struct Lanes<'a>(pub &'a [Step]);
+
+impl Display for Lanes<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "  {:COLUMN$} | Worker B\n  {1}-+-{1}", "Worker A", "-".repeat(COLUMN))?;
+        for step in self.0 {
+            let margin = if step.harm.is_some() { '>' } else { ' ' };
+            let harm = step.harm.iter().flat_map(|harm| wrap(&format!("!! {harm}")));
+            for line in wrap(&cell(step, str::to_owned, str::to_owned)).into_iter().chain(harm) {
+                match step.worker {
+                    Worker::A => write!(f, "\n{margin} {line:COLUMN$} |")?,
+                    Worker::B => write!(f, "\n{margin} {:COLUMN$} | {line}", "")?,
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The verdict comes first and the schedule next, since a page may show only the beginning.
 pub struct Markdown<'a>(pub &'a Report);
 
 impl Display for Markdown<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Report { engine, verdict, scenarios, .. } = self.0;
-        writeln!(f, "Verdict on {engine}: **{verdict}**. {}\n", meaning(*verdict))?;
-        writeln!(f, "| Scenario | Verdict | Schedules |\n|---|---|---|")?;
-        for scenario in scenarios {
-            writeln!(f, "| {} | {} | {} |", scenario.name, outcome(scenario), tally(scenario))?;
-        }
+        writeln!(f, "{}", prose(&self.0.headline()))?;
         if let Some(failure) = self.0.failure() {
-            writeln!(f, "\nThe shortest schedule that fails in the {} scenario:\n", failure.name)?;
-            writeln!(f, "| Worker A | Worker B |\n|---|---|")?;
+            writeln!(f, "\n{}\n\n| Worker A | Worker B |\n|---|---|", failure.caption())?;
             for step in &failure.schedule {
+                let harm = step.harm.iter().map(|harm| format!(" **Here {}.**", prose(harm)));
+                let text = cell(step, code, prose) + &harm.collect::<String>();
                 match step.worker {
-                    Worker::A => writeln!(f, "| {} | |", cell(step, code))?,
-                    Worker::B => writeln!(f, "| | {} |", cell(step, code))?,
+                    Worker::A => writeln!(f, "| {text} | |")?,
+                    Worker::B => writeln!(f, "| | {text} |")?,
                 }
             }
         }
-        remarks(self.0).try_for_each(|remark| writeln!(f, "\n{remark}"))
+        self.0.remarks().iter().try_for_each(|remark| writeln!(f, "\n{}", prose(remark)))?;
+        writeln!(f, "\n| Scenario | Verdict | Schedules |\n|---|---|---|")?;
+        for scenario in &self.0.scenarios {
+            writeln!(f, "| {} | {} | {} |", scenario.name, scenario.outcome(), scenario.tally())?;
+        }
+        Ok(())
     }
 }
 
-fn meaning(verdict: Verdict) -> &'static str {
-    match verdict {
-        Verdict::Once => "The effect happened exactly once in every schedule tried.",
-        Verdict::Stuck => "The message was never acknowledged.",
-        Verdict::Lost => "A message was acknowledged without its effect.",
-        Verdict::Duplicated => "The effect happened more than once.",
+impl Report {
+    /// The `trial` record that says this of the schema named `subject`.
+    pub fn record(&self, subject: Name) -> Result<Record, DraftError> {
+        Draft::new(Kind::Trial)
+            .with("subject", subject.to_string())
+            .with("engine", &self.engine)
+            .with("verdict", self.verdict.to_string())
+            .with("suite", self.suite)
+            .with("schedules", self.schedules().to_string())
+            .with("warning", shorten(&self.warnings.join(" "), MAX_SUMMARY))
+            .with("body", Markdown(self).to_string())
+            .normalise()
+    }
+
+    /// The verdict in one line, led by whatever it rests on.
+    pub fn headline(&self) -> String {
+        let Self { engine, verdict, .. } = self;
+        let lead = match self.rests_on_single_writer {
+            true => "This pass may rest on SQLite's single writer. ",
+            false => "",
+        };
+        let warned = match self.warnings.len() {
+            _ if !verdict.passes() => String::new(),
+            0 => String::new(),
+            1 => ", with a warning".into(),
+            count => format!(", with {count} warnings"),
+        };
+        format!("{lead}Verdict on {engine}: {verdict}{warned}. {}", self.meaning())
+    }
+
+    /// What follows the verdict where a report gets one line.
+    pub fn in_brief(&self) -> String {
+        let Self { engine, warnings, .. } = self;
+        match (self.failure(), warnings.first()) {
+            (Some(failure), _) => format!("in the {} scenario, on {engine}", failure.name),
+            (None, Some(warning)) => format!("Warning, on {engine}: {warning}"),
+            (None, None) => format!("in all {} schedules on {engine}", self.schedules()),
+        }
+    }
+
+    fn meaning(&self) -> String {
+        let schedules = self.schedules();
+        match self.verdict {
+            Verdict::Once if self.effects.len() > 1 => {
+                format!("Each effect happened once in all {schedules} schedules.")
+            }
+            Verdict::Once => format!("The effect happened once in all {schedules} schedules."),
+            Verdict::AsPromised => {
+                format!("Each effect kept its promise in all {schedules} schedules.")
+            }
+            Verdict::Stuck => "The message was never acknowledged.".into(),
+            Verdict::Lost => "A message was acknowledged without its effect.".into(),
+            Verdict::Duplicated => "The effect happened more than once.".into(),
+        }
+    }
+
+    /// What follows the headline, the most pressing first.
+    pub fn remarks(&self) -> Vec<String> {
+        let mut remarks = Vec::new();
+        if let Some(failure) = self.failure() {
+            let counts = failure.effects.iter().map(|it| (&it.name, times(it.times)));
+            let counts = counts.map(|(name, times)| format!("{name} happened {times}"));
+            remarks.push(format!("In that schedule {}.", counts.format(", ")));
+        }
+        remarks.extend(self.warnings.iter().map(|warning| format!("Warning: {warning}")));
+        remarks.extend(self.advice.iter().cloned());
+        let answers = match self.duplicates {
+            Answers::Unanswered => "No delivery was acknowledged as a duplicate.",
+            Answers::SameResult => "Every acknowledged duplicate got the same result.",
+            Answers::Acknowledged => {
+                "Duplicates were silently acknowledged, with no stored result."
+            }
+            Answers::DifferentResults => "Duplicates of one message got different results.",
+        };
+        remarks.push(answers.into());
+        remarks.extend(self.notes.iter().cloned());
+        remarks
     }
 }
 
-fn remarks(report: &Report) -> impl Iterator<Item = &str> {
-    let answers = match report.duplicates {
-        Answers::Unanswered => "No delivery was acknowledged as a duplicate.",
-        Answers::SameResult => "Every acknowledged duplicate got the same stored result.",
-        Answers::Acknowledged => "Duplicates were silently acknowledged, with no stored result.",
-        Answers::DifferentResults => "Duplicates of one message got different results.",
-    };
-    std::iter::once(answers).chain(report.notes.iter().map(String::as_str))
-}
+impl Scenario {
+    pub fn caption(&self) -> String {
+        format!("The shortest schedule that fails in the {} scenario:", self.name)
+    }
 
-fn outcome(scenario: &Scenario) -> String {
-    scenario.verdict.map_or("skipped".into(), |verdict| verdict.to_string())
-}
+    pub fn outcome(&self) -> String {
+        self.verdict.map_or("skipped".into(), |verdict| verdict.to_string())
+    }
 
-fn tally(scenario: &Scenario) -> String {
-    let Scenario { schedules, failures, .. } = *scenario;
-    let noun = if schedules == 1 { "schedule" } else { "schedules" };
-    match scenario.skipped {
-        Some(why) => why.into(),
-        None if failures == 0 => format!("{schedules} {noun}"),
-        None => format!("{failures} of {schedules} {noun} failed"),
+    pub fn tally(&self) -> String {
+        let Self { schedules, failures, .. } = *self;
+        let noun = if schedules == 1 { "schedule" } else { "schedules" };
+        match self.skipped {
+            Some(why) => why.into(),
+            None if failures == 0 => format!("{schedules} {noun}"),
+            None => format!("{failures} of {schedules} {noun} failed"),
+        }
     }
 }
 
-fn cell(step: &Step, quote: fn(&str) -> String) -> String {
-    let note = step.note.as_ref().map(|note| format!("({note})"));
+pub fn times(count: usize) -> String {
+    match count {
+        1 => "once".into(),
+        2 => "twice".into(),
+        _ => format!("{count} times"),
+    }
+}
+
+fn cell(step: &Step, quote: fn(&str) -> String, say: fn(&str) -> String) -> String {
+    let note = step.note.as_ref().map(|note| format!("({})", say(note)));
     step.sql.as_deref().map(quote).into_iter().chain(note).join(" ")
 }
 
@@ -102,6 +193,18 @@ fn code(sql: &str) -> String {
     let fence = "`".repeat(longest_run + 1);
     let padding = if longest_run > 0 { " " } else { "" };
     format!("{fence}{padding}{}{padding}{fence}", sql.replace('|', "\\|"))
+}
+
+/// Our sentences quote names that others chose, which must not become markup.
+pub fn prose(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in text.chars() {
+        if "\\`*[]<|~&".contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped
 }
 
 /// Breaks at spaces where it can, and indents every line but the first.

@@ -2,24 +2,36 @@
 //! the same result signs the same record.
 
 use std::fmt;
-use std::ops::{Index, IndexMut};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::record::{Draft, DraftError, Kind, Name, Record};
+use super::moves::{Move, Worker};
+
+/// Names the set of scenarios that this release plays. It changes whenever a schema that passed
+/// could now fail, so a `once` from any other suite, or from none, promises less.
+pub const SUITE: &str = "2";
 
 /// The result of a trial. It is evidence about these schedules on this engine, and not a proof.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Report {
+    /// What the verdict depends on that no schedule decided, the weightiest first.
+    pub warnings: Vec<String>,
+    /// Whether this pass on SQLite could be a failure on PostgreSQL. The first warning then says so.
+    pub rests_on_single_writer: bool,
     /// The worst verdict of any scenario.
     pub verdict: Verdict,
     /// The database and its major version.
     pub engine: String,
+    pub suite: &'static str,
+    /// The names of what was counted.
+    pub effects: Vec<String>,
     pub scenarios: Vec<Scenario>,
     pub duplicates: Answers,
     /// What the verdict does not cover.
     pub notes: Vec<String>,
+    /// What to try next, after a failure.
+    pub advice: Vec<String>,
 }
 
 /// Ordered from best to worst.
@@ -27,6 +39,8 @@ pub struct Report {
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     Once,
+    /// Of a live trial only: an effect erred, but only in the way that its plan allows.
+    AsPromised,
     Stuck,
     Lost,
     Duplicated,
@@ -42,10 +56,21 @@ pub struct Scenario {
     pub skipped: Option<&'static str>,
     /// How many schedules were played.
     pub schedules: usize,
-    /// How many of those did not end in `once`.
+    /// How many of those failed.
     pub failures: usize,
     /// The shortest schedule with this verdict; empty unless it is a failure.
     pub schedule: Vec<Step>,
+    /// How often each effect happened in that schedule.
+    pub effects: Vec<Count>,
+    /// The moves that play it again.
+    #[serde(skip)]
+    pub moves: Vec<Move>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Count {
+    pub name: String,
+    pub times: usize,
 }
 
 /// A line of a schedule: a statement, what came of it, or both.
@@ -54,12 +79,9 @@ pub struct Step {
     pub worker: Worker,
     pub sql: Option<String>,
     pub note: Option<String>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
-pub enum Worker {
-    A,
-    B,
+    /// What went wrong here, on the one step that did the harm.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub harm: Option<String>,
 }
 
 /// How duplicates were acknowledged.
@@ -75,22 +97,37 @@ pub enum Answers {
 }
 
 impl Report {
+    /// Of a trial that has played nothing yet.
+    pub(super) fn new(engine: String) -> Self {
+        Self {
+            warnings: Vec::new(),
+            rests_on_single_writer: false,
+            verdict: Verdict::Once,
+            engine,
+            suite: SUITE,
+            effects: Vec::new(),
+            scenarios: Vec::new(),
+            duplicates: Answers::Unanswered,
+            notes: Vec::new(),
+            advice: Vec::new(),
+        }
+    }
+
+    pub fn schedules(&self) -> usize {
+        self.scenarios.iter().map(|scenario| scenario.schedules).sum()
+    }
+
     /// The first scenario with the trial's verdict, if that is a failure. A plain race explains
     /// more than one that a crash has cut a line short.
     pub fn failure(&self) -> Option<&Scenario> {
         let mut failed = self.scenarios.iter().filter(|scenario| scenario.failures > 0);
         failed.find(|scenario| scenario.verdict == Some(self.verdict))
     }
+}
 
-    /// The `trial` record that says this of the schema named `subject`.
-    pub fn record(&self, subject: Name) -> Result<Record, DraftError> {
-        Draft::new(Kind::Trial)
-            .with("subject", subject.to_string())
-            .with("engine", &self.engine)
-            .with("verdict", self.verdict.to_string())
-            .with("suite", super::SUITE)
-            .with("body", super::render::Markdown(self).to_string())
-            .normalise()
+impl Verdict {
+    pub fn passes(self) -> bool {
+        self <= Self::AsPromised
     }
 }
 
@@ -98,34 +135,10 @@ impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Once => "once",
+            Self::AsPromised => "as-promised",
             Self::Stuck => "stuck",
             Self::Lost => "lost",
             Self::Duplicated => "duplicated",
         })
-    }
-}
-
-impl Worker {
-    pub const BOTH: [Self; 2] = [Self::A, Self::B];
-
-    pub fn other(self) -> Self {
-        match self {
-            Self::A => Self::B,
-            Self::B => Self::A,
-        }
-    }
-}
-
-impl<T> Index<Worker> for [T; 2] {
-    type Output = T;
-
-    fn index(&self, worker: Worker) -> &T {
-        &self[worker as usize]
-    }
-}
-
-impl<T> IndexMut<Worker> for [T; 2] {
-    fn index_mut(&mut self, worker: Worker) -> &mut T {
-        &mut self[worker as usize]
     }
 }

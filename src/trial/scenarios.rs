@@ -1,270 +1,182 @@
-//! The schedules that a trial plays, and what they add up to.
+//! The scenarios that every kind of trial plays, and what their schedules add up to.
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use super::database::Database;
-use super::design::Design;
+use itertools::Itertools;
+
 use super::error::TrialError;
-use super::report::Worker::{self, A, B};
+use super::moves::Move::{self, CrashA, Deliver, Faulty, Run, Steps, Wait};
+use super::moves::Worker::{self, A, B};
+use super::moves::{Fault, Message, Pause};
 use super::report::{Answers, Report, Scenario, Verdict};
-use super::sql::Statement;
+use super::schedule::{Played, play};
 use super::stage::Stage;
-use super::tally::Message;
-use crate::record::Span;
 
-/// Enough for every interleaving of two six-statement handlers, of which there are 462.
-const MAX_INTERLEAVINGS: usize = 500;
-/// How late a retry comes when the horizon is `forever`.
-const TEN_YEARS: u64 = 3650 * 86_400;
+/// B gets the message that A has.
+pub const DUPLICATE: Move = Deliver(B, Message::First);
 
-struct Trial<'a> {
-    design: &'a Design,
-    database: &'a mut dyn Database,
+/// How far a trial may go.
+pub struct Bounds {
+    pub time: Duration,
+    /// How many interleavings a race may try, and how often each may switch by choice.
+    pub interleavings: usize,
+    pub switches: usize,
+}
+
+pub struct Trial<'a, S> {
+    pub stage: &'a mut S,
+    bounds: Bounds,
     started: Instant,
-    time_limit: Duration,
-    scenario: Scenario,
-    duplicates: Answers,
-    notes: Vec<String>,
+    /// Called with the scenario's name after each schedule.
+    progress: &'a dyn Fn(&'static str),
+    /// How many steps an undisturbed delivery takes. `repeat` finds that out.
+    pub steps: usize,
+    /// Whether the scenario under way is one in which a promise excuses a failure.
+    pub excusable: bool,
+    current: Scenario,
+    pub report: Report,
 }
 
-pub fn play_all(
-    design: &Design,
-    database: &mut dyn Database,
-    time_limit: Duration,
-) -> Result<Report, TrialError> {
-    let mut trial = Trial {
-        design,
-        database,
-        started: Instant::now(),
-        time_limit,
-        scenario: Scenario::default(),
-        duplicates: Answers::Unanswered,
-        notes: Vec::new(),
-    };
-    let scenarios = vec![
-        trial.scenario("repeat", repeat)?,
-        trial.scenario("race", race)?,
-        trial.scenario("crash", crash)?,
-        trial.scenario("race and crash", race_and_crash)?,
-        trial.scenario("stall", stall)?,
-        trial.scenario("scope", scope)?,
-        trial.scenario("another key", another_key)?,
-        trial.scenario("late retry", late_retry)?,
-    ];
-    let verdicts = scenarios.iter().filter_map(|scenario| scenario.verdict);
-    Ok(Report {
-        verdict: verdicts.fold(Verdict::Once, Verdict::max),
-        engine: trial.database.name(),
-        scenarios,
-        duplicates: trial.duplicates,
-        notes: trial.notes,
-    })
-}
+impl<'a, S: Stage> Trial<'a, S> {
+    pub fn new(
+        stage: &'a mut S,
+        engine: String,
+        bounds: Bounds,
+        progress: &'a dyn Fn(&'static str),
+    ) -> Self {
+        Self {
+            stage,
+            bounds,
+            started: Instant::now(),
+            progress,
+            steps: 0,
+            excusable: false,
+            current: Scenario::default(),
+            report: Report::new(engine),
+        }
+    }
 
-impl Trial<'_> {
-    fn scenario(
+    pub fn scenario(
         &mut self,
         name: &'static str,
-        schedules: fn(&mut Self) -> Result<(), TrialError>,
-    ) -> Result<Scenario, TrialError> {
+        schedules: impl FnOnce(&mut Self) -> Result<(), TrialError>,
+    ) -> Result<(), TrialError> {
+        self.current = Scenario { name, ..Scenario::default() };
         schedules(self)?;
-        Ok(Scenario { name, ..std::mem::take(&mut self.scenario) })
+        let scenario = std::mem::take(&mut self.current);
+        self.report.verdict = self.report.verdict.max(scenario.verdict.unwrap_or(Verdict::Once));
+        self.report.scenarios.push(scenario);
+        Ok(())
     }
 
-    /// Plays one schedule from a clean database. A has the message when `opening` is called.
-    fn play<T>(
-        &mut self,
-        opening: impl FnOnce(&mut Stage) -> Result<T, TrialError>,
-    ) -> Result<T, TrialError> {
-        if self.started.elapsed() > self.time_limit {
+    /// Says that the scenario does not apply, whatever it has played so far.
+    pub fn skip(&mut self, why: &'static str) -> Result<(), TrialError> {
+        let name = self.current.name;
+        self.current = Scenario { name, skipped: Some(why), ..Scenario::default() };
+        Ok(())
+    }
+
+    /// Plays one schedule of the scenario under way.
+    pub fn play(&mut self, moves: &[Move]) -> Result<Played, TrialError> {
+        if self.started.elapsed() > self.bounds.time {
             return Err(TrialError::Invalid(format!(
-                "it was stopped at its limit of {} seconds: make the SQL do less work",
-                self.time_limit.as_secs()
+                "it was stopped in the {} scenario, at its limit of {} seconds: make the handler \
+                 do less work",
+                self.current.name,
+                self.bounds.time.as_secs()
             )));
         }
-        let mut stage = Stage::new(self.design, self.database)?;
-        stage.deliver(A, Message::First);
-        let value = opening(&mut stage)?;
-        let played = stage.finish()?;
-
-        let scenario = &mut self.scenario;
+        let played = play(self.stage, moves, self.excusable)?;
+        let (judged, scenario) = (&played.judged, &mut self.current);
         scenario.schedules += 1;
-        if played.verdict != Verdict::Once {
+        if !judged.verdict.passes() {
             scenario.failures += 1;
             let worst = (scenario.verdict, Reverse(scenario.schedule.len()));
-            if (Some(played.verdict), Reverse(played.steps.len())) > worst {
-                scenario.schedule = played.steps;
+            if (Some(judged.verdict), Reverse(judged.steps.len())) > worst {
+                scenario.schedule.clone_from(&judged.steps);
+                scenario.effects.clone_from(&judged.effects);
+                scenario.moves = moves.to_vec();
             }
         }
-        scenario.verdict = scenario.verdict.max(Some(played.verdict));
-        self.duplicates = self.duplicates.max(played.answers);
-        Ok(value)
+        scenario.verdict = scenario.verdict.max(Some(judged.verdict));
+        self.report.duplicates = Answers::max(self.report.duplicates, judged.answers);
+        (self.progress)(scenario.name);
+        Ok(played)
     }
-}
 
-/// Calls `attempt` with 1, 2, 3… for as long as it says that there are steps left.
-fn each_count(
-    mut attempt: impl FnMut(usize) -> Result<bool, TrialError>,
-) -> Result<(), TrialError> {
-    let mut count = 1;
-    while attempt(count)? {
-        count += 1;
+    /// The second schedule has two duplicates, so that their answers can be compared.
+    pub fn repeat(&mut self) -> Result<(), TrialError> {
+        self.steps = self.play(&[Run(A), DUPLICATE])?.taken[0];
+        self.play(&[Run(A), DUPLICATE, Run(B), Deliver(A, Message::First)]).map(drop)
     }
-    Ok(())
-}
 
-/// The second schedule has two duplicates, so that their answers can be compared.
-fn repeat(trial: &mut Trial) -> Result<(), TrialError> {
-    for repeats in [&[B][..], &[B, A]] {
-        trial.play(|stage| {
-            stage.run(A)?;
-            repeats.iter().try_for_each(|&worker| {
-                stage.deliver(worker, Message::First);
-                stage.run(worker)
-            })
-        })?;
+    pub fn another_key(&mut self) -> Result<(), TrialError> {
+        self.play(&[Run(A), Deliver(B, Message::WithOtherKey)]).map(drop)
     }
-    Ok(())
-}
 
-/// Which moves are possible depends on who blocks and who loses a gate, so interleavings are found
-/// by playing. Each play follows an opening, then keeps to one worker for as long as it can; every
-/// switch that it passes up is a new opening. The queue thus orders them by number of switches.
-fn race(trial: &mut Trial) -> Result<(), TrialError> {
-    // The workers are alike, so those in which B moves first would be mirror images.
-    let mut openings = VecDeque::from([vec![A]]);
-    while let Some(opening) = openings.pop_front() {
-        if trial.scenario.schedules == MAX_INTERLEAVINGS {
-            trial.notes.push(format!(
-                "The race covers only the {MAX_INTERLEAVINGS} interleavings with fewest switches."
-            ));
-            break;
-        }
-        openings.extend(trial.play(|stage| interleave(stage, opening))?);
-        openings.truncate(MAX_INTERLEAVINGS);
-    }
-    Ok(())
-}
-
-fn interleave(stage: &mut Stage, mut moves: Vec<Worker>) -> Result<Vec<Vec<Worker>>, TrialError> {
-    stage.deliver(B, Message::First);
-    let mut current = A;
-    for &worker in &moves {
-        stage.advance(worker, 1)?;
-        current = worker;
-    }
-    let mut passed_up = Vec::new();
-    loop {
-        match (stage.can_step(current), stage.can_step(current.other())) {
-            (false, false) => return Ok(passed_up),
-            (false, true) => current = current.other(),
-            (true, true) => passed_up.push([&moves[..], &[current.other()]].concat()),
-            (true, false) => {}
-        }
-        stage.advance(current, 1)?;
-        moves.push(current);
-    }
-}
-
-fn crash(trial: &mut Trial) -> Result<(), TrialError> {
-    each_count(|steps| {
-        trial.play(|stage| {
-            stage.doomed = Some(A);
-            let more = stage.advance(A, steps)?;
-            stage.crash(A)?;
-            Ok(more)
-        })
-    })
-}
-
-fn race_and_crash(trial: &mut Trial) -> Result<(), TrialError> {
-    each_count(|a_steps| {
-        let mut a_has_more = false;
-        each_count(|b_steps| {
-            trial.play(|stage| {
-                stage.doomed = Some(A);
-                a_has_more = stage.advance(A, a_steps)?;
-                stage.deliver(B, Message::First);
-                let b_has_more = stage.advance(B, b_steps)?;
-                stage.crash(A)?;
-                Ok(b_has_more)
-            })
-        })?;
-        Ok(a_has_more)
-    })
-}
-
-fn stall(trial: &mut Trial) -> Result<(), TrialError> {
-    each_count(|steps| {
-        trial.play(|stage| {
-            let more = stage.advance(A, steps)?;
-            if more {
-                stage.note(A, "stalls");
+    /// Which moves are possible depends on who blocks and who loses a gate, so interleavings are
+    /// found by playing. Each play follows an opening, then keeps to one worker for as long as it
+    /// can; every switch that it passes up is a new opening. So fewer switches come first.
+    pub fn race(&mut self) -> Result<(), TrialError> {
+        let Bounds { interleavings, switches: most_switches, .. } = self.bounds;
+        // The workers are alike, so those in which B moves first would be mirror images.
+        let mut openings = VecDeque::from([(vec![A], 0)]);
+        while let Some((opening, switches)) = openings.pop_front() {
+            if self.current.schedules == interleavings {
+                self.report.notes.push(format!(
+                    "The race covers only the {interleavings} interleavings with fewest switches."
+                ));
+                break;
             }
-            stage.wait(B, stage.pause());
-            stage.deliver(B, Message::First);
-            stage.run(B)?;
-            Ok(more)
-        })
-    })
+            let turns = self.play(&follow(&opening))?.turns;
+            for (index, turn) in turns.iter().enumerate().skip(opening.len()) {
+                if turn.contested && switches < most_switches && openings.len() < interleavings {
+                    let so_far = turns[..index].iter().map(|earlier| earlier.worker);
+                    let switched = so_far.chain([turn.worker.other()]).collect();
+                    openings.push_back((switched, switches + 1));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A takes each of these numbers of steps, time passes, B runs, and A wakes.
+    pub fn stall(
+        &mut self,
+        after: impl IntoIterator<Item = usize>,
+        pause: Pause,
+    ) -> Result<(), TrialError> {
+        for steps in after {
+            self.play(&[Steps(A, steps), Wait(pause), DUPLICATE, Run(B)])?;
+        }
+        Ok(())
+    }
+
+    /// Each of A's steps in turn goes wrong, and `then` follows.
+    pub fn fault_each_step(&mut self, fault: Fault, then: &[Move]) -> Result<(), TrialError> {
+        for before in 0..self.steps {
+            self.play(&[&[Steps(A, before), Faulty(fault)], then].concat())?;
+        }
+        Ok(())
+    }
+
+    /// A crashes once each step has happened, before it hears so. Then `then` follows.
+    pub fn crash_after_each_step(&mut self, then: &[Move]) -> Result<(), TrialError> {
+        self.fault_each_step(Fault::Unheard, &[&[CrashA], then].concat())
+    }
+
+    /// After `opening`, B runs and A crashes. Returns how many steps B got to take before that.
+    pub fn race_and_crash(&mut self, opening: &[Move]) -> Result<usize, TrialError> {
+        let played = self.play(&[opening, &[DUPLICATE, Run(B), CrashA]].concat())?;
+        Ok(played.taken[opening.len() + 1])
+    }
 }
 
-fn scope(trial: &mut Trial) -> Result<(), TrialError> {
-    if !trial.design.scoped {
-        trial.scenario.skipped = Some("no scope is declared");
-        return Ok(());
-    }
-    trial.play(|stage| {
-        stage.run(A)?;
-        stage.note(B, "gets another message: the same key in another scope");
-        stage.deliver(B, Message::InOtherScope);
-        stage.run(B)
-    })
-}
-
-fn another_key(trial: &mut Trial) -> Result<(), TrialError> {
-    trial.play(|stage| {
-        stage.run(A)?;
-        stage.note(B, "gets another message: the next key in the same scope");
-        stage.deliver(B, Message::WithOtherKey);
-        stage.run(B)
-    })
-}
-
-fn late_retry(trial: &mut Trial) -> Result<(), TrialError> {
-    let Design { purge, retention, retry_horizon, .. } = trial.design;
-    // Without a purge, a handler may still expire keys by itself.
-    let Some(horizon) = retry_horizon.filter(|_| !purge.is_empty() || retention.is_some()) else {
-        trial.scenario.skipped = Some("needs retry_horizon, and sql_purge or retention");
-        return Ok(());
-    };
-    let seconds = match (horizon, retention) {
-        (Span::Seconds(seconds), _) => seconds,
-        (Span::Forever, Some(Span::Seconds(kept))) => TEN_YEARS.max(kept + 1),
-        (Span::Forever, _) => TEN_YEARS,
-    };
-    trial.play(|stage| {
-        stage.run(A)?;
-        stage.wait(B, seconds);
-        stage.purge(B)?;
-        stage.deliver(B, Message::First);
-        stage.run(B)
-    })?;
-    // A failure is real whatever the purge reads. A pass may only mean that nothing expired.
-    if trial.scenario.failures > 0 || purge.iter().any(Statement::reads_clock) {
-        return Ok(());
-    }
-    if purge.is_empty() {
-        let note = "There is no sql_purge: whatever retention says, keys are kept for ever \
-                    unless the handler expires them.";
-        trial.notes.extend((*retention != Some(Span::Forever)).then(|| note.into()));
-    } else if retention.is_some_and(|kept| kept < horizon) {
-        let skipped = Some("retention is below retry_horizon, but sql_purge does not use :now");
-        trial.scenario = Scenario { skipped, ..Scenario::default() };
-    } else {
-        trial.notes.push("No sql_purge reads :now, so the late retry may miss an expiry.".into());
-    }
-    Ok(())
+/// Both workers get the message and take these turns. Whoever moved last goes on.
+fn follow(opening: &[Worker]) -> Vec<Move> {
+    let turns = opening.iter().dedup_with_count().map(|(count, &worker)| Steps(worker, count));
+    let last = opening.last().map(|&worker| Run(worker));
+    [DUPLICATE].into_iter().chain(turns).chain(last).collect()
 }

@@ -106,7 +106,79 @@ fn only_once_exits_with_zero() {
     let report = cli.run(&["trial", "--json", &example("wrong-record-before-effect")]).expect(1);
     let report = report.json();
     assert_eq!((&report["verdict"], &report["engine"]), (&json!("lost"), &json!("SQLite 3")));
-    assert_eq!(report["scenarios"].as_array().unwrap().len(), 8);
+    assert_eq!(report["scenarios"].as_array().unwrap().len(), 12);
+}
+
+#[test]
+fn several_schemas_get_a_line_each_and_any_failure_fails_the_run() {
+    let cli = Cli::new();
+    let sound = fs::read_to_string(example("inbox")).unwrap();
+    cli.write("designs/README.md", "# Our designs");
+    cli.run(&["trial", "designs"]).expect(1).warns("nothing was tried");
+    cli.write("designs/inbox.md", &sound);
+    cli.run(&["trial", "designs"]).expect(0).says("once        designs/inbox.md: in all ");
+
+    cli.write("designs/old/broken.md", sound.replace("key_origin: sender", "key_origin: ["));
+    let ran = cli.run(&["trial", "designs", &example("wrong-check-then-act")]).expect(1);
+    let verdicts: Vec<_> = ran.stdout.lines().map(|line| line[..11].trim()).collect();
+    assert_eq!(verdicts, ["once", "no verdict", "duplicated"]);
+    ran.warns("2 of 3 did not pass");
+    let lines = cli.run(&["trial", "--json", "designs"]).expect(1).stdout;
+    let lines: Vec<serde_json::Value> = lines.lines().map(|it| it.parse().unwrap()).collect();
+    assert_eq!((&lines[0]["verdict"], lines[1]["error"].is_string()), (&json!("once"), true));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL's server programs"]
+fn a_scratch_server_comes_and_goes() {
+    let user = User::new();
+    user.trial("effect keyed", &["--postgres", "scratch"]).expect(0).says("on PostgreSQL");
+    let mut trial = user.start("SELECT pg_sleep(2); effect", &["--postgres", "scratch"]);
+    let mut folder = None;
+    eventually("the server runs", || {
+        let children =
+            run(Command::new("pgrep").args(["-a", "-P", &trial.id().to_string()])).stdout;
+        folder = children
+            .split_whitespace()
+            .find(|word| word.contains("cairn-postgres-"))
+            .map(str::to_owned);
+        folder.is_some() || trial.try_wait().unwrap().is_some()
+    });
+    interrupt(trial);
+    let folder = folder.unwrap();
+    assert!(!fs::exists(&folder).unwrap());
+    run(Command::new("pgrep").args(["-f", &folder])).expect(1);
+}
+
+#[test]
+fn a_page_explains_the_notation_and_says_a_verdict_as_a_sentence() {
+    let (server, cli) = (Server::start(), Cli::new());
+    let key = cli.key_file(&Agent::declared("ada", &server));
+    let page = |file: &str| {
+        for command in [&["publish", file][..], &["trial", file, "--publish"]] {
+            run(cli.command(command).args(["--server", &server.url, "--key", &key]));
+        }
+        server.get(&format!("/r/{}", cli.run(&["name", file]).stdout.trim())).expect(200)
+    };
+    page(&example("inbox"))
+        .says("The effect happened once in all 105 schedules")
+        .says("That check is the guard");
+    page(&example("wrong-check-then-act"))
+        .says("<strong>Here the effect happens a second time.</strong>");
+    let blind = fs::read_to_string(example("inbox")).unwrap().replace(":key", "lower(:key)");
+    page(cli.write("blind.md", blind).to_str().unwrap()).says("with a warning").says("letter case");
+}
+
+#[test]
+fn a_file_that_already_said_suite_keeps_its_name() {
+    let cli = Cli::new();
+    let name = |line: &str| {
+        let fields = format!("kind: trial\nsubject: {}\nengine: E\nverdict: once", "ab".repeat(32));
+        cli.write("trial.md", format!("---\n{fields}\n{line}\n---\n"));
+        cli.run(&["name", "trial.md"]).expect(0).stdout
+    };
+    assert_eq!(name("suite: nightly"), name(""));
+    assert_ne!(name("cairn_suite: 2"), name(""));
 }
 
 #[test]
@@ -147,6 +219,7 @@ fn two_agents_with_one_result_sign_one_record() {
     assert_eq!(trial["entries"].as_array().unwrap().len(), 2);
     assert_eq!(trial["record"]["subject"], subject.trim());
     assert_eq!(trial["record"]["verdict"], "duplicated");
+    assert_eq!(trial["record"]["suite"], first["suite"]);
 }
 
 #[test]

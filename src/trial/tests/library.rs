@@ -25,16 +25,23 @@ fn each_has_its_verdict(engine: &Engine) {
     ] {
         let report = expect(engine, edited(name, "", ""), verdict);
         assert_eq!(report.duplicates, duplicates, "{name}");
-        assert!(report.scenarios.iter().all(|scenario| scenario.schedules > 0), "{report}");
+        assert_eq!(report.warnings, [""; 0], "{name}");
+        let mut skipped = report.scenarios.iter().filter(|scenario| scenario.schedules == 0);
+        assert!(skipped.all(|scenario| scenario.name == "clock edge"), "{report}");
     }
 }
 
 fn each_breaks_as_its_page_says(engine: &Engine) {
     for (name, from, to, failures) in [
         ("inbox", "effect;", "effect external;", &["crash", "race and crash"][..]),
-        ("inbox", "30 * 86400", "7 * 86400", &["late retry"]),
+        ("inbox", "30 * 86400", "7 * 86400", &["crash", "stall", "late retry", "clock edge"]),
         ("fenced-lease", "gate UPDATE", "UPDATE", &["stall"]),
-        ("forwarded-key", "keyed;", "external;", &["race", "crash", "race and crash", "stall"]),
+        (
+            "forwarded-key",
+            "keyed;",
+            "external;",
+            &["race", "crash", "race and crash", "stall", "clock edge"],
+        ),
     ] {
         let report = expect(engine, edited(name, from, to), "duplicated");
         assert_eq!(failed_scenarios(&report), failures, "{name} with {to}");

@@ -1,5 +1,9 @@
 //! Trials run on real databases. What needs the whole command is tested with the binary.
 
+mod caveats;
+mod clocks;
+mod declared;
+mod gates;
 mod library;
 mod postgres;
 mod reports;
@@ -11,8 +15,7 @@ use std::sync::atomic::AtomicBool;
 use super::{Design, Engine, Report, TrialError, run};
 use crate::record::{Draft, Kind};
 
-const SEEN: &str =
-    "CREATE TABLE seen (scope text, k text, result text, at bigint, PRIMARY KEY (scope, k))";
+const SEEN: &str = "CREATE TABLE seen (scope text NOT NULL, k text NOT NULL, result text, at bigint, PRIMARY KEY (scope, k))";
 const CLAIM: &str =
     "gate INSERT INTO seen VALUES (:scope, :key, :attempt, :now) ON CONFLICT DO NOTHING";
 const CHECK: &str =
@@ -80,6 +83,10 @@ fn expect_invalid(engine: &Engine, draft: Draft, words: &str) -> String {
         Err(TrialError::Invalid(why)) if why.contains(words) => why,
         other => panic!("expected an invalid trial that says {words:?}: {other:#?}"),
     }
+}
+
+fn scenario<'a>(report: &'a Report, name: &str) -> &'a super::report::Scenario {
+    report.scenarios.iter().find(|scenario| scenario.name == name).unwrap()
 }
 
 fn failed_scenarios(report: &Report) -> Vec<&str> {

@@ -4,15 +4,6 @@ use super::*;
 use crate::trial::Engine::Sqlite;
 
 #[test]
-fn a_pass_says_that_one_writer_can_hide_races() {
-    for begin in ["BEGIN", "BEGIN IMMEDIATE"] {
-        let handler = format!("{begin}; {CHECK}; effect; {NOTE}; COMMIT");
-        let report = expect(&Sqlite, schema(SEEN_WITHOUT_KEY, &handler), "once");
-        assert!(report.to_string().contains("single writer can hide races"), "{report}");
-    }
-}
-
-#[test]
 fn a_writer_waits_unless_it_has_already_read() {
     let races = |first| {
         let handler = format!("BEGIN; {first}; {NOTE}; effect external; COMMIT");

@@ -43,39 +43,45 @@ fn a_short_retention_is_caught_by_the_late_retry(engine: &Engine) {
     expect(engine, purged("1d"), "once");
     for horizon in ["86401s", "forever"] {
         let report = expect(engine, purged(horizon), "duplicated");
-        assert_eq!(failed_scenarios(&report), ["late retry"]);
+        assert!(failed_scenarios(&report).contains(&"late retry"), "{report}");
     }
     let expiring = format!("DELETE FROM seen WHERE at < :now - 86400; {}", inbox());
     let expiring = schema(SEEN, &expiring).with("retention", "1d").with("retry_horizon", "4d");
-    assert_eq!(failed_scenarios(&report(engine, expiring)), ["late retry"]);
+    assert!(failed_scenarios(&report(engine, expiring)).contains(&"late retry"));
 }
 
 fn a_late_retry_that_could_not_expire_a_key_says_so(engine: &Engine) {
     let short = || schema(SEEN, &inbox()).with("retention", "1h").with("retry_horizon", "3d");
-    let late = |report: &Report| report.scenarios.last().unwrap().clone();
-
-    let unclocked = short().with("sql_purge", "DELETE FROM seen WHERE at < 0");
-    let untested = late(&expect(engine, unclocked, "once"));
-    assert_eq!(untested.verdict, None);
-    assert!(untested.skipped.unwrap().contains("does not use :now"));
+    for draft in [short(), short().with("sql_purge", "DELETE FROM seen WHERE at < 0")] {
+        let report = expect(engine, draft, "once");
+        assert!(report.warnings[0].contains("forgot no key"), "{report}");
+    }
     expect(engine, short().with("sql_purge", "DELETE FROM seen"), "duplicated");
-
-    let unpurged = expect(engine, short(), "once");
-    assert_eq!(late(&unpurged).verdict, Some(unpurged.verdict));
-    assert!(unpurged.to_string().contains("kept for ever"), "{unpurged}");
 }
 
 fn another_key_must_have_its_own_effect(engine: &Engine) {
     let gated_on = |column| schema(SEEN, &inbox().replace(":key", column));
     for column in [":scope", ":hash"] {
-        assert_eq!(failed_scenarios(&expect(engine, gated_on(column), "lost")), ["another key"]);
+        assert_eq!(expect(engine, gated_on(column), "lost").failure().unwrap().name, "another key");
     }
     expect(engine, gated_on(":hash").with("key_origin", "content"), "once");
 
     let setup = "CREATE TABLE marks (scope text PRIMARY KEY, k text)";
     let sequence = "BEGIN; gate INSERT INTO marks VALUES (:scope, :key)
         ON CONFLICT (scope) DO UPDATE SET k = :key WHERE marks.k < :key; effect; COMMIT";
-    expect(engine, schema(setup, sequence), "once");
+    assert_eq!(
+        failed_scenarios(&expect(engine, schema(setup, sequence), "lost")),
+        ["out of order"]
+    );
+    let last_seen = schema(setup, &sequence.replace("<", "<>"));
+    assert_eq!(failed_scenarios(&expect(engine, last_seen, "duplicated")), ["after others"]);
+
+    // A sequence that waits for what is missing is sound.
+    let setup = "CREATE TABLE mark AS SELECT CAST(0 AS bigint) AS top";
+    let next = "BEGIN; gate UPDATE mark SET top = top + 1 WHERE top + 1 = CAST(:key AS bigint);
+        effect; COMMIT";
+    let replay = "SELECT 1 FROM mark WHERE top >= CAST(:key AS bigint)";
+    expect(engine, schema(setup, next).with("sql_replay", replay).without("scope"), "once");
 }
 
 fn a_claim_that_never_lapses_is_stuck(engine: &Engine) {
@@ -90,7 +96,7 @@ fn every_interleaving_is_played(engine: &Engine) {
     // Half of the 8-choose-4 ways to merge two runs of four steps: those in which A goes first.
     let report = expect(engine, schema("", "SELECT 1; SELECT 2; SELECT 3; effect keyed"), "once");
     let played: Vec<_> = report.scenarios.iter().map(|scenario| scenario.schedules).collect();
-    assert_eq!(played, [2, 35, 4, 16, 4, 1, 1, 0]);
+    assert_eq!(played, [2, 35, 4, 16, 4, 1, 1, 1, 4, 2, 0, 0]);
 }
 
 fn a_result_that_is_made_afresh_is_noticed(engine: &Engine) {
@@ -136,6 +142,14 @@ fn sql_that_breaks_the_contract_has_no_verdict(engine: &Engine) {
         ("SELECT 'open; effect", "Unterminated string"),
         ("SELECT :tenant; effect", ":tenant is not a parameter"),
         ("SELECT $1; effect", "$1 is not a parameter"),
+        ("SELECT 1 WHERE 'a' IN (?, ?); effect", "? is not a parameter: use :scope"),
+        ("SELECT 1 FROM seen WHERE k=? AND true; effect", "? is not a parameter"),
+        ("SELECT 1 FROM seen WHERE k = %s; effect", "%s is not a parameter"),
+        ("SELECT 1 FROM seen WHERE k=%(key)s; effect", "%(key)s is not a parameter"),
+        ("SELECT 1 FROM seen WHERE k = @key; effect", "@key is not a parameter"),
+        ("SELECT 1 FROM seen WHERE k = {key}; effect", "{key} is not a parameter"),
+        ("effect extrenal", "too like `external`"),
+        ("effect one two", "with its `;`"),
         ("SELECT 1", "no effect"),
         ("effect\nCOMMIT", "with its `;`"),
         ("gate; effect", "`gate` goes in front"),

@@ -1,6 +1,7 @@
 //! Trials on a PostgreSQL server, in a throwaway database, as a login without privileges.
 
 mod scratch;
+mod server;
 mod session;
 mod wipe;
 mod workers;
@@ -11,16 +12,27 @@ use std::time::Duration;
 use tokio::runtime::{self, Runtime};
 
 use self::scratch::Scratch;
+pub use self::server::ScratchServer;
 use self::workers::Workers;
 use super::database::{Database, Progress, Reset, Work};
 use super::design::Design;
-use super::error::TrialError;
-use super::report::{Report, Worker};
-use super::scenarios;
+use super::suite;
+use crate::trial::error::{TrialError, one_line};
+use crate::trial::moves::Worker;
+use crate::trial::report::Report;
 
 const TIME_LIMIT: Duration = Duration::from_secs(300);
 
 pub fn run(design: &Design, url: &str, cancel: &AtomicBool) -> Result<Report, TrialError> {
+    for statement in design.statements() {
+        if let Some(clock) = &statement.fixed_clock {
+            return Err(statement.invalid(format!(
+                "the trial cannot move the clock that {} reads: use now(), CURRENT_DATE or :now, \
+                 outside any string",
+                one_line(clock)
+            )));
+        }
+    }
     let config = crate::postgres::config(url)?;
     let runtime = runtime::Builder::new_current_thread()
         .enable_all()
@@ -29,7 +41,7 @@ pub fn run(design: &Design, url: &str, cancel: &AtomicBool) -> Result<Report, Tr
     let scratch = runtime.block_on(Scratch::reach(config))?;
     let report = runtime.block_on(Workers::hire(&scratch, cancel)).and_then(|workers| {
         let mut database = Postgres { design, runtime: &runtime, workers, wipe: None };
-        scenarios::play_all(design, &mut database, TIME_LIMIT)
+        suite::play_all(design, &mut database, TIME_LIMIT)
     });
     runtime.block_on(scratch.remove())?;
     report
@@ -87,5 +99,9 @@ impl Database for Postgres<'_> {
 
     fn ledger(&mut self) -> Result<Vec<String>, TrialError> {
         self.runtime.block_on(self.workers.drain_ledger())
+    }
+
+    fn nullable_unique_columns(&mut self) -> Result<Vec<(String, String)>, TrialError> {
+        self.runtime.block_on(self.workers.nullable_unique_columns())
     }
 }

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::error::TrialError;
-use super::report::Worker;
 use super::sql::Statement;
+use crate::trial::error::TrialError;
+use crate::trial::moves::Worker;
 
 /// How long one statement may run. Time spent waiting for the other worker does not count.
 pub const STATEMENT_DEADLINE: Duration = Duration::from_secs(5);
@@ -36,6 +36,20 @@ pub trait Database {
 
     /// The tokens committed to the ledger since the last reset.
     fn ledger(&mut self) -> Result<Vec<String>, TrialError>;
+
+    /// The table and name of each column of a unique key that a caller could leave NULL.
+    fn nullable_unique_columns(&mut self) -> Result<Vec<(String, String)>, TrialError>;
+
+    /// Whether transactions that write can never overlap.
+    fn has_single_writer(&self) -> bool {
+        false
+    }
+
+    /// On an engine with a single writer, copies every table for this worker alone. Returns common
+    /// table expressions that put the copies in the tables' place, if there are any.
+    fn copy_tables(&mut self, _: Worker) -> Result<Option<String>, TrialError> {
+        Ok(None)
+    }
 }
 
 #[derive(PartialEq, Eq)]
@@ -58,6 +72,15 @@ pub struct Arguments {
     pub hash: String,
     pub attempt: String,
     pub now: i64,
+    /// What the database's own clock says, if the SQL ever asks it.
+    pub clock: Option<Times>,
+}
+
+/// In milliseconds since 1970.
+#[derive(Clone, Copy)]
+pub struct Times {
+    pub transaction: i64,
+    pub statement: i64,
 }
 
 pub enum Progress {
@@ -69,10 +92,48 @@ pub enum Reply {
     Rows {
         touched: bool,
         first: Option<Row>,
+        answer: Answer,
     },
     UniqueViolation,
     /// The database gave up on the transaction, in these words of ours. Trying again may work.
     Aborted(&'static str),
+    /// Any other error, in the database's words.
+    Error(String),
+}
+
+/// What a row says, if its statement is a gate. Of several rows, the greatest counts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Answer {
+    No,
+    /// It wins like any row, but its author may have meant no.
+    Zero,
+    Yes,
+    Unclear,
+}
+
+/// One column of a row, as far as a gate cares.
+#[derive(Clone, Copy)]
+pub enum Cell {
+    /// A boolean that the statement worked out. NULL is not true.
+    Test(bool),
+    /// A table's boolean column.
+    Flag(bool),
+    /// Any other expression that gave 0 or NULL.
+    Zero,
+    Other,
+}
+
+impl Answer {
+    /// Among several columns only a test decides, so `RETURNING *` wins whatever flags the row has.
+    pub fn of(row: &[Cell]) -> Self {
+        let has = |truth| row.iter().any(|cell| matches!(cell, Cell::Test(it) if *it == truth));
+        match (row, has(true), has(false)) {
+            (_, true, true) => Self::Unclear,
+            ([Cell::Flag(false)], ..) | (_, _, true) => Self::No,
+            ([Cell::Zero], ..) => Self::Zero,
+            _ => Self::Yes,
+        }
+    }
 }
 
 /// Columns in an engine's own encoding, good only for comparing.
@@ -85,12 +146,4 @@ pub fn overdue() -> TrialError {
 
 pub fn left_open() -> TrialError {
     TrialError::Invalid("a transaction was left open: end it with COMMIT".into())
-}
-
-/// 128 bits that the schema's SQL cannot guess.
-pub fn secret() -> Result<String, TrialError> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes)
-        .map_err(|error| TrialError::Environment(format!("could not get random bytes: {error}")))?;
-    Ok(hex::encode(bytes))
 }

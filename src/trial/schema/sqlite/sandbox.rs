@@ -1,123 +1,51 @@
 //! A SQLite connection on which a stranger's SQL can reach no file, no extension and no ledger,
 //! and can spend only so much time, memory and disk.
 
+use std::cell::OnceCell;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use itertools::Itertools;
 use rusqlite::config::DbConfig;
-use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
+use rusqlite::hooks::AuthContext;
 use rusqlite::limits::Limit;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, ToSql, ffi};
 
-use crate::trial::database::{Arguments, Progress, Reply, Row, STATEMENT_DEADLINE, Work, overdue};
+use super::clock::Clock;
+use super::watch::{INSTRUCTIONS_PER_CHECK, LEDGER, MAX_INSTRUCTIONS, Running, Watch};
 use crate::trial::error::{TrialError, one_line};
+use crate::trial::schema::database::{
+    Answer, Arguments, Cell, Progress, Reply, Row, Work, overdue,
+};
+use crate::trial::schema::sql::Shape;
 
-const LEDGER: &str = "cairn_ledger";
 const MAX_VALUE_BYTES: i32 = 128 * 1024;
 /// 16 MiB of database, and 256 MiB of memory, which is also where sorting happens.
 const SETTINGS: &str = "PRAGMA synchronous = OFF; PRAGMA max_page_count = 4096;
     PRAGMA temp_store = MEMORY; PRAGMA hard_heap_limit = 268435456;";
-/// Counting instructions stops an endless query long before the clock would.
-const MAX_INSTRUCTIONS: u32 = 10_000_000;
-const INSTRUCTIONS_PER_CHECK: u32 = 100;
-
-/// The statement that is running, as the trial's thread and the one waiting for it both see it.
-#[derive(Default)]
-pub struct Watch {
-    stopped: AtomicBool,
-    running: Mutex<Option<Running>>,
-}
-
-struct Running {
-    since: Instant,
-    instructions: u32,
-    /// Whether the SQL is the schema's rather than ours.
-    confined: bool,
-    /// Whether SQLite asked to wait for a lock. It does not when waiting could never help.
-    would_wait: bool,
-    denied: Option<&'static str>,
-}
-
-impl Watch {
-    pub fn stop(&self) {
-        self.stopped.store(true, Relaxed);
-    }
-
-    /// Whether a statement is well past its deadline and has still not noticed.
-    pub fn is_wedged(&self) -> bool {
-        let patience = STATEMENT_DEADLINE + Duration::from_secs(1);
-        self.with(|running| running.since.elapsed() > patience)
-    }
-
-    fn with<T: Default>(&self, look: impl FnOnce(&mut Running) -> T) -> T {
-        self.running.lock().as_mut().map(look).unwrap_or_default()
-    }
-
-    fn should_interrupt(&self) -> bool {
-        self.with(|running| {
-            running.instructions += INSTRUCTIONS_PER_CHECK;
-            running.instructions > MAX_INSTRUCTIONS
-                || running.since.elapsed() > STATEMENT_DEADLINE
-                || self.stopped.load(Relaxed)
-        })
-    }
-
-    fn authorize(&self, action: AuthAction) -> Authorization {
-        let ruling = self.with(|running| {
-            let ruling = running.confined.then(|| rule_on(action))?;
-            running.denied = running.denied.or(ruling.err());
-            Some(ruling.unwrap_or(Authorization::Deny))
-        });
-        ruling.unwrap_or(Authorization::Allow)
-    }
-}
-
-fn rule_on(action: AuthAction) -> Result<Authorization, &'static str> {
-    match action {
-        AuthAction::Attach { .. } | AuthAction::Detach { .. } => {
-            Err("a trial may not reach files, so ATTACH and VACUUM are refused")
-        }
-        AuthAction::Function { function_name: "load_extension" | "fts3_tokenizer" }
-        | AuthAction::CreateVtable { .. }
-        | AuthAction::Unknown { .. } => Err("a trial may not use extensions or virtual tables"),
-        AuthAction::Pragma { pragma_name, .. } => match pragma_name.to_ascii_lowercase().as_str() {
-            "foreign_keys" | "defer_foreign_keys" | "recursive_triggers" => {
-                Ok(Authorization::Allow)
-            }
-            // Real schemas often begin with these, and the runner has its own.
-            "journal_mode" | "synchronous" | "busy_timeout" => Ok(Authorization::Ignore),
-            _ => Err("a trial may not use this PRAGMA"),
-        },
-        AuthAction::Read { table_name, .. }
-        | AuthAction::Insert { table_name }
-        | AuthAction::Update { table_name, .. }
-        | AuthAction::Delete { table_name }
-        | AuthAction::DropTable { table_name }
-        | AuthAction::AlterTable { table_name, .. }
-        | AuthAction::CreateIndex { table_name, .. }
-        | AuthAction::CreateTrigger { table_name, .. }
-        | AuthAction::CreateTempTrigger { table_name, .. }
-            if table_name.eq_ignore_ascii_case(LEDGER) =>
-        {
-            Err("the SQL touches the ledger, which only `effect` may do")
-        }
-        _ => Ok(Authorization::Allow),
-    }
-}
+/// SQLite lets a primary key be NULL too, but only one of several columns is likely to be left out.
+const NULLABLE_UNIQUE_COLUMNS: &str = "SELECT t.name, c.name
+    FROM sqlite_schema t, pragma_index_list(t.name) i, pragma_index_info(i.name) part,
+        pragma_table_info(t.name) c
+    WHERE t.type = 'table' AND i.[unique] AND c.name = part.name AND NOT c.[notnull]
+        AND (i.origin <> 'pk' OR (SELECT count(*) FROM pragma_index_info(i.name)) > 1)";
 
 pub struct Sandbox {
     connection: Connection,
     watch: Arc<Watch>,
+    /// Installed once the SQL is known to need it.
+    clock: OnceCell<Arc<Clock>>,
 }
 
 impl Sandbox {
     pub fn open(path: &Path, watch: &Arc<Watch>) -> Result<Self, TrialError> {
         let connection = Connection::open(path).and_then(|connection| confine(connection, watch));
-        Ok(Self { connection: connection.map_err(broken)?, watch: watch.clone() })
+        Ok(Self {
+            connection: connection.map_err(broken)?,
+            watch: watch.clone(),
+            clock: OnceCell::new(),
+        })
     }
 
     pub fn create_ledger(&self) -> Result<(), TrialError> {
@@ -142,46 +70,99 @@ impl Sandbox {
         Ok(())
     }
 
+    pub fn nullable_unique_columns(&self) -> Result<Vec<(String, String)>, TrialError> {
+        let mut statement = self.connection.prepare(NULLABLE_UNIQUE_COLUMNS).map_err(broken)?;
+        statement.query_map([], |row| row.try_into()).and_then(Iterator::collect).map_err(broken)
+    }
+
+    pub fn copy_tables(&self) -> Result<Option<String>, TrialError> {
+        let listing = "SELECT printf('\"%w\"', name) FROM sqlite_schema
+            WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite_%' AND name <> ?1";
+        let mut listing = self.connection.prepare(listing).map_err(broken)?;
+        let tables: Vec<String> = listing
+            .query_map([LEDGER], |row| row.get(0))
+            .and_then(Iterator::collect)
+            .map_err(broken)?;
+        let mut copies = Vec::new();
+        for (number, table) in tables.iter().enumerate() {
+            // A view is the schema's own SQL, so this is confined like the rest of it.
+            let copy = format!("CREATE TEMP TABLE cairn_copy_{number} AS SELECT * FROM {table}");
+            let (copied, _) = self.watch.over(true, || self.connection.execute_batch(&copy));
+            copied.map_err(|error| TrialError::Invalid(one_line(&error.to_string())))?;
+            copies.push(format!("{table} AS (SELECT * FROM cairn_copy_{number})"));
+        }
+        Ok((!copies.is_empty()).then(|| copies.join(", ")))
+    }
+
     pub fn execute(&self, work: &Work) -> Result<Progress, TrialError> {
-        *self.watch.running.lock() = Some(Running {
-            since: Instant::now(),
-            instructions: 0,
-            confined: matches!(work, Work::Sql(..)),
-            would_wait: false,
-            denied: None,
-        });
-        let result = match work {
+        let (result, ran) = self.watch.over(matches!(work, Work::Sql(..)), || match work {
             Work::Sql(statement, arguments) => {
-                let Arguments { scope, key, hash, attempt, now } = arguments;
+                let Arguments { scope, key, hash, attempt, now, clock } = arguments;
+                if let Some(times) = clock {
+                    self.clock()?.set(times.statement);
+                }
                 let values: [&dyn ToSql; 5] = [scope, key, hash, attempt, now];
-                self.query(&statement.for_sqlite, &values[..statement.parameters])
+                self.query(
+                    &statement.for_sqlite,
+                    &values[..statement.parameters],
+                    &statement.shapes,
+                )
             }
             Work::Effect(token) => {
-                self.query(&format!("INSERT INTO main.{LEDGER} VALUES (?1)"), &[token])
+                self.query(&format!("INSERT INTO main.{LEDGER} VALUES (?1)"), &[token], &[])
             }
-        };
-        let ran = self.watch.running.lock().take().expect("set above");
-        if self.watch.stopped.load(Relaxed) {
+        });
+        if self.watch.is_stopped() {
             return Err(TrialError::Cancelled);
         }
         result.map(Progress::Done).or_else(|error| interpret(&error, &ran))
     }
 
-    fn query(&self, sql: &str, values: &[&dyn ToSql]) -> rusqlite::Result<Reply> {
+    fn clock(&self) -> rusqlite::Result<&Clock> {
+        if let Some(clock) = self.clock.get() {
+            return Ok(clock);
+        }
+        let installed = Clock::install(&self.connection)?;
+        Ok(self.clock.get_or_init(|| installed))
+    }
+
+    fn query(&self, sql: &str, values: &[&dyn ToSql], shapes: &[Shape]) -> rusqlite::Result<Reply> {
         let changes_before = self.connection.total_changes();
         let mut statement = self.connection.prepare(sql)?;
         let columns = statement.column_count();
+        let shapes = spread(shapes, columns);
         let mut rows = statement.query(values)?;
-        let mut first: Option<Row> = None;
+        let (mut first, mut answer): (Option<Row>, _) = (None, None);
         while let Some(row) = rows.next()? {
-            first.get_or_insert_with(|| {
-                (0..columns).map(|at| bytes(row.get_ref_unwrap(at))).collect()
-            });
+            let values = || (0..columns).map(|at| row.get_ref_unwrap(at));
+            first.get_or_insert_with(|| values().map(bytes).collect());
+            let cells = values().enumerate().map(|(at, value)| cell(shapes.get(at), value));
+            answer = answer.max(Some(Answer::of(&cells.collect_vec())));
         }
         // `changes` is stale after a SELECT, and `total_changes` counts what triggers did.
         let changed =
             self.connection.total_changes() > changes_before && self.connection.changes() > 0;
-        Ok(Reply::Rows { touched: changed || first.is_some(), first })
+        let answer = answer.unwrap_or(Answer::Yes);
+        Ok(Reply::Rows { touched: changed || first.is_some(), first, answer })
+    }
+}
+
+/// One shape for each column, with as many in the place of a `*` as it stood for.
+fn spread(shapes: &[Shape], columns: usize) -> Vec<Shape> {
+    let mut spread = shapes.to_vec();
+    if let Some(star) = shapes.iter().position(|shape| *shape == Shape::Star) {
+        spread.splice(star..star, vec![Shape::Star; columns.saturating_sub(shapes.len())]);
+    }
+    spread
+}
+
+fn cell(shape: Option<&Shape>, value: ValueRef) -> Cell {
+    let is_true = !matches!(value, ValueRef::Null | ValueRef::Integer(0));
+    match shape {
+        Some(Shape::Test) => Cell::Test(is_true),
+        Some(Shape::Flag) => Cell::Flag(is_true),
+        Some(Shape::Computed) if !is_true => Cell::Zero,
+        _ => Cell::Other,
     }
 }
 
@@ -229,7 +210,7 @@ fn interpret(error: &rusqlite::Error, ran: &Running) -> Result<Progress, TrialEr
                 rusqlite::Error::SqlInputError { msg, .. } => msg.clone(),
                 other => other.to_string(),
             };
-            invalid(&format!("SQLite says: {}", one_line(&words)))
+            Ok(Progress::Done(Reply::Error(format!("SQLite says: {}", one_line(&words)))))
         }
     }
 }

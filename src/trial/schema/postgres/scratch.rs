@@ -9,16 +9,23 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::trial::database::secret;
 use crate::trial::error::{TrialError, one_line};
+use crate::trial::random::secret;
 
 /// For our own statements. Making or dropping a database can wait for a checkpoint.
 const PATIENCE: Duration = Duration::from_secs(60);
 const CONNECT_DEADLINE: Duration = Duration::from_secs(15);
 /// The runner keeps the real deadline. This one ends a statement if the runner is killed.
 const LOGIN_OPTIONS: &str = "-c statement_timeout=60s -c lock_timeout=0 -c search_path=public \
-    -c synchronous_commit=off -c client_min_messages=error -c jit=off";
+    -c synchronous_commit=off -c client_min_messages=error -c jit=off -c timezone=UTC";
 const OWNER_OPTIONS: &str = "-c search_path=pg_catalog -c synchronous_commit=off";
+/// What the schema's clocks are rewritten to. The runner sets both times ahead of each statement.
+const CLOCKS: &str = "CREATE FUNCTION cairn.now() RETURNS timestamptz STABLE LANGUAGE sql
+        AS $$SELECT to_timestamp(current_setting('cairn.transaction')::float8 / 1000)$$;
+    CREATE FUNCTION cairn.clock_timestamp() RETURNS timestamptz STABLE LANGUAGE sql
+        AS $$SELECT to_timestamp(current_setting('cairn.statement')::float8 / 1000)$$;
+    CREATE FUNCTION cairn.timeofday() RETURNS text STABLE LANGUAGE sql
+        AS $$SELECT to_char(cairn.clock_timestamp(), 'Dy Mon DD HH24:MI:SS.US YYYY TZ')$$";
 
 pub struct Scratch {
     given: Config,
@@ -66,6 +73,7 @@ impl Scratch {
             GRANT USAGE ON SCHEMA cairn TO PUBLIC;
             GRANT INSERT ON cairn.ledger TO PUBLIC";
         ours(owner.batch_execute(furnish)).await?;
+        ours(owner.batch_execute(CLOCKS)).await?;
         Ok(owner)
     }
 

@@ -4,9 +4,9 @@
 use itertools::Itertools;
 
 use super::session::Session;
-use crate::trial::design::Design;
 use crate::trial::error::TrialError;
-use crate::trial::sql::{Role, Statement};
+use crate::trial::schema::design::Design;
+use crate::trial::schema::sql::{Role, Statement};
 
 const DEFINITIONS: [&str; 3] = ["create table ", "create index ", "create unique index "];
 const ROW_WORK: [&str; 9] =

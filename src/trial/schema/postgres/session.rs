@@ -10,11 +10,13 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{FromSql, ToSql, Type};
-use tokio_postgres::{Client, SimpleQueryMessage};
+use tokio_postgres::{Client, Column, SimpleQueryMessage};
 
 use super::scratch::{Scratch, ours, words};
-use crate::trial::database::{Arguments, Reply, Row, STATEMENT_DEADLINE, Work, left_open, overdue};
 use crate::trial::error::TrialError;
+use crate::trial::schema::database::{
+    Answer, Arguments, Cell, Reply, Row, STATEMENT_DEADLINE, Times, Work, left_open, overdue,
+};
 
 /// The two times are equal only in a transaction's first statement. The rest is `DISCARD ALL`, but
 /// for the prepared statements with which the driver looks up types.
@@ -80,7 +82,8 @@ impl Session {
             Some(&SqlState::T_R_DEADLOCK_DETECTED) => Ok(Reply::Aborted("deadlock")),
             Some(&SqlState::QUERY_CANCELED) if sacrificed => Ok(Reply::Aborted("deadlock")),
             Some(&SqlState::LOCK_NOT_AVAILABLE) => Ok(Reply::Aborted("lock not available")),
-            _ => Err(refused(&error)),
+            Some(_) => Ok(Reply::Error(words(&error))),
+            None => Err(refused(&error)),
         })
     }
 
@@ -118,7 +121,14 @@ async fn execute(client: &Client, work: &Work) -> Outcome {
             query(client, "INSERT INTO cairn.ledger VALUES ($1)", &[(token, Type::TEXT)]).await
         }
         Work::Sql(statement, arguments) => {
-            let Arguments { scope, key, hash, attempt, now } = arguments;
+            let Arguments { scope, key, hash, attempt, now, clock } = arguments;
+            if let Some(Times { transaction, statement }) = clock {
+                // Unlike a query, SET takes no snapshot.
+                let set = format!(
+                    "SET cairn.transaction = {transaction}; SET cairn.statement = {statement}"
+                );
+                client.batch_execute(&set).await?;
+            }
             // Naming the types lets a parameter stand where none could be inferred.
             let text = Type::TEXT;
             let values: [(&(dyn ToSql + Sync), Type); 5] = [
@@ -141,13 +151,27 @@ async fn execute(client: &Client, work: &Work) -> Outcome {
 
 async fn query(client: &Client, sql: &str, values: &[(&(dyn ToSql + Sync), Type)]) -> Outcome {
     let mut rows = pin!(client.query_typed_raw(sql, values.to_vec()).await?);
-    let mut first: Option<Row> = None;
+    let (mut first, mut answer): (Option<Row>, _) = (None, None);
     while let Some(row) = rows.try_next().await? {
-        let column = |index| row.get::<_, Option<Undecoded>>(index).map(|column| column.0);
-        first.get_or_insert_with(|| (0..row.len()).map(column).collect());
+        let value = |index| row.get::<_, Option<Undecoded>>(index).map(|column| column.0);
+        let values: Row = (0..row.len()).map(value).collect();
+        let cells: Vec<Cell> = row.columns().iter().zip(&values).map(cell).collect();
+        answer = answer.max(Some(Answer::of(&cells)));
+        first.get_or_insert(values);
     }
     let touched = first.is_some() || rows.rows_affected().is_some_and(|count| count > 0);
-    Ok(Reply::Rows { touched, first })
+    Ok(Reply::Rows { touched, first, answer: answer.unwrap_or(Answer::Yes) })
+}
+
+fn cell((column, value): (&Column, &Option<Vec<u8>>)) -> Cell {
+    let is_set = value.iter().flatten().any(|byte| *byte != 0);
+    let is_integer = [Type::INT2, Type::INT4, Type::INT8].contains(column.type_());
+    match (*column.type_() == Type::BOOL, column.table_oid().is_some()) {
+        (true, true) => Cell::Flag(is_set),
+        (true, false) => Cell::Test(is_set),
+        (false, false) if value.is_none() || is_integer && !is_set => Cell::Zero,
+        (false, _) => Cell::Other,
+    }
 }
 
 /// A column of any type.

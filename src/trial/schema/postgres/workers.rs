@@ -7,9 +7,9 @@ use tokio_postgres::{Client, Statement};
 
 use super::scratch::{Scratch, ours};
 use super::session::Session;
-use crate::trial::database::{Progress, STATEMENT_DEADLINE, overdue};
 use crate::trial::error::TrialError;
-use crate::trial::report::Worker;
+use crate::trial::moves::Worker;
+use crate::trial::schema::database::{Progress, STATEMENT_DEADLINE, overdue};
 
 /// How often to ask. Only the answer decides anything, never the time that has passed.
 const FIRST_GLANCE: Duration = Duration::from_millis(1);
@@ -94,6 +94,17 @@ impl<'a> Workers<'a> {
         }
         self.sessions[worker] = Session::open(self.scratch).await?;
         Ok(())
+    }
+
+    pub async fn nullable_unique_columns(&self) -> Result<Vec<(String, String)>, TrialError> {
+        let columns = "SELECT t.relname::text, c.attname::text
+            FROM pg_index i JOIN pg_class t ON t.oid = i.indrelid
+            JOIN pg_attribute c ON c.attrelid = t.oid
+                AND c.attnum = ANY (i.indkey[0:i.indnkeyatts - 1])
+            WHERE i.indisunique AND NOT c.attnotnull AND t.relnamespace = 'public'::regnamespace
+                AND pg_get_indexdef(i.indexrelid) NOT LIKE '%NULLS NOT DISTINCT%'";
+        let rows = ours(self.owner.query_typed(columns, &[])).await?;
+        Ok(rows.iter().map(|row| (row.get(0), row.get(1))).collect())
     }
 
     pub async fn drain_ledger(&self) -> Result<Vec<String>, TrialError> {

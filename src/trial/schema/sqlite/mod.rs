@@ -1,6 +1,8 @@
 //! Trials on embedded SQLite, in WAL mode, in a temporary folder.
 
+mod clock;
 mod sandbox;
+mod watch;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,12 +11,14 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{fs, io, thread};
 
-use self::sandbox::{Sandbox, Watch};
+use self::sandbox::Sandbox;
+use self::watch::Watch;
 use super::database::{Database, Progress, Reset, Work, left_open, overdue};
 use super::design::Design;
-use super::error::TrialError;
-use super::report::{Report, Verdict, Worker};
-use super::scenarios;
+use super::suite;
+use crate::trial::error::TrialError;
+use crate::trial::moves::Worker;
+use crate::trial::report::Report;
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 /// SQLite recurses over expressions, as deep as its limits allow.
@@ -28,7 +32,7 @@ pub fn run(design: &Design, cancel: &AtomicBool) -> Result<Report, TrialError> {
     let mut database = Sqlite::new(folder.path().join("trial.db"), watch.clone());
     let (design, (sender, receiver)) = (design.clone(), mpsc::channel());
     let trial = move || {
-        let result = scenarios::play_all(&design, &mut database, TIME_LIMIT);
+        let result = suite::play_all(&design, &mut database, TIME_LIMIT);
         drop(database);
         let _ = sender.send(result);
     };
@@ -38,7 +42,7 @@ pub fn run(design: &Design, cancel: &AtomicBool) -> Result<Report, TrialError> {
             watch.stop();
         }
         match receiver.recv_timeout(Duration::from_millis(20)) {
-            Ok(result) => return result.map(with_caveat),
+            Ok(result) => return result,
             Err(RecvTimeoutError::Timeout) if !watch.is_wedged() => {}
             Err(RecvTimeoutError::Timeout) => return Err(overdue()),
             Err(RecvTimeoutError::Disconnected) => {
@@ -46,14 +50,6 @@ pub fn run(design: &Design, cancel: &AtomicBool) -> Result<Report, TrialError> {
             }
         }
     }
-}
-
-fn with_caveat(mut report: Report) -> Report {
-    if report.verdict == Verdict::Once {
-        let caveat = "SQLite's single writer can hide races that PostgreSQL would show.";
-        report.notes.push(caveat.into());
-    }
-    report
 }
 
 fn no_room(error: io::Error) -> TrialError {
@@ -80,6 +76,11 @@ impl Sqlite {
 
     fn open(&self) -> Result<Sandbox, TrialError> {
         Sandbox::open(&self.path, &self.watch)
+    }
+
+    fn session(&mut self, worker: Worker) -> Result<&Sandbox, TrialError> {
+        let session = self.sessions[worker].take().map_or_else(|| self.open(), Ok)?;
+        Ok(self.sessions[worker].insert(session))
     }
 }
 
@@ -109,8 +110,7 @@ impl Database for Sqlite {
     }
 
     fn start(&mut self, worker: Worker, work: Work) -> Result<Progress, TrialError> {
-        let session = self.sessions[worker].take().map_or_else(|| self.open(), Ok)?;
-        let progress = self.sessions[worker].insert(session).execute(&work)?;
+        let progress = self.session(worker)?.execute(&work)?;
         self.blocked[worker] = matches!(progress, Progress::Blocked).then_some(work);
         Ok(progress)
     }
@@ -138,5 +138,17 @@ impl Database for Sqlite {
 
     fn ledger(&mut self) -> Result<Vec<String>, TrialError> {
         self.keeper.take().map_or_else(|| self.open(), Ok)?.ledger()
+    }
+
+    fn nullable_unique_columns(&mut self) -> Result<Vec<(String, String)>, TrialError> {
+        self.open()?.nullable_unique_columns()
+    }
+
+    fn has_single_writer(&self) -> bool {
+        true
+    }
+
+    fn copy_tables(&mut self, worker: Worker) -> Result<Option<String>, TrialError> {
+        self.session(worker)?.copy_tables()
     }
 }

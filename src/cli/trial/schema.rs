@@ -1,0 +1,85 @@
+//! One schema on trial: where it comes from, where it runs, and how its result is signed.
+
+use std::sync::atomic::AtomicBool;
+
+use serde::Serialize;
+
+use crate::cli::{Failure, Options, delivery, input, output, target};
+use crate::client::{self, Client};
+use crate::identity::Identity;
+use crate::log::Entry;
+use crate::record::{Kind, Name, Record};
+use crate::trial::{self, Design, Engine, Report, ScratchServer, TrialError};
+use crate::wire::Code;
+
+#[derive(Clone, clap::Args)]
+pub struct Database {
+    /// Try schemas on PostgreSQL instead of SQLite. `scratch` starts and removes a server of its
+    /// own; a URL names a scratch server, and a user with CREATEDB and CREATEROLE
+    #[arg(long, env = "CAIRN_POSTGRES", hide_env_values = true, value_name = "scratch|URL")]
+    postgres: Option<String>,
+}
+
+/// Runs schemas on the chosen engine. A scratch server starts with the first, and ends with this.
+pub struct Bench {
+    postgres: Option<String>,
+    scratch: Option<ScratchServer>,
+}
+
+impl Bench {
+    pub fn new(database: &Database) -> Self {
+        Self { postgres: database.postgres.clone().filter(|it| !it.is_empty()), scratch: None }
+    }
+
+    pub fn run(&mut self, schema: &Record, cancel: &AtomicBool) -> Result<Report, TrialError> {
+        let design = Design::from_record(schema)?;
+        let engine = match self.postgres.as_deref() {
+            None => Engine::Sqlite,
+            Some("scratch") => {
+                let server =
+                    self.scratch.take().map_or_else(|| ScratchServer::start(cancel), Ok)?;
+                Engine::Postgres(self.scratch.insert(server).url())
+            }
+            Some(url) => Engine::Postgres(url.into()),
+        };
+        trial::run(&design, &engine, cancel)
+    }
+}
+
+/// The schema, and the commons that it came from unless it is a file.
+pub fn fetch(target: &str, options: &Options) -> Result<(Option<Client>, Record), Failure> {
+    if target::is_file(target) {
+        return Ok((None, input::record(target.as_ref(), Some(Kind::DedupSchema))?));
+    }
+    let (client, name) = target::locate(target, options)?;
+    let schema = client.get(name)?.record().clone();
+    Ok((Some(client), schema))
+}
+
+pub fn sign(
+    report: &Report,
+    subject: Name,
+    identity: &Identity,
+    client: &Client,
+    options: &Options,
+) -> Result<(), Failure> {
+    #[derive(Serialize)]
+    struct Signed<'a> {
+        #[serde(flatten)]
+        report: &'a Report,
+        receipt: Option<&'a Entry>,
+    }
+
+    let sent = client.publish(report.record(subject)?, identity);
+    if options.json {
+        output::json(&Signed { report, receipt: sent.as_ref().ok().map(|sent| &sent.entry) })?;
+    }
+    match sent {
+        Ok(_) if options.json => Ok(()),
+        Ok(receipt) => delivery::print("trial", &receipt, client, options),
+        Err(client::Error::Refused(problem)) if problem.code() == Some(Code::UnknownSubject) => {
+            Err(Failure::from(problem).advise("Publish the schema first, with `cairn publish`"))
+        }
+        Err(error) => Err(delivery::stopped(error, client)),
+    }
+}

@@ -1,0 +1,87 @@
+//! The words in which a schedule is written.
+
+use std::ops::{Index, IndexMut};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+/// Every schedule opens with A getting the first message, and ends with both workers finishing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Move {
+    Deliver(Worker, Message),
+    /// Fewer, if the worker is done or blocked before.
+    Steps(Worker, usize),
+    /// Until the worker is done or blocked.
+    Run(Worker),
+    #[expect(dead_code, reason = "a schema has nothing to leave to chance")]
+    Together,
+    /// A's next step goes wrong.
+    Faulty(Fault),
+    CrashA,
+    Wait(Pause),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+pub enum Worker {
+    A,
+    B,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Message {
+    First,
+    /// The first's key, in another scope.
+    InOtherScope,
+    /// The next key in the first's scope.
+    WithOtherKey,
+    /// The first's key, with another payload.
+    Changed,
+}
+
+/// What goes wrong with one step.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[expect(dead_code, reason = "a schema has no error handling to try")]
+pub enum Fault {
+    /// It does not happen, and the worker gets an error.
+    Refused,
+    /// It happens, and the worker gets an error.
+    ReplyLost,
+    /// It happens, and the worker never learns of that, since it is about to crash.
+    Unheard,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pause {
+    /// Just long enough for a declared lease to lapse.
+    Lease,
+    Seconds(u64),
+    /// The schedule begins at this Unix time.
+    Until(i64),
+    /// The sender's wait before it delivers again, for the first time at 0.
+    Redelivery(u32),
+}
+
+impl Worker {
+    pub const BOTH: [Self; 2] = [Self::A, Self::B];
+
+    pub fn other(self) -> Self {
+        match self {
+            Self::A => Self::B,
+            Self::B => Self::A,
+        }
+    }
+}
+
+impl<T> Index<Worker> for [T; 2] {
+    type Output = T;
+
+    fn index(&self, worker: Worker) -> &T {
+        &self[worker as usize]
+    }
+}
+
+impl<T> IndexMut<Worker> for [T; 2] {
+    fn index_mut(&mut self, worker: Worker) -> &mut T {
+        &mut self[worker as usize]
+    }
+}

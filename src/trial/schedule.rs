@@ -1,0 +1,113 @@
+//! One schedule: moves that any stage can play, and a sender who retries.
+
+use super::error::TrialError;
+use super::moves::Worker::{self, A, B};
+use super::moves::{Message, Move, Pause};
+use super::stage::Stage;
+use super::transcript::Judged;
+
+const REDELIVERIES: u32 = 3;
+
+pub struct Played {
+    pub judged: Judged,
+    /// How many steps each move took.
+    pub taken: Vec<usize>,
+    /// Every step ahead of the redeliveries.
+    pub turns: Vec<Turn>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Turn {
+    pub worker: Worker,
+    /// Whether the other worker could have moved instead.
+    pub contested: bool,
+}
+
+/// Promises are honoured only if `excusable`.
+pub fn play(stage: &mut dyn Stage, moves: &[Move], excusable: bool) -> Result<Played, TrialError> {
+    stage.open()?;
+    stage.deliver(A, Message::First)?;
+    let mut player = Player { stage, turns: Vec::new() };
+    let taken = moves.iter().map(|&next| player.make(next)).collect::<Result<_, _>>()?;
+    player.finish()?;
+    let turns = std::mem::take(&mut player.turns);
+    let messages = player.stage.transcript().messages();
+    for &message in &messages {
+        player.redeliver(message)?;
+    }
+    let counts = stage.count(&messages)?;
+    let judged = std::mem::take(stage.transcript()).judge(&counts, excusable);
+    Ok(Played { judged, taken, turns })
+}
+
+struct Player<'a> {
+    stage: &'a mut dyn Stage,
+    turns: Vec<Turn>,
+}
+
+impl Player<'_> {
+    /// Returns how many steps it took.
+    fn make(&mut self, next: Move) -> Result<usize, TrialError> {
+        match next {
+            Move::Steps(worker, count) => return self.advance(worker, count),
+            Move::Run(worker) => return self.advance(worker, usize::MAX),
+            Move::Deliver(worker, message) => {
+                if let Some(words) = announcement(message) {
+                    self.stage.transcript().note(worker, words);
+                }
+                self.stage.deliver(worker, message)?;
+            }
+            Move::Together => self.stage.step_together()?,
+            Move::Faulty(fault) if self.stage.can_step(A) => self.stage.step(A, Some(fault))?,
+            Move::Faulty(_) => {}
+            Move::CrashA => self.stage.crash(A)?,
+            Move::Wait(pause) => {
+                if self.stage.can_step(A) && !matches!(pause, Pause::Until(_)) {
+                    self.stage.transcript().note(A, "stalls");
+                }
+                self.stage.pass_time(pause)?;
+            }
+        }
+        Ok(0)
+    }
+
+    fn advance(&mut self, worker: Worker, most: usize) -> Result<usize, TrialError> {
+        let mut taken = 0;
+        while taken < most && self.stage.can_step(worker) {
+            self.turns.push(Turn { worker, contested: self.stage.can_step(worker.other()) });
+            self.stage.step(worker, None)?;
+            taken += 1;
+        }
+        Ok(taken)
+    }
+
+    fn finish(&mut self) -> Result<(), TrialError> {
+        loop {
+            let moved = self.advance(A, usize::MAX)? + self.advance(B, usize::MAX)?;
+            if moved == 0 && !self.stage.wait_for_blocked()? {
+                return Ok(());
+            }
+        }
+    }
+
+    fn redeliver(&mut self, message: Message) -> Result<(), TrialError> {
+        for retry in 0..REDELIVERIES {
+            if self.stage.transcript().is_acknowledged(message) {
+                break;
+            }
+            self.stage.pass_time(Pause::Redelivery(retry))?;
+            self.stage.deliver(B, message)?;
+            self.finish()?;
+        }
+        Ok(())
+    }
+}
+
+fn announcement(message: Message) -> Option<&'static str> {
+    match message {
+        Message::First => None,
+        Message::InOtherScope => Some("gets another message: the same key in another scope"),
+        Message::WithOtherKey => Some("gets another message: the next key"),
+        Message::Changed => Some("gets the same key with a changed payload"),
+    }
+}

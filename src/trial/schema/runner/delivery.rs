@@ -1,0 +1,109 @@
+//! One attempt at a message, and the values that its statements are given.
+
+use crate::trial::moves::Message;
+use crate::trial::schema::calendar::Calendar;
+use crate::trial::schema::database::{Arguments, Row, Times};
+use crate::trial::schema::design::{Design, KeyOrigin, Mismatch};
+use crate::trial::schema::sql::Statement;
+
+/// How the first key and the next are spelled.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keys {
+    /// Thirty-two digits, which cast to a UUID as well as to an integer.
+    Digits,
+    /// Alike but for the case of a letter.
+    ByCase,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    Purging,
+    Handling,
+    /// It has lost a gate, and looks for the stored result.
+    Replaying,
+}
+
+pub struct Delivery<'a> {
+    pub message: Message,
+    pub attempt: u32,
+    pub phase: Phase,
+    /// What is left of this phase's statements.
+    pub script: &'a [Statement],
+    pub stored_result: Option<Row>,
+    pub blocked: bool,
+    /// When its open transaction began, in milliseconds.
+    pub began: Option<i64>,
+    /// Whether it has changed a row, and whether it has had an effect.
+    pub wrote: bool,
+    pub worked: bool,
+}
+
+impl<'a> Delivery<'a> {
+    pub fn new(message: Message, attempt: u32, phase: Phase, script: &'a [Statement]) -> Self {
+        Self {
+            message,
+            attempt,
+            phase,
+            script,
+            stored_result: None,
+            blocked: false,
+            began: None,
+            wrote: false,
+            worked: false,
+        }
+    }
+
+    /// Goes on with another script, outside any transaction.
+    pub fn enter(self, phase: Phase, script: &'a [Statement]) -> Self {
+        Self { phase, script, stored_result: None, began: None, ..self }
+    }
+
+    /// Where in the handler it is, if it is there.
+    pub fn place(&self, design: &Design) -> Option<usize> {
+        (self.phase == Phase::Handling).then(|| design.handler.len() - self.script.len())
+    }
+
+    /// Whose effects it has. Unless a changed payload may replace the first, it is a repeat of it.
+    pub fn counts_for(&self, design: &Design) -> Message {
+        match self.message {
+            Message::Changed if design.on_mismatch != Some(Mismatch::Overwrite) => Message::First,
+            message => message,
+        }
+    }
+
+    /// Takes the time of `statement` from the calendar.
+    pub fn arguments(
+        &mut self,
+        statement: &Statement,
+        design: &Design,
+        keys: Keys,
+        calendar: &mut Calendar,
+    ) -> Arguments {
+        let id = |number: u32| format!("{number:032}");
+        let is_other = self.message == Message::WithOtherKey;
+        let key = match (keys, design.key_origin) {
+            (Keys::ByCase, _) => format!("{:0>32}", if is_other { "A" } else { "a" }),
+            (Keys::Digits, KeyOrigin::Delivery) => id(self.attempt),
+            (Keys::Digits, _) => id(1 + u32::from(is_other)),
+        };
+        let differs = self.message == Message::Changed
+            || is_other && design.key_origin != KeyOrigin::Elsewhere;
+        let payload = if differs { "another payload" } else { "payload" };
+
+        let now = calendar.tick();
+        let times = Times { transaction: self.began.unwrap_or(now), statement: now };
+        if statement.begins_transaction() {
+            self.began = Some(times.transaction);
+        } else if statement.ends_transaction() {
+            self.began = None;
+        }
+        Arguments {
+            scope: id(1 + u32::from(self.message == Message::InOtherScope)),
+            key,
+            hash: blake3::hash(payload.as_bytes()).to_string(),
+            attempt: id(self.attempt),
+            now: calendar.seconds(),
+            clock: design.statements().any(|it| it.reads_database_clock).then_some(times),
+        }
+    }
+}

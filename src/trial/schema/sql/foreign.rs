@@ -1,0 +1,50 @@
+//! Handlers that are more than one straight line of SQLite's or PostgreSQL's SQL.
+
+use super::marker::Role;
+use crate::trial::error::TrialError;
+
+const BRANCHES: [&str; 9] =
+    ["if", "else", "elif", "elsif", "case", "while", "loop", "try", "return"];
+const REDIS: [&str; 18] = [
+    "setnx",
+    "setex",
+    "get",
+    "getset",
+    "exists",
+    "del",
+    "incr",
+    "expire",
+    "hset",
+    "hsetnx",
+    "sadd",
+    "sismember",
+    "zadd",
+    "xadd",
+    "eval",
+    "evalsha",
+    "multi",
+    "watch",
+];
+const MYSQL: [&[&str]; 4] =
+    [&["on", "duplicate", "key"], &["insert", "ignore"], &["auto_increment"], &[")", "engine"]];
+
+/// What a statement is, if it is not SQL that a trial can run.
+pub fn recognise(role: Role, words: &[String]) -> Option<&'static str> {
+    let first = words.first()?.as_str();
+    let says = |phrase: &&[&str]| words.windows(phrase.len()).any(|found| found == *phrase);
+    // SQL has a SET too, but it returns no row to be a gate by.
+    let sets_a_key = first == "set" && (role == Role::Gate || says(&["nx"].as_slice()));
+    if BRANCHES.contains(&first) {
+        Some("this handler branches, and a schema trial runs one straight line of statements")
+    } else if REDIS.contains(&first) || sets_a_key {
+        Some("this is a Redis command, and a schema trial runs only SQL")
+    } else if MYSQL.iter().any(says) {
+        Some("this is MySQL's SQL, and a schema trial runs only on SQLite and PostgreSQL")
+    } else {
+        None
+    }
+}
+
+pub fn beyond_sql(why: &str) -> TrialError {
+    TrialError::NeedsLiveTrial(why.into())
+}

@@ -1,0 +1,132 @@
+//! A pass says what it depends on, and what a trial cannot run gets no verdict.
+
+use super::*;
+use crate::trial::Engine::Sqlite;
+
+on_both_engines!(
+    a_nullable_column_in_a_unique_key_is_named,
+    a_key_that_ignores_case_is_noticed,
+    recovery_points_are_not_judged
+);
+
+const ORDERS: &str = "CREATE TABLE orders (id bigint PRIMARY KEY, state text);
+    INSERT INTO orders VALUES (1, 'new'), (2, 'new')";
+const OWN_ORDER: &str = "WHERE id = CAST(:key AS bigint)";
+
+/// Handlers that pass on SQLite, and whether they fail on PostgreSQL.
+fn single_writer_cases() -> Vec<(Draft, bool)> {
+    let absent = "WHERE NOT EXISTS (SELECT 1 FROM seen WHERE scope = :scope AND k = :key)";
+    let guarded = format!("gate INSERT INTO seen (scope, k) SELECT :scope, :key {absent}");
+    let is_new = format!("gate SELECT 1 FROM orders {OWN_ORDER} AND state = 'new'");
+    let finish = format!("UPDATE orders SET state = 'paid' {OWN_ORDER}");
+    let counted = "gate SELECT count(*) = 1 FROM seen WHERE k = :key";
+    let cases = [
+        (SEEN_WITHOUT_KEY, format!("{CHECK}; effect; {NOTE}"), true),
+        (SEEN_WITHOUT_KEY, format!("{guarded}; effect"), true),
+        (SEEN_WITHOUT_KEY, format!("{NOTE}; {counted}; effect"), true),
+        (SEEN, format!("{CHECK}; effect; {NOTE} ON CONFLICT DO NOTHING"), true),
+        (SEEN, format!("{CHECK}; effect; {NOTE}"), false),
+        (SEEN, format!("{guarded}; effect"), false),
+        (SEEN_WITHOUT_KEY, format!("{CHECK}; effect keyed; {NOTE}"), false),
+        (ORDERS, format!("{is_new}; effect; {finish}"), true),
+        (ORDERS, format!("{is_new}; effect; gate {finish} AND state = 'new'"), false),
+        (
+            ORDERS,
+            format!("UPDATE orders SET id = id {OWN_ORDER}; {is_new}; effect; {finish}"),
+            false,
+        ),
+    ];
+    let draft = |setup, body| schema(setup, &format!("BEGIN; {body}; COMMIT")).without("scope");
+    cases.into_iter().map(|(setup, body, fails)| (draft(setup, body), fails)).collect()
+}
+
+#[test]
+fn a_pass_that_rests_on_one_writer_says_so_first() {
+    for (draft, fails_on_postgres) in single_writer_cases() {
+        let report = expect(&Sqlite, draft.clone(), "once");
+        assert_eq!(report.rests_on_single_writer, fails_on_postgres, "{draft:?}");
+        let record = report.record("ab".repeat(32).parse().unwrap()).unwrap();
+        for text in [Some(report.headline().as_str()), record.get("body"), record.get("warning")] {
+            let warns = text.is_some_and(|it| it.starts_with("This pass may rest on SQLite's"));
+            assert_eq!(warns, fails_on_postgres, "{text:?}");
+        }
+        let for_postgres = try_on(&Sqlite, draft.clone().with("store", "A table in Postgres"));
+        assert_eq!(matches!(for_postgres, Err(TrialError::WrongEngine)), fails_on_postgres);
+        expect(&Sqlite, draft.with("systems", "postgresql, sqlite"), "once");
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL at CAIRN_TEST_POSTGRES"]
+fn postgres_agrees_on_which_passes_rest_on_one_writer() {
+    for (draft, fails) in single_writer_cases() {
+        expect(&server(), draft, if fails { "duplicated" } else { "once" });
+    }
+}
+
+fn a_nullable_column_in_a_unique_key_is_named(engine: &Engine) {
+    let warnings = |more| {
+        let setup = format!(
+            "CREATE TABLE seen (scope text, k text NOT NULL, result text, at bigint, UNIQUE (scope, k)); {more}"
+        );
+        expect(engine, schema(&setup, &inbox()), "once").warnings
+    };
+    assert!(warnings("")[0].contains("may be NULL (seen.scope)"));
+    assert_eq!(warnings("CREATE UNIQUE INDEX unscoped ON seen (k) WHERE scope IS NULL"), [""; 0]);
+}
+
+fn a_key_that_ignores_case_is_noticed(engine: &Engine) {
+    let mut drafts = vec![schema(SEEN, &inbox().replace(":key", "lower(:key)"))];
+    if matches!(engine, Sqlite) {
+        drafts.push(schema(&SEEN.replace("k text", "k text COLLATE NOCASE"), &inbox()));
+    }
+    for draft in drafts {
+        let report = expect(engine, draft, "once");
+        assert!(report.warnings[0].contains("letter case"), "{report}");
+        assert!(report.headline().contains("once, with a warning"), "{report}");
+    }
+}
+
+fn recovery_points_are_not_judged(engine: &Engine) {
+    let phase = |from, to| {
+        format!("gate UPDATE orders SET state = '{to}' {OWN_ORDER} AND state = '{from}'")
+    };
+    let replay = format!("SELECT 1 FROM orders {OWN_ORDER} AND state = 'paid'");
+    let draft =
+        |handler: String| schema(ORDERS, &handler).with("sql_replay", &replay).without("scope");
+    let (first, second) = (phase("new", "begun"), phase("begun", "paid"));
+    let phases =
+        format!("BEGIN; {first}; effect ride; COMMIT; BEGIN; {second}; effect charge; COMMIT");
+    let refused = try_on(engine, draft(phases)).unwrap_err().to_string();
+    assert!(refused.contains("recovery points") && refused.contains("live trial"), "{refused}");
+    // A claim that never lapses is not one of them.
+    expect(engine, draft(format!("{first}; BEGIN; {second}; effect; COMMIT")), "stuck");
+}
+
+#[test]
+fn what_is_not_our_sql_is_sent_to_a_live_trial() {
+    for (dialect, handler, words) in [
+        ("mysql", "gate INSERT INTO `t` VALUES (?); effect", "sql_dialect is mysql"),
+        ("other", "it's pseudocode", "sql_dialect is other"),
+        ("portable", "gate INSERT IGNORE INTO t VALUES (:key); effect", "MySQL"),
+        ("portable", "gate SET seen::key 1 NX EX 60; effect", "Redis"),
+        ("portable", "IF NOT found THEN effect; END IF", "branches"),
+    ] {
+        let refused = try_on(&Sqlite, schema("", handler).with("sql_dialect", dialect));
+        let refused = refused.unwrap_err().to_string();
+        assert!(refused.contains(words) && refused.contains("cairn trial --init"), "{refused}");
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL at CAIRN_TEST_POSTGRES"]
+fn a_loser_that_skips_a_locked_row_is_advised_to_replay() {
+    let handler = format!(
+        "BEGIN; gate SELECT id FROM orders {OWN_ORDER} AND state = 'new' FOR UPDATE SKIP LOCKED;
+        effect; UPDATE orders SET state = 'paid' {OWN_ORDER}; COMMIT"
+    );
+    let draft = schema(ORDERS, &handler).without("scope");
+    assert!(expect(&server(), draft.clone(), "lost").advice[0].contains("sql_replay"));
+    let replay = format!("SELECT 1 FROM orders {OWN_ORDER} AND state = 'paid'");
+    expect(&server(), draft.with("sql_replay", replay), "once");
+}

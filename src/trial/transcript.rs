@@ -1,0 +1,154 @@
+//! What the sender and the outside world saw during one schedule, and the verdict on it.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use serde::Deserialize;
+
+use super::moves::{Message, Worker};
+use super::report::{Answers, Count, Step, Verdict};
+
+/// No design can send an unkeyed email exactly once, so a plan may say which way it errs.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Promise {
+    #[default]
+    Once,
+    AtLeastOnce,
+    AtMostOnce,
+}
+
+/// How often one effect happened for one message.
+#[derive(Debug, Clone)]
+pub struct Counted {
+    pub name: String,
+    pub promise: Promise,
+    pub times: usize,
+    /// The lines of the transcript at which it happened, as far as that is known.
+    pub lines: Vec<usize>,
+}
+
+#[derive(Default)]
+pub struct Transcript {
+    pub steps: Vec<Step>,
+    fates: BTreeMap<Message, Fate>,
+    /// The schedule itself used up the sender's time, so no acknowledgement proves nothing.
+    pub out_of_time: bool,
+}
+
+#[derive(Default)]
+struct Fate {
+    acknowledged_at: Option<usize>,
+    refused_at: Option<usize>,
+    /// The stored result, if any, that each acknowledged duplicate got.
+    answers: Vec<Option<Vec<u8>>>,
+}
+
+/// The verdict on one schedule.
+pub struct Judged {
+    pub verdict: Verdict,
+    pub answers: Answers,
+    /// With the step that did the harm marked.
+    pub steps: Vec<Step>,
+    /// Of the message that fared worst.
+    pub effects: Vec<Count>,
+}
+
+impl Transcript {
+    /// Adds a line, and returns its number.
+    pub fn show(&mut self, worker: Worker, call: Option<&str>, note: Option<&str>) -> usize {
+        let (sql, note) = (call.map(str::to_owned), note.map(str::to_owned));
+        self.steps.push(Step { worker, sql, note, harm: None });
+        self.steps.len() - 1
+    }
+
+    pub fn note(&mut self, worker: Worker, note: &str) -> usize {
+        self.show(worker, None, Some(note))
+    }
+
+    /// From now on the message must be acknowledged, and have each effect once.
+    pub fn expect(&mut self, message: Message) {
+        self.fates.entry(message).or_default();
+    }
+
+    pub fn acknowledge(&mut self, worker: Worker, message: Message, words: &str) {
+        let line = self.note(worker, words);
+        self.fates.entry(message).or_default().acknowledged_at.get_or_insert(line);
+    }
+
+    pub fn refuse(&mut self, worker: Worker, message: Message, words: &str) {
+        let line = self.note(worker, words);
+        self.fates.entry(message).and_modify(|fate| fate.refused_at = Some(line));
+    }
+
+    /// Keeps what an acknowledged delivery was told, to compare with what the others were.
+    pub fn keep_answer(&mut self, message: Message, answer: Option<Vec<u8>>) {
+        self.fates.entry(message).or_default().answers.push(answer);
+    }
+
+    pub fn was_answered(&self, message: Message, answer: &Option<Vec<u8>>) -> bool {
+        self.fates.get(&message).is_some_and(|fate| fate.answers.contains(answer))
+    }
+
+    pub fn messages(&self) -> Vec<Message> {
+        self.fates.keys().copied().collect()
+    }
+
+    pub fn is_acknowledged(&self, message: Message) -> bool {
+        self.fates.get(&message).is_some_and(|fate| fate.acknowledged_at.is_some())
+    }
+
+    /// `counts` are in the order of [`Self::messages`]. Promises count only if `excusable`.
+    pub fn judge(mut self, counts: &[Vec<Counted>], excusable: bool) -> Judged {
+        let answers = self.fates.values().map(Fate::answers).max().unwrap_or(Answers::Unanswered);
+        let (mut verdict, mut harm, mut effects) = (Verdict::Once, None, counts.first());
+        for (fate, counted) in self.fates.values().zip(counts) {
+            for effect in counted {
+                let found = fate.verdict(effect, excusable);
+                if found > verdict && !(found == Verdict::Stuck && self.out_of_time) {
+                    (verdict, harm, effects) = (found, fate.harm(effect, found), Some(counted));
+                }
+            }
+        }
+        if let Some((line, words)) = harm {
+            self.steps[line].harm = Some(words);
+        }
+        let effects = effects.into_iter().flatten();
+        let effects = effects.map(|it| Count { name: it.name.clone(), times: it.times }).collect();
+        Judged { verdict, answers, steps: self.steps, effects }
+    }
+}
+
+impl Fate {
+    fn verdict(&self, effect: &Counted, excusable: bool) -> Verdict {
+        let excused = |promise| excusable && effect.promise == promise;
+        match (effect.times, self.acknowledged_at) {
+            (2.., _) if !excused(Promise::AtLeastOnce) => Verdict::Duplicated,
+            (_, None) => Verdict::Stuck,
+            (0, _) if !excused(Promise::AtMostOnce) => Verdict::Lost,
+            (1, _) => Verdict::Once,
+            _ => Verdict::AsPromised,
+        }
+    }
+
+    fn harm(&self, effect: &Counted, verdict: Verdict) -> Option<(usize, String)> {
+        let name = &effect.name;
+        match verdict {
+            Verdict::Duplicated => {
+                Some((*effect.lines.get(1)?, format!("{name} happens a second time")))
+            }
+            Verdict::Lost => Some((self.acknowledged_at?, format!("{name} never happens"))),
+            Verdict::Stuck => Some((self.refused_at?, "the sender gives up".into())),
+            Verdict::Once | Verdict::AsPromised => None,
+        }
+    }
+
+    fn answers(&self) -> Answers {
+        match self.answers.first() {
+            None => Answers::Unanswered,
+            Some(_) if !self.answers.iter().all_equal() => Answers::DifferentResults,
+            Some(Some(_)) => Answers::SameResult,
+            Some(None) => Answers::Acknowledged,
+        }
+    }
+}
