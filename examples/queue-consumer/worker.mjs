@@ -1,11 +1,27 @@
 // A Cloudflare Queues consumer. Each message is a signed envelope, {record, signer, signature},
 // so the worker holds no key. It keeps no table of what it has seen either: a message that is
 // delivered again gets its first receipt back.
+//
+// A message holds about 127,900 bytes, which is less than the largest envelope. For one that is
+// larger, put it in the bucket and send {stored: KEY}.
 
-/** @typedef {{CAIRN_SERVER: string}} Env */
+/** @typedef {{CAIRN_SERVER: string, DEAD_LETTER_QUEUE: string, ENVELOPES: R2Bucket}} Env */
 /** @typedef {{status: number, problem?: {detail: string, retry_after?: number}}} Result */
 
+// With max_retries at its highest, 100, this goes on for 3.7 days. A queue keeps a message for 4.
 const LONGEST_BACKOFF_SECONDS = 3600;
+
+/**
+ * @param {Message} message
+ * @param {Env} env
+ * @returns {Promise<unknown>}
+ */
+async function envelopeOf({ body }, env) {
+  const key = /** @type {{stored?: unknown} | null} */ (body)?.stored;
+  if (typeof key !== "string") return body;
+  // What is missing or is not JSON goes on as it is, so that only this message is refused.
+  return (await (await env.ENVELOPES.get(key))?.json().catch(() => body)) ?? body;
+}
 
 /**
  * One result for each message, or none if the commons gave no answer.
@@ -15,10 +31,11 @@ const LONGEST_BACKOFF_SECONDS = 3600;
  */
 async function forward(messages, env) {
   try {
+    const items = await Promise.all(messages.map((message) => envelopeOf(message, env)));
     const reply = await fetch(new URL("/api/batch", env.CAIRN_SERVER), {
       method: "POST",
       headers: { "Content-Type": "application/json" },
-      body: JSON.stringify({ items: messages.map((message) => message.body) }),
+      body: JSON.stringify({ items }),
       signal: AbortSignal.timeout(60_000),
     });
     if (!reply.ok) throw new Error(`${reply.status} ${await reply.text()}`);
@@ -29,9 +46,22 @@ async function forward(messages, env) {
   }
 }
 
+/**
+ * A dead-letter queue drops its messages after 4 days, and a bucket never does.
+ * @param {readonly Message[]} messages
+ * @param {Env} env
+ * @returns {Promise<void>}
+ */
+async function keep(messages, env) {
+  for (const { id, body } of messages) {
+    await env.ENVELOPES.put(`refused/${id}`, JSON.stringify(body));
+  }
+}
+
 /** @type {ExportedHandler<Env>} */
 export default {
-  async queue({ messages }, env) {
+  async queue({ queue, messages }, env) {
+    if (queue === env.DEAD_LETTER_QUEUE) return keep(messages, env);
     const results = await forward(messages, env);
     messages.forEach((message, position) => {
       const { status, problem } = results[position] ?? {};

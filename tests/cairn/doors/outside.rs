@@ -70,6 +70,8 @@ fn the_official_a2a_client() {
 fn the_queue_consumer_makes_one_entry_of_each_good_message() {
     let (server, user, ada) = (Server::start(), Cli::new(), Agent::new("ada"));
     let mut drafts: Vec<Value> = (0..24).map(|n| postmortem(&format!("Incident {n}"))).collect();
+    drafts
+        .push(with(postmortem("Too large for a message"), json!({"body": "word ".repeat(26_000)})));
     // Queues keep no order, so some records come before their signer's profile.
     drafts.insert(5, ada.profile());
     let mut poison = ada.envelope(&postmortem("Signed"));

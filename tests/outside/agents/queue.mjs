@@ -10,6 +10,7 @@ import { fileURLToPath } from "node:url";
 import { Miniflare, Response } from "miniflare";
 
 const LOST_REPLIES = 2;
+const LARGEST_MESSAGE = 127_900;
 
 const [server, file] = process.argv.slice(2);
 const messages = JSON.parse(await readFile(file, "utf8"));
@@ -28,23 +29,32 @@ async function lossyLink(request) {
   return Response.json(body, { status: reply.status });
 }
 
-async function deadLetter(request) {
-  seen.dead.push(await request.json());
-  return new Response();
+/** Sends a message as the example says to. */
+async function messageFor(envelope, position, bucket) {
+  const text = JSON.stringify(envelope);
+  if (Buffer.byteLength(text) <= LARGEST_MESSAGE) return { body: envelope };
+  await bucket.put(`large/${position}`, text);
+  return { body: { stored: `large/${position}` } };
 }
 
-const common = { modules: true, compatibilityDate: config.compatibility_date };
+async function refusedIn(bucket) {
+  const { objects } = await bucket.list({ prefix: "refused/" });
+  return Promise.all(objects.map(async ({ key }) => (await bucket.get(key)).json()));
+}
+
 const miniflare = new Miniflare({
   cf: false,
   // The worker's own warnings must not mix with the report.
   handleRuntimeStdio: (...streams) => streams.forEach((stream) => stream.pipe(process.stderr)),
   workers: [
     {
-      ...common,
+      modules: true,
+      compatibilityDate: config.compatibility_date,
       name: config.name,
       modulesRoot: fileURLToPath(example),
       scriptPath: fileURLToPath(new URL(config.main, example)),
-      bindings: { CAIRN_SERVER: server },
+      bindings: { ...config.vars, CAIRN_SERVER: server },
+      r2Buckets: config.r2_buckets.map(({ binding }) => binding),
       outboundService: lossyLink,
       queueProducers: { QUEUE: consumer.queue },
       queueConsumers: {
@@ -54,28 +64,21 @@ const miniflare = new Miniflare({
           maxRetries: 4,
           deadLetterQueue: consumer.dead_letter_queue,
         },
+        [consumer.dead_letter_queue]: { maxBatchTimeout: 0.2 },
       },
-    },
-    {
-      ...common,
-      name: "dead-letters",
-      script: `export default { async queue({ messages }, env) {
-        for (const { body } of messages) {
-          await env.REPORT.fetch("http://report/", { method: "POST", body: JSON.stringify(body) });
-        }
-      } }`,
-      serviceBindings: { REPORT: deadLetter },
-      queueConsumers: { [consumer.dead_letter_queue]: { maxBatchTimeout: 0.2 } },
     },
   ],
 });
 
 try {
   const queue = await miniflare.getQueueProducer("QUEUE");
-  await queue.sendBatch(messages.map((body) => ({ body })));
+  const bucket = await miniflare.getR2Bucket("ENVELOPES");
+  const sent = messages.map((envelope, position) => messageFor(envelope, position, bucket));
+  await queue.sendBatch(await Promise.all(sent));
   const deadline = Date.now() + 120_000;
   while (seen.answered.length + seen.dead.length < messages.length && Date.now() < deadline) {
     await sleep(100);
+    seen.dead = await refusedIn(bucket);
   }
   console.log(JSON.stringify(seen));
 } finally {
