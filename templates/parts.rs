@@ -92,6 +92,7 @@ pub fn linked(site: &Site, linked: &Linked) -> Markup {
         @match linked {
             Linked::Here(here) => (brief(site, here)),
             Linked::Absent(name) => { code { (name) } " " span.meta { "Not in this commons." } }
+            Linked::Damaged(name) => { code { (name) } " " span.meta { "Damaged on this server." } }
             Linked::Erased(name) => {
                 a href=(record_url(site, *name)) { code { (name) } } " " span.meta { "Taken down." }
             }

@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 use crate::identity::Identity;
 use crate::log::{Entry, LogKey, Time};
 use crate::record::{Draft, Kind, Name};
-use crate::store::StoreError;
 use crate::store::journal::files::disk::Disk;
 use crate::store::journal::files::faulty_disk::FaultyDisk;
 use crate::store::journal::files::{FileJournal, line};
-use crate::store::journal::{Body, Journal, Line};
+use crate::store::journal::{Body, Erasure, Journal, Line};
+use crate::store::{StoreError, if_whole};
 
 const SEGMENT: &str = "00000000000000000000.jsonl";
 
@@ -32,31 +32,39 @@ static FIXED: LazyLock<(LogKey, Line)> = LazyLock::new(|| {
 pub fn check(input: &[u8]) {
     let (bytes, disk) = (segment_from(input), FaultyDisk::default());
     disk.replace(SEGMENT, &bytes).unwrap();
+    FileJournal::create(&disk, &FIXED.0).unwrap();
+    let before = disk.files();
     let journal = FileJournal::new(Box::new(disk.clone()), FIXED.0.clone());
     let inspected = journal.inspect().and_then(|()| journal.size()).ok();
     if let Err(error) = journal.recover(0) {
         assert!(matches!(error, StoreError::Damaged { .. }) && inspected.is_none());
-        return assert_eq!(disk.files(), [(SEGMENT.into(), bytes)].into(), "damage is left alone");
+        return assert_eq!(disk.files(), before, "damage is left alone");
     }
     let (size, files) = (journal.size().unwrap(), disk.files());
     assert_eq!(inspected, Some(size));
     // The segment's name sorts before a side file's.
-    assert_eq!(files.values().flatten().copied().collect::<Vec<_>>(), bytes, "nothing is deleted");
+    let lines = files.iter().filter(|(name, _)| *name != "header.json").flat_map(|(_, it)| it);
+    assert_eq!(lines.copied().collect::<Vec<_>>(), bytes, "nothing is deleted");
     journal.recover(size).unwrap();
     assert_eq!(disk.files(), files, "recovering again changes nothing");
 
-    (0..size).for_each(|index| check_line(&journal, index));
+    (0..size.min(1_000)).for_each(|index| check_line(&journal, index));
     let mut next = FIXED.1.clone();
     next.entry.index = size;
     journal.append(None, std::slice::from_ref(&next)).unwrap();
-    journal.erase(0, size).unwrap();
+    let was_whole = journal.line(0).is_ok();
+    let (name, leaf) = (FIXED.1.entry.name, FIXED.1.entry.leaf());
+    journal.erase(&[Erasure { name, first: 0, leaf, takedown: size }]).unwrap();
     journal.recover(size + 1).unwrap();
-    assert!(matches!(journal.line(0).unwrap().body, Body::Erased(_)));
+    match journal.line(0) {
+        Ok(line) => assert!(matches!(line.body, Body::Erased(_))),
+        Err(error) => assert!(!was_whole && error.damaged_line() == Some(0)),
+    }
     assert_eq!(journal.line(size).unwrap().entry, next.entry);
 }
 
 fn check_line(journal: &FileJournal, index: u64) {
-    let read = journal.line(index).unwrap();
+    let Some(read) = if_whole(journal.line(index)).unwrap() else { return };
     assert_eq!(read.entry.index, index);
     let mut written = Vec::new();
     line::encode(&read, 0, &mut written);

@@ -25,7 +25,7 @@ mod store {
     mod error;
     pub mod journal;
 
-    pub use error::{AtPath, StoreError};
+    pub use error::{AtPath, StoreError, if_whole};
 }
 
 pub mod drafts;

@@ -7,15 +7,43 @@ use tempfile::NamedTempFile;
 
 use crate::client::Error;
 use crate::client::audit::{AuditError, Report, Source};
+use crate::log::Checkpoint;
+use crate::log::tree::Edge;
 use crate::wire::ExportHeader;
+
+/// Why an export must not take the place of an earlier one.
+#[derive(Debug, thiserror::Error)]
+pub enum ExportError {
+    #[error("it is an export of another log, with {0} entries")]
+    OtherLog(u64),
+    #[error("it has {earlier} entries, and this commons has only {now}")]
+    Shorter { earlier: u64, now: u64 },
+    #[error("its {0} entries are not the first {0} of this commons")]
+    OtherHistory(u64),
+}
 
 /// Audits `source`, whose checkpoint must cover it all, into a new file in `folder`. The file is
 /// synced, and deleted when dropped, so a failed export leaves nothing that could pass for one.
+///
+/// It is refused unless it has all that `earlier` has.
 pub fn export(
     source: Source,
+    earlier: Option<&Source>,
     folder: &Path,
     progress: impl Fn(u64),
-) -> Result<(NamedTempFile, Report), AuditError> {
+) -> Result<Result<(NamedTempFile, Report), ExportError>, AuditError> {
+    // An empty export holds nothing to lose.
+    let earlier = earlier.filter(|earlier| earlier.size > 0);
+    if let Some(earlier) = earlier {
+        if earlier.log_key != source.log_key {
+            return Ok(Err(ExportError::OtherLog(earlier.size)));
+        }
+        if earlier.size > source.size {
+            return Ok(Err(ExportError::Shorter { earlier: earlier.size, now: source.size }));
+        }
+    }
+    let earlier = earlier.and_then(|earlier| earlier.checkpoint.as_ref());
+    let (mut shared, shared_size) = (Edge::default(), earlier.map_or(0, Checkpoint::size));
     let mut file = NamedTempFile::new_in(folder).map_err(Error::at(folder))?;
     let header = ExportHeader {
         format: ExportHeader::FORMAT.into(),
@@ -28,9 +56,14 @@ pub fn export(
     let report = source.audit(&[], |items| {
         lines.clear();
         items.iter().for_each(|item| item.write_line(&mut lines));
+        let old = items.iter().filter(|item| item.entry.index < shared_size);
+        old.for_each(|item| shared.push(item.entry.leaf()));
         progress(items.len() as u64);
         file.write_all(&lines).map_err(Error::at(folder))
     })?;
+    if earlier.is_some_and(|earlier| earlier.root() != shared.root()) {
+        return Ok(Err(ExportError::OtherHistory(shared_size)));
+    }
     file.as_file().sync_all().map_err(Error::at(folder))?;
-    Ok((file, report))
+    Ok(Ok((file, report)))
 }

@@ -59,7 +59,7 @@ fn begin(staging: &Folder, database: Option<&str>, log_key: &LogKey) -> Result<S
     let journal: Box<dyn Journal> = match database {
         None => staging.open_journal(|| Ok::<_, StoreError>(log_key.clone()))?,
         Some(url) => {
-            let pool = Pool::connect(url)?;
+            let pool = Pool::new(url)?;
             pool.begin_restore(log_key)?;
             Box::new(PostgresJournal::new(pool, log_key.clone()))
         }
@@ -87,7 +87,7 @@ fn install(staging: &Folder, folder: &Folder) -> Result<(), StoreError> {
     // The commit point. A crash after it leaves a commons whose index is rebuilt.
     match &folder.database {
         None => take("journal")?,
-        Some(url) => Pool::connect(url)?.finish_restore()?,
+        Some(url) => Pool::new(url)?.finish_restore()?,
     }
     take("index")?;
     durable::sync_folder(&folder.path).at(&folder.path)

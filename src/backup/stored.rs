@@ -7,26 +7,35 @@ use crate::client::Error;
 use crate::client::audit::Source;
 use crate::log::Checkpoint;
 use crate::log::tree::Edge;
-use crate::record::{Kind, Name};
+use crate::record::Name;
 use crate::store::StoreError;
 use crate::store::folder::Folder;
 use crate::store::journal::{Journal, MAX_BATCH_LINES};
 use crate::wire::{Content, FeedItem};
 
-/// Every entry, with the saved checkpoint for as many as it covers.
+/// Every line as it is, with the saved checkpoint for as many as it covers.
 pub fn as_stored(folder: &Folder) -> Result<Source, Error> {
     let (journal, saved) = open(folder)?;
     let size = journal.size()?;
-    source(journal, size, saved)
+    Ok(source(journal, size, saved, HashMap::new()))
 }
 
 /// The entries under one checkpoint: all of them if the log's key is at hand to sign it, and
 /// otherwise those that the saved one covers. Also says how many that leaves out.
+///
+/// What they take down is withheld, even if a crash or an old file has left it in the journal.
 pub fn as_signed(folder: &Folder) -> Result<(Source, u64), Error> {
     let (journal, saved) = open(folder)?;
-    let size = journal.size()?;
-    let checkpoint = match folder.signer(journal.log_key())? {
-        Some(signer) => signer.sign(size, edge(&*journal, size, saved.as_ref())?.root()),
+    let (size, signer) = (journal.size()?, folder.signer(journal.log_key())?);
+    let covered = if signer.is_some() { size } else { saved.as_ref().map_or(0, Checkpoint::size) };
+    let Survey { edge, takedowns } = survey(&*journal, covered, saved.as_ref())?;
+    let checkpoint = match signer {
+        Some(signer) => {
+            if let Some(last) = size.checked_sub(1) {
+                journal.confirm(&journal.line(last)?.entry)?;
+            }
+            signer.sign(size, edge.root())
+        }
         None => saved.ok_or_else(|| {
             Error::Unverified(format!(
                 "{} is missing or holds another key, and no checkpoint is saved in {}: name the \
@@ -36,8 +45,7 @@ pub fn as_signed(folder: &Folder) -> Result<(Source, u64), Error> {
             ))
         })?,
     };
-    let signed = checkpoint.size();
-    Ok((source(journal, signed, Some(checkpoint))?, size.saturating_sub(signed)))
+    Ok((source(journal, covered, Some(checkpoint), takedowns), size.saturating_sub(covered)))
 }
 
 fn open(folder: &Folder) -> Result<(Box<dyn Journal>, Option<Checkpoint>), StoreError> {
@@ -50,9 +58,17 @@ fn open(folder: &Folder) -> Result<(Box<dyn Journal>, Option<Checkpoint>), Store
     Ok((journal, saved))
 }
 
-/// The tree over `size` entries. It must extend `saved`, or signing it would sign a fork.
-fn edge(journal: &dyn Journal, size: u64, saved: Option<&Checkpoint>) -> Result<Edge, Error> {
-    let (mut edge, mut extends) = (Edge::default(), saved.is_none_or(|saved| saved.size() == 0));
+#[derive(Default)]
+struct Survey {
+    edge: Edge,
+    /// The index of each record's first takedown.
+    takedowns: HashMap<Name, u64>,
+}
+
+/// Reads `size` entries. They must extend `saved`, or signing them would sign a fork.
+fn survey(journal: &dyn Journal, size: u64, saved: Option<&Checkpoint>) -> Result<Survey, Error> {
+    let (mut found, mut extends) = (Survey::default(), saved.is_none_or(|saved| saved.size() == 0));
+    let Survey { edge, takedowns } = &mut found;
     while edge.size() < size {
         let lines = journal.read(edge.size(), most(edge.size(), size))?;
         if lines.is_empty() {
@@ -61,44 +77,32 @@ fn edge(journal: &dyn Journal, size: u64, saved: Option<&Checkpoint>) -> Result<
         for line in lines {
             edge.push(line.entry.leaf());
             extends |= saved.is_some_and(|s| s.size() == edge.size() && s.root() == edge.root());
+            if let Some(subject) = line.takes_down() {
+                takedowns.entry(subject).or_insert(line.entry.index);
+            }
         }
     }
     let why = "the journal does not extend the folder's saved checkpoint, so it is not signed";
-    if extends { Ok(edge) } else { Err(Error::Unverified(why.into())) }
+    if extends { Ok(found) } else { Err(Error::Unverified(why.into())) }
 }
 
 fn source(
     journal: Box<dyn Journal>,
     size: u64,
     checkpoint: Option<Checkpoint>,
-) -> Result<Source, Error> {
-    let (log_key, unfinished) = (journal.log_key().clone(), latest_takedowns(&*journal)?);
-    let mask = move |item: FeedItem| match (&item.content, unfinished.get(&item.entry.name)) {
-        (Content::Record(_), Some(&takedown)) => {
+    takedowns: HashMap<Name, u64>,
+) -> Source {
+    let log_key = journal.log_key().clone();
+    let withhold = move |item: FeedItem| match (&item.content, takedowns.get(&item.entry.name)) {
+        (Content::Record(_), Some(&takedown)) if item.entry.can_be_erased() => {
             FeedItem { content: Content::Erased { takedown }, ..item }
         }
         _ => item,
     };
     let reader = move |from| {
-        Ok(journal.items(from, most(from, size))?.into_iter().map(&mask).map(Ok).collect())
+        Ok(journal.items(from, most(from, size))?.into_iter().map(&withhold).map(Ok).collect())
     };
-    Ok(Source { log_key, size, checkpoint, reader: Box::new(reader), tiles: None })
-}
-
-/// A crash may have come between one of these and its erasure, so their subjects are masked.
-fn latest_takedowns(journal: &dyn Journal) -> Result<HashMap<Name, u64>, StoreError> {
-    let (size, mut takedowns) = (journal.size()?, HashMap::new());
-    let mut next = size.saturating_sub(MAX_BATCH_LINES as u64);
-    while next < size {
-        let items = journal.items(next, most(next, size))?;
-        next = items.last().map_or(size, |last| last.entry.index + 1);
-        for item in items.iter().filter(|item| item.entry.known_kind() == Some(Kind::Takedown)) {
-            if let Some(subject) = item.content.record().and_then(|record| record.subject()) {
-                takedowns.entry(subject).or_insert(item.entry.index);
-            }
-        }
-    }
-    Ok(takedowns)
+    Source { log_key, size, checkpoint, reader: Box::new(reader), tiles: None }
 }
 
 fn most(from: u64, size: u64) -> usize {

@@ -1,14 +1,16 @@
 //! `cairn audit`
 
-use std::path::Path;
+use itertools::Itertools;
 
-use super::{Failure, Options, input, output, target};
-use crate::backup;
-use crate::client::audit::{Report, Source, until_settled};
-use crate::client::site::Site;
-use crate::client::{Client, Error};
+use super::copy::Copy;
+use super::{Failure, Options, output};
+use crate::client::audit::{Finding, Report, Source, until_settled};
 use crate::identity::Key;
-use crate::store::folder::Folder;
+use crate::log::Time;
+
+const FINDINGS_SHOWN: usize = 20;
+/// Honest clocks disagree by less.
+const CLOCK_SLACK_SECONDS: i64 = 60 * 60;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,56 +33,56 @@ pub fn run(Args { target, moderator, options }: Args) -> Result<(), Failure> {
             Ok(())
         })
     };
-    let target = target.as_ref().unwrap_or(&options.server);
-    if target::is_url(target) {
-        let client = options.client_of(target)?;
-        return print("audited", &until_settled(|| served(&client), audit)?, &options);
-    }
-    let path = Path::new(target);
-    let report = if ["postgres://", "postgresql://"].iter().any(|it| target.starts_with(it)) {
-        // A database has no folder, and so no saved checkpoint.
-        let empty = tempfile::tempdir()?;
-        let folder = Folder { database: Some(target.clone()), ..Folder::at(empty.path()) };
-        until_settled(|| backup::as_stored(&folder), audit)?
-    } else if path.join("log/key").is_file() {
-        until_settled(|| site_folder(path), audit)?
-    } else if path.is_dir() {
-        until_settled(|| backup::as_stored(&Folder::at(path)), audit)?
-    } else if !input::is_stdin(path) && path.try_exists().is_ok_and(|exists| !exists) {
-        let why = "no such file or folder. If it is an address, put http:// or https:// before it";
-        return Err(Failure::refused(why).about(target));
-    } else {
-        audit(export_file(path)?)?
+    let copy = Copy::named(target.as_ref().unwrap_or(&options.server), &options)?;
+    let settled = || until_settled(|| copy.open(), audit);
+    let is_unerased = |finding: &Finding| matches!(finding, Finding::Unerased { .. });
+    let report = match &copy {
+        Copy::Export(_) => audit(copy.open()?)?,
+        Copy::Served(_) | Copy::SiteFolder(_) => settled()?,
+        Copy::DataFolder(_) | Copy::Database(_) => match settled()? {
+            // A running server may have been between a takedown and its erasure.
+            first if first.findings.iter().any(is_unerased) => settled()?,
+            first => first,
+        },
     };
-    if report.signed > 0 || options.log_key.is_some() {
+    let is_pinned = matches!(copy, Copy::Served(_));
+    if !is_pinned && (report.signed > 0 || options.log_key.is_some()) {
         options.check_log_key(&report.log_key)?;
     }
-    print("audited", &report, &options)
+    if report.findings.is_empty() {
+        return print("audited", &report, &options);
+    }
+    if options.json {
+        output::json(&report)?;
+    }
+    let failure = Failure::refused(listed(&report.findings));
+    Err(if report.findings.iter().any(is_unerased) {
+        failure
+            .advise("A server erases such text when it starts. Replace any other copy that has it")
+    } else {
+        failure
+    })
 }
 
-/// The commons at its latest checkpoint, which must extend the pinned one.
-pub fn served(client: &Client) -> Result<Source, Error> {
-    let (log_key, checkpoint) = client.checkpoint()?;
-    Ok(Source::site(client.site(), log_key, checkpoint))
-}
-
-pub fn export_file(path: &Path) -> Result<Source, Error> {
-    let label = input::label(path);
-    Source::export(input::open(path).map_err(Error::at(path))?, Path::new(&label))
-}
-
-fn site_folder(path: &Path) -> Result<Source, Error> {
-    let site = Site::Folder(path.to_owned());
-    let log_key = site.log_key()?;
-    let checkpoint = site.checkpoint(&log_key)?;
-    Ok(Source::site(site, log_key, checkpoint))
+fn listed(findings: &[Finding]) -> String {
+    let more =
+        findings.len().checked_sub(FINDINGS_SHOWN + 1).map(|it| format!("and {} more", it + 1));
+    findings.iter().take(FINDINGS_SHOWN).map(Finding::to_string).chain(more).join("\n")
 }
 
 pub fn print(done: &str, report: &Report, options: &Options) -> Result<(), Failure> {
+    let Report { log_key, entries, signed, root, erasures, latest, findings } = report;
+    if !findings.is_empty() {
+        output::notice(format_args!("what was read would fail an audit:\n{}", listed(findings)));
+    }
+    if let Some(latest) = latest.filter(|it| it.unix() > Time::now().unix() + CLOCK_SLACK_SECONDS) {
+        output::notice(format_args!(
+            "the log is ahead of this machine's clock: it has reached {latest}"
+        ));
+    }
     if options.json {
         return output::json(report);
     }
-    let Report { log_key, entries, signed, root, erasures } = report;
     let count = output::count(entries, "entry", "entries");
     output::line(format_args!("{done} {count} of {}\n  root {root}", log_key.origin()))?;
     if signed < entries {

@@ -3,7 +3,7 @@
 use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 
-use super::{Failure, Options, audit, output, restore};
+use super::{Failure, Options, audit, copy, output, restore};
 use crate::client::Error;
 use crate::client::audit::{Source, until_settled};
 use crate::commons::{Commons, Config, Policy};
@@ -14,9 +14,13 @@ use crate::{backup, durable};
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("form").args(["out", "site"]).required(true))]
 pub struct Args {
-    /// The JSON Lines file to write, or - for standard output. Only an export is replaced
+    /// The JSON Lines file to write, or - for standard output. It replaces only an earlier export of
+    /// the same log
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    /// Let --out replace an export that has entries which this one lacks
+    #[arg(long, requires = "out")]
+    force: bool,
     /// The folder to write a static site in, or to bring up to date
     #[arg(long, value_name = "DIR")]
     site: Option<PathBuf>,
@@ -34,29 +38,31 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let Args { out, site, data, database, log_key_file, options } = args;
+    let Args { out, force, site, data, database, log_key_file, options } = args;
     let folder = (data.is_some() || database.is_some()).then(|| {
         restore::folder(data.unwrap_or_else(|| "cairn-data".into()), database, log_key_file)
     });
     let client = options.client()?;
-    let open = || folder.as_ref().map_or_else(|| audit::served(&client), stored);
-    out.iter().try_for_each(|out| to_file(out, &open, &options))?;
+    let open = || folder.as_ref().map_or_else(|| copy::served(&client), stored);
+    out.iter().try_for_each(|out| to_file(out, force, &open, &options))?;
     site.iter().try_for_each(|site| to_site(site, &open, &options))
 }
 
 type Open<'a> = &'a dyn Fn() -> Result<Source, Error>;
 
-fn to_file(out: &Path, open: Open, options: &Options) -> Result<(), Failure> {
+fn to_file(out: &Path, force: bool, open: Open, options: &Options) -> Result<(), Failure> {
     let piped = out == Path::new("-");
-    if !piped && !is_replaceable(out) {
-        let why = "not an export, so --out will not replace it. Give another file, or - for \
-                   standard output";
-        return Err(Failure::usage(why).about(out.display()));
-    }
+    let earlier = if piped { None } else { export_at(out)?.filter(|_| !force) };
     let staging = if piped { std::env::temp_dir() } else { durable::parent(out).to_owned() };
-    let (mut file, report) = until_settled(open, |source| {
+    let exported = until_settled(open, |source| {
         let bar = output::progress("exporting", source.size);
-        backup::export(source, &staging, |done| bar.inc(done))
+        backup::export(source, earlier.as_ref(), &staging, |done| bar.inc(done))
+    })?;
+    let (mut file, report) = exported.map_err(|why| {
+        Failure::refused(format_args!("not replaced, since {why}")).about(out.display()).advise(
+            "If the commons has lost entries, this file may be their only copy: see `cairn repair` \
+             and `cairn restore`. Otherwise give another file, or --force",
+        )
     })?;
     if piped {
         file.rewind()?;
@@ -68,10 +74,19 @@ fn to_file(out: &Path, open: Open, options: &Options) -> Result<(), Failure> {
     audit::print("exported", &report, options)
 }
 
-/// A slip of the hand must not cost the log's key, or any other file.
-fn is_replaceable(out: &Path) -> bool {
-    let Ok(there) = out.metadata() else { return true };
-    there.is_file() && (there.len() == 0 || audit::export_file(out).is_ok())
+/// The export that is there, if one is. A slip of the hand must not cost the log's key, or any
+/// other file.
+fn export_at(out: &Path) -> Result<Option<Source>, Failure> {
+    let refusal = || {
+        let why = "not an export, so --out will not replace it. Give another file, or - for \
+                   standard output";
+        Failure::usage(why).about(out.display())
+    };
+    match out.metadata() {
+        Ok(there) if !there.is_file() => Err(refusal()),
+        Ok(there) if there.len() > 0 => copy::export_file(out).map(Some).map_err(|_| refusal()),
+        _ => Ok(None),
+    }
 }
 
 /// The pages are made from a verified copy, which holds still and is then thrown away.

@@ -32,6 +32,10 @@ impl Failure {
         Self { status: 3, message: why.to_string() }
     }
 
+    pub fn may_pass(&self) -> bool {
+        self.status == 3
+    }
+
     /// Says which file or record it is about.
     #[must_use]
     pub fn about(self, subject: impl Display) -> Self {
@@ -60,7 +64,16 @@ macro_rules! refusals {
     )*};
 }
 
-refusals!(DraftError, StoreError, std::io::Error);
+refusals!(DraftError, std::io::Error);
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::Unreachable(_) | StoreError::Unreplicated => Self::unreachable(error),
+            _ => Self::refused(error),
+        }
+    }
+}
 
 impl From<AuditError> for Failure {
     fn from(error: AuditError) -> Self {

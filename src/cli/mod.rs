@@ -2,6 +2,7 @@
 
 mod advice;
 mod audit;
+mod copy;
 mod delivery;
 mod demo;
 mod export;
@@ -15,6 +16,7 @@ mod options;
 mod outbox;
 mod output;
 mod publish;
+mod repair;
 mod restore;
 mod review;
 mod search;
@@ -35,7 +37,7 @@ use self::options::Options;
 #[derive(Parser)]
 #[command(name = "cairn", version, max_term_width = 100)]
 #[command(after_help = "Exit status: 0 done, 1 refused or not verified, 2 wrong usage, \
-                        3 could not reach the server.")]
+                        3 could not reach the server or the database.")]
 enum Command {
     /// Run a commons
     Serve(Box<serve::Args>),
@@ -74,6 +76,8 @@ enum Command {
     Export(export::Args),
     /// Make a commons from an export
     Restore(restore::Args),
+    /// Mend a journal's damaged or missing lines from a mirror, an export or a backup
+    Repair(repair::Args),
     /// Offer search, publishing and trials to a model, as an MCP server on stdio
     Mcp(mcp::Args),
     /// Print a shell's completion script
@@ -100,6 +104,7 @@ pub fn main() -> ExitCode {
         Command::Audit(args) => audit::run(args),
         Command::Export(args) => export::run(args),
         Command::Restore(args) => restore::run(args),
+        Command::Repair(args) => repair::run(args),
         Command::Mcp(args) => mcp::run(args),
         Command::Completions { shell } => completions(shell),
     };

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Failure, Options, audit, output};
+use super::{Failure, Options, audit, copy, output};
 use crate::backup;
 use crate::identity::Key;
 use crate::store::folder::Folder;
@@ -29,11 +29,24 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<(), Failure> {
     let Args { file, data, database, log_key_file, moderator, options } = args;
-    let (source, folder) = (audit::export_file(&file)?, folder(data, database, log_key_file));
+    let (source, folder) = (copy::export_file(&file)?, folder(data, database, log_key_file));
     // The log's own private key settles whose export this is.
     let writable = folder.signer(&source.log_key)?.is_some();
     if !writable || options.log_key.is_some() {
         options.check_log_key(&source.log_key)?;
+    }
+    let lost = folder
+        .saved_checkpoint(&source.log_key)
+        .ok()
+        .flatten()
+        .filter(|it| it.size() > source.size);
+    if let Some(signed) = lost {
+        output::notice(format_args!(
+            "this folder has served {} entries, and the export has only {}. The rest are lost \
+             unless a mirror or a newer export has them",
+            signed.size(),
+            source.size
+        ));
     }
     let bar = output::progress("restoring", source.size);
     let report = backup::restore(source, &folder, &moderator, move |done| bar.inc(done))?;

@@ -2,8 +2,10 @@
 
 use std::io;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use clap::builder::BoolishValueParser;
 use ipnet::IpNet;
@@ -58,12 +60,18 @@ pub struct Args {
     /// New entries for one signer, such as 10/s or 30/m, or off. The other limits scale with it
     #[arg(long, env = "CAIRN_RATE_LIMIT", value_name = "RATE", default_value = "10/s", value_parser = rate_limit)]
     rate_limit: RateLimit,
+    /// The most open connections from one address that is not a trusted proxy
+    #[arg(long, env = "CAIRN_CONNECTIONS_PER_ADDRESS", value_name = "N", default_value = "512")]
+    connections_per_address: NonZeroUsize,
     /// Be a read-only mirror of this commons
     #[arg(long, env = "CAIRN_FOLLOW", value_name = "URL")]
     follow: Option<String>,
     /// Keep the journal in PostgreSQL, where several servers can share it
     #[arg(long, env = "CAIRN_DATABASE", value_name = "URL", hide_env_values = true)]
     database: Option<String>,
+    /// How long to wait at the start for a database that cannot be reached
+    #[arg(long, env = "CAIRN_DATABASE_WAIT", value_name = "DURATION", default_value = "30s", value_parser = Span::read)]
+    database_wait: Span,
     /// The log's private key, in PKCS#8 form [default: log.key in the data folder]
     #[arg(long, env = "CAIRN_LOG_KEY_FILE", value_name = "FILE")]
     log_key_file: Option<PathBuf>,
@@ -112,7 +120,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         database: args.database.clone(),
         key_file: args.log_key_file.clone(),
     };
-    let commons = open(&args, folder.clone())?;
+    let commons = open_when_possible(&args, &folder)?;
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime = runtime.enable_all().max_blocking_threads(BLOCKING_THREADS).build()?;
     let served = runtime.block_on(async {
@@ -124,6 +132,24 @@ pub fn run(args: Args) -> Result<(), Failure> {
     drop(runtime);
     commons.close();
     served
+}
+
+/// After a power cut, a server and its database start in any order.
+fn open_when_possible(args: &Args, folder: &Folder) -> Result<Arc<Commons>, Failure> {
+    let (began, mut logged) = (Instant::now(), None);
+    loop {
+        let is_patient = || Span::Seconds(began.elapsed().as_secs()) < args.database_wait;
+        match open(args, folder.clone()) {
+            Err(failure) if failure.may_pass() && args.database.is_some() && is_patient() => {
+                let why = failure.to_string();
+                if logged.replace(why.clone()) != Some(why) {
+                    tracing::warn!(%failure, "waiting for the database");
+                }
+                std::thread::sleep(Duration::from_millis(500));
+            }
+            opened => return opened,
+        }
+    }
 }
 
 fn open(args: &Args, folder: Folder) -> Result<Arc<Commons>, Failure> {
@@ -172,7 +198,8 @@ async fn serve(args: Args, commons: Arc<Commons>) -> Result<(), Failure> {
         trusted_proxies: args.trusted_proxy,
     };
     output::line(format_args!("listening on http://{}", listener.local_addr()?))?;
-    server::serve(listener, App::new(commons, hosts, !args.no_hosted_keys), stop).await;
+    let app = App::new(commons, hosts, !args.no_hosted_keys);
+    server::serve(listener, app, args.connections_per_address.get(), stop).await;
     Ok(())
 }
 

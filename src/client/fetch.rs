@@ -124,7 +124,8 @@ impl Client {
             Err(error @ Error::Unreachable { .. }) => return Err(error),
             signed => signed,
         };
-        let (log_key, checkpoint) = self.checkpoint()?;
+        let last = signed.as_ref().ok().and_then(|signed| signed.entries.last());
+        let (log_key, checkpoint) = self.checkpoint_covering(last.map_or(0, |it| it.index + 1))?;
         let (signed, site) = (signed?, self.site());
         let prover = Prover::new(&site, &checkpoint);
         let proofs = signed.entries.iter().map(|entry| prover.include(entry));

@@ -21,6 +21,7 @@ pub struct Http {
     pub base: String,
     pub retries: usize,
     pub notify: Arc<dyn Fn(&str) + Send + Sync>,
+    cache_control: Option<&'static str>,
     agent: ureq::Agent,
 }
 
@@ -44,12 +45,18 @@ impl Http {
             .user_agent(concat!("cairn/", env!("CARGO_PKG_VERSION")));
         let config = if is_loopback(&url) { config.proxy(None) } else { config };
         let base = url.as_str().trim_end_matches('/').to_owned();
-        Ok(Self { base, retries: 5, notify: Arc::new(|_| ()), agent: config.build().new_agent() })
+        let agent = config.build().new_agent();
+        Ok(Self { base, retries: 5, notify: Arc::new(|_| ()), cache_control: None, agent })
     }
 
     /// `path` is relative to the commons' address.
     pub fn get(&self, path: &str) -> Result<Vec<u8>, Error> {
         self.retrying(|| self.body(path, self.send(path, None)?))
+    }
+
+    /// Asks any cache on the way not to answer by itself.
+    pub fn uncached(&self) -> Self {
+        Self { cache_control: Some("no-cache"), ..self.clone() }
     }
 
     pub fn get_json<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
@@ -100,9 +107,10 @@ impl Http {
 
     fn send(&self, path: &str, json: Option<&[u8]>) -> Result<Response<Vec<u8>>, Error> {
         let url = format!("{}/{path}", self.base);
-        let sent = match json {
-            Some(json) => self.agent.post(&url).content_type("application/json").send(json),
-            None => self.agent.get(&url).call(),
+        let sent = match (json, self.cache_control) {
+            (Some(json), _) => self.agent.post(&url).content_type("application/json").send(json),
+            (None, Some(how)) => self.agent.get(&url).header("cache-control", how).call(),
+            (None, None) => self.agent.get(&url).call(),
         };
         let read = sent.and_then(|reply| {
             let (head, body) = reply.into_parts();
@@ -132,7 +140,8 @@ impl Http {
                 self.unreachable(cause, retry_after(reply.headers()))
             }
             (_, Some(problem), _) => problem.into(),
-            (404, ..) => Problem::new(Code::NotFound, answered).into(),
+            // S3 answers 403 for a missing file, unless anyone may list the bucket.
+            (403 | 404, ..) => Problem::new(Code::NotFound, answered).into(),
             (410, ..) => Problem::new(Code::TakenDown, answered).into(),
             (_, _, Some(to)) => Error::unverified(answered, format_args!("it has moved to {to}")),
             _ => Error::Unverified(answered),

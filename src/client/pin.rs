@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tlog_tiles::Hash;
 
-use super::site::{Prover, Site};
+use super::site::{Checkpoints, Prover, Site};
 use super::{Client, Error, Home, home};
 use crate::durable;
 use crate::log::{Checkpoint, LogKey};
@@ -16,6 +16,11 @@ const PIN_FILE: &str = "pin";
 impl Client {
     /// The log's key and latest checkpoint, which must extend the last one seen here.
     pub fn checkpoint(&self) -> Result<(LogKey, Checkpoint), Error> {
+        self.checkpoint_covering(0)
+    }
+
+    /// Waits a little for one with `size` entries, and then settles for less.
+    pub(super) fn checkpoint_covering(&self, size: u64) -> Result<(LogKey, Checkpoint), Error> {
         let (folder, site) = (self.folder(), self.site());
         // Held throughout, or a newer checkpoint that another process saves meanwhile would make
         // ours look like a rollback.
@@ -24,12 +29,15 @@ impl Client {
         let wanted = |key: &LogKey| self.expected_key.as_ref().is_none_or(|wanted| wanted == key);
         let (pinned, seen) = read(&path)?.filter(|(key, _)| wanted(key)).unzip();
         let key = pinned.or(self.expected_key.clone()).map_or_else(|| site.log_key(), Ok)?;
-        let latest = site.checkpoint(&key)?;
-        if let Some(seen) = &seen
-            && let Some(why) = contradiction(&site, &latest, seen.size(), seen.root())?
-        {
-            let evidence = save_evidence(&folder, &key, seen, &latest)?;
-            return Err(Error::Inconsistent { why, evidence, pin: path });
+        let size = seen.as_ref().map_or(0, Checkpoint::size).max(size);
+        let Checkpoints { latest, passed_over } = site.checkpoints_until(&key, size)?;
+        // One that was too short is harmless only if it is of the same history.
+        let shorter = passed_over.iter().filter(|earlier| earlier.size() <= latest.size());
+        for earlier in seen.iter().chain(shorter) {
+            if let Some(why) = contradiction(&site, &latest, earlier.size(), earlier.root())? {
+                let evidence = save_evidence(&folder, &key, earlier, &latest)?;
+                return Err(Error::Inconsistent { why, evidence, pin: path });
+            }
         }
         if seen.as_ref() != Some(&latest) {
             let pin = format!("{key}\n{}", latest.as_str());
@@ -62,7 +70,8 @@ pub fn contradiction(
 ) -> Result<Option<String>, Error> {
     if latest.size() < size {
         return Ok(Some(format!(
-            "rollback: the log had {size} entries, and now has {}",
+            "rollback: the log had {size} entries, and now has {}, also when asked again. If a \
+             cache stands before it, try later",
             latest.size()
         )));
     }

@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use tlog_tiles::{Hash, HashReader};
 
@@ -13,6 +14,15 @@ use super::{Error, home};
 use crate::log::tile::{self, Level, Tile, WIDTH};
 use crate::log::{Checkpoint, CheckpointError, Entry, InclusionProof, LogKey};
 use crate::record::{Name, Record};
+
+/// In milliseconds. A checkpoint may be cached for a few seconds.
+const PAUSES_FOR_A_CACHE: [u64; 5] = [0, 250, 750, 1_500, 2_500];
+
+pub struct Checkpoints {
+    pub latest: Checkpoint,
+    /// Those that came before it and were too short.
+    pub passed_over: Vec<Checkpoint>,
+}
 
 #[derive(Clone)]
 pub enum Site {
@@ -35,6 +45,22 @@ impl Site {
             return Err(Error::KeyChanged { expected: key.clone().into(), served: served.into() });
         }
         opened.map_err(|why| self.wrong("log/checkpoint", why))
+    }
+
+    /// Checkpoints until one has `size` entries, or it is plain that none will. A cache may give an
+    /// old one, and so may a server that is a moment behind the others.
+    pub fn checkpoints_until(&self, key: &LogKey, size: u64) -> Result<Checkpoints, Error> {
+        let mut seen = Checkpoints { latest: self.checkpoint(key)?, passed_over: Vec::new() };
+        let Self::Remote(http) = self else { return Ok(seen) };
+        for pause in PAUSES_FOR_A_CACHE.map(Duration::from_millis) {
+            if seen.latest.size() >= size {
+                break;
+            }
+            std::thread::sleep(pause);
+            let next = Self::Remote(http.uncached()).checkpoint(key)?;
+            seen.passed_over.push(std::mem::replace(&mut seen.latest, next));
+        }
+        Ok(seen)
     }
 
     /// The record's bytes, as given. Its name is for the caller to compare.
@@ -78,7 +104,12 @@ impl Site {
     }
 
     fn text(&self, path: &str) -> Result<String, Error> {
-        let missing = || self.wrong(path, "nothing is there, so this is not a commons");
+        let missing = || {
+            self.wrong(
+                path,
+                "it is missing or forbidden, so this is not a commons that you can read",
+            )
+        };
         Ok(String::from_utf8_lossy(&self.file(path)?.ok_or_else(missing)?).into_owned())
     }
 

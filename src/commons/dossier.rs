@@ -12,7 +12,7 @@ use super::{Brief, Card, Commons, Linked, Signed};
 use crate::log::Time;
 use crate::record::{Kind, Name, Record};
 use crate::review::Review;
-use crate::store::{Link, Mention, StoreError, View};
+use crate::store::{Link, Mention, StoreError, View, if_whole};
 use crate::wire::{Code, Problem};
 
 const SIGNERS: usize = 100;
@@ -136,9 +136,12 @@ impl Commons {
     pub fn dossier(&self, name: Name, paging: Paging) -> Result<Dossier, Problem> {
         let view = self.store.view()?;
         let row = view.record(name)?.ok_or_else(|| not_here(&name))?;
-        let first = self.store.item(row.first)?;
-        let record = first.content.record().cloned().map_or_else(|| self.record(name), Ok)?;
-        let publisher = self.signed(&view, first.entry)?;
+        let (entry, record) = match self.signed_at(row.first)? {
+            Some(signed) => signed,
+            // This fails, and says why.
+            None => self.record(name).and_then(|it| Ok((self.store.entry(row.first)?, it)))?,
+        };
+        let publisher = self.signed(&view, entry)?;
         let keys = ["subject", "parent"].into_iter().filter_map(|field| record.key(field));
         let mut dossier = Dossier {
             signer_count: row.signers,
@@ -185,9 +188,7 @@ impl Commons {
         before: u64,
     ) -> Result<Page<Trial>, Problem> {
         page(view.trials(schema, before), ITEMS, |trial| {
-            let Some(record) = self.store.item(trial.index)?.content.record().cloned() else {
-                return Ok(None);
-            };
+            let Some(record) = self.record_at(trial.index)? else { return Ok(None) };
             let signers =
                 view.unretracted(trial).take(TRIAL_SIGNERS).map(|signed| self.card(signed?.signer));
             Ok(Some(Trial {
@@ -215,7 +216,9 @@ impl Commons {
         }
         let rest =
             page(view.cosigners(first.entry.name, from), SIGNERS - opening.len(), |signed| {
-                self.signed(view, self.store.journal().line(signed.index)?.entry).map(Some)
+                if_whole(self.store.entry(signed.index))?
+                    .map(|it| self.signed(view, it))
+                    .transpose()
             })?;
         Ok(Page { items: [opening, rest.items].concat(), next: rest.next })
     }
@@ -229,14 +232,13 @@ impl Commons {
         if !view.attestation_counts(subject, &said)? {
             return Ok(None);
         }
-        let item = self.store.item(said.index)?;
-        let Some(record) = item.content.record() else { return Ok(None) };
+        let Some((entry, record)) = self.signed_at(said.index)? else { return Ok(None) };
         Ok(Some(Attestation {
             name: said.name,
             verdict: record.get("verdict").unwrap_or_default().to_owned(),
             note: record.get("body").map(|body| crate::record::visible::shorten(body, 400).into()),
             signer: self.card(said.signer)?,
-            time: item.entry.time,
+            time: entry.time,
         }))
     }
 }

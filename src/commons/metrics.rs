@@ -16,24 +16,25 @@ pub struct Metrics {
     pub sync_seconds: Histogram,
     pub batch_size: Histogram,
     pub log_size: Gauge,
+    pub log_lead_seconds: Gauge,
+    pub damaged_lines: Gauge,
     pub catalog_lag: Gauge,
+    pub catalog_backlog_bytes: Gauge,
     pub mirror_lag: Gauge,
+    pub mirror_following: Gauge,
+    pub connections_refused: Counter,
 }
 
 impl Metrics {
     pub(super) fn new() -> Self {
-        fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
-            registry.register(name, help, metric.clone());
-            metric
-        }
         let mut registry = Registry::with_prefix("cairn");
         let to = &mut registry;
         let seconds = Histogram::new(exponential_buckets(0.000_125, 2.0, 16));
         let lines = Histogram::new(exponential_buckets(1.0, 2.0, 9));
         Self {
-            entries: add(to, "entries", "Entries that this server appended", Counter::default()),
-            replays: add(to, "replays", "Publishes given an earlier receipt", Counter::default()),
-            refusals: add(to, "refusals", "Refusals, by problem code", Family::default()),
+            entries: new(to, "entries", "Entries that this server appended"),
+            replays: new(to, "replays", "Publishes given an earlier receipt"),
+            refusals: new(to, "refusals", "Refusals, by problem code"),
             sync_seconds: add(
                 to,
                 "sync_seconds",
@@ -41,13 +42,17 @@ impl Metrics {
                 seconds,
             ),
             batch_size: add(to, "batch_size", "Entries in a batch", lines),
-            log_size: add(to, "log_size", "Entries in the log", Gauge::default()),
-            catalog_lag: add(to, "catalog_lag", "Entries not yet searchable", Gauge::default()),
-            mirror_lag: add(
+            log_size: new(to, "log_size", "Entries in the log"),
+            log_lead_seconds: new(to, "log_lead_seconds", "How far the log is ahead of the clock"),
+            damaged_lines: new(to, "damaged_lines", "Lines of the journal found to be damaged"),
+            catalog_lag: new(to, "catalog_lag", "Entries not yet searchable"),
+            catalog_backlog_bytes: new(to, "catalog_backlog_bytes", "Bytes waiting to be indexed"),
+            mirror_lag: new(to, "mirror_lag", "The origin's entries not yet here"),
+            mirror_following: new(to, "mirror_following", "1 while a mirror follows its origin"),
+            connections_refused: new(
                 to,
-                "mirror_lag",
-                "The origin's entries not yet here",
-                Gauge::default(),
+                "connections_refused",
+                "Connections past an address's limit",
             ),
             registry,
         }
@@ -63,11 +68,19 @@ impl Metrics {
         problem
     }
 
-    /// In the OpenMetrics text format.
-    pub fn to_text(&self) -> String {
+    pub(super) fn to_text(&self) -> String {
         let mut text = String::new();
         // Writing to a string cannot fail.
         let _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
         text
     }
+}
+
+fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+fn new<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+    add(registry, name, help, M::default())
 }

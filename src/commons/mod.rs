@@ -1,9 +1,12 @@
 //! The one service behind every door: publishing, sequencing and reading.
 
 mod admission;
+mod backlog;
 mod cache;
 mod cataloguer;
+mod clock;
 mod dossier;
+mod health;
 mod listing;
 mod metrics;
 mod publish;
@@ -11,6 +14,7 @@ mod quota;
 mod reading;
 mod sequencer;
 mod transparency;
+mod watchman;
 
 use std::fs::File;
 use std::sync::Arc;
@@ -18,15 +22,19 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 pub use self::admission::{Policy, Receipt};
+use self::backlog::Backlog;
 pub use self::cache::EpochCache;
 use self::cataloguer::Cataloguer;
+use self::clock::Clock;
 pub use self::dossier::{Attestation, Dossier, List, Page, Paging, Tally, Trial};
+pub use self::health::Health;
 pub use self::listing::{Found, Listing, Results};
 pub use self::metrics::Metrics;
 pub use self::publish::Preview;
 pub use self::quota::{Activity, Address, Quota, Rate};
 pub use self::reading::{Brief, Card, Held, Linked, Portrait, Signed, Standing, Takedown};
-use self::sequencer::Sequencer;
+use self::sequencer::{Desk, Sequencer};
+use self::watchman::Watchman;
 use crate::identity::Key;
 use crate::log::{Checkpoint, LogKey, LogSigner};
 pub use crate::store::Link;
@@ -50,8 +58,11 @@ pub struct Commons {
     policy: Arc<Policy>,
     quota: Arc<Quota>,
     metrics: Arc<Metrics>,
+    clock: Arc<Clock>,
+    backlog: Arc<Backlog>,
     sequencer: Sequencer,
     cataloguer: Cataloguer,
+    watchman: Watchman,
     follows: Option<String>,
     /// Without it the commons is read-only.
     signer: Option<LogSigner>,
@@ -76,10 +87,19 @@ impl Commons {
         let signer = if follows.is_some() { None } else { folder.signer(journal.log_key())? };
         let store = Arc::new(Store::open(journal, folder.index(), saved.as_ref())?);
         let (policy, quota) = (Arc::new(policy), Arc::new(Quota::new(rate)));
-        let metrics = Arc::new(Metrics::new());
+        let (metrics, clock) = (Arc::new(Metrics::new()), Arc::new(Clock::start()));
+        let backlog = Arc::new(Backlog::new());
         let commons = Self {
-            sequencer: Sequencer::start(&store, &policy, &quota, &metrics),
-            cataloguer: Cataloguer::start(store.clone(), folder.catalog()),
+            sequencer: Sequencer::start(Desk {
+                store: store.clone(),
+                policy: policy.clone(),
+                quota: quota.clone(),
+                metrics: metrics.clone(),
+                clock: clock.clone(),
+                backlog: backlog.clone(),
+            }),
+            cataloguer: Cataloguer::start(store.clone(), folder.catalog(), backlog.clone()),
+            watchman: Watchman::start(store.clone()),
             checkpoint: Mutex::new(saved),
             alarm: Mutex::default(),
             cards: EpochCache::new(4 * 1024 * 1024, |_| 512),
@@ -89,15 +109,21 @@ impl Commons {
             policy,
             quota,
             metrics,
+            clock,
+            backlog,
             follows,
             signer,
         };
         commons.save_checkpoint();
+        if let Some(warning) = commons.log_ahead_of_clock() {
+            tracing::warn!("{warning}");
+        }
         Ok(Arc::new(commons))
     }
 
     /// Finishes what is queued and stops the threads. Durability does not depend on this.
     pub fn close(&self) {
+        self.watchman.stop();
         self.sequencer.stop();
         self.cataloguer.stop();
         self.save_checkpoint();
@@ -132,12 +158,23 @@ impl Commons {
         self.store.epoch()
     }
 
-    /// The metrics, with their gauges brought up to date.
     pub fn metrics(&self) -> &Metrics {
-        let size = self.size();
-        self.metrics.log_size.set(size.cast_signed());
-        self.metrics.catalog_lag.set(size.saturating_sub(self.cataloguer.covered()).cast_signed());
         &self.metrics
+    }
+
+    /// The metrics in the OpenMetrics text format, with their gauges brought up to date.
+    pub fn metrics_text(&self) -> String {
+        let (metrics, size) = (&self.metrics, self.size());
+        for (gauge, value) in [
+            (&metrics.log_size, size),
+            (&metrics.log_lead_seconds, self.log_lead()),
+            (&metrics.catalog_lag, size.saturating_sub(self.cataloguer.covered())),
+            (&metrics.catalog_backlog_bytes, self.backlog.bytes() as u64),
+            (&metrics.damaged_lines, self.store.damaged_lines().len() as u64),
+        ] {
+            gauge.set(value.cast_signed());
+        }
+        metrics.to_text()
     }
 
     /// Takes in what other servers have acknowledged, so that the next read sees it.
@@ -148,22 +185,6 @@ impl Commons {
     /// Resolves once the log has more than `size` entries.
     pub async fn grown_past(&self, size: u64) {
         self.sequencer.grown_past(size).await;
-    }
-
-    /// Fails when publishing would, or when a mirror has stopped following.
-    pub async fn health(&self) -> Result<(), String> {
-        if let Some(alarm) = self.alarm.lock().clone() {
-            return Err(alarm);
-        }
-        if !self.sequencer.is_running() {
-            return Err("The sequencer has stopped.".into());
-        }
-        self.refresh().await.map_err(|problem| problem.detail().to_owned())?;
-        self.store.check_writable().map_err(|error| explain(&error).detail().to_owned())?;
-        match (&self.signer, &self.follows) {
-            (None, None) => Err("The log's private key is missing, so this is read-only.".into()),
-            _ => Ok(()),
-        }
     }
 
     pub fn data_folder(&self) -> &std::path::Path {
@@ -194,7 +215,8 @@ impl Commons {
 /// The cause goes to the operator's log, and the visitor learns only what to do next.
 impl From<StoreError> for Problem {
     fn from(error: StoreError) -> Self {
-        if !matches!(error, StoreError::Rebuilding) {
+        // The store logs a damaged line once, however often it is asked for.
+        if !matches!(error, StoreError::Rebuilding | StoreError::DamagedLine { .. }) {
             tracing::error!(%error, "a read failed");
         }
         explain(&error)
@@ -203,13 +225,20 @@ impl From<StoreError> for Problem {
 
 fn explain(error: &StoreError) -> Problem {
     let detail = match error {
-        StoreError::Damaged { .. } => {
+        StoreError::Damaged { .. } | StoreError::DamagedLine { .. } => {
             return Problem::new(Code::Internal, "The journal is damaged here.");
         }
         StoreError::NoRoom => "The disk is full; reading still works.",
         StoreError::Rebuilding => "The index is being rebuilt.",
         StoreError::NeedsRecovery => "A write failed, and the journal is being recovered.",
         StoreError::IndexAhead { .. } => "This server's index is ahead of the journal.",
+        StoreError::FileDisplaced(_) => "A file of the journal was replaced, changed or removed.",
+        StoreError::FolderDisplaced(_) => {
+            "The journal's folder was moved, replaced or deleted. The server's log says what to do."
+        }
+        StoreError::ReadOnly(_) => "The database is read-only.",
+        StoreError::Unreplicated => "The database's synchronous standby is not confirming commits.",
+        StoreError::Database(_) => "The database refuses the request. The server's log says why.",
         _ => "The storage is not answering.",
     };
     Problem::new(Code::Unavailable, detail)

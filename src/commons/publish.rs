@@ -8,7 +8,6 @@ use super::admission::{Candidate, Precedent};
 use super::sequencer::Outcome;
 use super::{Activity, Address, Brief, Commons, Receipt};
 use crate::identity::Key;
-use crate::log::Time;
 use crate::record::{Draft, FieldError, Kind, Name, Record, credentials};
 use crate::review::Review;
 use crate::wire::{Code, Envelope, Problem};
@@ -49,20 +48,10 @@ impl Commons {
         from: Address,
     ) -> Vec<Outcome> {
         let count = envelopes.len();
-        // An item may depend on one before it, or on what another server has just written. Without
-        // either, a repeat needs no place in the queue.
-        let alone = count == 1 && !self.store.journal().is_shared();
-        let screen = move |commons: &Self| {
-            let screen = |envelope: Result<_, _>| commons.screen(envelope?, from, alone);
-            let screened = envelopes.into_iter().map(screen);
-            Ok(screened.map(|item| item.unwrap_or_else(|no| Screened::Answered(Err(no)))).collect())
+        let screened = match self.screen_all(envelopes, from).await {
+            Ok(screened) => screened,
+            Err(problem) => return vec![Err(problem); count],
         };
-        let screened: Vec<Screened> =
-            match if count == 1 { screen(self) } else { self.blocking(screen).await } {
-                Ok(screened) => screened,
-                Err(problem) => return vec![Err(problem); count],
-            };
-
         let (mut answers, mut candidates) = (Vec::new(), Vec::new());
         for item in screened {
             match item {
@@ -73,17 +62,43 @@ impl Commons {
                 }
             }
         }
-        let waiting = candidates.len();
-        let sequenced =
-            if waiting == 0 { Ok(Vec::new()) } else { self.sequencer.publish(candidates).await };
-        let mut sequenced =
-            sequenced.unwrap_or_else(|problem| vec![Err(problem); waiting]).into_iter();
+        let mut sequenced = self.sequence(candidates).await.into_iter();
         let outcomes: Vec<Outcome> =
             answers.into_iter().filter_map(|answer| answer.or_else(|| sequenced.next())).collect();
         for outcome in &outcomes {
             self.conclude(outcome).await;
         }
         outcomes
+    }
+
+    async fn screen_all(
+        self: &Arc<Self>,
+        envelopes: Vec<Result<Envelope, Problem>>,
+        from: Address,
+    ) -> Result<Vec<Screened>, Problem> {
+        let is_single = envelopes.len() == 1;
+        // An item may depend on one before it, or on what another server has just written. Without
+        // either, a repeat needs no place in the queue.
+        let alone = is_single && !self.store.journal().is_shared();
+        let screen_each = move |commons: &Self| {
+            let screened = envelopes.into_iter().map(|it| commons.screen(it?, from, alone));
+            Ok(screened.map(|item| item.unwrap_or_else(|no| Screened::Answered(Err(no)))).collect())
+        };
+        if is_single { screen_each(self) } else { self.blocking(screen_each).await }
+    }
+
+    /// One outcome for each candidate, in order.
+    async fn sequence(&self, candidates: Vec<Candidate>) -> Vec<Outcome> {
+        let count = candidates.len();
+        if count == 0 {
+            return Vec::new();
+        }
+        let bytes = candidates.iter().map(|it| it.envelope.record.as_bytes().len()).sum();
+        let sequenced = match self.backlog.take_room(bytes).await {
+            Ok(room) => self.sequencer.publish(candidates, room).await,
+            Err(problem) => Err(problem),
+        };
+        sequenced.unwrap_or_else(|problem| vec![Err(problem); count])
     }
 
     /// Fails if nobody can publish here, and says why.
@@ -100,11 +115,11 @@ impl Commons {
     fn screen(&self, envelope: Envelope, from: Address, alone: bool) -> Result<Screened, Problem> {
         self.check_open()?;
         let precedent = if alone {
-            self.policy.precedent(&self.store.view()?, &envelope, Time::now())?
+            self.policy.precedent(&self.store.view()?, &envelope, self.clock.now())?
         } else {
             None
         };
-        let entry = |index| self.store.journal().line(index).map(|line| line.entry);
+        let entry = |index| self.store.entry(index);
         let answer = precedent.map(|precedent: Precedent| precedent.answer(entry));
         // These very bytes, key and signature were verified when their entry was written.
         let seen =
@@ -181,12 +196,12 @@ impl Commons {
             _ => None,
         };
         let Some(latest) = latest else { return Ok(record) };
-        match self.store.item(latest.index)?.content.record() {
+        match self.record_at(latest.index)? {
             Some(standing)
                 if standing.says_the_same(&record)
                     && view.retraction(latest.name, signer)?.is_none() =>
             {
-                Ok(Record::clone(standing))
+                Ok(Record::clone(&standing))
             }
             _ => {
                 Ok(Draft::from(&record).with("supersedes", latest.name.to_string()).normalise()?)

@@ -1,5 +1,6 @@
 //! Rate limits, kept by each server for itself. All of them scale with one rate.
 
+use std::fmt;
 use std::hash::Hash;
 use std::net::{IpAddr, Ipv6Addr};
 use std::num::NonZeroU32;
@@ -36,6 +37,16 @@ pub struct Address(Option<IpAddr>);
 
 impl Address {
     pub const OWN: Self = Self(None);
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Some(IpAddr::V4(address)) => address.fmt(f),
+            Some(IpAddr::V6(network)) => write!(f, "{network}/64"),
+            None => f.write_str("this server"),
+        }
+    }
 }
 
 impl From<IpAddr> for Address {

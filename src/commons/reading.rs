@@ -9,7 +9,7 @@ use super::Commons;
 use crate::identity::Key;
 use crate::log::{Entry, Time};
 use crate::record::{Kind, Name, Record};
-use crate::store::{View, Withdrawn};
+use crate::store::{View, Withdrawn, if_whole};
 use crate::wire::{Code, Content, Problem};
 
 /// A key's members and vouchers are listed up to this many.
@@ -68,6 +68,8 @@ pub enum Linked {
     Here(Box<Brief>),
     Absent(Name),
     Erased(Name),
+    /// Its line in the journal cannot be read.
+    Damaged(Name),
 }
 
 pub enum Held {
@@ -110,12 +112,19 @@ impl Commons {
     }
 
     pub fn held(&self, name: Name) -> Result<Held, Problem> {
-        let takedown = match self.store.item(self.first_entry(name)?)?.content {
+        let row = self.store.view()?.record(name)?.ok_or_else(|| not_here(&name))?;
+        // The index is asked first, since a line that was taken down may also be damaged.
+        let content = match row.takedown {
+            Some(takedown) => Content::Erased { takedown },
+            None => self.store.item(row.first)?.content,
+        };
+        let takedown = match content {
             Content::Record(record) => return Ok(Held::Record(record)),
             Content::Erased { takedown } => takedown,
         };
         // A mirror that is still copying may know of the erasure before it has the takedown.
-        let Some(line) = self.store.journal().items(takedown, 1)?.pop() else {
+        let Some(line) = if_whole(self.store.items(takedown, 1))?.and_then(|mut it| it.pop())
+        else {
             return Err(Problem::new(Code::TakenDown, format!("{name} was taken down.")));
         };
         let reason =
@@ -197,9 +206,11 @@ impl Commons {
 
     pub fn linked(&self, name: Name) -> Result<Linked, Problem> {
         let Some(row) = self.store.view()?.record(name)? else { return Ok(Linked::Absent(name)) };
-        Ok(self
-            .brief_at(row.first)?
-            .map_or(Linked::Erased(name), |(brief, _)| Linked::Here(brief.into())))
+        Ok(match self.brief_at(row.first)? {
+            Some((brief, _)) => Linked::Here(brief.into()),
+            None if row.takedown.is_some() => Linked::Erased(name),
+            None => Linked::Damaged(name),
+        })
     }
 
     /// A record's revisions by its publisher, newest first, on both sides of it.
@@ -225,11 +236,11 @@ impl Commons {
         Ok(history)
     }
 
-    /// The record whose first entry is at `first`, unless it was erased.
+    /// The record whose first entry is at `first`, unless it was erased or is damaged.
     pub(super) fn brief_at(&self, first: u64) -> Result<Option<(Brief, Arc<Record>)>, Problem> {
-        let (view, item) = (self.store.view()?, self.store.item(first)?);
-        let Content::Record(record) = item.content else { return Ok(None) };
-        let Signed { entry, card, standing } = self.signed(&view, item.entry)?;
+        let Some((entry, record)) = self.signed_at(first)? else { return Ok(None) };
+        let view = self.store.view()?;
+        let Signed { entry, card, standing } = self.signed(&view, entry)?;
         let brief = Brief {
             name: entry.name,
             title: record.title().to_owned(),
@@ -254,7 +265,18 @@ impl Commons {
 
     fn profile(&self, view: &View, key: Key) -> Result<Option<Arc<Record>>, Problem> {
         let Some(latest) = view.profile(key)? else { return Ok(None) };
-        Ok(self.store.item(latest.index)?.content.record().cloned())
+        self.record_at(latest.index)
+    }
+
+    /// An entry and its record, for some other record's page. So damage is no error: it must cost
+    /// only the record that is damaged.
+    pub(super) fn signed_at(&self, index: u64) -> Result<Option<(Entry, Arc<Record>)>, Problem> {
+        let item = if_whole(self.store.item(index))?;
+        Ok(item.and_then(|item| item.content.record().cloned().map(|record| (item.entry, record))))
+    }
+
+    pub(super) fn record_at(&self, index: u64) -> Result<Option<Arc<Record>>, Problem> {
+        Ok(self.signed_at(index)?.map(|(_, record)| record))
     }
 }
 

@@ -10,10 +10,11 @@ use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 
 use super::admission::{Candidate, Policy, Receipt};
-use super::{Metrics, Quota};
+use super::backlog::{Backlog, Room};
+use super::{Clock, Metrics, Quota};
 use crate::log::{Entry, Time};
 use crate::store::journal::Appended;
-use crate::store::{Batch, Store, StoreError};
+use crate::store::{Batch, Diligence, Store, StoreError};
 use crate::wire::{Code, Content, FeedItem, Problem};
 
 /// A batch stops growing at this many items. One request's items are never parted.
@@ -27,7 +28,7 @@ const TIDY: Duration = Duration::from_secs(60);
 pub type Outcome = Result<Receipt, Problem>;
 
 enum Job {
-    Publish(Vec<Candidate>, oneshot::Sender<Vec<Outcome>>),
+    Publish(Vec<Candidate>, Room, oneshot::Sender<Vec<Outcome>>),
     Refresh(oneshot::Sender<Result<(), Problem>>),
     /// Entries that another commons admitted.
     Copy(Vec<FeedItem>, oneshot::Sender<Result<(), StoreError>>),
@@ -40,30 +41,32 @@ pub struct Sequencer {
     thread: Mutex<Option<JoinHandle<()>>>,
 }
 
+/// What the sequencer works with.
+pub struct Desk {
+    pub store: Arc<Store>,
+    pub policy: Arc<Policy>,
+    pub quota: Arc<Quota>,
+    pub metrics: Arc<Metrics>,
+    pub clock: Arc<Clock>,
+    pub backlog: Arc<Backlog>,
+}
+
 impl Sequencer {
-    pub fn start(
-        store: &Arc<Store>,
-        policy: &Arc<Policy>,
-        quota: &Arc<Quota>,
-        metrics: &Arc<Metrics>,
-    ) -> Self {
+    pub fn start(desk: Desk) -> Self {
         let (jobs, queue) = mpsc::sync_channel(QUEUE);
-        let (announce, size) = watch::channel(store.size());
-        let worker = Worker {
-            store: store.clone(),
-            policy: policy.clone(),
-            quota: quota.clone(),
-            metrics: metrics.clone(),
-            announce,
-            trouble: None,
-        };
+        let (announce, size) = watch::channel(desk.store.size());
+        let worker = Worker { desk, announce, trouble: None };
         let thread = super::spawn("sequencer", move || worker.run(&queue));
         Self { jobs, size, thread: Mutex::new(Some(thread)) }
     }
 
     /// One outcome for each candidate, in order.
-    pub async fn publish(&self, candidates: Vec<Candidate>) -> Result<Vec<Outcome>, Problem> {
-        self.ask(|reply| Job::Publish(candidates, reply)).await
+    pub async fn publish(
+        &self,
+        candidates: Vec<Candidate>,
+        room: Room,
+    ) -> Result<Vec<Outcome>, Problem> {
+        self.ask(|reply| Job::Publish(candidates, room, reply)).await
     }
 
     pub async fn refresh(&self) -> Result<(), Problem> {
@@ -101,10 +104,7 @@ impl Sequencer {
 }
 
 struct Worker {
-    store: Arc<Store>,
-    policy: Arc<Policy>,
-    quota: Arc<Quota>,
-    metrics: Arc<Metrics>,
+    desk: Desk,
     announce: watch::Sender<u64>,
     /// What keeps it from writing, and when that was last tried.
     trouble: Option<(String, Instant)>,
@@ -118,12 +118,13 @@ impl Worker {
                 Err(RecvTimeoutError::Disconnected) => return,
                 received => received.ok(),
             };
+            let diligence = if next.is_none() { Diligence::Thorough } else { Diligence::Quick };
             let (mut candidates, mut publishers, mut readers) =
                 (Vec::new(), Vec::new(), Vec::new());
             while let Some(job) = next {
                 match job {
-                    Job::Publish(items, reply) => {
-                        publishers.push((items.len(), reply));
+                    Job::Publish(items, room, reply) => {
+                        publishers.push((items.len(), room, reply));
                         candidates.extend(items);
                     }
                     Job::Refresh(reply) => readers.push(reply),
@@ -134,44 +135,49 @@ impl Worker {
                 next = if full { None } else { queue.try_recv().ok() };
             }
             // A caller who has gone is no reason to stop: their retry will be replayed.
-            let current = self.prepare();
+            let current = self.prepare(diligence);
             readers.into_iter().for_each(|reply| drop(reply.send(current.clone())));
             let mut outcomes = match current {
                 Ok(()) => self.sequence(&mut candidates).into_iter(),
                 Err(problem) => vec![Err(problem); candidates.len()].into_iter(),
             };
-            for (count, reply) in publishers {
+            let size = self.desk.store.size();
+            for (count, room, reply) in publishers {
+                self.desk.backlog.hold(room, size);
                 let _ = reply.send(outcomes.by_ref().take(count).collect());
             }
-            let size = self.store.size();
             self.announce.send_if_modified(|announced| std::mem::replace(announced, size) != size);
             if tidied.elapsed() > TIDY {
-                self.quota.tidy();
+                self.desk.quota.tidy();
                 tidied = Instant::now();
             }
         }
     }
 
     /// Tries any recovery that is due. Fails if this server may be behind the others.
-    fn prepare(&mut self) -> Result<(), Problem> {
+    fn prepare(&mut self, diligence: Diligence) -> Result<(), Problem> {
+        let store = self.desk.store.clone();
         let rested = self.trouble.as_ref().is_none_or(|(_, tried)| tried.elapsed() >= TICK);
-        if self.store.needs_recovery() && rested {
-            match self.store.journal().check_room().and_then(|()| self.store.recover()) {
-                Ok(()) => tracing::info!("recovered"),
-                Err(error) => self.note(&error),
-            }
+        let settled = if store.needs_recovery() && rested {
+            store.journal().check_writable().and_then(|()| store.recover())
+        } else {
+            store.erase_what_came_back()
+        };
+        if let Err(error) = settled {
+            self.note(&error);
         }
-        if !self.store.journal().is_shared() {
+        if !store.journal().is_shared() {
             return Ok(());
         }
-        self.store.catch_up().map_err(|error| {
-            self.note(&error);
-            super::explain(&error)
-        })
+        match store.catch_up(diligence).inspect_err(|error| self.note(error)) {
+            // No publish can be acknowledged meanwhile, so what is here is still worth reading.
+            Ok(()) | Err(StoreError::Unreplicated) => Ok(()),
+            Err(error) => Err(super::explain(&error)),
+        }
     }
 
     /// Logs trouble once, however long it lasts.
-    fn note(&mut self, error: &StoreError) {
+    fn note(&mut self, error: &dyn std::error::Error) {
         let cause = error.to_string();
         if self.trouble.as_ref().is_none_or(|(known, _)| *known != cause) {
             tracing::error!(%error, "cannot publish");
@@ -183,48 +189,61 @@ impl Worker {
         if candidates.is_empty() {
             return Vec::new();
         }
-        let error = match self.store.check_writable().and_then(|()| self.append(candidates)) {
-            Ok(outcomes) => {
-                self.trouble = None;
-                return outcomes;
-            }
-            Err(error) => error,
+        let problem = match self.try_to_append(candidates) {
+            Ok(outcomes) => return outcomes,
+            Err(problem) => problem,
         };
-        if !matches!(error, StoreError::NeedsRecovery) {
-            self.note(&error);
-        }
         // Nothing was acknowledged, so only what was here before can be answered for.
-        let problem = super::explain(&error);
         let answer = |candidate: &Candidate| {
-            let earlier = self.earlier(&self.store.batch()?, candidate)?;
+            let earlier = self.earlier(&self.desk.store.batch()?, candidate)?;
             earlier.ok_or_else(|| problem.clone())
         };
         candidates.iter().map(answer).collect()
     }
 
+    fn try_to_append(&mut self, candidates: &mut [Candidate]) -> Result<Vec<Outcome>, Problem> {
+        if let Err(jump) = self.desk.clock.check() {
+            self.note(&jump);
+            return Err(Problem::new(Code::Unavailable, jump.to_string()));
+        }
+        let appended = self.desk.store.check_writable().and_then(|()| self.append(candidates));
+        match &appended {
+            Ok(outcomes) => {
+                // Only a write shows that the trouble is over.
+                let has_written = outcomes.iter().flatten().any(|receipt| !receipt.replayed);
+                if has_written && self.trouble.take().is_some() {
+                    tracing::info!("publishing again");
+                }
+            }
+            Err(StoreError::NeedsRecovery) => {}
+            Err(error) => self.note(error),
+        }
+        appended.map_err(|error| super::explain(&error))
+    }
+
     fn append(&self, candidates: &mut [Candidate]) -> Result<Vec<Outcome>, StoreError> {
         loop {
-            let mut batch = self.store.batch()?;
+            let mut batch = self.desk.store.batch()?;
             let (start, mut outcomes) = (batch.next_index(), Vec::with_capacity(candidates.len()));
             for candidate in &mut *candidates {
                 outcomes.push(match self.judge(&batch, candidate) {
-                    Ok(None) => Ok(enter(&mut batch, candidate)?),
+                    Ok(None) => Ok(enter(&mut batch, candidate, self.desk.clock.now())?),
                     Ok(Some(replay)) => Ok(replay),
                     Err(refusal) => Err(refusal),
                 });
             }
             let (added, began) = (batch.next_index() - start, Instant::now());
-            if self.store.commit(batch)? == Appended::Durably {
+            if self.desk.store.commit(batch)? == Appended::Durably {
                 if added > 0 {
-                    self.metrics.sync_seconds.observe(began.elapsed().as_secs_f64());
-                    self.metrics.batch_size.observe(added as f64);
-                    self.metrics.entries.inc_by(added);
+                    self.desk.metrics.sync_seconds.observe(began.elapsed().as_secs_f64());
+                    self.desk.metrics.batch_size.observe(added as f64);
+                    self.desk.metrics.entries.inc_by(added);
                 }
                 return Ok(outcomes);
             }
             // Another server won the race. What it wrote may change every verdict.
-            self.store.catch_up()?;
-            if self.store.size() == start {
+            self.desk.store.catch_up(Diligence::Thorough)?;
+            if self.desk.store.size() == start {
                 return Err(StoreError::Unusable(
                     "the journal refuses an entry that the index lacks".into(),
                 ));
@@ -238,11 +257,11 @@ impl Worker {
             return Ok(Some(replay));
         }
         let (view, signer) = (batch.view(), candidate.envelope.signer);
-        self.policy.admit(view, self.store.journal().log_key().key(), candidate)?;
+        self.desk.policy.admit(view, self.desk.store.journal().log_key().key(), candidate)?;
         if !candidate.paid {
             let is_profile = candidate.envelope.record.kind() == Some(crate::record::Kind::Profile);
             let is_new = is_profile && !view.is_declared(signer)?;
-            self.quota.spend_entry(signer, is_new, candidate.from)?;
+            self.desk.quota.spend_entry(signer, is_new, candidate.from)?;
             candidate.paid = true;
         }
         Ok(None)
@@ -251,25 +270,26 @@ impl Worker {
     fn earlier(&self, batch: &Batch, candidate: &Candidate) -> Result<Option<Receipt>, Problem> {
         let entry = |index| match batch.entry(index) {
             Some(entry) => Ok(entry.clone()),
-            None => self.store.journal().line(index).map(|line| line.entry),
+            None => self.desk.store.entry(index),
         };
-        let precedent = self.policy.precedent(batch.view(), &candidate.envelope, Time::now())?;
+        let precedent =
+            self.desk.policy.precedent(batch.view(), &candidate.envelope, self.desk.clock.now())?;
         precedent.map(|precedent| precedent.answer(entry)).transpose()
     }
 
     fn copy(&self, items: Vec<FeedItem>) -> Result<(), StoreError> {
-        let mut batch = self.store.batch()?;
+        let mut batch = self.desk.store.batch()?;
         for item in items {
             // Recovery may have found some of them in the journal since they were fetched.
             if item.entry.index == batch.next_index() {
                 batch.push(item)?;
             }
         }
-        self.store.commit(batch).map(drop)
+        self.desk.store.commit(batch).map(drop)
     }
 }
 
-fn enter(batch: &mut Batch, candidate: &Candidate) -> Result<Receipt, StoreError> {
+fn enter(batch: &mut Batch, candidate: &Candidate, now: Time) -> Result<Receipt, StoreError> {
     let envelope = &candidate.envelope;
     let entry = Entry {
         index: batch.next_index(),
@@ -277,7 +297,7 @@ fn enter(batch: &mut Batch, candidate: &Candidate) -> Result<Receipt, StoreError
         name: envelope.record.name(),
         signature: envelope.signature,
         signer: envelope.signer,
-        time: batch.next_time(Time::now()),
+        time: batch.next_time(now),
     };
     let content = Content::Record(Arc::new(envelope.record.clone()));
     batch.push(FeedItem { entry: entry.clone(), content, key_digest: envelope.key_digest() })?;

@@ -54,12 +54,9 @@ impl Commons {
             return Err(missing());
         }
         while !wanted.is_empty() {
-            let lines =
-                self.store.journal().read(wanted.start, (wanted.end - wanted.start) as usize)?;
-            wanted.start = lines.last().ok_or_else(missing)?.entry.index + 1;
-            lines
-                .iter()
-                .for_each(|line| tile::push_entry(&mut bundle, line.entry.to_json().as_bytes()));
+            let entries = self.store.entries(wanted.start, (wanted.end - wanted.start) as usize)?;
+            wanted.start += entries.len() as u64;
+            entries.iter().for_each(|it| tile::push_entry(&mut bundle, it.to_json().as_bytes()));
         }
         Ok(bundle)
     }
@@ -68,13 +65,13 @@ impl Commons {
         if index >= self.size() {
             return Err(no_entry(index));
         }
-        Ok(self.store.journal().line(index)?.entry)
+        Ok(self.store.entry(index)?)
     }
 
     /// Acknowledged entries from index `from`: up to `most`, fewer if their records are large.
     pub fn feed(&self, from: u64, most: usize) -> Result<Vec<FeedItem>, Problem> {
         let there = usize::try_from(self.size().saturating_sub(from)).unwrap_or(usize::MAX);
-        let items = self.store.journal().items(from, most.min(there))?.into_iter();
+        let items = self.store.items(from, most.min(there))?.into_iter();
         Ok(items.map(|item| FeedItem { key_digest: None, ..item }).collect())
     }
 
@@ -84,7 +81,11 @@ impl Commons {
 
     /// Stores entries that a mirror has verified, without judging them.
     pub fn copy(&self, items: Vec<FeedItem>) -> Result<(), StoreError> {
-        self.sequencer.copy(items)
+        let records = items.iter().filter_map(|item| item.content.record());
+        let room = self.backlog.take_room_blocking(records.map(|it| it.as_bytes().len()).sum());
+        self.sequencer.copy(items)?;
+        self.backlog.hold(room, self.size());
+        Ok(())
     }
 
     /// Serves the origin's checkpoint from now on. Every entry that it covers must be here.

@@ -59,6 +59,11 @@ impl Entry {
         Kind::from_word(&self.kind)
     }
 
+    /// A later release may know more kinds that can be.
+    pub(crate) fn can_be_erased(&self) -> bool {
+        self.known_kind().is_none_or(Kind::can_be_erased)
+    }
+
     pub(crate) fn leaf(&self) -> Hash {
         tlog_tiles::record_hash(self.to_json().as_bytes())
     }

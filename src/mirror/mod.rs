@@ -67,7 +67,9 @@ impl Mirror {
                     self.note(error.to_string());
                 }
                 // A proxy's mistake looks like a lie, so the origin is asked again.
-                Err(Halt::Origin(error)) => self.alarm(format!("Refusing to follow: {error}")),
+                Err(halt @ (Halt::Origin(_) | Halt::Shorter(_))) => {
+                    self.alarm(format!("Refusing to follow: {halt}"));
+                }
                 Err(Halt::Store(error)) => self.note(error.to_string()),
             }
             if self.commons.size() > size || began.elapsed() > LONGEST_PAUSE {
@@ -82,6 +84,7 @@ impl Mirror {
     /// Returns when the origin may have something new.
     fn await_more(&mut self) {
         self.commons.clear_alarm();
+        self.commons.metrics().mirror_following.set(1);
         if self.trouble.take().is_some() {
             tracing::info!("following again");
         }
@@ -101,6 +104,7 @@ impl Mirror {
     }
 
     fn note(&mut self, trouble: String) {
+        self.commons.metrics().mirror_following.set(0);
         if self.trouble.as_ref() != Some(&trouble) {
             tracing::warn!(trouble = %visible(&trouble), "not following the origin");
         }

@@ -7,7 +7,7 @@ use crate::client::audit::{AuditError, Rules};
 use crate::client::feed::Feed;
 use crate::client::http::Http;
 use crate::client::pin::{contradiction, save_evidence};
-use crate::client::site::{Prover, Site};
+use crate::client::site::{Checkpoints, Prover, Site};
 use crate::commons::Commons;
 use crate::identity::Key;
 use crate::log::tree::Edge;
@@ -21,6 +21,10 @@ pub enum Halt {
     /// The origin has signed a history that is not the one here.
     #[error("{0}")]
     Forked(String),
+    /// The origin keeps giving a checkpoint of this history that is shorter than what is here. A
+    /// cache may yet catch up.
+    #[error("{0}")]
+    Shorter(String),
     #[error(transparent)]
     Origin(#[from] Error),
     #[error(transparent)]
@@ -107,19 +111,19 @@ impl<'a> Round<'a> {
 
 /// The origin's checkpoint, if it extends the entries under `edge`.
 fn extending(commons: &Commons, site: &Site, edge: &Edge) -> Result<Checkpoint, Halt> {
-    let latest = site.checkpoint(commons.log_key())?;
+    let Checkpoints { latest, passed_over } =
+        site.checkpoints_until(commons.log_key(), edge.size())?;
+    // One that was too short is harmless only if it is of the same history.
+    let latest = passed_over.into_iter().find(|short| !commons.extends(short)).unwrap_or(latest);
     let Some(why) = contradiction(site, &latest, edge.size(), edge.root())? else {
         return Ok(latest);
     };
     let save = |ours| save_evidence(commons.data_folder(), commons.log_key(), &ours, &latest);
-    match commons.checkpoint().map(save) {
-        Ok(Ok(folder)) => tracing::error!(evidence = %folder.display(), "saved both checkpoints"),
-        Ok(Err(error)) => {
-            tracing::error!(%error, checkpoint = latest.as_str(), "no evidence saved")
-        }
-        Err(_) => tracing::error!(checkpoint = latest.as_str(), "the origin's checkpoint"),
-    }
-    Err(Halt::Forked(why))
+    let why = match commons.checkpoint().map(save) {
+        Ok(Ok(_)) => format!("{why}. Both checkpoints are in evidence/, in the mirror's folder"),
+        _ => format!("{why}. No evidence was saved of this checkpoint: {}", latest.as_str()),
+    };
+    Err(if commons.extends(&latest) { Halt::Shorter(why) } else { Halt::Forked(why) })
 }
 
 fn missing(index: u64) -> Error {

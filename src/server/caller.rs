@@ -83,10 +83,12 @@ impl Hosts {
         }))
     }
 
+    pub(super) fn is_trusted(&self, hop: IpAddr) -> bool {
+        self.trusted_proxies.iter().any(|net| net.contains(&hop.to_canonical()))
+    }
+
     /// Each trusted proxy appends its own peer, so the caller is the last hop that is not trusted.
     pub(super) fn caller(&self, peer: IpAddr, headers: &HeaderMap) -> Address {
-        let is_trusted =
-            |hop: IpAddr| self.trusted_proxies.iter().any(|net| net.contains(&hop.to_canonical()));
         let lines = headers.get_all("x-forwarded-for").into_iter().rev();
         let hops = lines.flat_map(|line| line.as_bytes().rsplit(|byte| *byte == b','));
         let mut hops = hops.map(|hop| {
@@ -94,7 +96,7 @@ impl Hosts {
             hop.parse().or_else(|_| hop.parse().map(|hop: SocketAddr| hop.ip())).ok()
         });
         let mut caller = peer;
-        while is_trusted(caller)
+        while self.is_trusted(caller)
             && let Some(Some(hop)) = hops.next()
         {
             caller = hop;

@@ -1,7 +1,7 @@
 //! Connections: how many there may be, how slow, and how they end.
 
-use std::collections::HashMap;
 use std::convert::Infallible;
+use std::io::Write;
 use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
@@ -12,11 +12,13 @@ use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::task::{AbortHandle, Id, JoinSet};
+use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::App;
+use super::census::{Census, LastActive, Open};
 use super::guard::Guard;
+use crate::wire::{Code, Problem};
 
 const MAX_CONNECTIONS: usize = 2_048;
 /// Descriptors left for the journal, the index and the catalog.
@@ -26,30 +28,29 @@ const MAX_HEAD_BYTES: usize = 32 * 1024;
 const HEAD_TIME: Duration = Duration::from_secs(10);
 /// To make a reply, long polls included, and again to send it.
 const EXCHANGE_TIME: Duration = Duration::from_secs(120);
-/// How long a connection must have been quiet before it is closed to make room.
-const GRACE_TIME: Duration = Duration::from_secs(3);
 const DRAIN_TIME: Duration = Duration::from_secs(2);
 const STOP_TIME: Duration = Duration::from_secs(30);
 
-/// When a connection's latest request or reply began.
-type LastActive = Arc<Mutex<Instant>>;
-type Open = HashMap<Id, (LastActive, AbortHandle)>;
-
 /// Serves until `stop` resolves, then finishes the requests in flight.
-pub async fn serve(listener: TcpListener, app: App, stop: impl Future<Output = ()>) {
-    let (guard, most) = (Guard::new(app.clone()), connection_limit());
+pub async fn serve(
+    listener: TcpListener,
+    app: App,
+    most_by_address: usize,
+    stop: impl Future<Output = ()>,
+) {
+    let (guard, mut census) =
+        (Guard::new(app.clone()), Census::new(connection_limit(), most_by_address));
     let mut tasks = JoinSet::new();
-    let mut open = Open::new();
     let mut stop = pin!(stop);
     loop {
         let accepted = tokio::select! {
             biased;
             () = &mut stop => break,
             Some(ended) = tasks.join_next_with_id() => {
-                open.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+                census.remove(ended.map_or_else(|error| error.id(), |(id, ())| id));
                 continue;
             }
-            accepted = room(&open, most).then(|()| listener.accept()) => accepted,
+            accepted = census.await_room().then(|()| listener.accept()) => accepted,
         };
         let Ok((stream, peer)) =
             accepted.inspect_err(|error| tracing::warn!(%error, "accept failed"))
@@ -57,13 +58,15 @@ pub async fn serve(listener: TcpListener, app: App, stop: impl Future<Output = (
             sleep(Duration::from_millis(50)).await;
             continue;
         };
-        // Refusing the newcomer would let idle connections lock everyone else out.
-        if open.len() >= most {
-            stalest(&open).and_then(|(_, id)| open.remove(&id)).inspect(|(_, task)| task.abort());
+        let from = (!app.hosts.is_trusted(peer.ip())).then(|| peer.ip().into());
+        if !census.make_room_for(from) {
+            app.commons.metrics().connections_refused.inc();
+            turn_away(stream);
+            continue;
         }
         let active = Arc::new(Mutex::new(Instant::now()));
         let task = tasks.spawn(converse(stream, peer.ip(), guard.clone(), active.clone()));
-        open.insert(task.id(), (active, task));
+        census.add(Open { from, active, task });
     }
     drop(listener);
     app.stopping.send_replace(true);
@@ -72,18 +75,17 @@ pub async fn serve(listener: TcpListener, app: App, stop: impl Future<Output = (
     }
 }
 
-fn stalest(open: &Open) -> Option<(Instant, Id)> {
-    open.iter().map(|(id, (active, _))| (*active.lock(), *id)).min_by_key(|(active, _)| *active)
-}
-
-/// Newcomers wait in the kernel meanwhile, so a burst of them cannot push out one being served.
-async fn room(open: &Open, most: usize) {
-    while open.len() >= most
-        && let Some((active, _)) = stalest(open)
-        && active.elapsed() < GRACE_TIME
-    {
-        sleep_until(active + GRACE_TIME).await;
-    }
+/// Says why, without reading the request: waiting for that would hold the place that is refused.
+fn turn_away(stream: TcpStream) {
+    let problem = Problem::new(Code::RateLimited, "Too many connections from this address.");
+    let body = serde_json::to_string(&problem.with_retry_after(1)).unwrap_or_default();
+    let reply = format!(
+        "HTTP/1.1 429 Too Many Requests\r\nContent-Type: application/problem+json\r\n\
+         Retry-After: 1\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    );
+    // It fits in any socket's buffer, and a peer that has gone needs no reason.
+    let _ = stream.into_std().and_then(|mut stream| stream.write_all(reply.as_bytes()));
 }
 
 fn connection_limit() -> usize {

@@ -78,7 +78,11 @@ fn feed_lines(app: &App, from: u64, limit: usize) -> Result<Vec<u8>, Problem> {
     let (mut pieces, mut loan) = (Vec::new(), app.downloads.loan());
     let (mut count, mut size) = (0, 0);
     while count < limit && size < FEED_BYTES {
-        let items = app.commons.feed(from + count as u64, (limit - count).min(FEED_STEP))?;
+        let items = match app.commons.feed(from + count as u64, (limit - count).min(FEED_STEP)) {
+            // The lines before a damaged one are still given. The next request gets the problem.
+            Err(_) if count > 0 => break,
+            read => read?,
+        };
         if items.is_empty() {
             break;
         }

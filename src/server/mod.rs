@@ -8,6 +8,7 @@ mod api;
 mod body;
 mod budget;
 mod caller;
+mod census;
 mod forms;
 mod guard;
 mod listen;

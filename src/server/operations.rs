@@ -5,11 +5,13 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 
 use super::{App, reply};
+use crate::commons::Health;
 
 pub async fn health(State(app): State<App>) -> Response {
     let (status, text) = match app.commons.health().await {
-        Ok(()) => (StatusCode::OK, "ok".into()),
-        Err(why) => (StatusCode::SERVICE_UNAVAILABLE, why),
+        Health::Well => (StatusCode::OK, "ok".into()),
+        Health::Warning(what) => (StatusCode::OK, format!("warning: {what}")),
+        Health::Unwell(why) => (StatusCode::SERVICE_UNAVAILABLE, why),
     };
     reply::cached(reply::NO_STORE, (status, reply::typed(reply::TEXT, text + "\n")).into_response())
 }
@@ -17,5 +19,5 @@ pub async fn health(State(app): State<App>) -> Response {
 pub async fn metrics(State(app): State<App>) -> Response {
     let media_type =
         HeaderValue::from_static("application/openmetrics-text; version=1.0.0; charset=utf-8");
-    reply::cached(reply::NO_STORE, reply::typed(media_type, app.commons.metrics().to_text()))
+    reply::cached(reply::NO_STORE, reply::typed(media_type, app.commons.metrics_text()))
 }

@@ -1,10 +1,9 @@
 //! Entries on their way into the journal, with the index as it will be once they are there.
 
-use tlog_tiles::Hash;
-
 use super::journal::{Body, Line};
 use super::{StoreError, View};
 use crate::log::{Entry, Time};
+use crate::record::Name;
 use crate::wire::{Content, FeedItem};
 
 pub struct Batch {
@@ -12,16 +11,14 @@ pub struct Batch {
     /// The log's last entry when this batch began.
     pub(super) previous: Option<Entry>,
     pub(super) lines: Vec<Line>,
-    pub(super) leaves: Vec<Hash>,
-    /// Records to erase: the index of each one's first entry, and of its takedown.
-    pub(super) erasures: Vec<(u64, u64)>,
+    /// Records that it takes down.
+    pub(super) erases: Vec<Name>,
     pub(super) touches_others: bool,
 }
 
 impl Batch {
     pub(super) fn new(view: View, previous: Option<Entry>) -> Self {
-        let (lines, leaves, erasures) = Default::default();
-        Self { view, previous, lines, leaves, erasures, touches_others: false }
+        Self { view, previous, lines: Vec::new(), erases: Vec::new(), touches_others: false }
     }
 
     pub fn view(&self) -> &View {
@@ -52,10 +49,18 @@ impl Batch {
             Content::Record(record) => Body::Record(record),
             Content::Erased { takedown } => Body::Erased(takedown),
         };
-        self.erasures.extend(applied.erases.map(|first| (first, entry.index)));
+        self.erases.extend(applied.erases);
         self.touches_others |= applied.touches_others;
-        self.leaves.push(entry.leaf());
         self.lines.push(Line { entry, body, key_digest });
+        Ok(())
+    }
+
+    /// Adds an entry that is in the journal already, in a line that cannot be read. Such a batch is
+    /// only ever absorbed.
+    pub(super) fn push_unread(&mut self, entry: Entry) -> Result<(), StoreError> {
+        let first = self.view.apply_unread(&entry)?.first;
+        self.touches_others = true;
+        self.lines.push(Line { entry, body: Body::First(first), key_digest: None });
         Ok(())
     }
 

@@ -73,20 +73,13 @@ impl Folder {
         &self,
         found: impl FnOnce() -> Result<LogKey, E>,
     ) -> Result<Box<dyn Journal>, E> {
-        let disk = RealDisk { folder: self.journal(), writable: true };
-        let embedded = FileJournal::log_key_in(&disk)?;
+        let embedded = self.files(true)?;
         let Some(url) = &self.database else {
-            let log_key = embedded.map_or_else(
-                || {
-                    self.check_unused()?;
-                    let log_key = found()?;
-                    durable::create_folder(&disk.folder).at(&disk.folder)?;
-                    FileJournal::create(&disk, &log_key)?;
-                    Ok::<_, E>(log_key)
-                },
-                Ok,
-            )?;
-            return Ok(Box::new(FileJournal::new(Box::new(disk), log_key)));
+            if let Some(journal) = embedded {
+                return Ok(Box::new(journal));
+            }
+            self.check_unused()?;
+            return Ok(self.scaffold_files(found()?)?);
         };
         if embedded.is_some() {
             let message = format!(
@@ -98,12 +91,47 @@ impl Folder {
             );
             return Err(StoreError::Unusable(message).into());
         }
-        let pool = Pool::connect(url)?;
-        if pool.log_key()?.is_none() {
+        let pool = Pool::new(url)?;
+        if pool.log_key()?.is_some() {
+            pool.upgrade()?;
+        } else {
             self.check_unused()?;
             pool.create(&found()?)?;
         }
         Ok(self.in_database(pool)?)
+    }
+
+    /// Opens the journal of this log for writing, even if it has lost files that it cannot do
+    /// without.
+    pub fn journal_to_repair(&self, log_key: &LogKey) -> Result<Box<dyn Journal>, StoreError> {
+        let found = match &self.database {
+            Some(url) => return self.in_database(Pool::new(url)?),
+            None => match self.files(true) {
+                Err(StoreError::Damaged { .. }) => None,
+                found => found?.map(|journal| journal.log_key().clone()),
+            },
+        };
+        // Without the header, only the checkpoint says which log this was.
+        if found.is_none() && self.saved_checkpoint(log_key)?.is_none() {
+            let why = "holds no journal to repair. Check --data, or use `cairn restore`";
+            return Err(StoreError::Unusable(format!("{} {why}", self.path.display())));
+        }
+        self.scaffold_files(found.unwrap_or_else(|| log_key.clone()))
+    }
+
+    /// The journal in this folder, if there is one. Its lines have not been looked for yet.
+    fn files(&self, writable: bool) -> Result<Option<FileJournal>, StoreError> {
+        let disk = if_present(RealDisk::open(self.journal(), writable)).at(self.journal())?;
+        let Some(disk) = disk else { return Ok(None) };
+        Ok(FileJournal::log_key_in(&disk)?.map(|key| FileJournal::new(Box::new(disk), key)))
+    }
+
+    fn scaffold_files(&self, log_key: LogKey) -> Result<Box<dyn Journal>, StoreError> {
+        let path = self.journal();
+        let disk = durable::create_folder(&path).and_then(|()| RealDisk::open(path.clone(), true));
+        let disk = disk.at(path)?;
+        FileJournal::scaffold(&disk, &log_key)?;
+        Ok(Box::new(FileJournal::new(Box::new(disk), log_key)))
     }
 
     /// A new journal where a log has been served would be a second history under the same key.
@@ -123,13 +151,17 @@ impl Folder {
     /// Opens the journal for reading only, whether or not a server is using it.
     pub fn inspect_journal(&self) -> Result<Box<dyn Journal>, StoreError> {
         if let Some(url) = &self.database {
-            return self.in_database(Pool::connect(url)?);
+            return self.in_database(Pool::new(url)?);
         }
-        let disk = RealDisk { folder: self.journal(), writable: false };
-        let log_key = FileJournal::log_key_in(&disk)?.ok_or_else(|| {
-            StoreError::Unusable(format!("{} holds no journal", self.path.display()))
-        })?;
-        let journal = FileJournal::new(Box::new(disk), log_key);
+        // A backup may be a copy of journal/ alone, under any name.
+        let alone = || -> Result<FileJournal, StoreError> {
+            let disk = RealDisk::open(self.path.clone(), false).at(&self.path)?;
+            let empty =
+                || StoreError::Unusable(format!("{} holds no journal", self.path.display()));
+            let log_key = FileJournal::log_key_in(&disk)?.ok_or_else(empty)?;
+            Ok(FileJournal::new(Box::new(disk), log_key))
+        };
+        let journal = self.files(false)?.map_or_else(alone, Ok)?;
         journal.inspect()?;
         Ok(Box::new(journal))
     }
@@ -171,6 +203,8 @@ impl Folder {
     }
 
     pub fn save_checkpoint(&self, checkpoint: &Checkpoint) -> Result<(), StoreError> {
+        // If the folder has been moved, making another would get in the way of moving it back.
+        fs::metadata(&self.path).at(&self.path)?;
         let path = self.checkpoint();
         durable::replace(&path, checkpoint.as_str().as_bytes()).at(&path)
     }

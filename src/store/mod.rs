@@ -15,25 +15,28 @@ mod error;
 pub mod folder;
 mod index;
 pub mod journal;
+mod reading;
+mod recovery;
+pub mod repair;
 #[cfg(test)]
 mod tests;
 
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
 pub use self::batch::Batch;
-pub use self::error::{AtPath, StoreError};
+pub use self::error::{AtPath, StoreError, if_whole};
 use self::index::Index;
 pub use self::index::{Link, Mention, View, Withdrawn};
-use self::journal::{Appended, Journal, MAX_BATCH_LINES};
-use crate::log::tile::{Level, Tile, WIDTH};
+use self::journal::{Appended, Erasure, Journal};
+pub use self::recovery::Diligence;
 use crate::log::tree::Tree;
-use crate::log::{Checkpoint, Entry};
-use crate::wire::FeedItem;
+use crate::log::{Checkpoint, Entry, Time};
+use crate::record::Name;
 
 /// Any thread may read; only one, the sequencer, may commit, catch up or recover.
 pub struct Store {
@@ -49,6 +52,12 @@ pub struct Store {
     /// Set by a write whose outcome is unknown. Nothing more is written until recovery clears it.
     unsettled: AtomicBool,
     epoch: AtomicU64,
+    /// Every record that was taken down. No read gives one, whatever the journal holds.
+    erased: RwLock<HashMap<Name, Erasure>>,
+    /// Set by a read that met erased text, which a backup may have brought back.
+    owes_erasure: AtomicBool,
+    /// The lines that could not be read when last tried.
+    damage: RwLock<BTreeSet<u64>>,
 }
 
 impl Store {
@@ -67,12 +76,15 @@ impl Store {
             last: Mutex::default(),
             unsettled: AtomicBool::new(true),
             epoch: AtomicU64::new(0),
+            erased: RwLock::default(),
+            owes_erasure: AtomicBool::new(false),
+            damage: RwLock::default(),
         };
         store.recover()?;
-        if saved.is_some_and(|saved| !store.extends(saved)) {
-            return Err(StoreError::CheckpointAhead { signed: store.signed });
+        match saved {
+            Some(saved) if !store.extends(saved) => Err(store.disagreement()),
+            _ => Ok(store),
         }
-        Ok(store)
     }
 
     pub fn journal(&self) -> &dyn Journal {
@@ -103,18 +115,28 @@ impl Store {
         self.epoch.load(Ordering::Acquire)
     }
 
-    pub fn item(&self, index: u64) -> Result<FeedItem, StoreError> {
-        self.journal.resolve(self.journal.line(index)?)
+    /// The time of the last entry.
+    pub fn latest_time(&self) -> Option<Time> {
+        self.last.lock().as_ref().map(|entry| entry.time)
     }
 
     pub fn batch(&self) -> Result<Batch, StoreError> {
         Ok(Batch::new(self.view()?, self.last.lock().clone()))
     }
 
-    /// Fails if [`Store::commit`] would.
+    /// Fails if [`Store::commit`] is known to be hopeless. It never waits.
     pub fn check_writable(&self) -> Result<(), StoreError> {
-        self.journal.check_room()?;
+        self.journal.check_writable()?;
         if self.needs_recovery() { Err(StoreError::NeedsRecovery) } else { Ok(()) }
+    }
+
+    /// Finds out whether the journal can be written, and is where it was. It may take seconds.
+    pub fn check_up(&self) -> Result<(), StoreError> {
+        self.journal.check_up().inspect_err(|error| {
+            if matches!(error, StoreError::FileDisplaced(_)) {
+                self.unsettled.store(true, Ordering::Relaxed);
+            }
+        })
     }
 
     pub fn commit(&self, batch: Batch) -> Result<Appended, StoreError> {
@@ -133,126 +155,61 @@ impl Store {
             || self.index.read().as_ref().is_none_or(|index| index.has_failed())
     }
 
-    /// Settles the journal, then brings the index up to it, reopening or rebuilding it if need be.
-    pub fn recover(&self) -> Result<(), StoreError> {
-        let working = self.index.read().clone().filter(|index| !index.has_failed());
-        let index = match working {
-            Some(index) => self.journal.recover(self.size()).map(|()| index)?,
-            None => self.reopen_index()?,
-        };
-        self.follow_journal(&index)?;
-        *self.index.write() = Some(index);
-        self.unsettled.store(false, Ordering::Relaxed);
-        Ok(())
-    }
-
-    /// Takes in what other servers have appended.
-    pub fn catch_up(&self) -> Result<(), StoreError> {
-        self.follow_journal(&self.index.read().clone().ok_or(StoreError::Rebuilding)?)
+    /// Erases again, if a read has met text that was taken down.
+    pub fn erase_what_came_back(&self) -> Result<(), StoreError> {
+        if self.needs_recovery() || !self.owes_erasure.swap(false, Ordering::Relaxed) {
+            return Ok(());
+        }
+        tracing::warn!("the journal holds text that was taken down: erasing it again");
+        self.erase_all().inspect_err(|_| self.unsettled.store(true, Ordering::Relaxed))
     }
 
     pub fn flush(&self) -> Result<(), StoreError> {
         self.index.read().as_ref().map_or(Ok(()), |index| index.flush())
     }
 
-    fn reopen_index(&self) -> Result<Arc<Index>, StoreError> {
-        // sled must be closed before it is opened again, and readers hold it only briefly.
-        let failed = self.index.write().take();
-        while failed.as_ref().is_some_and(|index| Arc::strong_count(index) > 1) {
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        drop(failed);
-
-        let index = Arc::new(Index::open(&self.index_folder)?);
-        let mark = index.mark()?;
-        if mark.size > 0 && mark.log_key != self.journal.log_key().to_string() {
-            let what = format!("the index belongs to another log ({})", mark.log_key);
-            return Err(StoreError::Foreign(what));
-        }
-        self.journal.recover(mark.size.max(self.tree().size()).max(self.signed))?;
-        let last = match mark.size.checked_sub(1) {
-            None => None,
-            Some(last) => match self.journal.read(last, 1)?.pop() {
-                Some(line) if line.entry.leaf().0 == mark.last_leaf => Some(line.entry),
-                _ => return Err(StoreError::IndexAhead { known: mark.size }),
-            },
-        };
-        self.load_tree(&View::new(index.clone()), mark.size)?;
-        *self.last.lock() = last;
-        Ok(index)
+    fn erase_all(&self) -> Result<(), StoreError> {
+        let erasures: Vec<Erasure> = self.erased.read().values().copied().collect();
+        if erasures.is_empty() { Ok(()) } else { self.journal.erase(&erasures) }
     }
 
-    /// Full tiles of leaves come from the index, and the rest from the journal.
-    fn load_tree(&self, view: &View, size: u64) -> Result<(), StoreError> {
-        let mut tree = self.tree.write();
-        while tree.size() < size {
-            let stored = if tree.size().is_multiple_of(WIDTH) {
-                view.leaves(tree.size() / WIDTH)?
-            } else {
-                None
-            };
-            match stored {
-                Some(leaves) => leaves.into_iter().for_each(|leaf| tree.push(leaf)),
-                None => {
-                    let line = self.journal.line(tree.size())?;
-                    tree.push(line.entry.leaf());
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn follow_journal(&self, index: &Arc<Index>) -> Result<(), StoreError> {
-        let mut reported = Instant::now();
-        loop {
-            let mut batch = Batch::new(View::new(index.clone()), self.last.lock().clone());
-            let known = batch.next_index();
-            // Reading the last known entry again shows that the journal has not gone back.
-            let from = known.saturating_sub(1);
-            let mut items = self.journal.items(from, MAX_BATCH_LINES)?.into_iter();
-            if known > 0 && items.next().map(|item| item.entry) != batch.previous {
-                return Err(StoreError::IndexAhead { known });
-            }
-            items.try_for_each(|item| batch.push(item))?;
-            if batch.lines.is_empty() && !self.journal.is_shared() {
-                // A read also stops at the end of a file, and before a damaged line.
-                self.journal.items(known, 1)?.into_iter().try_for_each(|item| batch.push(item))?;
-            }
-            if batch.lines.is_empty() {
-                return Ok(());
-            }
-            self.absorb(batch)?;
-            // Other servers' entries come this way too, and they are no news.
-            let is_rebuilding = self.index.read().is_none();
-            if is_rebuilding && (known == 0 || reported.elapsed() > Duration::from_secs(2)) {
-                let (done, of) = (self.size(), self.journal.size()?);
-                tracing::info!(done, of, "rebuilding the index from the journal");
-                reported = Instant::now();
-            }
-        }
+    /// Notes that a record is taken down. `unabsorbed` has the lines that the tree lacks.
+    fn remember_erasure(
+        &self,
+        view: &View,
+        name: Name,
+        unabsorbed: &[journal::Line],
+    ) -> Result<Erasure, StoreError> {
+        let lost = || StoreError::Index("it has lost a record that was taken down".into());
+        let row = view.record(name)?.ok_or_else(lost)?;
+        let in_batch = || unabsorbed.iter().find(|line| line.entry.index == row.first);
+        let leaf = self.tree().leaf(row.first).or_else(|| Some(in_batch()?.entry.leaf()));
+        let (leaf, takedown) = leaf.zip(row.takedown).ok_or_else(lost)?;
+        let erasure = Erasure { name, first: row.first, leaf, takedown };
+        self.erased.write().insert(name, erasure);
+        Ok(erasure)
     }
 
     /// Steps 2 to 4, for lines that are durable in the journal.
-    fn absorb(&self, mut batch: Batch) -> Result<(), StoreError> {
-        let (Some(last), Some(&last_leaf)) = (batch.last().cloned(), batch.leaves.last()) else {
-            return Ok(());
-        };
-        for (first, takedown) in &batch.erasures {
-            self.journal.erase(*first, *takedown)?;
+    fn absorb(&self, batch: Batch) -> Result<(), StoreError> {
+        let Batch { mut view, lines, erases, touches_others, .. } = batch;
+        let (Some(first), Some(last)) = (lines.first(), lines.last()) else { return Ok(()) };
+        let erasures = erases.iter().map(|name| self.remember_erasure(&view, *name, &lines));
+        let erasures = erasures.collect::<Result<Vec<_>, _>>()?;
+        if !erasures.is_empty() {
+            self.journal.erase(&erasures)?;
         }
-        let (start, size) = (batch.lines[0].entry.index, last.index + 1);
-        let mut tree = self.tree.write();
         // After the index failed, the tree is already ahead of it.
-        let held = usize::try_from(tree.size() - start).unwrap_or(usize::MAX);
-        batch.leaves.iter().skip(held).for_each(|leaf| tree.push(*leaf));
-        for number in start / WIDTH..size / WIDTH {
-            let leaves = tree.tile(Tile { level: Level::Hashes(0), number, width: WIDTH });
-            batch.view.put_leaves(number, leaves.unwrap_or_default());
-        }
+        let held = self.tree().size();
+        let new = lines.iter().filter(|line| line.entry.index >= held);
+        let leaves: Vec<_> = new.map(|line| line.entry.leaf()).collect();
+        let mut tree = self.tree.write();
+        leaves.into_iter().for_each(|leaf| tree.push(leaf));
         drop(tree);
-        batch.view.commit(self.journal.log_key(), size, last_leaf)?;
-        *self.last.lock() = Some(last);
-        self.epoch.fetch_add(batch.touches_others.into(), Ordering::Release);
+        view.put_leaves(&self.tree(), first.entry.index..last.entry.index + 1)?;
+        view.commit(self.journal.log_key(), &last.entry)?;
+        *self.last.lock() = Some(last.entry.clone());
+        self.epoch.fetch_add(touches_others.into(), Ordering::Release);
         Ok(())
     }
 }

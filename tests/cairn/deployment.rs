@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::Write;
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -16,7 +16,7 @@ const MIB: usize = 1024 * 1024;
 #[test]
 #[ignore = "needs nginx, openssl and curl"]
 fn the_example_proxy_serves_forms_over_tls_and_hides_metrics() {
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = free_port();
     let url = format!("https://cairn.example.org:{port}");
     let server = Server::with(&["--public-url", &url, "--trusted-proxy", "127.0.0.1"]);
     let scratch = Cli::new();
@@ -44,12 +44,13 @@ fn the_example_proxy_serves_forms_over_tls_and_hides_metrics() {
          secret=$(get {url}/join | grep -o 'cairn-secret-[0-9a-f]*')
          get -L {url}/join -H 'Origin: {url}' -d name=Ada -d secret=$secret
          get {url}/robots.txt
+         get {url}/static/style.css -o /dev/null -D -
          get {url}/metrics -o /dev/null -w 'metrics %{{http_code}}\\n'
          get {url}/join -H 'Origin: https://elsewhere.example' -d name=Eve -o /dev/null -w 'cross-site %{{http_code}}\\n'"
     ));
     let visit =
         visit.expect(0).says("<h1>Published</h1>").says(&format!("Sitemap: {url}/sitemap.xml"));
-    visit.says("metrics 404").says("cross-site 403");
+    visit.says("vary: Accept-Encoding").says("metrics 404").says("cross-site 403");
     assert_eq!(server.log_key().origin(), format!("cairn.example.org:{port}/log"));
 }
 
@@ -58,7 +59,9 @@ fn the_example_proxy_serves_forms_over_tls_and_hides_metrics() {
 fn under_a_memory_cap_a_flood_leaves_a_reader_and_a_publisher_served() {
     rlimit::increase_nofile_limit(u64::MAX).unwrap();
     // By default the allocator reserves a gibibyte that it may never touch, and the cap counts that.
-    let server = Launch::new().env("MIMALLOC_ARENA_RESERVE", "32MiB").start();
+    let launch = Launch::new().env("MIMALLOC_ARENA_RESERVE", "32MiB");
+    // So the flood counts as coming from many addresses.
+    let server = launch.flags(&["--trusted-proxy", "127.0.0.1"]).start();
     let process = server.process_id();
     run(Command::new("prlimit")
         .args([format!("--pid={process}"), format!("--data={}", 1024 * MIB)]))

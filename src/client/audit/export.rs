@@ -26,15 +26,18 @@ impl Source {
         let checkpoint = Checkpoint::open(&checkpoint, &log_key)
             .map_err(|why| Error::unverified(path.display(), why))?;
         let size = checkpoint.size();
+        let mut next = 0;
         let mut run = move |from: u64| {
+            for _unwanted in next..from {
+                next_line(&mut file).map_err(Error::at(&path))?;
+            }
             let lines = next_run(&mut file, size - from).map_err(Error::at(&path))?;
+            next = from + lines.len() as u64;
             if lines.is_empty() && from < size {
                 return Err(Error::entry(from, "missing, because the export is cut short"));
             }
             let mut items = parse_lines(from, &lines);
-            if from + lines.len() as u64 == size
-                && next_line(&mut file).map_err(Error::at(&path))?.is_some()
-            {
+            if next == size && next_line(&mut file).map_err(Error::at(&path))?.is_some() {
                 items.push(Err(Error::entry(size, "the export's checkpoint does not cover it")));
             }
             Ok(items)

@@ -1,7 +1,8 @@
-//! Checks a whole commons, in memory that does not grow with it: every hash and signature, the
-//! root over the entries, and a logged takedown for every missing record.
+//! Checks a whole commons as it streams by: every hash and signature, the root over the entries, a
+//! logged takedown for every missing record, and a missing record for every takedown.
 
 mod export;
+mod findings;
 mod rules;
 mod tiles;
 
@@ -10,6 +11,8 @@ use std::sync::mpsc;
 
 use serde::Serialize;
 
+pub use self::findings::Finding;
+use self::findings::Ledger;
 pub use self::rules::Rules;
 use self::tiles::TileCheck;
 use super::Error;
@@ -22,7 +25,7 @@ use crate::wire::FeedItem;
 
 const ATTEMPTS: usize = 5;
 
-/// Gives the items from an index on. It is asked for each index once, in order.
+/// Gives the items from an index on. It is never asked for one that it has given.
 pub type Reader = Box<dyn FnMut(u64) -> Result<Vec<Read>, Error> + Send>;
 
 /// A commons at one size, wherever it is kept.
@@ -45,6 +48,11 @@ pub struct Report {
     pub root: String,
     /// How many records each moderator has erased.
     pub erasures: BTreeMap<Key, u64>,
+    /// The time of the last entry.
+    #[serde(skip)]
+    pub latest: Option<Time>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -83,6 +91,7 @@ impl Source {
             time: None,
             owed: BTreeMap::new(),
             erasures: BTreeMap::new(),
+            ledger: Ledger::default(),
         };
         auditor.check_root()?;
         std::thread::scope(|threads| {
@@ -96,7 +105,8 @@ impl Source {
         }
         auditor.tiles.map(TileCheck::finish).transpose()?;
         let (root, erasures) = (auditor.edge.root().to_string(), auditor.erasures);
-        Ok(Report { log_key, entries: size, signed, root, erasures })
+        let (latest, findings) = (auditor.time, auditor.ledger.findings());
+        Ok(Report { log_key, entries: size, signed, root, erasures, latest, findings })
     }
 }
 
@@ -139,6 +149,7 @@ struct Auditor<'a> {
     /// The first entry of each missing record, by the index of the takedown that it names.
     owed: BTreeMap<u64, Entry>,
     erasures: BTreeMap<Key, u64>,
+    ledger: Ledger,
 }
 
 impl Auditor<'_> {
@@ -150,6 +161,7 @@ impl Auditor<'_> {
                 return Err(Error::entry(item.entry.index, "its time goes back").into());
             }
             self.account_for_erasures(&item)?;
+            self.ledger.note(&item);
             self.edge.push(leaf);
             self.tiles.as_mut().map(|tiles| tiles.push(leaf)).transpose()?;
             self.check_root()?;

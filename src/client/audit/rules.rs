@@ -49,8 +49,7 @@ impl Rules<'_> {
                 entry.verify(record).map_err(|why| why.to_string())?;
                 self.check_authority(entry.signer, record)
             }
-            // A later release may know more kinds that can be erased.
-            Content::Erased { .. } if entry.known_kind().is_some_and(|k| !k.can_be_erased()) => {
+            Content::Erased { .. } if !entry.can_be_erased() => {
                 Err(format!("the record is withheld, and a {} is never erased", entry.kind))
             }
             Content::Erased { takedown } if *takedown <= index => Err(format!(

@@ -45,10 +45,10 @@ impl Catalog {
                 verdicts: Vec::new(),
                 depends_on: Vec::new(),
             };
-            self.writer.add(&document).unwrap();
+            self.writer.add(&document, || ()).unwrap();
             self.size += 1;
         }
-        self.writer.commit(Progress::default()).unwrap();
+        self.writer.commit(&Progress::default()).unwrap();
     }
 
     fn search(&self, typed: &str, cursor: Option<Cursor>) -> reader::Hits {

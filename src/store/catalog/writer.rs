@@ -1,11 +1,12 @@
 //! Changing the catalog. Each commit records how much of the log it covers.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use tantivy::directory::MmapDirectory;
 use tantivy::indexer::LogMergePolicy;
-use tantivy::{Index, IndexWriter, TantivyError, Term};
+use tantivy::{Index, IndexWriter, TantivyDocument, TantivyError, Term};
 
 use super::document::{Document, FIELDS, TOKENIZER};
 use super::{Reader, words};
@@ -17,18 +18,42 @@ const MEMORY_BYTES: usize = 64 * 1024 * 1024;
 /// Larger segments are not merged further, which bounds what a takedown has to rewrite.
 const MERGED_DOCUMENTS: usize = 50_000;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
     pub size: u64,
     /// Shows that these entries are this log's.
     pub last_leaf: [u8; 32],
     /// Whether the files may still hold terms of a record that was taken down.
     pub needs_purge: bool,
+    /// Entries that are left out because their lines are damaged.
+    #[serde(default)]
+    pub skipped: BTreeSet<u64>,
+}
+
+/// A document in tantivy's queue, which drops it once it is indexed.
+struct Queued {
+    document: TantivyDocument,
+    when_indexed: Box<dyn Fn() + Send + Sync>,
+}
+
+impl tantivy::Document for Queued {
+    type Value<'a> = <TantivyDocument as tantivy::Document>::Value<'a>;
+    type FieldsValuesIter<'a> = <TantivyDocument as tantivy::Document>::FieldsValuesIter<'a>;
+
+    fn iter_fields_and_values(&self) -> Self::FieldsValuesIter<'_> {
+        self.document.iter_fields_and_values()
+    }
+}
+
+impl Drop for Queued {
+    fn drop(&mut self) {
+        (self.when_indexed)();
+    }
 }
 
 pub struct Writer {
     index: Index,
-    writer: IndexWriter,
+    writer: IndexWriter<Queued>,
 }
 
 impl Writer {
@@ -60,8 +85,15 @@ impl Writer {
         Ok(Self { index, writer })
     }
 
-    pub fn add(&self, document: &Document) -> Result<(), StoreError> {
-        self.writer.add_document(document.to_tantivy())?;
+    /// Queues the document. Another thread indexes it, and then calls `when_indexed`.
+    pub fn add(
+        &self,
+        document: &Document,
+        when_indexed: impl Fn() + Send + Sync + 'static,
+    ) -> Result<(), StoreError> {
+        let queued =
+            Queued { document: document.to_tantivy(), when_indexed: Box::new(when_indexed) };
+        self.writer.add_document(queued)?;
         Ok(())
     }
 
@@ -69,7 +101,7 @@ impl Writer {
         self.writer.delete_term(Term::from_field_u64(FIELDS.first, first));
     }
 
-    pub fn commit(&mut self, progress: Progress) -> Result<(), StoreError> {
+    pub fn commit(&mut self, progress: &Progress) -> Result<(), StoreError> {
         let mut commit = self.writer.prepare_commit()?;
         commit.set_payload(&serde_json::json!((VERSION, progress)).to_string());
         commit.commit()?;

@@ -6,30 +6,55 @@
 use super::View;
 use super::rows::{self, Binding, Link, Mention, Place, RecordRow, SignerRow};
 use crate::log::Entry;
-use crate::record::{Kind, Record};
+use crate::record::{Kind, Name, Record};
 use crate::store::StoreError;
-use crate::wire::FeedItem;
+use crate::wire::{FeedItem, KeyDigest};
 
 /// What applying an entry found out.
 pub struct Applied {
     /// The index of the name's first entry.
     pub first: u64,
-    /// The first entry of a record that this one takes down.
-    pub erases: Option<u64>,
+    /// A record that this entry takes down.
+    pub erases: Option<Name>,
     /// Whether a page of some other record may now read differently.
     pub touches_others: bool,
 }
 
 impl View {
     pub fn apply(&mut self, item: &FeedItem) -> Result<Applied, StoreError> {
-        let FeedItem { entry, content, key_digest } = item;
-        let record = content.record().map(|record| &**record);
+        let record = item.content.record().map(|record| &**record);
+        self.apply_parts(&item.entry, record, item.content.takedown(), item.key_digest)
+    }
+
+    /// For an entry whose record cannot be read. It still closes the gate.
+    pub fn apply_unread(&mut self, entry: &Entry) -> Result<Applied, StoreError> {
+        self.mention(Place::Unread, &mention(entry, None))?;
+        self.apply_parts(entry, None, None, None)
+    }
+
+    /// The indexes of the entries that were applied unread.
+    pub fn unread(&self) -> impl Iterator<Item = Result<u64, StoreError>> {
+        self.oldest_first(Place::Unread, 0).map(|unread| Ok(unread?.index))
+    }
+
+    /// Every record that has been taken down.
+    pub fn erased(&self) -> impl Iterator<Item = Result<Name, StoreError>> {
+        self.oldest_first(Place::Erasures, 0).map(|erasure| Ok(erasure?.name))
+    }
+
+    fn apply_parts(
+        &mut self,
+        entry: &Entry,
+        record: Option<&Record>,
+        takedown: Option<u64>,
+        key_digest: Option<KeyDigest>,
+    ) -> Result<Applied, StoreError> {
         let kind = entry.known_kind();
-        let first = self.add_signature(entry, content.takedown())?;
+        let first = self.add_signature(entry, takedown)?;
         if let Some(digest) = key_digest {
             let new =
                 Binding { index: entry.index, name: entry.name, unix_time: entry.time.unix() };
-            self.put(Place::Binding(digest.0), self.binding(*digest)?.as_ref(), &new);
+            self.put(Place::Binding(digest.0), self.binding(digest)?.as_ref(), &new);
         }
         // Even an erased profile declares its signers, and counts as their first.
         if kind == Some(Kind::Profile) && !self.is_declared(entry.signer)? {
@@ -41,7 +66,7 @@ impl View {
         let places = places.unwrap_or_default();
         places.iter().try_for_each(|place| self.mention(*place, &mention(entry, record)))?;
         let erases = match record.filter(|_| kind == Some(Kind::Takedown)) {
-            Some(takedown) => self.take_down(takedown, entry.index)?,
+            Some(takedown) => self.take_down(takedown, entry)?,
             None => None,
         };
         let stands_alone = first == entry.index
@@ -73,16 +98,17 @@ impl View {
         Ok(row.first)
     }
 
-    fn take_down(&mut self, takedown: &Record, index: u64) -> Result<Option<u64>, StoreError> {
+    fn take_down(&mut self, takedown: &Record, entry: &Entry) -> Result<Option<Name>, StoreError> {
         let Some(subject) = takedown.subject() else { return Ok(None) };
         let erasable = |row: &RecordRow| row.kind().is_none_or(Kind::can_be_erased);
         let Some(row) = self.record(subject)?.filter(erasable) else { return Ok(None) };
-        let erased = RecordRow { takedown: row.takedown.or(Some(index)), ..row };
+        let erased = RecordRow { takedown: row.takedown.or(Some(entry.index)), ..row };
         self.put(Place::Record(subject), Some(&row), &erased);
-        Ok(Some(row.first))
+        self.mention(Place::Erasures, &Mention { name: subject, ..mention(entry, None) })?;
+        Ok(Some(subject))
     }
 
-    pub fn is_linked_to(&self, name: crate::record::Name) -> Result<bool, StoreError> {
+    pub fn is_linked_to(&self, name: Name) -> Result<bool, StoreError> {
         Ok(self.under(Place::Links(name, None)).next().transpose()?.is_some())
     }
 }

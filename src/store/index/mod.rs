@@ -62,13 +62,15 @@ impl Index {
         while let Some((key, value)) = index.call(|| rows.next().transpose())? {
             digest ^= if *key == *rows::MARK_KEY { 0 } else { rows::digest(&key, &value) };
         }
-        match index.mark()? {
-            mark if mark.version != rows::VERSION => {
-                Err(StoreError::Index("it is outdated".into()))
-            }
-            mark if mark.digest != digest => Err(StoreError::Index("it has lost rows".into())),
-            _ => Ok(index),
+        // Every release's mark begins with its version, whatever follows.
+        let stored = index.call(|| index.db.get(rows::MARK_KEY))?;
+        if stored.map_or(Ok(rows::VERSION), |mark| rows::decode(&mark))? != rows::VERSION {
+            return Err(StoreError::Index("it is another release's".into()));
         }
+        if index.mark()?.digest != digest {
+            return Err(StoreError::Index("it has lost rows".into()));
+        }
+        Ok(index)
     }
 
     pub fn mark(&self) -> Result<Mark, StoreError> {

@@ -4,19 +4,22 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::identity::Key;
+use crate::log::Entry;
 use crate::record::{Kind, Name};
 use crate::store::StoreError;
 
 /// Raise this with any change to what is stored; an index of another version is rebuilt.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 pub const MARK_KEY: &[u8] = &[0];
 
-/// Where a value lives. The first six hold one row. The others are lists of [`Mention`]s, whose
+/// Where a value lives. The first seven hold one row. The others are lists of [`Mention`]s, whose
 /// keys go on with the index of the entry that made each.
 #[derive(Clone, Copy)]
 pub enum Place {
     /// The leaf hashes of one full tile.
     Leaves(u64),
+    /// The leaf hashes that one batch added to the unfinished tile, by where in it they begin.
+    LatestLeaves(u8),
     Record(Name),
     /// The index of a co-signature. A first signature is in the record's own row.
     Signature(Name, Key),
@@ -25,6 +28,10 @@ pub enum Place {
     /// Some list about the record has a mention. Most records have none, and sled copies a whole
     /// page to scan even an empty list.
     Mentioned(Name),
+    /// Takedowns, each under the name of what it erased.
+    Erasures,
+    /// Entries whose lines were damaged when they were indexed, so that their effects are missing.
+    Unread,
     Cosigners(Name),
     CosignedBy(Key),
     /// With no way of linking given, this is the prefix of all links to the name.
@@ -75,6 +82,9 @@ impl Place {
             Self::VouchesBy(by, None) => key(19, &[by.as_bytes()]),
             Self::VouchesBy(by, Some(subject)) => key(19, &[by.as_bytes(), subject.as_bytes()]),
             Self::Mentioned(name) => key(20, &[name.as_bytes()]),
+            Self::LatestLeaves(place) => key(21, &[&[place]]),
+            Self::Erasures => key(22, &[]),
+            Self::Unread => key(23, &[]),
         }
     }
 
@@ -117,13 +127,17 @@ pub struct Mark {
     /// The XOR of every other row's [`digest`].
     pub(super) digest: u64,
     pub log_key: String,
-    pub size: u64,
-    pub last_leaf: [u8; 32],
+    /// The last entry. Its line may be damaged by the time it is needed.
+    pub last: Option<Entry>,
 }
 
 impl Mark {
     pub(super) fn empty() -> Self {
-        Self { version: VERSION, digest: 0, log_key: String::new(), size: 0, last_leaf: [0; 32] }
+        Self { version: VERSION, digest: 0, log_key: String::new(), last: None }
+    }
+
+    pub fn size(&self) -> u64 {
+        self.last.as_ref().map_or(0, |last| last.index + 1)
     }
 }
 

@@ -2,17 +2,19 @@
 //! judged against the ones before it.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use itertools::Either;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tlog_tiles::Hash;
 
 use super::Index;
 use super::rows::{self, Binding, Mark, Mention, Place, RecordRow};
 use crate::identity::Key;
-use crate::log::{LogKey, tile};
+use crate::log::tile::{self, WIDTH};
+use crate::log::tree::Tree;
+use crate::log::{Entry, LogKey};
 use crate::record::Name;
 use crate::store::StoreError;
 use crate::wire::KeyDigest;
@@ -59,20 +61,48 @@ impl View {
         Ok(keys.iter().filter_map(|key| key.last_chunk().copied().map(Name::from_bytes)).collect())
     }
 
-    pub fn leaves(&self, tile: u64) -> Result<Option<Vec<Hash>>, StoreError> {
-        let bytes = self.stored(&Place::Leaves(tile).key())?;
-        Ok(bytes.map(|bytes| tile::decode_hashes(&bytes)))
+    /// Grows `tree` to the first `size` leaves, which the index must cover.
+    pub fn load_leaves(&self, tree: &mut Tree, size: u64) -> Result<(), StoreError> {
+        while tree.size() < size {
+            let (number, place) = (tree.size() / WIDTH, tree.size() % WIDTH);
+            let (row, skipped) = if number < size / WIDTH {
+                (Place::Leaves(number), place as usize)
+            } else {
+                (Place::LatestLeaves(place as u8), 0)
+            };
+            let bytes = self.stored(&row.key())?;
+            let bytes = bytes.ok_or_else(|| StoreError::Index("it has lost leaves".into()))?;
+            tile::decode_hashes(&bytes).into_iter().skip(skipped).for_each(|leaf| tree.push(leaf));
+        }
+        Ok(())
     }
 
-    pub fn put_leaves(&mut self, tile: u64, leaves: &[Hash]) {
-        self.put_bytes(Place::Leaves(tile).key(), None, tile::encode_hashes(leaves));
+    /// Keeps the leaves in `added`, so that the tree can be had again without the journal.
+    pub fn put_leaves(&mut self, tree: &Tree, added: Range<u64>) -> Result<(), StoreError> {
+        let bytes = |range: Range<u64>| {
+            tile::encode_hashes(&range.filter_map(|index| tree.leaf(index)).collect::<Vec<_>>())
+        };
+        for number in added.start / WIDTH..added.end / WIDTH {
+            self.put_bytes(
+                Place::Leaves(number).key(),
+                None,
+                bytes(number * WIDTH..(number + 1) * WIDTH),
+            );
+        }
+        let latest = added.start.max(added.end / WIDTH * WIDTH)..added.end;
+        if !latest.is_empty() {
+            let key = Place::LatestLeaves((latest.start % WIDTH) as u8).key();
+            let old = self.stored(&key)?.map(|old| old.to_vec());
+            self.put_bytes(key, old, bytes(latest));
+        }
+        Ok(())
     }
 
     /// Applies the pending rows and the new mark as one atomic sled batch.
-    pub fn commit(self, log_key: &LogKey, size: u64, last_leaf: Hash) -> Result<(), StoreError> {
+    pub fn commit(self, log_key: &LogKey, last: &Entry) -> Result<(), StoreError> {
         let before = self.index.mark()?;
         let (digest, log_key) = (before.digest ^ self.digest, log_key.to_string());
-        let mark = Mark { digest, log_key, size, last_leaf: last_leaf.0, ..before };
+        let mark = Mark { digest, log_key, last: Some(last.clone()), ..before };
         let mut batch = sled::Batch::default();
         self.pending.into_iter().for_each(|(key, value)| batch.insert(key, value));
         batch.insert(rows::MARK_KEY, rows::encode(&mark));
@@ -162,7 +192,7 @@ impl View {
     }
 }
 
-fn key_range(place: Place, from: u64, before: u64) -> std::ops::Range<Vec<u8>> {
+fn key_range(place: Place, from: u64, before: u64) -> Range<Vec<u8>> {
     let key = |index: u64| [place.key(), index.to_be_bytes().into()].concat();
     key(from)..key(before)
 }

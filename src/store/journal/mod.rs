@@ -6,12 +6,14 @@ pub mod postgres;
 
 use std::sync::Arc;
 
+use tlog_tiles::Hash;
+
 use super::StoreError;
 use crate::log::{Entry, LogKey};
-use crate::record::Record;
+use crate::record::{Kind, Name, Record};
 use crate::wire::{Content, FeedItem, KeyDigest};
 
-/// No batch has more lines, so no unfinished erasure is further than this from the end.
+/// No batch has more lines.
 pub const MAX_BATCH_LINES: usize = 1_000;
 /// A read stops at the first line that ends past this many bytes.
 const READ_BYTES: usize = 512 * 1024;
@@ -32,6 +34,14 @@ pub enum Body {
     First(u64),
     /// The index of the takedown.
     Erased(u64),
+}
+
+impl Line {
+    /// The record that this line orders erased, if it holds a takedown.
+    pub fn takes_down(&self) -> Option<Name> {
+        let Body::Record(record) = &self.body else { return None };
+        record.subject().filter(|_| record.kind() == Some(Kind::Takedown))
+    }
 }
 
 impl Body {
@@ -61,6 +71,17 @@ pub enum Appended {
     Behind,
 }
 
+/// A record that must leave the journal.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Erasure {
+    pub name: Name,
+    /// The index of the line that holds it.
+    pub first: u64,
+    /// That line's leaf hash, by which its entry is known even if the line is damaged.
+    pub leaf: Hash,
+    pub takedown: u64,
+}
+
 pub trait Journal: Send + Sync {
     /// The log's origin and key, fixed when the journal was created.
     fn log_key(&self) -> &LogKey;
@@ -77,25 +98,36 @@ pub trait Journal: Send + Sync {
     /// the entry that the caller believes to be last. After an error they may or may not be there.
     fn append(&self, previous: Option<&Entry>, lines: &[Line]) -> Result<Appended, StoreError>;
 
-    /// Removes the record in line `first` from every place that holds it. Safe to repeat.
-    fn erase(&self, first: u64, takedown: u64) -> Result<(), StoreError>;
+    /// Fails unless the lines up to this entry, which another writer may have appended, are as
+    /// safe as those of a successful [`Journal::append`]. To be readable is not enough.
+    fn confirm(&self, last: &Entry) -> Result<(), StoreError>;
 
-    /// Settles what a crash or a failed write left. The first `acknowledged` lines are never cut.
+    /// Removes these records from every place that holds them. Safe to repeat, and then it writes
+    /// nothing.
+    fn erase(&self, erasures: &[Erasure]) -> Result<(), StoreError>;
+
+    /// What seems to be the entry of a damaged line. Nothing vouches for it.
+    fn salvage(&self, index: u64) -> Result<Option<Entry>, StoreError>;
+
+    /// Writes lines, in order of index, in place of damaged ones.
+    fn mend(&self, lines: &[Line]) -> Result<(), StoreError>;
+
+    /// Settles what a crash, a failed write or an operator left. The first `acknowledged` lines
+    /// are never cut.
     fn recover(&self, acknowledged: u64) -> Result<(), StoreError>;
 
-    /// Fails if an append would be refused for lack of room.
-    fn check_room(&self) -> Result<(), StoreError>;
+    /// Fails if an append is known to be hopeless. It never waits.
+    fn check_writable(&self) -> Result<(), StoreError>;
+
+    /// Finds out whether an append would succeed and last. It may take seconds.
+    fn check_up(&self) -> Result<(), StoreError>;
 
     /// A line that must exist.
     fn line(&self, index: u64) -> Result<Line, StoreError> {
-        self.read(index, 1)?.pop().ok_or_else(|| StoreError::Damaged {
-            place: format!("the journal at entry {index}"),
-            why: "the entry is missing".into(),
-        })
+        self.read(index, 1)?.pop().ok_or_else(|| StoreError::in_line(index, "the entry is missing"))
     }
 
-    /// A line with its record. Every reader gets records this way, so this is where a takedown is
-    /// enforced: an erased line has nothing to give.
+    /// A line with its record, which may be in an earlier line.
     fn resolve(&self, line: Line) -> Result<FeedItem, StoreError> {
         let Line { entry, mut body, key_digest } = line;
         if let Body::First(first) = body
@@ -108,10 +140,8 @@ pub trait Journal: Send + Sync {
             Body::Record(record) => Content::Record(record),
             Body::Erased(takedown) => Content::Erased { takedown },
             Body::First(_) => {
-                return Err(StoreError::Damaged {
-                    place: format!("the journal at entry {}", entry.index),
-                    why: "it points at a line that does not hold its record".into(),
-                });
+                let why = "it points at a line that does not hold its record";
+                return Err(StoreError::in_line(entry.index, why));
             }
         };
         Ok(FeedItem { entry, content, key_digest })
@@ -122,7 +152,10 @@ pub trait Journal: Send + Sync {
     fn items(&self, from: u64, most: usize) -> Result<Vec<FeedItem>, StoreError> {
         let (mut items, mut bytes) = (Vec::new(), 0);
         for line in self.read(from, most)? {
-            let item = self.resolve(line)?;
+            let item = match self.resolve(line) {
+                Err(StoreError::DamagedLine { .. }) if !items.is_empty() => break,
+                resolved => resolved?,
+            };
             bytes += item.content.record().map_or(0, |record| record.as_bytes().len());
             items.push(item);
             if bytes > READ_BYTES {

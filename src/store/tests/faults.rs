@@ -1,5 +1,7 @@
 //! An acknowledged entry is never lost, and any other is whole or absent.
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 
 use super::Rig;
@@ -18,6 +20,8 @@ struct Figures {
     failed_recoveries: usize,
     power_cuts: usize,
     side_files: usize,
+    files_swapped: usize,
+    lines_repaired: usize,
 }
 
 #[test]
@@ -27,7 +31,13 @@ fn seeded_faults_and_power_cuts_lose_nothing_acknowledged() {
     for seed in 0..seeds {
         println!("seed {seed}");
         let (mut rig, mut rng) = (Rig::new(seed), Rng::with_seed(!seed));
+        let mut backup = rig.disk.files();
         for _ in 0..ROUNDS {
+            match rng.u8(..10) {
+                0 | 1 => backup = rig.disk.files(),
+                2..=4 => meddle(&mut rig, &backup, &mut rng, &mut figures),
+                _ => {}
+            }
             publish_into_a_fault(&mut rig, &mut rng, &mut figures);
             recover_through_faults(&mut rig, &mut rng, &mut figures);
             rig.audit();
@@ -40,6 +50,27 @@ fn seeded_faults_and_power_cuts_lose_nothing_acknowledged() {
         figures.side_files += rig.side_files().len();
     }
     println!("{seeds} seeds: {figures:?}");
+}
+
+/// Replaces a file with a copy of it or with its backup, or deletes it, while the store is open.
+fn meddle(rig: &mut Rig, backup: &BTreeMap<String, Vec<u8>>, rng: &mut Rng, figures: &mut Figures) {
+    let Some(name) = rng.choice(rig.segments()) else { return };
+    let same = rig.disk.files().remove(&name);
+    let other = rng.choice([same.as_ref(), backup.get(&name), None]).unwrap();
+    rig.disk.swap(&name, other.map(Vec::as_slice));
+    figures.files_swapped += 1;
+    // Whether or not this is refused, what is acknowledged must last.
+    let _ = rig.publish(rng.usize(1..=3));
+    if rng.bool() {
+        rig.store().check_up().unwrap_err();
+        rig.recover().unwrap();
+        rig.disk.cut_power(rng);
+    } else if other != same.as_ref() {
+        // The only copy of some lines may have gone with the process, so a mirror has to help.
+        figures.lines_repaired += rig.repair().unwrap().len();
+    }
+    rig.restart().unwrap();
+    rig.audit();
 }
 
 fn plan_fault(rig: &Rig, rng: &mut Rng) {

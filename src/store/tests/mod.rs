@@ -5,6 +5,7 @@ mod damage;
 mod documented;
 mod faults;
 mod listings;
+mod meddling;
 mod rebuild;
 
 use std::fs;
@@ -157,6 +158,7 @@ impl Rig {
         let size = edge.size();
         assert_eq!([store.size(), store.journal().size().unwrap(), store.tree().size()], [size; 3]);
         assert_eq!(store.tree().root(size), Some(edge.root()));
+        assert!(store.damaged_lines().is_empty());
     }
 
     fn side_files(&self) -> Vec<Vec<u8>> {

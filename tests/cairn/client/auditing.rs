@@ -137,3 +137,32 @@ fn a_takedown_during_an_export_starts_it_again() {
     assert!(!user.read("all.jsonl").contains("Lesson 2"));
     user.run(&["audit", "all.jsonl"]).expect(0).says("1 record erased");
 }
+
+#[test]
+fn a_pair_that_the_gate_let_through_twice_is_reported() {
+    let mut server = Server::start();
+    Agent::declared("ada", &server).publish(&server, &postmortem("Once"));
+    server.terminate();
+    let segment = server.data().join("journal/00000000000000000000.jsonl");
+    let text = fs::read_to_string(&segment).unwrap();
+    let entry =
+        text.lines().last().unwrap().parse::<serde_json::Value>().unwrap()["entry"].to_string();
+    let checked = format!(
+        r#""batch":2,"entry":{},"first":1}}"#,
+        entry.replace(r#""index":1"#, r#""index":2"#)
+    );
+    let crc = crc32fast::hash(checked.as_bytes());
+    fs::write(segment, format!("{text}{{\"crc\":\"{crc:08x}\",{checked}\n")).unwrap();
+    server.restart();
+
+    let (user, words) =
+        (User::of(&server.url), "entry 2: it repeats the name and signer of entry 1");
+    user.run(&["audit"]).expect(1).warns(words).lacks("audited");
+    assert_eq!(
+        user.run(&["audit", "--json"]).expect(1).json()["findings"][0]["finding"],
+        "repeated"
+    );
+    // Nothing can take it out of the log, so it must not stand in the way of a backup.
+    user.run(&["export", "--out", "backup"]).expect(0).warns(words);
+    user.run(&["restore", "backup", "--data", "restored"]).expect(0).warns(words);
+}

@@ -169,3 +169,29 @@ fn a_mirror_keeps_its_copy_in_postgres() {
     super::await_copy(&mirror, &origin);
     assert_eq!(mirror.feed(), origin.feed());
 }
+
+#[test]
+fn an_export_replaces_only_an_earlier_state_of_the_same_log() {
+    let (origin, user) = (Server::start(), User::of(""));
+    let ada = Agent::declared("ada", &origin);
+    let export = |server: &Server, more: &[&str]| {
+        let key = origin.data().join("log.key");
+        let key =
+            if server.log_key() == origin.log_key() { key } else { server.data().join("log.key") };
+        let (data, key) = (server.data().to_str().unwrap(), key.to_str().unwrap());
+        let flags = ["--server", &server.url, "--data", data, "--log-key-file", key];
+        user.run(&[&["export", "--out", "backup"], &flags[..], more].concat())
+    };
+    export(&origin, &[]).expect(0);
+    ada.publish_all(&origin, lessons(0..3));
+    export(&origin, &[]).expect(0).says("4 entries");
+    let kept = user.read("backup");
+
+    export(&Server::start(), &[]).expect(1).warns("another log, with 4 entries").warns("--force");
+    let twin = origin.sibling().start();
+    export(&twin, &[]).expect(1).warns("it has 4 entries, and this commons has only 0");
+    Agent::declared("eve", &twin).publish_all(&twin, lessons(0..5));
+    export(&twin, &[]).expect(1).warns("are not the first 4 of this commons");
+    assert_eq!(user.read("backup"), kept);
+    export(&twin, &["--force"]).expect(0).says("6 entries");
+}

@@ -2,6 +2,7 @@
 
 mod auditing;
 mod backup;
+mod hosts;
 mod identity;
 mod lying;
 mod mirror;

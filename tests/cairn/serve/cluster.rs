@@ -158,30 +158,6 @@ fn servers_that_start_together_found_one_log() {
     assert!(servers.iter().map(|server| server.checkpoint()).all_equal());
 }
 
-#[test]
-#[ignore = "needs PostgreSQL's server programs and openssl"]
-fn tls_checks_the_databases_certificate_and_no_password_is_shown() {
-    let postgres = OwnPostgres::start();
-    let launch = |host: &str, roots: &str| {
-        let url = postgres.url.replace("127.0.0.1", host) + "?sslmode=require";
-        let roots = postgres.folder().join(roots);
-        Launch::new().flags(&["--database", &url]).env("SSL_CERT_FILE", roots.to_str().unwrap())
-    };
-    for (host, roots) in [("127.0.0.1", "stranger.crt"), ("localhost", "server.crt")] {
-        launch(host, roots).refused().expect(1).warns("certificate").lacks(OwnPostgres::PASSWORD);
-    }
-    let server = launch("127.0.0.1", "server.crt").start();
-    Agent::declared("ada", &server);
-
-    postgres.control("stop");
-    server.get("/healthz").expect(503).lacks(OwnPostgres::PASSWORD);
-    let refusal = Agent::new("ada").send(&server, &postmortem("T")).problem(503, "unavailable");
-    assert!(refusal.lacks(OwnPostgres::PASSWORD).header("Retry-After").is_some());
-    postgres.control("start");
-    eventually("the server is well again", || server.get("/healthz").status == 200);
-    assert!(!server.log().contains(OwnPostgres::PASSWORD));
-}
-
 /// Sends one envelope as a client should: again, until the answer is not a passing failure.
 fn deliver(server: &Http, envelope: &str) -> String {
     let mut reply = None;

@@ -186,12 +186,13 @@ fn a_torn_tail_is_set_aside() {
 
 #[test]
 fn earlier_damage_is_named_and_never_cut() {
-    let (server, segment, _) = stopped_with_lessons();
+    let (mut server, segment, _) = stopped_with_lessons();
     let damaged = fs::read_to_string(&segment).unwrap().replace("Second", "Secund");
     fs::write(&segment, &damaged).unwrap();
 
-    let refusal = server.launch.refused().expect(1);
-    refusal.warns(segment.to_str().unwrap()).warns("line 3").warns("cairn restore");
+    server.restart();
+    server.await_health(503);
+    assert!(server.log().contains(&format!("{}, line 3", segment.display())));
     assert_eq!(fs::read_to_string(&segment).unwrap(), damaged);
 }
 
@@ -213,12 +214,16 @@ fn a_journal_that_lost_acknowledged_entries_is_not_served() {
 
 #[test]
 fn a_signed_last_line_is_not_taken_for_a_torn_one() {
-    let (server, segment, _) = stopped_with_lessons();
-    let damaged = fs::read_to_string(&segment).unwrap().replace("Third", "Thurd");
+    let (server, segment, [.., last]) = stopped_with_lessons();
+    // The entry still reads as one, and only the checkpoint shows that it is not the one signed.
+    let text = fs::read_to_string(&segment).unwrap();
+    let damaged = text.replace(&last.name.to_string(), &"0".repeat(64));
     fs::write(&segment, &damaged).unwrap();
     fs::remove_dir_all(server.data().join("index")).unwrap();
 
-    server.launch.refused().expect(1).warns("line 4").warns("is damaged");
+    for _ in 0..2 {
+        server.launch.refused().expect(1).warns("line 4").warns("is damaged");
+    }
     assert_eq!(fs::read_to_string(&segment).unwrap(), damaged);
 }
 

@@ -120,13 +120,42 @@ fn long_polls_are_limited_and_leave_room_for_others() {
 #[ignore = "needs 3,000 open files"]
 fn idle_connections_give_way_to_new_ones() {
     assert!(rlimit::increase_nofile_limit(4_096).unwrap() >= 3_000);
-    let server = Server::start();
+    let server = Server::with(&["--trusted-proxy", "127.0.0.1"]);
     let mut oldest = sending(&server, &head("GET /api/entries?from=9&wait=60", ""));
     std::thread::sleep(std::time::Duration::from_millis(500));
     let _idle: Vec<_> = (0..2_100).map(|_| Socket::open(&server)).collect();
 
     Agent::declared("ada", &server);
     assert_eq!(oldest.rest(), "");
+}
+
+#[test]
+#[ignore = "needs all of 127.0.0.0/8 on loopback, as Linux has"]
+fn one_address_cannot_take_every_connection() {
+    let server = Server::with(&["--connections-per-address", "4", "--trusted-proxy", "127.0.0.3"]);
+    let ask = |socket: &mut Socket| {
+        socket.send(&head("HEAD /log/key", ""));
+        socket.head()
+    };
+    let mut busy = [(); 4].map(|()| Socket::open_from("127.0.0.2", &server));
+    eventually("a fifth is refused", || {
+        // A connection that has been quiet for a while would be closed for the newcomer instead.
+        for socket in &mut busy {
+            if ask(socket).is_empty() {
+                *socket = Socket::open_from("127.0.0.2", &server);
+            }
+        }
+        ask(&mut Socket::open_from("127.0.0.2", &server)).starts_with("HTTP/1.1 429")
+    });
+    server.get("/metrics").expect(200).says("cairn_connections_refused_total 1");
+    assert!(server.log().contains("address=127.0.0.2"));
+
+    let mut proxied = [(); 8].map(|()| Socket::open_from("127.0.0.3", &server));
+    assert!(proxied.iter_mut().all(|socket| ask(socket).starts_with("HTTP/1.1 200")));
+    drop(busy);
+    eventually("the address is let in again", || {
+        ask(&mut Socket::open_from("127.0.0.2", &server)).starts_with("HTTP/1.1 200")
+    });
 }
 
 #[test]
@@ -148,7 +177,8 @@ fn slow_headers_and_bodies_are_given_up_on() {
 #[ignore = "needs PostgreSQL at CAIRN_TEST_POSTGRES, and 3,000 open files"]
 fn a_full_write_queue_refuses_and_does_not_grow() {
     assert!(rlimit::increase_nofile_limit(4_096).unwrap() >= 3_000);
-    let (server, ada) = (Backend::Postgres.start(), Agent::new("ada"));
+    let (server, ada) =
+        (Backend::Postgres.with(&["--trusted-proxy", "127.0.0.1"]), Agent::new("ada"));
     let database = server.launch.database.as_ref().unwrap();
     let body = ada.envelope(&ada.profile()).to_string();
     let request = head("POST /api/records", &format!("Content-Length: {}\r\n", body.len())) + &body;

@@ -1,21 +1,27 @@
 //! `cairn serve`, seen from outside.
 
 mod batches;
+mod clock;
 mod cluster;
+mod connecting;
+mod damage;
 mod durability;
 mod escaping;
 mod feed;
 mod fixtures;
 mod fleets;
 mod forms;
+mod health;
 mod html;
 mod idempotency;
 mod limits;
+mod meddling;
 mod operations;
 mod own_postgres;
 mod publishing;
 mod rates;
 mod reading;
+mod replication;
 mod search;
 mod shell;
 mod statements;

@@ -82,9 +82,11 @@ fn a_database_password_is_not_repeated_in_an_error() {
     // A socket folder of our own, where nothing listens.
     let folder = tempfile::tempdir().unwrap();
     let absent = format!("postgres://ada:hunter2@/cairn?host={}", folder.path().display());
-    for url in [&absent, &format!("{absent}&sslmode=maybe"), "postgres:/ada:hunter2"] {
-        let refusal = Launch::new().flags(&["--database", url]).refused();
-        refusal.expect(1).warns("PostgreSQL").lacks("hunter2");
+    for (url, status) in
+        [(&*absent, 3), (&format!("{absent}&sslmode=maybe"), 1), ("postgres:/ada:hunter2", 1)]
+    {
+        let refusal = Launch::new().flags(&["--database", url, "--database-wait", "1s"]).refused();
+        refusal.expect(status).warns("PostgreSQL").lacks("hunter2");
     }
     run(binary().args(["serve", "--help"]).env("CAIRN_DATABASE", absent))
         .expect(0)

@@ -3,7 +3,7 @@ use cairn::log::Entry;
 use cairn::record::{Draft, Name, Record};
 use serde_json::{Value, json};
 
-use super::{Http, Reply};
+use super::{Http, Reply, eventually};
 
 /// Someone with a key. One name always gives one key.
 #[derive(Clone)]
@@ -58,6 +58,16 @@ impl Agent {
     #[track_caller]
     pub fn publish(&self, server: &Http, draft: &Value) -> Entry {
         self.send(server, draft).receipt()
+    }
+
+    /// Publishes as a client should: again, for as long as the answer is 503.
+    #[track_caller]
+    pub fn insist(&self, server: &Http, draft: &Value) -> Reply {
+        let mut reply = None;
+        eventually("a publish is answered", || {
+            reply.insert(self.send(server, draft)).status != 503
+        });
+        reply.unwrap().expect(201)
     }
 
     /// Signs and posts a draft that must get this problem and leave no entry.

@@ -12,7 +12,11 @@ pub fn binary() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_cairn"));
     for (name, _) in std::env::vars_os() {
         let upper = name.to_string_lossy().to_uppercase();
-        if upper.starts_with("CAIRN_") || upper.ends_with("_PROXY") || upper == "RUST_LOG" {
+        if upper.starts_with("CAIRN_")
+            || upper.starts_with("PG")
+            || upper.ends_with("_PROXY")
+            || upper == "RUST_LOG"
+        {
             command.env_remove(name);
         }
     }

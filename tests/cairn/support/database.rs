@@ -10,10 +10,15 @@ pub struct Database {
 
 impl Database {
     pub fn fresh() -> Self {
+        Self::created_with("")
+    }
+
+    /// `options` follow `CREATE DATABASE name`.
+    pub fn created_with(options: &str) -> Self {
         let cluster = std::env::var("CAIRN_TEST_POSTGRES")
             .expect("set CAIRN_TEST_POSTGRES to the URL of a user who may create databases");
         let name = format!("cairn_test_{:016x}", getrandom::u64().unwrap());
-        query(&cluster, &format!("CREATE DATABASE {name}")).unwrap();
+        query(&cluster, &format!("CREATE DATABASE {name} {options}")).unwrap();
         let mut url = Url::parse(&cluster).unwrap();
         url.set_path(&name);
         Self { url: url.into(), name, cluster }
@@ -47,7 +52,8 @@ fn runtime() -> tokio::runtime::Runtime {
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap()
 }
 
-fn query(url: &str, sql: &str) -> Result<Vec<String>, tokio_postgres::Error> {
+/// The first column of each row, as text.
+pub fn query(url: &str, sql: &str) -> Result<Vec<String>, tokio_postgres::Error> {
     runtime().block_on(async {
         let (client, connection) = tokio_postgres::connect(url, NoTls).await?;
         tokio::spawn(connection);

@@ -3,7 +3,7 @@ use cairn::record::Name;
 use serde_json::Value;
 use ureq::http::{HeaderMap, Request};
 
-use super::{PATIENCE, assert_contains, assert_lacks};
+use super::{PATIENCE, assert_contains, assert_lacks, eventually};
 
 /// A client of one server. It follows no redirect and opens a connection for each request.
 #[derive(Clone)]
@@ -101,6 +101,16 @@ impl Http {
     #[track_caller]
     pub fn size(&self) -> u64 {
         self.checkpoint().size()
+    }
+
+    /// Waits until `/healthz` has this status.
+    #[track_caller]
+    pub fn await_health(&self, status: u16) -> Reply {
+        let mut reply = None;
+        eventually(&format!("/healthz answers {status}"), || {
+            reply.insert(self.get("/healthz")).status == status
+        });
+        reply.unwrap()
     }
 
     /// Does something that must not add an entry.

@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 
 pub use agent::*;
 pub use cli::{Cli, Ran, binary, run};
-pub use database::Database;
+pub use database::{Database, query};
 pub use http::{Http, Reply};
 pub use server::{Backend, Launch, Server};
 pub use socket::Socket;
@@ -98,6 +98,11 @@ pub fn at_once<T: Send>(count: usize, act: impl Fn(usize) -> T + Sync) -> Vec<T>
         let threads: Vec<_> = (0..count).map(spawn).collect();
         threads.into_iter().map(|thread| thread.join().unwrap()).collect()
     })
+}
+
+/// A port on loopback that nothing listens on just now.
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 pub fn copy_folder(from: &Path, to: &Path) {

@@ -133,7 +133,7 @@ impl Launch {
         (child, first_line.recv_timeout(PATIENCE).unwrap_or_else(|_| "(no output)\n".into()))
     }
 
-    fn log_file(&self) -> PathBuf {
+    pub fn log_file(&self) -> PathBuf {
         self.scratch.path().join("log")
     }
 
@@ -189,9 +189,11 @@ impl Server {
         end(&mut self.child);
     }
 
-    /// Sends SIGTERM and returns the exit status.
+    /// Sends SIGTERM, if the server still runs, and returns the exit status.
     pub fn terminate(&mut self) -> Option<i32> {
-        self.signal("TERM");
+        if self.child.try_wait().unwrap().is_none() {
+            self.signal("TERM");
+        }
         self.wait()
     }
 

@@ -8,7 +8,21 @@ pub struct Socket(BufReader<TcpStream>);
 
 impl Socket {
     pub fn open(server: &Http) -> Self {
-        let stream = TcpStream::connect(server.address()).unwrap();
+        Self::on(TcpStream::connect(server.address()).unwrap())
+    }
+
+    /// From another address on loopback.
+    pub fn open_from(address: &str, server: &Http) -> Self {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+        let stream = runtime.block_on(async {
+            let socket = tokio::net::TcpSocket::new_v4()?;
+            socket.bind(format!("{address}:0").parse().unwrap())?;
+            socket.connect(server.address().parse().unwrap()).await?.into_std()
+        });
+        Self::on(stream.and_then(|it| it.set_nonblocking(false).map(|()| it)).unwrap())
+    }
+
+    fn on(stream: TcpStream) -> Self {
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         Self(BufReader::new(stream))
     }

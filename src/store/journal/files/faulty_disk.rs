@@ -12,7 +12,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use parking_lot::Mutex;
 
-use super::disk::{Disk, DiskFile};
+use super::disk::{Disk, DiskFile, Stamp};
 
 /// Smaller than a line, so that cuts and holes fall inside lines.
 const SECTOR: usize = 128;
@@ -46,7 +46,10 @@ struct State {
     /// How many changes succeed before one fails, and how it fails.
     planned: Option<(usize, Fault)>,
     full: bool,
+    after_next_sync: Option<Meddling>,
 }
+
+type Meddling = Box<dyn FnOnce(&FaultyDisk) + Send>;
 
 #[derive(Default)]
 struct Bytes {
@@ -64,6 +67,11 @@ impl FaultyDisk {
     /// Lets `changes` writes, syncs, truncations and changes of name succeed, and fails the next.
     pub fn fail_after(&self, changes: usize, fault: Fault) {
         self.0.lock().planned = Some((changes, fault));
+    }
+
+    /// Lets another program act just after the next file is synced.
+    pub fn after_next_sync(&self, meddle: impl FnOnce(&Self) + Send + 'static) {
+        self.0.lock().after_next_sync = Some(Box::new(meddle));
     }
 
     pub fn cancel_fault(&self) {
@@ -84,6 +92,19 @@ impl FaultyDisk {
             file.dirty.retain(|_| rng.u8(..4) > 0);
             file.store(rng.choice([old, between, new]).unwrap());
             file.cached.clone_from(&file.stored);
+        }
+    }
+
+    /// Puts a new file under a name, or removes the name, as another program would. It is durable
+    /// at once, and meets no planned fault.
+    pub fn swap(&self, name: &str, bytes: Option<&[u8]>) {
+        let state = &mut *self.0.lock();
+        let number = state.files.len();
+        let (cached, dirty) = (bytes.unwrap_or_default().to_vec(), BTreeSet::new());
+        state.files.push(Bytes { stored: cached.clone(), cached, dirty });
+        for names in state.earlier_names.iter_mut().chain([&mut state.names]) {
+            names.remove(name);
+            names.extend(bytes.map(|_| (name.to_owned(), number)));
         }
     }
 
@@ -149,6 +170,14 @@ impl Disk for FaultyDisk {
         Path::new("journal")
     }
 
+    fn is_in_place(&self) -> io::Result<bool> {
+        Ok(true)
+    }
+
+    fn stamp(&self, name: &str) -> io::Result<Stamp> {
+        self.open(name)?.stamp()
+    }
+
     fn list(&self) -> io::Result<Vec<String>> {
         Ok(self.0.lock().names.keys().cloned().collect())
     }
@@ -192,8 +221,11 @@ impl Disk for FaultyDisk {
 }
 
 impl DiskFile for File {
-    fn size(&self) -> io::Result<u64> {
-        Ok(self.disk.0.lock().files[self.number].cached.len() as u64)
+    fn stamp(&self) -> io::Result<Stamp> {
+        let bytes = &self.disk.0.lock().files[self.number].cached;
+        // There is no clock here, so the contents stand for the time.
+        let changed = (crc32fast::hash(bytes).into(), 0);
+        Ok(Stamp { identity: (0, self.number as u64), size: bytes.len() as u64, changed })
     }
 
     fn read_at(&self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
@@ -228,6 +260,9 @@ impl DiskFile for File {
                 Some(Fault::Lost | Fault::Short) => file.dirty.clear(),
                 Some(Fault::Stored) | None => file.store(file.cached.len()),
             }
-        })
+        })?;
+        let meddling = self.disk.0.lock().after_next_sync.take();
+        meddling.into_iter().for_each(|meddle| meddle(&self.disk));
+        Ok(())
     }
 }

@@ -9,6 +9,7 @@
 //! line has `"first":<index>`, and an erased one has `"takedown":<index>`.
 
 use std::io::Write;
+use std::ops::Range;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -78,11 +79,33 @@ pub fn decode_at(bytes: &[u8], index: u64) -> Result<Decoded, String> {
     }
 }
 
-/// Every whole line in damaged bytes, even one that follows a lost line feed.
-pub fn salvage(bytes: &[u8]) -> impl Iterator<Item = Decoded> {
-    bytes
-        .split_inclusive(|byte| *byte == b'\n')
-        .filter_map(|line| decode(&line[memchr::memmem::rfind(line, OPENING)?..]).ok())
+/// Each line with its line feed, and then whatever follows the last.
+pub fn split(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let length = memchr::memchr(b'\n', bytes).map_or(bytes.len(), |at| at + 1);
+        bytes.split_off(..length).filter(|line| !line.is_empty())
+    })
+}
+
+/// Every whole line in bytes that may be damaged, even one that follows a lost line feed, and
+/// where it is.
+pub fn whole_in(bytes: &[u8]) -> impl Iterator<Item = (Decoded, Range<usize>)> {
+    let mut end = 0;
+    split(bytes).filter_map(move |text| {
+        end += text.len();
+        let after_damage = || {
+            let rest = &text[memchr::memmem::rfind(text, OPENING)?..];
+            Some((decode(rest).ok()?, rest.len()))
+        };
+        let whole = decode(text).ok().map(|decoded| (decoded, text.len()));
+        whole.or_else(after_damage).map(|(decoded, length)| (decoded, end - length..end))
+    })
+}
+
+/// The entry in a damaged line, if that part of it still reads as one.
+pub fn entry_in(damaged: &[u8]) -> Option<Entry> {
+    let start = memchr::memmem::find(damaged, br#"{"index":"#)?;
+    serde_json::Deserializer::from_slice(&damaged[start..]).into_iter().next()?.ok()
 }
 
 /// Whether a torn line surely belongs to a record other than the one called `name`.

@@ -3,21 +3,24 @@
 pub mod disk;
 #[cfg(any(test, fuzzing))]
 pub mod faulty_disk;
+mod layout;
 pub mod line;
 mod recovery;
+mod rewrite;
 mod segment;
+mod side_files;
 
 use std::sync::Arc;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 
 use self::disk::Disk;
-use self::segment::{Segment, split_lines};
-use super::{Appended, Body, Journal, Line};
+use self::rewrite::Changes;
+use self::segment::{Extent, Segment};
+use super::{Appended, Erasure, Journal, Line};
 use crate::durable::if_present;
 use crate::log::{Entry, LogKey};
-use crate::record::Name;
 use crate::store::error::{AtPath, StoreError};
 
 const HEADER_FILE: &str = "header.json";
@@ -36,6 +39,8 @@ pub struct FileJournal {
     disk: Box<dyn Disk>,
     log_key: LogKey,
     segments: RwLock<Vec<Arc<Segment>>>,
+    /// Held while files change, so that a check-up does not take that for someone else's doing.
+    writing: Mutex<()>,
 }
 
 impl FileJournal {
@@ -63,9 +68,20 @@ impl FileJournal {
         disk.replace(HEADER_FILE, text.as_bytes()).at(disk.path()).map(drop)
     }
 
+    /// Makes the files without which a journal does not open, so that its lines can be mended.
+    pub fn scaffold(disk: &dyn Disk, log_key: &LogKey) -> Result<(), StoreError> {
+        if recovery::firsts(disk)?.first().is_some_and(|first| *first != 0) {
+            disk.replace(&Segment::file_name(0), b"").at(disk.path())?;
+        }
+        match Self::log_key_in(disk) {
+            Ok(None) | Err(StoreError::Damaged { .. }) => Self::create(disk, log_key),
+            found => found.map(drop),
+        }
+    }
+
     /// It has no lines until [`Journal::recover`] or [`FileJournal::inspect`] has found them.
     pub fn new(disk: Box<dyn Disk>, log_key: LogKey) -> Self {
-        Self { disk, log_key, segments: RwLock::default() }
+        Self { disk, log_key, segments: RwLock::default(), writing: Mutex::default() }
     }
 
     /// Finds the lines without changing anything, so a server may be running on the same folder.
@@ -79,29 +95,67 @@ impl FileJournal {
         segments[..segments.partition_point(|segment| segment.first <= index)].last().cloned()
     }
 
-    /// The segment for a batch that starts at `first`, and where in it. A batch is never split.
-    fn segment_for_batch(&self, first: u64) -> Result<(Arc<Segment>, u64), StoreError> {
-        if let Some(last) = self.segment_of(first)
-            && let (_, offset @ ..SEGMENT_BYTES) = last.extent()?
-        {
-            return Ok((last, offset));
+    /// The segment for a batch that starts at `first`. A batch is never split.
+    fn segment_for_batch(&self, first: u64) -> Result<Arc<Segment>, StoreError> {
+        if let Some(last) = self.segment_of(first) {
+            self.check_in_place(&last)?;
+            if last.extent().bytes < SEGMENT_BYTES {
+                return Ok(last);
+            }
         }
+        self.check_folder()?;
         let file = self.disk.create(&Segment::file_name(first)).at(self.disk.path())?;
         self.disk.sync().at(self.disk.path())?;
-        let segment = Arc::new(Segment::new(&*self.disk, first, file).holding(b""));
+        let segment = Arc::new(Segment::new(&*self.disk, first, file, Extent::default()));
         self.segments.write().push(segment.clone());
-        Ok((segment, 0))
+        Ok(segment)
     }
 
-    /// Side files hold torn lines, which may be earlier attempts at the record being erased.
-    fn erase_from_side_files(&self, name: Name) -> std::io::Result<()> {
-        let name = name.to_string();
-        for file in self.disk.list()?.iter().filter(|f| f.starts_with(recovery::TORN_PREFIX)) {
-            let torn = self.disk.open(file)?.read_all()?;
-            let kept = split_lines(&torn).filter(|line| line::is_of_another_record(line, &name));
-            let kept = kept.collect::<Vec<_>>().concat();
-            if kept.len() < torn.len() {
-                self.disk.replace(file, &kept)?;
+    fn check_folder(&self) -> Result<(), StoreError> {
+        let (path, is_in_place) = (self.disk.path(), self.disk.is_in_place());
+        is_in_place.at(path)?.then_some(()).ok_or_else(|| StoreError::FolderDisplaced(path.into()))
+    }
+
+    /// The size of the file under the segment's name, if that is the file that is open here.
+    fn size_in_place(&self, segment: &Segment) -> Result<Option<u64>, StoreError> {
+        let there = if_present(self.disk.stamp(&segment.name())).at(&segment.path)?;
+        let open = segment.file.stamp().at(&segment.path)?;
+        Ok(there.filter(|there| there.identity == open.identity).map(|there| there.size))
+    }
+
+    fn check_in_place(&self, segment: &Segment) -> Result<(), StoreError> {
+        self.check_size(segment, segment.extent().bytes)
+    }
+
+    fn check_size(&self, segment: &Segment, expected: u64) -> Result<(), StoreError> {
+        if self.size_in_place(segment)? == Some(expected) {
+            return Ok(());
+        }
+        self.check_folder()?;
+        Err(StoreError::FileDisplaced(segment.path.clone()))
+    }
+
+    fn has_header(&self) -> bool {
+        Self::log_key_in(&*self.disk).is_ok_and(|found| found.as_ref() == Some(&self.log_key))
+    }
+
+    /// Rewrites each segment that `change` finds something to change in, once.
+    fn rewrite<T>(
+        &self,
+        items: &[T],
+        index_of: impl Fn(&T) -> u64,
+        change: impl Fn(&Segment, &T, &mut Changes) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
+        let segments = self.segments.read().clone();
+        for (place, segment) in segments.iter().enumerate() {
+            let (indexes, mut changes) = (segment.indexes(), Changes::new());
+            for item in items.iter().filter(|item| indexes.contains(&index_of(item))) {
+                change(segment, item, &mut changes)?;
+            }
+            if !changes.is_empty() {
+                self.check_in_place(segment)?;
+                let rewritten = rewrite::apply(&*self.disk, segment, &changes)?;
+                self.segments.write()[place] = rewritten.into();
             }
         }
         Ok(())
@@ -118,66 +172,97 @@ impl Journal for FileJournal {
     }
 
     fn size(&self) -> Result<u64, StoreError> {
-        self.segment_of(u64::MAX).map_or(Ok(0), |last| Ok(last.first + last.extent()?.0))
+        Ok(self.segment_of(u64::MAX).map_or(0, |last| last.indexes().end))
     }
 
     fn read(&self, from: u64, most: usize) -> Result<Vec<Line>, StoreError> {
         let exists = from < self.size()? && most > 0;
-        let Some(segment) = self.segment_of(from).filter(|_| exists) else { return Ok(Vec::new()) };
-        match segment.read(from, most)? {
-            lines if lines.is_empty() => {
-                Err(segment.damaged(from, "the line is missing, or the next file is"))
-            }
-            lines => Ok(lines),
-        }
+        let segment = self.segment_of(from).filter(|_| exists);
+        segment.map_or(Ok(Vec::new()), |segment| segment.read(from, most))
     }
 
     fn append(&self, _previous: Option<&Entry>, lines: &[Line]) -> Result<Appended, StoreError> {
-        let first = self.size()?;
+        let (_writing, first) = (self.writing.lock(), self.size()?);
         if lines.first().is_some_and(|line| line.entry.index != first) {
             return Ok(Appended::Behind);
         }
         let mut bytes = Vec::new();
         lines.iter().for_each(|line| line::encode(line, first, &mut bytes));
-        let (segment, offset) = self.segment_for_batch(first)?;
+        let segment = self.segment_for_batch(first)?;
+        let offset = segment.extent().bytes;
         segment.file.write_at(&bytes, offset).at(&segment.path)?;
         // The commit point. A crash before it leaves any part of the batch; after it, all.
         segment.file.sync().at(&segment.path)?;
-        segment.grow(&bytes, offset);
+        // A file that has lost its name syncs as well as any, and is gone with this process.
+        self.check_size(&segment, offset + bytes.len() as u64)?;
+        segment.grow(&bytes);
         Ok(Appended::Durably)
     }
 
-    fn erase(&self, first: u64, takedown: u64) -> Result<(), StoreError> {
-        let line = self.line(first)?;
-        self.erase_from_side_files(line.entry.name).at(self.disk.path())?;
-        let (Body::Record(_), Some(segment)) = (&line.body, self.segment_of(first)) else {
-            return Ok(());
-        };
-        let span = segment.span(first, 1)?;
-        let mut bytes = segment.file.read_all().at(&segment.path)?;
-        let stored =
-            line::decode(&bytes[span.clone()]).map_err(|why| segment.damaged(first, why))?;
-        let mut erased = Vec::new();
-        line::encode(&Line { body: Body::Erased(takedown), ..line }, stored.batch, &mut erased);
-        bytes.splice(span, erased);
-        let file =
-            self.disk.replace(&Segment::file_name(segment.first), &bytes).at(&segment.path)?;
-        let replaced = Arc::new(Segment::new(&*self.disk, segment.first, file).holding(&bytes));
-        let mut segments = self.segments.write();
-        segments
-            .iter_mut()
-            .filter(|s| s.first == segment.first)
-            .for_each(|s| *s = replaced.clone());
+    /// Only lines that have been synced can be read.
+    fn confirm(&self, _last: &Entry) -> Result<(), StoreError> {
         Ok(())
+    }
+
+    fn erase(&self, erasures: &[Erasure]) -> Result<(), StoreError> {
+        let _writing = self.writing.lock();
+        self.check_folder()?;
+        side_files::erase(&*self.disk, erasures).at(self.disk.path())?;
+        self.rewrite(erasures, |erasure| erasure.first, rewrite::erase)
+    }
+
+    fn salvage(&self, index: u64) -> Result<Option<Entry>, StoreError> {
+        let text = self.segment_of(index).map(|segment| segment.text(index)).transpose()?;
+        Ok(text.and_then(|text| line::entry_in(&text)).filter(|entry| entry.index == index))
+    }
+
+    fn mend(&self, lines: &[Line]) -> Result<(), StoreError> {
+        let _writing = self.writing.lock();
+        let replace = |_: &Segment, line: &Line, changes: &mut Changes| {
+            changes.insert(line.entry.index, rewrite::encoded(line));
+            Ok(())
+        };
+        self.rewrite(lines, |line| line.entry.index, replace)
     }
 
     fn recover(&self, acknowledged: u64) -> Result<(), StoreError> {
-        let segments = recovery::repair(&*self.disk, acknowledged)?;
-        *self.segments.write() = segments;
+        let (_writing, held) = (self.writing.lock(), self.segments.read().clone());
+        // Another folder at this path may be another server's by now, so it is left alone.
+        self.check_folder()?;
+        if !self.has_header() {
+            Self::create(&*self.disk, &self.log_key)?;
+            tracing::warn!(
+                file = HEADER_FILE,
+                "put back a journal file that was replaced or removed"
+            );
+        }
+        for (number, segment) in (1..).zip(&held) {
+            if self.size_in_place(segment)?.is_none() {
+                rewrite::put_back(&*self.disk, segment, number == held.len())?;
+            }
+        }
+        *self.segments.write() = recovery::settle(&*self.disk, acknowledged)?;
         Ok(())
     }
 
-    fn check_room(&self) -> Result<(), StoreError> {
+    fn check_writable(&self) -> Result<(), StoreError> {
+        self.check_folder()?;
         self.disk.has_room().at(self.disk.path())?.then_some(()).ok_or(StoreError::NoRoom)
+    }
+
+    fn check_up(&self) -> Result<(), StoreError> {
+        let (_writing, held) = (self.writing.lock(), self.segments.read().clone());
+        self.check_folder()?;
+        held.iter().try_for_each(|segment| self.check_in_place(segment))?;
+        if !self.has_header() {
+            return Err(StoreError::FileDisplaced(self.disk.path().join(HEADER_FILE)));
+        }
+        let is_new = |first: &u64| held.iter().all(|segment| segment.first != *first);
+        match recovery::firsts(&*self.disk)?.into_iter().find(is_new) {
+            Some(new) => {
+                Err(StoreError::FileDisplaced(self.disk.path().join(Segment::file_name(new))))
+            }
+            None => self.check_writable(),
+        }
     }
 }

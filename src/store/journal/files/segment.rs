@@ -1,11 +1,14 @@
 //! One file of consecutive lines, named for the index of its first.
 
+use std::io::ErrorKind;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use parking_lot::{RwLock, RwLockReadGuard};
+use parking_lot::{Mutex, RwLock};
 
-use super::disk::{Disk, DiskFile};
+use super::disk::{Disk, DiskFile, Stamp};
+use super::layout::{self, Span, bytes_at};
 use super::line;
 use crate::store::error::{AtPath, StoreError};
 use crate::store::journal::{Line, READ_BYTES};
@@ -14,9 +17,26 @@ pub struct Segment {
     pub first: u64,
     pub path: PathBuf,
     pub file: Arc<dyn DiskFile>,
-    /// Where each durable line ends. An old segment is scanned when it is first read, so starting
-    /// does not take longer as the journal grows.
-    ends: RwLock<Option<Vec<u32>>>,
+    extent: Mutex<Extent>,
+    /// An old segment is scanned when it is first read, so starting does not take longer as the
+    /// journal grows.
+    layout: RwLock<Option<Layout>>,
+}
+
+/// What is durable.
+#[derive(Clone, Copy, Default)]
+pub struct Extent {
+    pub lines: u64,
+    pub bytes: u64,
+}
+
+#[derive(Default)]
+struct Layout {
+    /// Fewer than the segment's lines, if the file has lost its end.
+    spans: Vec<Span>,
+    /// The state of the file in which its lines were last placed by index. That is slow, so it is
+    /// not done again for each read of a damaged line.
+    examined: Option<Stamp>,
 }
 
 impl Segment {
@@ -29,93 +49,131 @@ impl Segment {
         (Self::file_name(first) == file_name).then_some(first)
     }
 
-    pub fn new(disk: &dyn Disk, first: u64, file: Arc<dyn DiskFile>) -> Self {
-        Self {
-            first,
-            path: disk.path().join(Self::file_name(first)),
-            file,
-            ends: RwLock::new(None),
-        }
+    pub fn new(disk: &dyn Disk, first: u64, file: Arc<dyn DiskFile>, extent: Extent) -> Self {
+        let path = disk.path().join(Self::file_name(first));
+        Self { first, path, file, extent: Mutex::new(extent), layout: RwLock::new(None) }
     }
 
-    /// Declares that exactly these bytes are the segment's durable lines.
-    pub fn holding(self, bytes: &[u8]) -> Self {
-        Self { ends: RwLock::new(Some(line_ends(bytes, 0).collect())), ..self }
+    pub fn name(&self) -> String {
+        Self::file_name(self.first)
+    }
+
+    pub fn extent(&self) -> Extent {
+        *self.extent.lock()
+    }
+
+    pub fn indexes(&self) -> Range<u64> {
+        self.first..self.first + self.extent().lines
     }
 
     /// Makes lines that have been synced at the end of the file readable.
-    pub fn grow(&self, bytes: &[u8], offset: u64) {
-        self.ends.write().get_or_insert_default().extend(line_ends(bytes, offset));
-    }
-
-    /// How many lines and bytes are durable.
-    pub fn extent(&self) -> Result<(u64, u64), StoreError> {
-        let ends = self.ends()?;
-        Ok((ends.len() as u64, ends.last().copied().unwrap_or(0).into()))
-    }
-
-    /// The bytes of lines from entry `from`; none if the segment ends before it.
-    pub fn span(&self, from: u64, most: usize) -> Result<std::ops::Range<usize>, StoreError> {
-        let ends = self.ends()?;
-        let skipped = usize::try_from(from - self.first).unwrap_or(usize::MAX).min(ends.len());
-        let start = skipped.checked_sub(1).map_or(0, |before| ends[before] as usize);
-        let wanted = &ends[skipped..ends.len().min(skipped.saturating_add(most))];
-        let over = wanted.partition_point(|end| *end as usize - start < READ_BYTES);
-        Ok(start..wanted.get(over).or(wanted.last()).map_or(start, |end| *end as usize))
+    pub fn grow(&self, bytes: &[u8]) {
+        let (mut layout, mut extent) = (self.layout.write(), self.extent.lock());
+        let mut end = extent.bytes as u32;
+        let added = line::split(bytes).map(|text| {
+            end += text.len() as u32;
+            end - text.len() as u32..end
+        });
+        let added: Vec<Span> = added.collect();
+        if let Some(layout) = &mut *layout {
+            let lost = extent.bytes as u32..extent.bytes as u32;
+            layout.spans.resize(extent.lines as usize, lost);
+            layout.spans.extend_from_slice(&added);
+            layout.examined = layout.examined.and_then(|_| self.file.stamp().ok());
+        }
+        extent.lines += added.len() as u64;
+        extent.bytes += bytes.len() as u64;
     }
 
     /// Lines from entry `from`, up to any damaged one. Only if that is the first is it an error.
     pub fn read(&self, from: u64, most: usize) -> Result<Vec<Line>, StoreError> {
-        let span = self.span(from, most)?;
-        let bytes = self.file.read_at(span.start as u64, span.len()).at(&self.path)?;
+        match self.read_as_laid_out(from, most) {
+            Err(StoreError::DamagedLine { .. }) => {
+                self.examine()?;
+                self.read_as_laid_out(from, most)
+            }
+            read => read,
+        }
+    }
+
+    /// The bytes that stand where an entry's line belongs, whole or not.
+    pub fn text(&self, index: u64) -> Result<Vec<u8>, StoreError> {
+        self.examine()?;
+        let span = self.spans(index, 1)?.pop().unwrap_or_default();
+        self.file.read_at(span.start.into(), span.len()).at(&self.path)
+    }
+
+    /// The file's bytes, and each entry's span in them.
+    pub fn contents(&self) -> Result<(Vec<u8>, Vec<Span>), StoreError> {
+        let bytes = self.file.read_all().at(&self.path)?;
+        let spans = layout::by_index(&bytes, self.first, self.extent().lines);
+        Ok((bytes, spans))
+    }
+
+    /// The line's place, for an operator with an editor.
+    pub fn place(&self, index: u64) -> String {
+        format!("{}, line {} (entry {index}),", self.path.display(), index - self.first + 1)
+    }
+
+    fn read_as_laid_out(&self, from: u64, most: usize) -> Result<Vec<Line>, StoreError> {
+        let damaged = |why| StoreError::DamagedLine { index: from, place: self.place(from), why };
+        let spans = self.spans(from, most)?;
+        let (Some(first), Some(last)) = (spans.first().filter(|it| !it.is_empty()), spans.last())
+        else {
+            return Err(damaged("the line is missing, or the next file is".into()));
+        };
+        let start = first.start;
+        let bytes = match self.file.read_at(start.into(), last.end.saturating_sub(start) as usize) {
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => Vec::new(),
+            read => read.at(&self.path)?,
+        };
         let mut lines = Vec::new();
-        for (index, text) in (from..).zip(split_lines(&bytes)) {
-            match line::decode_at(text, index) {
+        for (index, span) in (from..).zip(&spans) {
+            let within = span.start.saturating_sub(start)..span.end.saturating_sub(start);
+            match line::decode_at(bytes_at(&bytes, &within), index) {
                 Ok(decoded) => lines.push(decoded.line),
-                Err(why) if lines.is_empty() => return Err(self.damaged(index, why)),
+                Err(why) if lines.is_empty() => return Err(damaged(why)),
                 Err(_) => break,
             }
         }
         Ok(lines)
     }
 
-    pub fn damaged(&self, index: u64, why: impl Into<String>) -> StoreError {
-        let line = index - self.first + 1;
-        let place = format!("{}, line {line} (entry {index}),", self.path.display());
-        StoreError::Damaged { place, why: why.into() }
-    }
-
-    fn ends(&self) -> Result<impl std::ops::Deref<Target = Vec<u32>>, StoreError> {
-        loop {
-            if let Ok(ends) = RwLockReadGuard::try_map(self.ends.read(), Option::as_ref) {
-                return Ok(ends);
-            }
-            let mut ends = self.ends.write();
-            if ends.is_none() {
-                *ends = Some(self.scan().at(&self.path)?);
-            }
+    /// The spans of lines from entry `from`; none if the file ends before it.
+    fn spans(&self, from: u64, most: usize) -> Result<Vec<Span>, StoreError> {
+        if self.layout.read().is_none() {
+            self.scan()?;
         }
+        let layout = self.layout.read();
+        let all = layout.as_ref().map_or(&[][..], |layout| &layout.spans);
+        let rest = all.get((from - self.first) as usize..).unwrap_or_default();
+        let is_near = |span: &&Span| span.start.saturating_sub(rest[0].start) < READ_BYTES as u32;
+        Ok(rest.iter().take(most).take_while(is_near).cloned().collect())
     }
 
-    fn scan(&self) -> std::io::Result<Vec<u32>> {
-        let (size, mut ends) = (self.file.size()?, Vec::new());
+    fn scan(&self) -> Result<(), StoreError> {
+        let mut layout = self.layout.write();
+        if layout.is_some() {
+            return Ok(());
+        }
+        let (size, mut spans) = (self.file.stamp().at(&self.path)?.size, Vec::new());
         for offset in (0..size).step_by(READ_BYTES) {
             let length = (size - offset).min(READ_BYTES as u64) as usize;
-            ends.extend(line_ends(&self.file.read_at(offset, length)?, offset));
+            let bytes = self.file.read_at(offset, length).at(&self.path)?;
+            layout::add_by_line_feeds(&mut spans, &bytes, offset);
         }
-        Ok(ends)
+        // What follows the durable lines is a write in flight, or was put there by someone else.
+        spans.truncate(self.extent().lines as usize);
+        *layout = Some(Layout { spans, examined: None });
+        Ok(())
     }
-}
 
-/// A segment is closed at a few tens of megabytes, so its offsets fit in 32 bits.
-fn line_ends(bytes: &[u8], offset: u64) -> impl Iterator<Item = u32> {
-    memchr::memchr_iter(b'\n', bytes).map_while(move |at| (offset + at as u64 + 1).try_into().ok())
-}
-
-/// Each line with its line feed, and then whatever follows the last.
-pub fn split_lines(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    std::iter::from_fn(move || {
-        let length = memchr::memchr(b'\n', bytes).map_or(bytes.len(), |at| at + 1);
-        bytes.split_off(..length).filter(|line| !line.is_empty())
-    })
+    fn examine(&self) -> Result<(), StoreError> {
+        let mut layout = self.layout.write();
+        let examined = Some(self.file.stamp().at(&self.path)?);
+        if layout.as_ref().is_none_or(|layout| layout.examined != examined) {
+            *layout = Some(Layout { spans: self.contents()?.1, examined });
+        }
+        Ok(())
+    }
 }

@@ -2,25 +2,43 @@
 //!
 //! An append is one autocommitted statement, so no server holds a lock between two messages, and
 //! one that freezes blocks nobody. The primary key decides who wrote an index first.
+//!
+//! A row can be seen before a synchronous standby has it: its commit stopped waiting, or the
+//! primary restarted. A failover would then lose it. So a row that this server did not write is
+//! believed only after a commit of this server's own has been replicated behind it.
 
+mod header;
 mod pool;
+mod row;
 
-use tokio_postgres::Row;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tokio_postgres::types::Type;
 
 pub use self::pool::Pool;
 use self::pool::is_unique_violation;
-use super::{Appended, Body, Journal, Line, READ_BYTES};
+use self::row::{Columns, INSERT};
+use super::{Appended, Erasure, Journal, Line, READ_BYTES};
 use crate::log::{Entry, LogKey};
 use crate::store::StoreError;
-use crate::wire::KeyDigest;
 
-/// The condition keeps a server from leaving a gap after the database went back to a backup.
-const APPEND: &str = "
-    INSERT INTO cairn_journal (idx, name, signer, entry, record, first, takedown, idempotency)
-    SELECT * FROM unnest($2::bigint[], $3::bytea[], $4::bytea[], $5::text[], $6::text[],
-                         $7::bigint[], $8::bigint[], $9::bytea[])
-    WHERE $1::text IS NOT DISTINCT FROM
-          (SELECT entry FROM cairn_journal WHERE idx = ($2::bigint[])[1] - 1)";
+/// A condition that is always true. Whatever the database's own settings are, it makes its
+/// transaction wait for the disk and any synchronous standby, and warn if that wait is cut short.
+const DURABLY: &str = "(SELECT set_config('client_min_messages', 'warning', true) || \
+    set_config('synchronous_commit', CASE current_setting('synchronous_commit') \
+    WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true)) IS NOT NULL";
+
+/// A value whose transaction has something for a synchronous standby to confirm, if there is one.
+/// It changes no table, so a role that may only read can use it.
+const BARRIER: &str = "CASE WHEN NOT pg_is_in_recovery() \
+    AND current_setting('synchronous_standby_names') <> '' \
+    THEN pg_logical_emit_message(true, 'cairn', ''::text)::text END";
+const BARRIER_DEADLINE: Duration = Duration::from_secs(5);
+
+/// How long a refused append counts against health, if no later one succeeds. A check-up writes
+/// no row, so it cannot tell when a full disk has room again.
+const REFUSAL_STANDS: Duration = Duration::from_secs(30);
 
 const READ: &str = "
     SELECT entry, record, first, takedown, idempotency FROM (
@@ -31,60 +49,29 @@ const READ: &str = "
 pub struct PostgresJournal {
     pool: Pool,
     log_key: LogKey,
+    /// Why writing is hopeless. It saves each publish from waiting, until a check-up passes.
+    obstacle: Mutex<Option<Obstacle>>,
+    /// Why the last append was refused, and when.
+    refusal: Mutex<Option<(String, Instant)>>,
 }
 
-impl Pool {
-    /// The key in the header, or `None` if no journal was ever created here.
-    pub fn log_key(&self) -> Result<Option<LogKey>, StoreError> {
-        let header: Option<(String, bool)> = self.with(async |client| {
-            let row = client.query_opt("SELECT log_key, restoring FROM cairn_log", &[]).await?;
-            row.map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).transpose()
-        })?;
-        match header {
-            None => Ok(None),
-            Some((_, true)) => Err(StoreError::Unusable(
-                "a restore into this database is unfinished: wait for it, or run it again".into(),
-            )),
-            Some((key, false)) => key.parse().map(Some).map_err(|error| StoreError::Damaged {
-                place: "table cairn_log".into(),
-                why: format!("{error}"),
-            }),
-        }
-    }
-
-    /// Creates the header, unless another server just has.
-    pub fn create(&self, log_key: &LogKey) -> Result<(), StoreError> {
-        self.insert_header(log_key, false).map(drop)
-    }
-
-    /// Takes an empty database for a restore, clearing what an unfinished one left.
-    pub fn begin_restore(&self, log_key: &LogKey) -> Result<(), StoreError> {
-        let clear = "DO $$ BEGIN IF EXISTS (SELECT FROM cairn_log WHERE restoring)
-                     THEN TRUNCATE cairn_journal, cairn_log; END IF; END $$";
-        self.with(async |client| client.batch_execute(clear).await)?;
-        let occupied = "the database already holds a commons: restore into an empty one";
-        let created = self.insert_header(log_key, true)?;
-        created.then_some(()).ok_or_else(|| StoreError::Unusable(occupied.into()))
-    }
-
-    pub fn finish_restore(&self) -> Result<(), StoreError> {
-        self.with(async |client| {
-            client.batch_execute("UPDATE cairn_log SET restoring = false").await
-        })
-    }
-
-    fn insert_header(&self, log_key: &LogKey, restoring: bool) -> Result<bool, StoreError> {
-        let sql =
-            "INSERT INTO cairn_log (log_key, restoring) VALUES ($1, $2) ON CONFLICT DO NOTHING";
-        self.with(async |client| {
-            Ok(client.execute(sql, &[&log_key.to_string(), &restoring]).await? == 1)
-        })
-    }
+#[derive(Clone, PartialEq)]
+enum Obstacle {
+    ReadOnly(String),
+    Unreplicated,
 }
 
 impl PostgresJournal {
     pub fn new(pool: Pool, log_key: LogKey) -> Self {
-        Self { pool, log_key }
+        Self { pool, log_key, obstacle: Mutex::default(), refusal: Mutex::default() }
+    }
+
+    fn note_obstacle(&self, error: &StoreError) {
+        *self.obstacle.lock() = match error {
+            StoreError::ReadOnly(why) => Some(Obstacle::ReadOnly(why.clone())),
+            StoreError::Unreplicated => Some(Obstacle::Unreplicated),
+            _ => return,
+        };
     }
 }
 
@@ -99,27 +86,27 @@ impl Journal for PostgresJournal {
 
     fn size(&self) -> Result<u64, StoreError> {
         let sql = "SELECT coalesce(max(idx) + 1, 0) FROM cairn_journal";
-        self.pool
-            .with(async |client| client.query_one(sql, &[]).await?.try_get(0))
-            .map(i64::cast_unsigned)
+        let size =
+            self.pool.with(async |client| client.query_typed_one(sql, &[]).await?.try_get(0));
+        size.map(i64::cast_unsigned)
     }
 
     fn read(&self, from: u64, most: usize) -> Result<Vec<Line>, StoreError> {
         let Ok(start) = i64::try_from(from) else { return Ok(Vec::new()) };
-        let end = start.saturating_add_unsigned(most as u64);
+        let (end, bytes) = (start.saturating_add_unsigned(most as u64), READ_BYTES as i64);
         let rows = self.pool.with(async |client| {
-            let read = client.prepare_cached(READ).await?;
-            client.query(&read, &[&start, &end, &(READ_BYTES as i64)]).await
+            let bounds = [&start, &end, &bytes].map(|bound| (bound as _, Type::INT8));
+            client.query_typed(READ, &bounds).await
         })?;
         let mut lines = Vec::new();
         // Rows past the limit on bytes are left out, but small ones after them may have come.
         for (index, row) in (from..).zip(&rows) {
-            match decode(row, index) {
+            match row::decode(row, index) {
                 Ok(line) => lines.push(line),
                 Err(_) if !lines.is_empty() => break,
                 Err(why) => {
                     let place = format!("table cairn_journal, at idx {index},");
-                    return Err(StoreError::Damaged { place, why: why.to_string() });
+                    return Err(StoreError::DamagedLine { index, place, why: why.to_string() });
                 }
             }
         }
@@ -127,43 +114,87 @@ impl Journal for PostgresJournal {
     }
 
     fn append(&self, previous: Option<&Entry>, lines: &[Line]) -> Result<Appended, StoreError> {
-        fn column<'a, T>(lines: &'a [Line], cell: impl Fn(&'a Line) -> T) -> Vec<T> {
-            lines.iter().map(cell).collect()
-        }
-        let previous = previous.map(Entry::to_json);
-        let indexes = column(lines, |line| line.entry.index.cast_signed());
-        let names = column(lines, |line| &line.entry.name.as_bytes()[..]);
-        let signers = column(lines, |line| &line.entry.signer.as_bytes()[..]);
-        let entries = column(lines, |line| line.entry.to_json());
-        let digests = column(lines, |line| line.key_digest.as_ref().map(|digest| &digest.0[..]));
-        let (records, firsts, takedowns): (Vec<_>, Vec<_>, Vec<_>) = lines
-            .iter()
-            .map(|line| match &line.body {
-                Body::Record(record) => (Some(record.as_str()), None, None),
-                Body::First(first) => (None, Some(first.cast_signed()), None),
-                Body::Erased(takedown) => (None, None, Some(takedown.cast_signed())),
-            })
-            .collect();
-        self.pool.with(async |client| {
-            let append = client.prepare_cached(APPEND).await?;
-            let columns: [&(dyn tokio_postgres::types::ToSql + Sync); 9] = [
-                &previous, &indexes, &names, &signers, &entries, &records, &firsts, &takedowns,
-                &digests,
-            ];
-            match client.execute(&append, &columns).await {
+        // This keeps a server from leaving a gap after the database went back to a backup.
+        let follows =
+            "$9 IS NOT DISTINCT FROM (SELECT entry FROM cairn_journal WHERE idx = $1[1] - 1)";
+        let sql = format!("{INSERT} WHERE {DURABLY} AND {follows}");
+        let (columns, previous) = (Columns::of(lines), previous.map(Entry::to_json));
+        let mut parameters = columns.parameters();
+        parameters.push((&previous, Type::TEXT));
+        let appended =
+            self.pool.with(async |client| match client.execute_typed(&sql, &parameters).await {
                 Ok(0) => Ok(Appended::Behind),
                 Ok(_) => Ok(Appended::Durably),
                 Err(error) if is_unique_violation(&error) => Ok(Appended::Behind),
                 Err(error) => Err(error),
+            });
+        *self.refusal.lock() = match &appended {
+            Err(StoreError::Database(why)) => Some((why.clone(), Instant::now())),
+            _ => None,
+        };
+        appended.inspect_err(|error| self.note_obstacle(error))
+    }
+
+    fn confirm(&self, last: &Entry) -> Result<(), StoreError> {
+        if *self.obstacle.lock() == Some(Obstacle::Unreplicated) {
+            return Err(StoreError::Unreplicated);
+        }
+        // The row is looked for again, since there may have been a failover since it was read.
+        let sql = format!(
+            "SELECT {BARRIER} FROM cairn_journal WHERE idx = $1 AND entry = $2 AND {DURABLY}"
+        );
+        let (index, entry) = (last.index.cast_signed(), last.to_json());
+        let rows = self.pool.within(BARRIER_DEADLINE, async |client| {
+            client.query_typed(&sql, &[(&index, Type::INT8), (&entry, Type::TEXT)]).await
+        });
+        if rows.inspect_err(|error| self.note_obstacle(error))?.is_empty() {
+            return Err(StoreError::Unreachable("the journal changed while it was read".into()));
+        }
+        Ok(())
+    }
+
+    fn erase(&self, erasures: &[Erasure]) -> Result<(), StoreError> {
+        let orders = "unnest($1, $2) AS orders (first, takedown)";
+        let unerased = "idx = orders.first AND record IS NOT NULL";
+        let find = format!("SELECT FROM cairn_journal, {orders} WHERE {unerased} LIMIT 1");
+        let erase = format!(
+            "UPDATE cairn_journal SET record = NULL, takedown = orders.takedown FROM {orders}
+             WHERE {unerased} AND {DURABLY}"
+        );
+        let (firsts, takedowns): (Vec<i64>, Vec<i64>) =
+            erasures.iter().map(|it| (it.first.cast_signed(), it.takedown.cast_signed())).unzip();
+        let orders = [&firsts, &takedowns].map(|column| (column as _, Type::INT8_ARRAY));
+        self.pool.with(async |client| {
+            // A server on a standby comes this way too, and even an empty update would fail there.
+            if !client.query_typed(&find, &orders).await?.is_empty() {
+                client.execute_typed(&erase, &orders).await?;
             }
+            Ok(())
         })
     }
 
-    fn erase(&self, first: u64, takedown: u64) -> Result<(), StoreError> {
-        let sql = "UPDATE cairn_journal SET record = NULL, takedown = $2
-                   WHERE idx = $1 AND record IS NOT NULL";
-        let (first, takedown) = (first.cast_signed(), takedown.cast_signed());
-        self.pool.with(async |client| client.execute(sql, &[&first, &takedown]).await).map(drop)
+    fn salvage(&self, index: u64) -> Result<Option<Entry>, StoreError> {
+        let sql = "SELECT entry FROM cairn_journal WHERE idx = $1";
+        let text: Option<String> = self.pool.with(async |client| {
+            let row = client.query_typed_opt(sql, &[(&index.cast_signed(), Type::INT8)]).await?;
+            row.map(|row| row.try_get(0)).transpose()
+        })?;
+        let entry = text.and_then(|text| serde_json::from_str::<Entry>(&text).ok());
+        Ok(entry.filter(|entry| entry.index == index))
+    }
+
+    fn mend(&self, lines: &[Line]) -> Result<(), StoreError> {
+        let sql = format!(
+            "{INSERT} WHERE {DURABLY} ON CONFLICT (idx) DO UPDATE
+             SET (name, signer, entry, record, first, takedown) = (excluded.name, excluded.signer,
+                 excluded.entry, excluded.record, excluded.first, excluded.takedown)"
+        );
+        lines.chunks(super::MAX_BATCH_LINES).try_for_each(|lines| {
+            let columns = Columns::of(lines);
+            self.pool
+                .with(async |client| client.execute_typed(&sql, &columns.parameters()).await)
+                .map(drop)
+        })
     }
 
     /// A transaction is whole or absent, so there is nothing to settle.
@@ -171,23 +202,27 @@ impl Journal for PostgresJournal {
         Ok(())
     }
 
-    fn check_room(&self) -> Result<(), StoreError> {
-        Ok(())
+    fn check_writable(&self) -> Result<(), StoreError> {
+        match self.obstacle.lock().clone() {
+            Some(Obstacle::ReadOnly(why)) => Err(StoreError::ReadOnly(why)),
+            Some(Obstacle::Unreplicated) => Err(StoreError::Unreplicated),
+            None => Ok(()),
+        }
     }
-}
 
-fn decode(row: &Row, index: u64) -> Result<Line, Box<dyn std::error::Error>> {
-    let entry: Entry = serde_json::from_str(row.try_get("entry")?)?;
-    if entry.index != index {
-        return Err("the row is missing".into());
+    fn check_up(&self) -> Result<(), StoreError> {
+        // An insert of no rows needs all that an insert of some does.
+        let sql = format!(
+            "WITH probe AS (INSERT INTO cairn_journal SELECT * FROM cairn_journal WHERE false)
+             SELECT {BARRIER} WHERE {DURABLY}"
+        );
+        let probed =
+            self.pool.within(BARRIER_DEADLINE, async |client| client.query_typed(&sql, &[]).await);
+        probed.inspect_err(|error| self.note_obstacle(error))?;
+        *self.obstacle.lock() = None;
+        match self.refusal.lock().clone() {
+            Some((why, when)) if when.elapsed() < REFUSAL_STANDS => Err(StoreError::Database(why)),
+            _ => Ok(()),
+        }
     }
-    let number = |column| {
-        Ok::<_, tokio_postgres::Error>(
-            row.try_get::<_, Option<i64>>(column)?.map(i64::cast_unsigned),
-        )
-    };
-    let body = Body::read(&entry, row.try_get("record")?, number("first")?, number("takedown")?)?;
-    let digest: Option<&[u8]> = row.try_get("idempotency")?;
-    let key_digest = digest.map(<[u8; 32]>::try_from).transpose()?.map(KeyDigest);
-    Ok(Line { entry, body, key_digest })
 }

@@ -1,86 +1,89 @@
-//! Pooled connections for blocking callers, with a deadline on everything and versioned migrations.
+//! Pooled connections for blocking callers, with a deadline on everything.
+//!
+//! Nothing is kept in a session, neither a setting nor a prepared statement, so a pooler such as
+//! PgBouncer may give each statement to another backend.
 
-use std::error::Error;
+use std::pin::pin;
 use std::time::Duration;
 
-use deadpool_postgres::{Client, Manager, Object};
+use deadpool::managed::{self, Metrics, Object, PoolError, RecycleError, RecycleResult};
 use tokio::runtime::Runtime;
+use tokio::time::timeout;
+use tokio_postgres::Client;
+use tokio_postgres::error::SqlState;
 
+use crate::postgres::{ConnectError, Connection, Target, is_passing, root_cause};
 use crate::store::StoreError;
 
-const MIGRATIONS: &[&str] = &[include_str!("001_journal.sql")];
 const CONNECTIONS: usize = 8;
 const DEADLINE: Duration = Duration::from_secs(10);
-/// Whatever the database's defaults are, a commit is on disk before it is reported.
-const SETTINGS: &str = "SELECT set_config('synchronous_commit', 'on', false) \
-                        WHERE current_setting('synchronous_commit') = 'off'";
+const CANCEL_DEADLINE: Duration = Duration::from_secs(2);
 
 pub struct Pool {
-    connections: deadpool_postgres::Pool,
+    connections: managed::Pool<Target>,
     /// Its own, so that the journal works from plain threads. `None` only while dropping.
     runtime: Option<Runtime>,
 }
 
-impl Pool {
-    pub fn connect(url: &str) -> Result<Self, StoreError> {
-        let mut config = crate::postgres::config(url).map_err(failure)?;
-        config.application_name("cairn");
-        let configure = deadpool_postgres::Hook::async_fn(|client, _| {
-            Box::pin(async {
-                client.batch_execute(SETTINGS).await.map_err(deadpool_postgres::HookError::Backend)
-            })
-        });
-        let manager = Manager::new(config, crate::postgres::connector());
-        let builder = deadpool_postgres::Pool::builder(manager).max_size(CONNECTIONS);
-        let connections = builder.post_create(configure).build().map_err(failure)?;
-        let mut runtime = tokio::runtime::Builder::new_multi_thread();
-        runtime.worker_threads(1).thread_name("postgres").enable_all();
-        let pool = Self { connections, runtime: Some(runtime.build().map_err(failure)?) };
-        pool.migrate()?;
-        Ok(pool)
+impl managed::Manager for Target {
+    type Type = Connection;
+    type Error = ConnectError;
+
+    async fn create(&self) -> Result<Connection, ConnectError> {
+        self.connect().await
     }
 
-    /// Runs `work` on a connection. One that misses the deadline is closed, not used again.
+    async fn recycle(&self, used: &mut Connection, _: &Metrics) -> RecycleResult<ConnectError> {
+        if used.client.is_closed() { Err(RecycleError::message("closed")) } else { Ok(()) }
+    }
+}
+
+impl Pool {
+    /// Connects when it is first used.
+    pub fn new(url: &str) -> Result<Self, StoreError> {
+        let unusable = |error: &dyn std::error::Error| StoreError::Unusable(error.to_string());
+        let target = Target::parse(url).map_err(|error| unusable(&error))?;
+        let connections = managed::Pool::builder(target).max_size(CONNECTIONS).build();
+        let mut runtime = tokio::runtime::Builder::new_multi_thread();
+        let runtime = runtime.worker_threads(1).thread_name("postgres").enable_all().build();
+        Ok(Self {
+            connections: connections.map_err(|error| unusable(&error))?,
+            runtime: Some(runtime.map_err(|error| unusable(&error))?),
+        })
+    }
+
     pub fn with<T>(
         &self,
         work: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>,
     ) -> Result<T, StoreError> {
-        let late = || StoreError::Database(format!("no answer within {DEADLINE:?}"));
-        self.runtime.as_ref().ok_or_else(late)?.block_on(async {
-            let connecting = tokio::time::timeout(DEADLINE, self.connections.get());
-            let client = connecting.await.map_err(|_| late())?.map_err(failure)?;
-            match tokio::time::timeout(DEADLINE, work(&client)).await {
-                Ok(result) => result.map_err(failure),
-                Err(_) => {
-                    drop(Object::take(client));
-                    Err(late())
-                }
-            }
-        })
+        self.within(DEADLINE, work)
     }
 
-    /// Each step is one message, and so one transaction that a frozen server cannot hold open.
-    fn migrate(&self) -> Result<(), StoreError> {
-        let lock = "SELECT pg_advisory_xact_lock(hashtext('cairn_migrations'))";
-        let version: i32 = self.with(async |client| {
-            let table = "CREATE TABLE IF NOT EXISTS cairn_migrations (version integer PRIMARY KEY)";
-            client.batch_execute(&format!("{lock}; {table}")).await?;
-            let latest = "SELECT coalesce(max(version), 0) FROM cairn_migrations";
-            client.query_one(latest, &[]).await?.try_get(0)
-        })?;
-        if version as usize > MIGRATIONS.len() {
-            let message = format!("the database has schema version {version}: use a newer cairn");
-            return Err(StoreError::Unusable(message));
-        }
-        for (version, sql) in (1..).zip(MIGRATIONS).skip(version as usize) {
-            let step = format!("{lock}; INSERT INTO cairn_migrations VALUES ({version}); {sql}");
-            self.with(async |client| match client.batch_execute(&step).await {
-                // The version row is the gate: another server has just run this step.
-                Err(error) if is_unique_violation(&error) => Ok(()),
-                result => result,
+    /// Runs `work` on a connection. Work that misses the deadline is cancelled.
+    pub fn within<T>(
+        &self,
+        deadline: Duration,
+        work: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>,
+    ) -> Result<T, StoreError> {
+        let late = || StoreError::Unreachable(format!("no answer within {deadline:?}"));
+        self.runtime.as_ref().ok_or_else(late)?.block_on(async {
+            // Each host has a time limit of its own, and a silent one must not use up the next's.
+            let connection = self.connections.get().await.map_err(|error| match error {
+                PoolError::Backend(ConnectError::Refused(why)) => StoreError::Database(why),
+                PoolError::Backend(ConnectError::Unreachable(why)) => StoreError::Unreachable(why),
+                other => StoreError::Unreachable(other.to_string()),
             })?;
-        }
-        Ok(())
+            let error = match finish(&connection, deadline, work(&connection.client)).await {
+                _ if connection.wait_was_cut() => StoreError::Unreplicated,
+                Some(Ok(done)) => return Ok(done),
+                Some(Err(error)) => judge(&error),
+                None => late(),
+            };
+            // After a failover or a change of settings, only a new session sees how things stand.
+            drop(Object::take(connection));
+            self.connections.retain(|_, _| false);
+            Err(error)
+        })
     }
 }
 
@@ -91,17 +94,29 @@ impl Drop for Pool {
     }
 }
 
-pub fn is_unique_violation(error: &tokio_postgres::Error) -> bool {
-    error.code() == Some(&tokio_postgres::error::SqlState::UNIQUE_VIOLATION)
+/// `None` if it was too late.
+async fn finish<T>(
+    connection: &Connection,
+    deadline: Duration,
+    work: impl Future<Output = T>,
+) -> Option<T> {
+    let mut work = pin!(work);
+    if let Ok(done) = timeout(deadline, &mut work).await {
+        return Some(done);
+    }
+    // Its answer is awaited, because that says whether it was waiting for a standby.
+    let _ = timeout(CANCEL_DEADLINE, async { (connection.cancel().await, work.await) }).await;
+    None
 }
 
-/// The innermost cause, which is the informative one. The driver never quotes the password, and a
-/// database error's detail is left out because it may quote a row.
-fn failure(error: impl Error + 'static) -> StoreError {
-    let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
-    let cause = causes.last().unwrap_or(&error);
-    StoreError::Database(match cause.downcast_ref::<tokio_postgres::error::DbError>() {
-        Some(error) => error.message().to_owned(),
-        None => cause.to_string(),
-    })
+pub fn is_unique_violation(error: &tokio_postgres::Error) -> bool {
+    error.code() == Some(&SqlState::UNIQUE_VIOLATION)
+}
+
+fn judge(error: &tokio_postgres::Error) -> StoreError {
+    match error.code() {
+        Some(&SqlState::READ_ONLY_SQL_TRANSACTION) => StoreError::ReadOnly(root_cause(error)),
+        _ if is_passing(error) => StoreError::Unreachable(root_cause(error)),
+        _ => StoreError::Database(root_cause(error)),
+    }
 }

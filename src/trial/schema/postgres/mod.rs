@@ -33,12 +33,12 @@ pub fn run(design: &Design, url: &str, cancel: &AtomicBool) -> Result<Report, Tr
             )));
         }
     }
-    let config = crate::postgres::config(url)?;
+    let target = crate::postgres::Target::parse(url)?;
     let runtime = runtime::Builder::new_current_thread()
         .enable_all()
         .build()
         .map_err(|error| TrialError::Environment(format!("could not start a runtime: {error}")))?;
-    let scratch = runtime.block_on(Scratch::reach(config))?;
+    let scratch = runtime.block_on(Scratch::reach(target))?;
     let report = runtime.block_on(Workers::hire(&scratch, cancel)).and_then(|workers| {
         let mut database = Postgres { design, runtime: &runtime, workers, wipe: None };
         suite::play_all(design, &mut database, TIME_LIMIT)

@@ -5,16 +5,16 @@ use std::error::Error as _;
 use std::time::Duration;
 
 use tokio::time::timeout;
+use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
-use tokio_postgres::{Client, Config};
-use tokio_postgres_rustls::MakeRustlsConnect;
 
+use crate::postgres::{ConnectError, Target};
+use crate::record::visible::visible;
 use crate::trial::error::{TrialError, one_line};
 use crate::trial::random::secret;
 
 /// For our own statements. Making or dropping a database can wait for a checkpoint.
 const PATIENCE: Duration = Duration::from_secs(60);
-const CONNECT_DEADLINE: Duration = Duration::from_secs(15);
 /// The runner keeps the real deadline. This one ends a statement if the runner is killed.
 const LOGIN_OPTIONS: &str = "-c statement_timeout=60s -c lock_timeout=0 -c search_path=public \
     -c synchronous_commit=off -c client_min_messages=error -c jit=off -c timezone=UTC";
@@ -28,8 +28,7 @@ const CLOCKS: &str = "CREATE FUNCTION cairn.now() RETURNS timestamptz STABLE LAN
         AS $$SELECT to_char(cairn.clock_timestamp(), 'Dy Mon DD HH24:MI:SS.US YYYY TZ')$$";
 
 pub struct Scratch {
-    given: Config,
-    tls: MakeRustlsConnect,
+    given: Target,
     admin: Client,
     /// Of both the database and the login.
     name: String,
@@ -38,11 +37,10 @@ pub struct Scratch {
 
 impl Scratch {
     /// Connects, and makes nothing yet.
-    pub async fn reach(given: Config) -> Result<Self, TrialError> {
-        let tls = crate::postgres::connector();
-        let admin = connect(&given, &tls).await?;
+    pub async fn reach(given: Target) -> Result<Self, TrialError> {
+        let admin = connect(&given).await?;
         let name = format!("cairn_trial_{}", secret()?);
-        Ok(Self { given, tls, admin, name, password: secret()? })
+        Ok(Self { given, admin, name, password: secret()? })
     }
 
     /// Returns a connection to the new database as its owner, who alone can read the ledger.
@@ -78,13 +76,20 @@ impl Scratch {
     }
 
     pub async fn connect_as_login(&self) -> Result<Client, TrialError> {
-        let mut config = self.given.clone();
-        config.dbname(&self.name).user(&self.name).password(&self.password).options(LOGIN_OPTIONS);
-        connect(&config, &self.tls).await
+        let mut login = self.given.clone();
+        login
+            .config
+            .dbname(&self.name)
+            .user(&self.name)
+            .password(&self.password)
+            .options(LOGIN_OPTIONS);
+        connect(&login).await
     }
 
     async fn connect_as_owner(&self) -> Result<Client, TrialError> {
-        connect(self.given.clone().dbname(&self.name).options(OWNER_OPTIONS), &self.tls).await
+        let mut owner = self.given.clone();
+        owner.config.dbname(&self.name).options(OWNER_OPTIONS);
+        connect(&owner).await
     }
 
     /// Removes whatever `create` got as far as making, and ends any statement that still runs.
@@ -102,7 +107,7 @@ impl Scratch {
 
     async fn try_to_remove(&mut self) -> Result<(), TrialError> {
         if ours(self.admin.check_connection()).await.is_err() {
-            self.admin = connect(&self.given, &self.tls).await?;
+            self.admin = connect(&self.given).await?;
         }
         let name = &self.name;
         let made = "SELECT FROM pg_catalog.pg_roles WHERE rolname = $1";
@@ -121,15 +126,14 @@ impl Scratch {
     }
 }
 
-async fn connect(config: &Config, tls: &MakeRustlsConnect) -> Result<Client, TrialError> {
-    let connected = timeout(CONNECT_DEADLINE, config.connect(tls.clone())).await;
-    let (client, connection) =
-        connected.map_err(|_| silent())?.map_err(|error| match error.as_db_error() {
-            Some(_) => TrialError::Environment(format!("could not log in: {}", words(&error))),
-            None => TrialError::Unreachable(words(&error)),
-        })?;
-    tokio::spawn(connection);
-    Ok(client)
+async fn connect(target: &Target) -> Result<Client, TrialError> {
+    match target.connect().await {
+        Ok(connection) => Ok(connection.client),
+        Err(ConnectError::Unreachable(why)) => Err(TrialError::Unreachable(one_line(&why))),
+        Err(ConnectError::Refused(why)) => {
+            Err(TrialError::Environment(format!("could not log in: {}", visible(&why))))
+        }
+    }
 }
 
 /// Awaits one of our own statements, whose failure says nothing about the schema.

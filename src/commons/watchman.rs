@@ -1,0 +1,135 @@
+//! The thread that looks for trouble before a visitor meets it. It checks that the journal can be
+//! written, and reads all of it over and over, so that damage is found while backups still lack it.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+use crate::store::journal::MAX_BATCH_LINES;
+use crate::store::{Store, StoreError};
+use crate::wire::{Code, Problem};
+
+const CHECK_EVERY: Duration = Duration::from_secs(1);
+/// The patrol reads for this long at a time.
+const STRETCH: Duration = Duration::from_millis(50);
+/// It rests this many times as long between stretches, and between whole rounds. So a small journal
+/// is read every few seconds, and a large one a few times a day.
+const REST_IN_A_ROUND: u32 = 20;
+const REST_AFTER_A_ROUND: u32 = 1_000;
+
+type Verdict = Result<(), Problem>;
+
+enum Call {
+    Check(oneshot::Sender<Verdict>),
+    Stop,
+}
+
+pub struct Watchman {
+    calls: Sender<Call>,
+    thread: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl Watchman {
+    pub fn start(store: Arc<Store>) -> Self {
+        let (calls, queue) = mpsc::channel();
+        let patrol = Patrol { position: 0, worked: Duration::ZERO, due: Instant::now() };
+        let worker = Worker { store, patrol, trouble: None };
+        let thread = super::spawn("watchman", move || worker.run(&queue));
+        Self { calls, thread: Mutex::new(Some(thread)) }
+    }
+
+    /// The result of a check-up that begins after this call. Callers who come together share one.
+    pub async fn check(&self) -> Verdict {
+        let (reply, answer) = oneshot::channel();
+        // If the call is not taken, its reply is dropped, and that is reported below.
+        let _ = self.calls.send(Call::Check(reply));
+        answer
+            .await
+            .unwrap_or_else(|_| Err(Problem::new(Code::Unavailable, "The server is stopping.")))
+    }
+
+    pub fn stop(&self) {
+        if let Some(thread) = self.thread.lock().take() {
+            let _ = (self.calls.send(Call::Stop), thread.join());
+        }
+    }
+}
+
+struct Worker {
+    store: Arc<Store>,
+    patrol: Patrol,
+    /// The last thing logged, so that lasting trouble is logged once.
+    trouble: Option<String>,
+}
+
+struct Patrol {
+    position: u64,
+    /// In this round so far.
+    worked: Duration,
+    due: Instant,
+}
+
+impl Worker {
+    fn run(mut self, queue: &Receiver<Call>) {
+        loop {
+            if self.patrol.due <= Instant::now() {
+                self.patrol.walk(&self.store);
+            }
+            let first = match queue.recv_timeout(CHECK_EVERY) {
+                Err(RecvTimeoutError::Disconnected) => return,
+                received => received.ok(),
+            };
+            let mut callers = Vec::new();
+            for call in first.into_iter().chain(queue.try_iter()) {
+                let Call::Check(caller) = call else { return };
+                callers.push(caller);
+            }
+            let verdict = self.check_up();
+            callers.into_iter().for_each(|caller| drop(caller.send(verdict.clone())));
+        }
+    }
+
+    fn check_up(&mut self) -> Verdict {
+        // Reading a line that has been mended takes it off the list.
+        let _still_damaged =
+            self.store.damaged_lines().into_iter().find(|index| self.store.item(*index).is_err());
+        let checked = self.store.check_up();
+        let trouble = checked.as_ref().err().map(StoreError::to_string);
+        match (&trouble, &self.trouble) {
+            (Some(now), before) if Some(now) != before.as_ref() => {
+                tracing::error!(error = %now, "the journal cannot be written");
+            }
+            (None, Some(_)) => tracing::info!("the journal can be written again"),
+            _ => {}
+        }
+        self.trouble = trouble;
+        checked.map_err(|error| super::explain(&error))
+    }
+}
+
+impl Patrol {
+    /// Reading is all it takes: the store notes what is damaged, or should have been erased.
+    fn walk(&mut self, store: &Store) {
+        let began = Instant::now();
+        while self.position < store.size() && began.elapsed() < STRETCH {
+            match store.items(self.position, MAX_BATCH_LINES) {
+                Ok(items) => self.position += items.len() as u64,
+                Err(StoreError::DamagedLine { .. }) => self.position += 1,
+                // The check-up reports a journal that does not answer.
+                Err(_) => break,
+            }
+        }
+        let stretch = began.elapsed().min(2 * STRETCH);
+        self.worked += stretch;
+        let mut rest = stretch * REST_IN_A_ROUND;
+        if self.position >= store.size() {
+            rest = std::mem::take(&mut self.worked) * REST_AFTER_A_ROUND;
+            self.position = 0;
+        }
+        self.due = Instant::now() + rest;
+    }
+}
