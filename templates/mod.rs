@@ -15,6 +15,7 @@ mod parts;
 pub mod problem;
 pub mod receipt;
 pub mod record;
+pub mod trial;
 pub mod verify;
 
 pub use layout::{ASSETS, Site};

@@ -54,7 +54,7 @@ pub async fn publish(commons: &Arc<Commons>, envelopes: Vec<Envelope>) -> Result
 }
 
 /// In the order of publishing, which leaves both kinds on the front page.
-fn lessons() -> Result<Vec<Record>, Failure> {
+pub fn lessons() -> Result<Vec<Record>, Failure> {
     let files = LIBRARY.files().sorted_by_key(|file| file.path());
     let read = files.map(|file| {
         let draft = read_file(file.contents(), None).map_err(Failure::refused)?.draft;

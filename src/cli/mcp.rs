@@ -1,20 +1,23 @@
 //! `cairn mcp`: the tools on standard input and output. The key stays in this process, and a record
 //! reaches the model only once it has been verified here.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use parking_lot::Mutex;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 
-use super::trial::{Bench, Database};
+use super::trial::{Bench, Database, plan};
 use super::{Failure, Options, target};
 use crate::client::{self, Bundle, Client};
 use crate::record::Record;
 use crate::tools::{
     Get, Hits, PublishDraft, Published, Reading, Refusal, Reputation, ReviewSchema, Reviewed,
-    RunTrial, Search, Subject, Toolbox, Tried,
+    RunPlan, RunTrial, Search, Subject, Toolbox, Tried, TriedLive,
 };
+use crate::trial::live::Plan;
 use crate::wire::Envelope;
 
 #[derive(clap::Args)]
@@ -22,20 +25,31 @@ pub struct Args {
     /// Offer no tool that publishes, and never read the key
     #[arg(long)]
     read_only: bool,
+    /// Offer a tool that runs this live trial. The plan is read once, now, so a model cannot change it
+    #[arg(long, value_name = "FILE", conflicts_with = "read_only")]
+    plan: Option<PathBuf>,
+    /// Let that plan name services on other machines
+    #[arg(long, requires = "plan")]
+    allow_remote: bool,
     #[command(flatten)]
     database: Database,
     #[command(flatten)]
     options: Options,
 }
 
-pub fn run(Args { read_only, database, options }: Args) -> Result<(), Failure> {
-    let door = Arc::new(Door { client: options.client()?, database, options });
+pub fn run(Args { read_only, plan, allow_remote, database, options }: Args) -> Result<(), Failure> {
+    let plan = plan.map(|path| plan::read(&path, allow_remote).map(Mutex::new)).transpose()?;
+    let door = Arc::new(Door { client: options.client()?, database, plan, options });
     let tools = Toolbox::new()
         .with(|door, call| blocking(door, call, Door::search))
         .with(|door, call| blocking(door, call, Door::get))
         .with(|door, call| blocking(door, call, Door::review))
         .with(|door, call| blocking(door, call, Door::trial))
         .with(|door, call| blocking(door, call, Door::publish));
+    let tools = match door.plan {
+        Some(_) => tools.with(|door, call| blocking(door, call, Door::trial_plan)),
+        None => tools,
+    };
     let server = Arc::new(if read_only { tools.read_only() } else { tools }).server(door);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(async {
@@ -58,6 +72,8 @@ async fn blocking<T: Send + 'static, Output: Send + 'static>(
 struct Door {
     client: Client,
     database: Database,
+    /// Locked while it runs, since two trials would share its services.
+    plan: Option<Mutex<Arc<Plan>>>,
     options: Options,
 }
 
@@ -86,6 +102,12 @@ impl Door {
             .run(&schema, &AtomicBool::new(false))
             .map_err(Refusal::quoting)?;
         Ok(Tried::new(schema.name(), &report))
+    }
+
+    fn trial_plan(&self, _: RunPlan) -> Result<TriedLive, Refusal> {
+        let plan = self.plan.as_ref().ok_or(Refusal::new("no plan was given"))?.lock();
+        let report = plan::run(&plan, None, &self.options, &AtomicBool::new(false));
+        Ok(TriedLive::from(&report.map_err(Refusal::quoting)?))
     }
 
     fn publish(&self, publish: PublishDraft) -> Result<Published, Refusal> {

@@ -56,7 +56,7 @@ enum Command {
     Verify(verify::Args),
     /// Judge a dedup schema by what it declares
     Review(review::Args),
-    /// Run a dedup schema's SQL with races and crashes, and count the effects
+    /// Run a handler, or a dedup schema's SQL, through races and crashes, and count the effects
     Trial(trial::Args),
     /// Say whether a lesson held when you applied it
     Attest(statement::Attest),

@@ -21,7 +21,7 @@ pub use self::publish::{Preview, Previewed, PublishDraft, PublishSigned, Publish
 pub use self::review::{ReviewSchema, Reviewed, Subject};
 pub use self::search::{Hits, Search};
 pub use self::toolbox::{Refusal, Toolbox};
-pub use self::trial::{RunTrial, Tried};
+pub use self::trial::{RunPlan, RunTrial, Tried, TriedLive};
 
 /// Implemented by a tool's arguments.
 pub trait Tool: DeserializeOwned + JsonSchema + Send + 'static {

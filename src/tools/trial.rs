@@ -35,6 +35,53 @@ impl RunTrial {
     }
 }
 
+/// It takes no argument: a plan runs commands, so only whoever starts the server may choose it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RunPlan {}
+
+impl Tool for RunPlan {
+    const NAME: &str = "trial_plan";
+    const TITLE: &str = "Put the handler on trial";
+    const DESCRIPTION: &str = "Starts this project's message handler as its code now stands, runs \
+        it through races, stalls, failed calls, lost replies and crashes, and counts its effects. \
+        A failure comes with the schedule and its cause: mend the handler and call this again, \
+        until the verdict is once. It takes from seconds to minutes, and writes test rows.";
+    const EFFECT: Effect = Effect::Adds;
+
+    type Output = TriedLive;
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct TriedLive {
+    notice: Notice,
+    summary: String,
+    verdict: Verdict,
+    /// One of a postmortem's causes, where the schedule shows it. `search` finds its lessons.
+    cause: Option<&'static str>,
+    /// The shortest failing schedule, with the program's own statements, and what was not tried.
+    report: Foreign,
+    /// The titles and names of lessons on that cause.
+    lessons: Vec<Foreign>,
+}
+
+impl From<&Report> for TriedLive {
+    fn from(report: &Report) -> Self {
+        Self {
+            notice: Notice::default(),
+            summary: report.headline(),
+            verdict: report.verdict,
+            cause: report.cause.as_ref().map(|cause| cause.word),
+            report: Markdown(report).to_string().into(),
+            lessons: report
+                .lessons
+                .iter()
+                .map(|it| format!("{} ({})", it.title, it.name).into())
+                .collect(),
+        }
+    }
+}
+
 #[derive(Serialize, JsonSchema)]
 pub struct Tried {
     notice: Notice,

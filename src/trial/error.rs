@@ -36,14 +36,33 @@ pub enum TrialError {
     BadUrl(#[from] BadUrl),
     #[error("could not reach PostgreSQL: {0}")]
     Unreachable(String),
+    #[error("{0}")]
+    Plan(String),
+    #[error("could not reach services.{name}: {why}. Start it, or correct its URL in the plan")]
+    NoService { name: String, why: String },
     /// The fault is this machine's or the server's, and says nothing about the schema.
     #[error("{0}")]
     Environment(String),
+    #[error(
+        "no verdict: the trial was stopped in the {scenario} scenario, at its limit of {seconds} \
+         seconds, with no failure so far. Make the handler do less or, in a plan, raise time.limit"
+    )]
+    OutOfTime { scenario: &'static str, seconds: u64 },
     #[error("the trial was interrupted")]
     Cancelled,
 }
 
 impl TrialError {
+    /// Passes whatever a program or a service may have said through `reword`.
+    pub(super) fn reworded(self, reword: impl Fn(&str) -> String) -> Self {
+        match self {
+            Self::Invalid(why) => Self::Invalid(reword(&why)),
+            Self::Environment(why) => Self::Environment(reword(&why)),
+            Self::NoService { name, why } => Self::NoService { name, why: reword(&why) },
+            other => other,
+        }
+    }
+
     /// Says where in the schema the SQL was found wanting.
     pub(super) fn at(self, field: &str, line: u64, statement: &str) -> Self {
         let located = |why| format!("{why}\n  in {field}, line {line}: {statement}");

@@ -2,10 +2,14 @@
 //! counted.
 //!
 //! [`scenarios`] chooses the schedules, [`schedule`] plays one on a [`stage::Stage`], and its
-//! [`transcript`] gives the verdict. The stage is a [`schema`]'s SQL on a database.
+//! [`transcript`] gives the verdict. The stage is either a [`schema`]'s SQL on a database, or a
+//! [`live`] program behind proxies.
 
 mod error;
+mod junit;
+pub mod live;
 mod moves;
+mod postmortem;
 mod process;
 mod random;
 mod render;
@@ -19,8 +23,11 @@ mod tests;
 mod transcript;
 
 pub use error::TrialError;
+pub use junit::junit;
+pub use moves::Worker;
+pub use postmortem::postmortem;
 pub use render::Markdown;
 #[allow(unused_imports, reason = "pages compare a trial's suite with it")]
 pub use report::SUITE;
-pub use report::{Report, Verdict};
+pub use report::{Lesson, Report, Scenario, Step, Verdict};
 pub use schema::{Design, Engine, ScratchServer, run};

@@ -13,7 +13,6 @@ pub enum Move {
     Steps(Worker, usize),
     /// Until the worker is done or blocked.
     Run(Worker),
-    #[expect(dead_code, reason = "a schema has nothing to leave to chance")]
     Together,
     /// A's next step goes wrong.
     Faulty(Fault),
@@ -40,7 +39,6 @@ pub enum Message {
 
 /// What goes wrong with one step.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[expect(dead_code, reason = "a schema has no error handling to try")]
 pub enum Fault {
     /// It does not happen, and the worker gets an error.
     Refused,

@@ -20,11 +20,15 @@ impl Display for Report {
         for scenario in &self.scenarios {
             writeln!(f, "{:<17}{:<13}{}", scenario.name, scenario.outcome(), scenario.tally())?;
         }
-        if let Some(failure) = self.failure() {
+        if let Some(failure) = self.shown_scenario() {
             writeln!(f, "\n{}\n\n{}", failure.caption(), Lanes(&failure.schedule))?;
         }
         write!(f, "\n{}", self.headline())?;
-        self.remarks().iter().try_for_each(|remark| write!(f, "\n{remark}"))
+        self.remarks().iter().try_for_each(|remark| write!(f, "\n{remark}"))?;
+        if !self.lessons.is_empty() {
+            write!(f, "\n\nLessons on this cause:")?;
+        }
+        self.lessons.iter().try_for_each(|it| write!(f, "\n  {}\n    {}", it.title, it.address))
     }
 }
 
@@ -48,6 +52,24 @@ impl Display for Lanes<'_> {
     }
 }
 
+/// A schedule as a Markdown table, with the harm in bold.
+pub struct LanesTable<'a>(pub &'a [Step]);
+
+impl Display for LanesTable<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(f, "| Worker A | Worker B |\n|---|---|")?;
+        for step in self.0 {
+            let harm = step.harm.iter().map(|harm| format!(" **Here {}.**", prose(harm)));
+            let text = cell(step, code, prose) + &harm.collect::<String>();
+            match step.worker {
+                Worker::A => writeln!(f, "| {text} | |")?,
+                Worker::B => writeln!(f, "| | {text} |")?,
+            }
+        }
+        Ok(())
+    }
+}
+
 /// The verdict comes first and the schedule next, since a page may show only the beginning.
 pub struct Markdown<'a>(pub &'a Report);
 
@@ -55,15 +77,7 @@ impl Display for Markdown<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}", prose(&self.0.headline()))?;
         if let Some(failure) = self.0.failure() {
-            writeln!(f, "\n{}\n\n| Worker A | Worker B |\n|---|---|", failure.caption())?;
-            for step in &failure.schedule {
-                let harm = step.harm.iter().map(|harm| format!(" **Here {}.**", prose(harm)));
-                let text = cell(step, code, prose) + &harm.collect::<String>();
-                match step.worker {
-                    Worker::A => writeln!(f, "| {text} | |")?,
-                    Worker::B => writeln!(f, "| | {text} |")?,
-                }
-            }
+            write!(f, "\n{}\n\n{}", failure.caption(), LanesTable(&failure.schedule))?;
         }
         self.0.remarks().iter().try_for_each(|remark| writeln!(f, "\n{}", prose(remark)))?;
         writeln!(f, "\n| Scenario | Verdict | Schedules |\n|---|---|---|")?;
@@ -108,21 +122,27 @@ impl Report {
     pub fn in_brief(&self) -> String {
         let Self { engine, warnings, .. } = self;
         match (self.failure(), warnings.first()) {
-            (Some(failure), _) => format!("in the {} scenario, on {engine}", failure.name),
+            (Some(failure), Some(warning)) => {
+                format!("in the {} scenario, on {engine}. Warning: {warning}", failure.name)
+            }
+            (Some(failure), None) => format!("in the {} scenario, on {engine}", failure.name),
             (None, Some(warning)) => format!("Warning, on {engine}: {warning}"),
             (None, None) => format!("in all {} schedules on {engine}", self.schedules()),
         }
     }
 
     fn meaning(&self) -> String {
-        let schedules = self.schedules();
+        let all = match self.schedules() {
+            1 => "that schedule".into(),
+            count => format!("all {count} schedules"),
+        };
         match self.verdict {
             Verdict::Once if self.effects.len() > 1 => {
-                format!("Each effect happened once in all {schedules} schedules.")
+                format!("Each effect happened once in {all}.")
             }
-            Verdict::Once => format!("The effect happened once in all {schedules} schedules."),
+            Verdict::Once => format!("The effect happened once in {all}."),
             Verdict::AsPromised => {
-                format!("Each effect kept its promise in all {schedules} schedules.")
+                format!("Each effect kept its promise in {all}.")
             }
             Verdict::Stuck => "The message was never acknowledged.".into(),
             Verdict::Lost => "A message was acknowledged without its effect.".into(),
@@ -133,11 +153,9 @@ impl Report {
     /// What follows the headline, the most pressing first.
     pub fn remarks(&self) -> Vec<String> {
         let mut remarks = Vec::new();
-        if let Some(failure) = self.failure() {
-            let counts = failure.effects.iter().map(|it| (&it.name, times(it.times)));
-            let counts = counts.map(|(name, times)| format!("{name} happened {times}"));
-            remarks.push(format!("In that schedule {}.", counts.format(", ")));
-        }
+        remarks.extend(self.failure().map(Scenario::counts));
+        remarks
+            .extend(self.cause.iter().map(|it| format!("The cause is {}: {}.", it.word, it.why)));
         remarks.extend(self.warnings.iter().map(|warning| format!("Warning: {warning}")));
         remarks.extend(self.advice.iter().cloned());
         let answers = match self.duplicates {
@@ -156,7 +174,17 @@ impl Report {
 
 impl Scenario {
     pub fn caption(&self) -> String {
-        format!("The shortest schedule that fails in the {} scenario:", self.name)
+        match self.name {
+            "replay" => "The schedule, as it was played:".into(),
+            name => format!("The shortest schedule that fails in the {name} scenario:"),
+        }
+    }
+
+    /// How often each effect happened in its failing schedule, as a sentence.
+    pub fn counts(&self) -> String {
+        let counts =
+            self.effects.iter().map(|it| format!("{} happened {}", it.name, times(it.times)));
+        format!("In that schedule {}.", counts.format(", "))
     }
 
     pub fn outcome(&self) -> String {

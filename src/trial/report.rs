@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::moves::{Move, Worker};
+use crate::record::Name;
 
 /// Names the set of scenarios that this release plays. It changes whenever a schema that passed
 /// could now fail, so a `once` from any other suite, or from none, promises less.
@@ -21,7 +22,7 @@ pub struct Report {
     pub rests_on_single_writer: bool,
     /// The worst verdict of any scenario.
     pub verdict: Verdict,
-    /// The database and its major version.
+    /// The database and its major version, or for a live trial "the running program".
     pub engine: String,
     pub suite: &'static str,
     /// The names of what was counted.
@@ -32,6 +33,39 @@ pub struct Report {
     pub notes: Vec<String>,
     /// What to try next, after a failure.
     pub advice: Vec<String>,
+    /// Of a live trial's failure, where its schedule shows one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+    /// What the commons has on that cause.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lessons: Vec<Lesson>,
+    /// The failing schedule, as `--replay` takes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay: Option<String>,
+    /// What the workers printed while it was played.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub output: Vec<Output>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Cause {
+    /// One of a postmortem's `causes`.
+    pub word: &'static str,
+    pub why: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Lesson {
+    pub title: String,
+    pub name: Name,
+    /// Its page, or how to read it.
+    pub address: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Output {
+    pub worker: Worker,
+    pub text: String,
 }
 
 /// Ordered from best to worst.
@@ -110,7 +144,16 @@ impl Report {
             duplicates: Answers::Unanswered,
             notes: Vec::new(),
             advice: Vec::new(),
+            cause: None,
+            lessons: Vec::new(),
+            replay: None,
+            output: Vec::new(),
         }
+    }
+
+    /// The failure or, of a replay that passed, its one schedule.
+    pub fn shown_scenario(&self) -> Option<&Scenario> {
+        self.failure().or(self.scenarios.iter().find(|scenario| !scenario.schedule.is_empty()))
     }
 
     pub fn schedules(&self) -> usize {

@@ -64,11 +64,27 @@ impl<'a, S: Stage> Trial<'a, S> {
         schedules: impl FnOnce(&mut Self) -> Result<(), TrialError>,
     ) -> Result<(), TrialError> {
         self.current = Scenario { name, ..Scenario::default() };
-        schedules(self)?;
+        match schedules(self) {
+            // A failure that has been found stands, however much else was left untried.
+            Err(TrialError::OutOfTime { seconds, .. }) if self.has_failed() => {
+                let note = format!(
+                    "The trial reached its limit of {seconds} seconds, and played no more."
+                );
+                self.report.notes.extend((!self.report.notes.contains(&note)).then_some(note));
+                if self.current.schedules == 0 {
+                    self.skip("the time limit was reached")?;
+                }
+            }
+            played => played?,
+        }
         let scenario = std::mem::take(&mut self.current);
         self.report.verdict = self.report.verdict.max(scenario.verdict.unwrap_or(Verdict::Once));
         self.report.scenarios.push(scenario);
         Ok(())
+    }
+
+    fn has_failed(&self) -> bool {
+        !self.report.verdict.passes() || self.current.failures > 0
     }
 
     /// Says that the scenario does not apply, whatever it has played so far.
@@ -81,12 +97,8 @@ impl<'a, S: Stage> Trial<'a, S> {
     /// Plays one schedule of the scenario under way.
     pub fn play(&mut self, moves: &[Move]) -> Result<Played, TrialError> {
         if self.started.elapsed() > self.bounds.time {
-            return Err(TrialError::Invalid(format!(
-                "it was stopped in the {} scenario, at its limit of {} seconds: make the handler \
-                 do less work",
-                self.current.name,
-                self.bounds.time.as_secs()
-            )));
+            let (scenario, seconds) = (self.current.name, self.bounds.time.as_secs());
+            return Err(TrialError::OutOfTime { scenario, seconds });
         }
         let played = play(self.stage, moves, self.excusable)?;
         let (judged, scenario) = (&played.judged, &mut self.current);

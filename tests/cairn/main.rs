@@ -6,6 +6,8 @@ mod demo;
 mod deployment;
 mod doors;
 mod library;
+mod live;
+mod plans;
 mod serve;
 mod static_site;
 mod support;

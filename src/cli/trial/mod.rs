@@ -1,9 +1,11 @@
 //! `cairn trial`
 
+pub mod plan;
 mod schema;
 mod signals;
 mod targets;
 
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use itertools::Itertools;
@@ -13,13 +15,34 @@ pub use self::schema::{Bench, Database};
 use self::signals::interruptibly;
 use super::{Failure, Options, output};
 use crate::identity::Identity;
-use crate::trial::{Report, TrialError};
+use crate::templates;
+use crate::trial::live::Schedule;
+use crate::trial::{self, Report, TrialError};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Dedup schemas with SQL, as files, folders, names or URLs. Several get one line each
-    #[arg(value_name = "FILE|FOLDER|NAME", required = true)]
+    /// A live trial's plan (.toml), or a dedup schema with SQL as a file, name or URL, or a folder
+    /// of schemas. Several get one line each
+    #[arg(value_name = "PLAN|SCHEMA|FOLDER", required_unless_present = "init")]
     targets: Vec<String>,
+    /// Write a commented plan to start from [default name: plan.toml]
+    #[arg(long)]
+    init: bool,
+    /// Play one schedule of a plan, and show the workers' output. Without a value: the one that fails
+    #[arg(long, value_name = "SCHEDULE", require_equals = true)]
+    replay: Option<Option<Schedule>>,
+    /// Let a plan name services on other machines. A trial writes rows there
+    #[arg(long)]
+    allow_remote: bool,
+    /// Also write the report as a page that stands alone
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Also write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// After a failure, write the draft of a postmortem to this new file
+    #[arg(long, value_name = "FILE")]
+    postmortem: Option<PathBuf>,
     #[command(flatten)]
     database: Database,
     /// Sign the result, whatever it is, and publish it as a trial of the schema
@@ -30,14 +53,62 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
+    if args.init {
+        return plan::init(args.targets.first().map_or("plan.toml", String::as_str));
+    }
     let targets = targets::expand(&args.targets)?;
+    let in_brief = targets != args.targets || targets.len() > 1;
+    args.check(in_brief)?;
     // Better to hear of a missing key before the trial than after it.
     let identity = args.publish.then(|| args.options.identity()).transpose()?;
-    let in_brief = targets != args.targets || targets.len() > 1;
     interruptibly(|cancel| {
-        let mut court = Court { args: &args, bench: Bench::new(&args.database), identity, cancel };
-        if in_brief { court.try_each(&targets) } else { court.try_one(&targets[0]) }
+        let bench = Bench::new(&args.database);
+        let mut court = Court { args: &args, bench, identity, cancel, results: Vec::new() };
+        let tried = if in_brief { court.try_each(&targets) } else { court.try_one(&targets[0]) };
+        court.write_files().and(tried)
     })?
+}
+
+impl Args {
+    /// Whatever can be refused is refused before a trial has taken its time.
+    fn check(&self, several: bool) -> Result<(), Failure> {
+        let has_plan = self.targets.iter().any(|target| plan::is_plan(target));
+        let wrong = if several
+            && (self.html.is_some() || self.postmortem.is_some() || self.replay.is_some())
+        {
+            "--html, --postmortem and --replay are for one trial. A schedule is given as --replay=SCHEDULE"
+        } else if self.replay.is_some() && !has_plan {
+            "--replay is for a plan. A schema's report already shows all that happens"
+        } else if self.publish && has_plan {
+            "only a schema's trial can be published. To share what a plan found, use --postmortem"
+        } else if self.postmortem.as_ref().is_some_and(|draft| draft.exists()) {
+            "the file for --postmortem exists, and may hold your edits: give another name"
+        } else {
+            return Ok(());
+        };
+        Err(Failure::usage(wrong))
+    }
+
+    /// What follows a plan's report: the workers' output, or how to get it.
+    fn sequel(&self, path: &str, report: &Report) -> String {
+        if self.replay.is_none() {
+            let command = |schedule| {
+                format!(
+                    "\n\nTo play it again, with the workers' output:\n  cairn trial {path} --replay={schedule}"
+                )
+            };
+            return report.replay.as_ref().map(command).unwrap_or_default();
+        }
+        let quoted = report.output.iter().map(|output| {
+            let lines: String = output.text.lines().map(|line| format!("\n  | {line}")).collect();
+            format!(
+                "\n\nWorker {:?} printed{}",
+                output.worker,
+                if lines.is_empty() { " nothing.".into() } else { format!(":{lines}") }
+            )
+        });
+        quoted.collect()
+    }
 }
 
 struct Court<'a> {
@@ -45,6 +116,8 @@ struct Court<'a> {
     bench: Bench,
     identity: Option<Identity>,
     cancel: &'a AtomicBool,
+    /// Each target so far, with its report or why it has none.
+    results: Vec<(String, Result<Report, String>)>,
 }
 
 /// One of several results, as JSON.
@@ -59,7 +132,9 @@ struct Line<'a> {
 
 impl Court<'_> {
     fn try_one(&mut self, target: &str) -> Result<(), Failure> {
-        let report = self.hear(target, Report::to_string)?;
+        let args = self.args;
+        let report =
+            self.hear(target, |report| report.to_string() + &args.sequel(target, report))?;
         if self.args.options.json && self.identity.is_none() {
             output::json(&report)?;
         }
@@ -102,16 +177,55 @@ impl Court<'_> {
     /// Runs one trial, prints `text` unless JSON is wanted, and publishes the report if asked to.
     fn hear(&mut self, target: &str, text: impl Fn(&Report) -> String) -> Result<Report, Failure> {
         let options = &self.args.options;
-        let (client, record) = schema::fetch(target, options)?;
-        let report = self.bench.run(&record, self.cancel)?;
+        let mut schema = None;
+        let result = if plan::is_plan(target) {
+            self.run_plan(target).map_err(Failure::from)
+        } else {
+            schema::fetch(target, options).and_then(|fetched| {
+                let (_, record) = schema.insert(fetched);
+                Ok(self.bench.run(record, self.cancel)?)
+            })
+        };
+        self.results.push((target.into(), result.as_ref().cloned().map_err(Failure::to_string)));
+        let report = result?;
         if !options.json {
             output::line(text(&report))?;
         }
-        if let Some(identity) = &self.identity {
+        if let (Some(identity), Some((client, record))) = (&self.identity, schema) {
             let client = client.map_or_else(|| options.client(), Ok)?;
             schema::sign(&report, record.name(), identity, &client, options)?;
         }
         Ok(report)
+    }
+
+    fn run_plan(&self, path: &str) -> Result<Report, TrialError> {
+        let Args { allow_remote, replay, options, .. } = self.args;
+        let only = replay.as_ref().and_then(Option::as_ref);
+        plan::run(&plan::read(Path::new(path), *allow_remote)?, only, options, self.cancel)
+    }
+
+    fn write_files(&self) -> Result<(), Failure> {
+        let Args { html, junit, postmortem, .. } = self.args;
+        let write = |path: &PathBuf, text: String| {
+            std::fs::write(path, text)
+                .map_err(|error| Failure::refused(error).about(path.display()))
+        };
+        junit.iter().try_for_each(|path| write(path, trial::junit(&self.results)))?;
+        let Some((name, Ok(report))) = self.results.first() else { return Ok(()) };
+        html.iter()
+            .try_for_each(|path| write(path, templates::trial::page(name, report).into_string()))?;
+        match postmortem.as_ref().map(|path| (path, trial::postmortem(report))) {
+            Some((path, Some(draft))) => {
+                write(path, draft)?;
+                output::notice(format_args!(
+                    "wrote {}: finish it, then `cairn publish` it",
+                    path.display()
+                ));
+            }
+            Some((_, None)) => output::notice("nothing failed, so there is no postmortem to draft"),
+            None => {}
+        }
+        Ok(())
     }
 }
 
@@ -119,7 +233,7 @@ impl From<TrialError> for Failure {
     fn from(error: TrialError) -> Self {
         match error {
             TrialError::BadUrl(_) => Self::usage(error),
-            TrialError::Unreachable(_) => Self::unreachable(error),
+            TrialError::Unreachable(_) | TrialError::NoService { .. } => Self::unreachable(error),
             _ => Self::refused(error),
         }
     }

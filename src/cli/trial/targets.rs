@@ -17,7 +17,7 @@ pub fn expand(given: &[String]) -> Result<Vec<String>, Failure> {
         }
         let found = runnable_files(target)?;
         if found.is_empty() {
-            let why = "no .md or .json file in this folder has a sql_handler, so nothing was tried";
+            let why = "no .md or .json file in this folder has a sql_handler, so nothing was tried. A plan runs commands, so name it yourself";
             return Err(Failure::refused(why).about(target));
         }
         targets.extend(found);

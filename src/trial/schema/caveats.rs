@@ -4,23 +4,17 @@ use itertools::Itertools;
 
 use super::calendar::USUAL_HORIZON;
 use super::design::Design;
-use super::runner::{Keys, Runner};
-use super::single_writer::StaleReads;
+use super::probes;
+use super::runner::Runner;
 use super::sql::{Role, Statement, beyond_sql};
 use crate::record::Span;
 use crate::trial::error::{TrialError, one_line};
-use crate::trial::moves::Message;
-use crate::trial::moves::Move::{self, Deliver, Run, Steps};
-use crate::trial::moves::Worker::{A, B};
+use crate::trial::moves::Move;
 use crate::trial::report::{Report, Scenario, Verdict};
-use crate::trial::scenarios::DUPLICATE;
-use crate::trial::schedule::play;
 
 const SINGLE_WRITER: &str = "This pass may rest on SQLite's single writer. No constraint or row \
     lock backs what the gate reads, so on PostgreSQL two transactions could both win it. Try \
     --postgres scratch.";
-const CASE_BLIND: &str = "Keys that differ only in letter case are taken for one, so if the \
-    sender's ids are case-sensitive, a message is lost. Compare keys exactly.";
 /// Stores that a schema may be written for, and that no schema trial runs on.
 const OTHER_STORES: [&str; 7] =
     ["mysql", "mariadb", "redis", "dynamodb", "mongo", "cassandra", "sql server"];
@@ -43,7 +37,7 @@ pub fn add(report: &mut Report, runner: &mut Runner) -> Result<(), TrialError> {
         return Ok(());
     }
     if runner.database.has_single_writer() {
-        report.rests_on_single_writer = rests_on_single_writer(runner)?;
+        report.rests_on_single_writer = probes::rests_on_single_writer(runner)?;
         if !report.rests_on_single_writer {
             let note = "SQLite's single writer can hide races that PostgreSQL would show.";
             report.notes.push(note.into());
@@ -54,53 +48,12 @@ pub fn add(report: &mut Report, runner: &mut Runner) -> Result<(), TrialError> {
         }
     }
     report.warnings.extend(nullable_columns(runner)?);
-    report.warnings.extend(ignores_case(runner)?.then(|| CASE_BLIND.into()));
+    report.warnings.extend(hazards(design));
+    report.warnings.extend(probes::key_warnings(runner)?);
     report.warnings.extend(forgetting(design, runner.calendar.horizon));
     report.warnings.extend(other_store(design));
     report.notes.extend(notes(design));
     Ok(())
-}
-
-/// Plays a schedule that is no part of the verdict. `None` if the SQL cannot take it.
-fn probe(runner: &mut Runner, moves: &[Move]) -> Result<Option<Verdict>, TrialError> {
-    match play(runner, moves, false) {
-        Ok(played) => Ok(Some(played.judged.verdict)),
-        Err(TrialError::Invalid(_)) => runner.abandon().map(|()| None),
-        Err(other) => Err(other),
-    }
-}
-
-fn rests_on_single_writer(runner: &mut Runner) -> Result<bool, TrialError> {
-    let reads =
-        |it: &Statement| it.says(&["select"]) || it.verb() == "update" && it.says(&["from"]);
-    for transaction in runner.design.transactions() {
-        if !runner.design.handler[transaction.clone()].iter().any(reads) {
-            continue;
-        }
-        let (before, length) = (transaction.start, transaction.len());
-        let moves = [Steps(A, before), DUPLICATE, Steps(B, before), Steps(A, length), Run(B)];
-        runner.stale = Some(StaleReads::during(transaction));
-        let verdict = probe(runner, &moves);
-        runner.stale = None;
-        if verdict? != Some(Verdict::Once) {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
-fn ignores_case(runner: &mut Runner) -> Result<bool, TrialError> {
-    // The two spellings are one UUID.
-    if runner.design.statements().any(|statement| statement.says(&["uuid"])) {
-        return Ok(false);
-    }
-    runner.keys = Keys::ByCase;
-    // A handler that needs its keys to be numbers fails with the first alone.
-    let blind = probe(runner, &[])? == Some(Verdict::Once)
-        && probe(runner, &[Run(A), Deliver(B, Message::WithOtherKey)])?
-            .is_some_and(|it| !it.passes());
-    runner.keys = Keys::Digits;
-    Ok(blind)
 }
 
 fn nullable_columns(runner: &mut Runner) -> Result<Option<String>, TrialError> {
@@ -143,19 +96,46 @@ fn forgetting(design: &Design, horizon: u64) -> Vec<String> {
         )),
         _ => {}
     }
-    let by_count = |it: &&Statement| {
-        let keeps_some =
-            it.says(&["offset"]) || it.says(&["desc", "limit"]) || it.says(&["max", "("]);
-        it.says(&["delete", "from"]) && (keeps_some || it.says(&["row_number"]))
-    };
-    warnings.extend(design.statements().find(by_count).map(|statement| {
-        format!(
-            "Keys seem to be forgotten by their number, and only one other message came before a \
-             repeat. After more, it may get through: {}",
-            statement.shown
-        )
-    }));
     warnings
+}
+
+/// What the SQL's own words give away.
+fn hazards(design: &Design) -> Vec<String> {
+    type Hazard = (fn(&Statement) -> bool, &'static str);
+    const HAZARDS: [Hazard; 4] = [
+        (
+            |it| takes_advisory_lock(it) && it.says(&["from"]) && it.verb() != "create",
+            "A race inside one statement was not tried, and this one may have it: what it reads \
+             dates from before it took its lock. Take the lock in a statement of its own",
+        ),
+        (
+            |it| it.writes() && it.says(&["hashtext", "("]) && !takes_advisory_lock(it),
+            "A 32-bit hash seems to stand for the key. Among 77,000 keys two are likely to share \
+             one, and the second message is then lost",
+        ),
+        (
+            |it| it.says(&["unlogged", "table"]),
+            "A crash of the database was not tried, and it empties an unlogged table",
+        ),
+        (
+            |it| {
+                it.says(&["delete", "from"])
+                    && (it.says(&["offset"])
+                        || it.says(&["desc", "limit"])
+                        || it.says(&["row_number"]))
+            },
+            "Keys seem to be forgotten by their number, so a repeat gets through after enough \
+             other messages",
+        ),
+    ];
+    let found = |(is, words): Hazard| {
+        Some(format!("{words}: {}", design.statements().find(|it| is(it))?.shown))
+    };
+    HAZARDS.into_iter().filter_map(found).collect()
+}
+
+fn takes_advisory_lock(statement: &Statement) -> bool {
+    statement.words.iter().any(|word| word.contains("advisory") && word.ends_with("_lock"))
 }
 
 fn other_store(design: &Design) -> Option<String> {
@@ -169,7 +149,9 @@ fn other_store(design: &Design) -> Option<String> {
 }
 
 fn notes(design: &Design) -> Vec<String> {
-    let mut notes = Vec::new();
+    let untried =
+        "Not tried: three workers at once, a race inside one statement, a crash of the database.";
+    let mut notes = vec![untried.to_owned()];
     if design.has_keyed_effect() && design.provider_memory().is_none() {
         let note = "The provider of a keyed effect was taken to keep keys for ever. To say how \
                     long it does, declare gate: downstream and retention.";

@@ -9,6 +9,7 @@ mod database;
 mod design;
 mod effects;
 mod postgres;
+mod probes;
 mod runner;
 mod single_writer;
 mod sql;

@@ -6,6 +6,7 @@ use crate::trial::Engine::Sqlite;
 on_both_engines!(
     a_nullable_column_in_a_unique_key_is_named,
     a_key_that_ignores_case_is_noticed,
+    keys_that_are_forgotten_or_cut_short_are_noticed,
     recovery_points_are_not_judged
 );
 
@@ -84,6 +85,48 @@ fn a_key_that_ignores_case_is_noticed(engine: &Engine) {
         let report = expect(engine, draft, "once");
         assert!(report.warnings[0].contains("letter case"), "{report}");
         assert!(report.headline().contains("once, with a warning"), "{report}");
+    }
+}
+
+fn keys_that_are_forgotten_or_cut_short_are_noticed(engine: &Engine) {
+    let setup = "CREATE TABLE w (slot bigint PRIMARY KEY, k text, previous text, at bigint)";
+    let number = "CAST(:key AS bigint)";
+    let upsert = "ON CONFLICT (slot) DO UPDATE SET k = :key, previous = w.k, at = :now WHERE";
+    for (gate, words) in [
+        (format!("({number}, :key, '', :now)"), ""),
+        (format!("({number} % 1024, :key, '', :now) {upsert} w.k <> :key"), "traffic is light"),
+        (format!("(1, :key, '', :now) {upsert} :key NOT IN (w.k, w.previous)"), "traffic is light"),
+        (
+            format!("({number}, :key, '', :now); DELETE FROM w WHERE slot < {number} - 100"),
+            "traffic is light",
+        ),
+        (format!("({number}, :key, '', :now) {upsert} w.at < :now - 7 * 86400"), "Keys expire"),
+    ] {
+        let handler = format!("BEGIN; gate INSERT INTO w VALUES {gate}; effect; COMMIT");
+        let warnings = expect(engine, schema(setup, &handler).without("scope"), "once").warnings;
+        assert_eq!(warnings.len(), usize::from(!words.is_empty()), "{gate}: {warnings:?}");
+        assert!(warnings.concat().contains(words), "{gate}: {warnings:?}");
+    }
+    let tail = expect(engine, schema(SEEN, &inbox().replace(":key", "substr(:key, 25)")), "once");
+    assert!(tail.warnings[0].contains("Store the whole key"), "{tail}");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL at CAIRN_TEST_POSTGRES"]
+fn what_the_sql_gives_away_is_a_warning() {
+    let locked_check = format!("{CHECK} AND pg_try_advisory_xact_lock(hashtext(:key))");
+    let replay = "SELECT 1 FROM seen WHERE scope = :scope AND k = :key";
+    let in_one_statement = format!("BEGIN; {locked_check}; effect; {NOTE}; COMMIT");
+    for (draft, words) in [
+        (
+            schema(SEEN_WITHOUT_KEY, &in_one_statement).with("sql_replay", replay),
+            "inside one statement",
+        ),
+        (schema(SEEN, &inbox().replace(":key", "hashtext(:key)")), "32-bit hash"),
+        (schema(&SEEN.replace("TABLE", "UNLOGGED TABLE"), &inbox()), "unlogged"),
+    ] {
+        let report = expect(&server(), draft, "once");
+        assert!(report.warnings[0].contains(words), "{report}");
     }
 }
 

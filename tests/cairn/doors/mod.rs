@@ -2,7 +2,7 @@
 
 mod a2a;
 mod documents;
-mod mcp;
+pub mod mcp;
 mod mcp_http;
 mod mcp_stdio;
 mod outside;

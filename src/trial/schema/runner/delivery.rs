@@ -6,13 +6,12 @@ use crate::trial::schema::database::{Arguments, Row, Times};
 use crate::trial::schema::design::{Design, KeyOrigin, Mismatch};
 use crate::trial::schema::sql::Statement;
 
-/// How the first key and the next are spelled.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Keys {
-    /// Thirty-two digits, which cast to a UUID as well as to an integer.
-    Digits,
-    /// Alike but for the case of a letter.
-    ByCase,
+/// The first message's key and the next one's.
+pub type Keys = [String; 2];
+
+/// Thirty-two digits, which cast to a UUID as well as to an integer.
+pub fn id(number: u32) -> String {
+    format!("{number:032}")
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,19 +75,17 @@ impl<'a> Delivery<'a> {
         &mut self,
         statement: &Statement,
         design: &Design,
-        keys: Keys,
+        keys: &Keys,
         calendar: &mut Calendar,
     ) -> Arguments {
-        let id = |number: u32| format!("{number:032}");
         let is_other = self.message == Message::WithOtherKey;
-        let key = match (keys, design.key_origin) {
-            (Keys::ByCase, _) => format!("{:0>32}", if is_other { "A" } else { "a" }),
-            (Keys::Digits, KeyOrigin::Delivery) => id(self.attempt),
-            (Keys::Digits, _) => id(1 + u32::from(is_other)),
+        let key = match design.key_origin {
+            KeyOrigin::Delivery => id(self.attempt),
+            _ => keys[usize::from(is_other)].clone(),
         };
         let differs = self.message == Message::Changed
             || is_other && design.key_origin != KeyOrigin::Elsewhere;
-        let payload = if differs { "another payload" } else { "payload" };
+        let payload = if differs { format!("payload {key}") } else { "payload".into() };
 
         let now = calendar.tick();
         let times = Times { transaction: self.began.unwrap_or(now), statement: now };

@@ -5,8 +5,8 @@ mod stepping;
 
 use std::collections::BTreeSet;
 
-pub use self::delivery::Keys;
 use self::delivery::{Delivery, Phase};
+pub use self::delivery::{Keys, id};
 use super::calendar::Calendar;
 use super::database::{Database, Progress, Reply, Reset, Work};
 use super::design::Design;
@@ -45,7 +45,7 @@ impl<'a> Runner<'a> {
             design,
             database,
             calendar: Calendar::new(design),
-            keys: Keys::Digits,
+            keys: [id(1), id(2)],
             stale: None,
             lost_gates: BTreeSet::new(),
             won_with_zero: BTreeSet::new(),

@@ -17,7 +17,7 @@ impl<'a> Runner<'a> {
         delivery: &mut Delivery,
         statement: &Statement,
     ) -> Arguments {
-        delivery.arguments(statement, self.design, self.keys, &mut self.calendar)
+        delivery.arguments(statement, self.design, &self.keys, &mut self.calendar)
     }
 
     pub(super) fn run_statement(

@@ -1,0 +1,112 @@
+//! A live trial from the command line: its progress, and the lessons that its failure leads to.
+
+use std::cell::Cell;
+use std::fs::OpenOptions;
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use crate::cli::{Failure, Options, demo, output};
+use crate::client;
+use crate::record::{Kind, Record};
+use crate::trial::live::{self, Plan, STARTER, Schedule};
+use crate::trial::{Lesson, Report, TrialError};
+
+const SCENARIOS: u64 = 8;
+const LESSONS: usize = 3;
+
+pub fn is_plan(target: &str) -> bool {
+    !crate::cli::target::is_url(target) && target.to_lowercase().ends_with(".toml")
+}
+
+pub fn init(path: &str) -> Result<(), Failure> {
+    if !is_plan(path) {
+        return Err(Failure::usage(
+            "a plan's name ends in .toml, as in `cairn trial --init plan.toml`",
+        ));
+    }
+    let created = OpenOptions::new().write(true).create_new(true).open(path);
+    created.and_then(|mut file| file.write_all(STARTER.as_bytes())).map_err(|error| {
+        match error.kind() {
+            io::ErrorKind::AlreadyExists => {
+                Failure::refused("it exists, and was left as it is: give another name")
+            }
+            _ => Failure::refused(error),
+        }
+        .about(path)
+    })?;
+    output::line(format_args!(
+        "wrote {path}: fit it to your program, then run `cairn trial {path}`"
+    ))
+}
+
+pub fn read(path: &Path, allow_remote: bool) -> Result<Arc<Plan>, TrialError> {
+    Plan::read(path, allow_remote).map(Arc::new)
+}
+
+/// A terminal gets a bar, and a log gets a line for each scenario.
+pub fn run(
+    plan: &Arc<Plan>,
+    only: Option<&Schedule>,
+    options: &Options,
+    cancel: &AtomicBool,
+) -> Result<Report, TrialError> {
+    let bar = output::progress("starting the workers", SCENARIOS);
+    let (current, schedules) = (Cell::new(""), Cell::new(0));
+    let progress = |scenario| {
+        if current.replace(scenario) != scenario {
+            bar.inc(1);
+            if !io::stderr().is_terminal() {
+                output::notice(format_args!("playing {scenario}"));
+            }
+        }
+        schedules.set(schedules.get() + 1);
+        bar.set_message(format!(
+            "{scenario}: {} played",
+            output::count(schedules.get(), "schedule", "schedules")
+        ));
+    };
+    let mut report = live::run(plan, only, cancel, &progress)?;
+    if let Some(cause) = &report.cause {
+        let published = is_configured().then(|| from_commons(cause.word, options).ok()).flatten();
+        report.lessons =
+            published.filter(|found| !found.is_empty()).unwrap_or_else(|| from_library(cause.word));
+    }
+    Ok(report)
+}
+
+/// Whether a commons was named. The default address is not asked unbidden.
+fn is_configured() -> bool {
+    let is_flag = |argument: std::ffi::OsString| argument.to_string_lossy().starts_with("--server");
+    std::env::var_os("CAIRN_SERVER").is_some() || std::env::args_os().any(is_flag)
+}
+
+fn from_commons(cause: &str, options: &Options) -> Result<Vec<Lesson>, Failure> {
+    let client = options.client()?.with_retries(0);
+    let found = client.search([("cause", cause), ("limit", &LESSONS.to_string())])?.results;
+    let lesson = |found: client::Found| Lesson {
+        address: format!("{}/r/{}", client.server().trim_end_matches('/'), found.name),
+        title: output::inline(&found.title),
+        name: found.name,
+    };
+    Ok(found.into_iter().map(lesson).collect())
+}
+
+/// The postmortems with this cause, and then the schemas that would have prevented them.
+fn from_library(cause: &str) -> Vec<Lesson> {
+    let library = demo::lessons().unwrap_or_default();
+    let has_cause = |lesson: &&Record| lesson.list("causes").iter().any(|word| word == cause);
+    let incidents: Vec<&Record> = library.iter().filter(has_cause).take(LESSONS - 1).collect();
+    let mends = |schema: &&Record| {
+        incidents.iter().any(|it| schema.list("fixes").contains(&it.name().to_string()))
+    };
+    let schemas =
+        library.iter().filter(|lesson| lesson.kind() == Some(Kind::DedupSchema)).filter(mends);
+    let lesson = |record: &Record| Lesson {
+        title: record.title().into(),
+        name: record.name(),
+        address: format!("with `cairn serve --demo` running: cairn get {}", record.name().short()),
+    };
+    incidents.iter().copied().chain(schemas).take(LESSONS).map(lesson).collect()
+}

@@ -1,0 +1,158 @@
+//! Names the cause of a failure in the commons' own words, but only where its schedule shows one.
+
+use itertools::Itertools;
+
+use super::call::Purpose;
+use super::plan::{Counter, Plan, Sender};
+use super::template;
+use super::trace::{Event, What};
+use super::wire::http::Hit;
+use crate::trial::moves::{Message, Move, Pause};
+use crate::trial::report::{Cause, Report, Scenario, Verdict};
+
+/// A failing schedule that has just been played.
+pub struct Evidence<'a> {
+    pub plan: &'a Plan,
+    pub report: &'a Report,
+    pub failure: &'a Scenario,
+    pub trace: &'a [Event],
+    pub hits: &'a [Hit],
+}
+
+fn cause(word: &'static str, why: impl Into<String>) -> Option<Cause> {
+    Some(Cause { word, why: why.into() })
+}
+
+impl Evidence<'_> {
+    pub fn cause(&self) -> Option<Cause> {
+        match self.failure.verdict? {
+            Verdict::Duplicated => self.unstable_key().or_else(|| self.repeated()),
+            Verdict::Lost => self.lost(),
+            Verdict::Stuck => self.wrote_before_the_trouble().then(|| {
+                let why =
+                    "what the first attempt had stored turned every retry away, and never lapsed";
+                cause("record-before-effect", why)
+            })?,
+            Verdict::Once | Verdict::AsPromised => None,
+        }
+    }
+
+    fn unstable_key(&self) -> Option<Cause> {
+        for (index, effect) in self.plan.effects.iter().enumerate() {
+            let hits =
+                self.hits.iter().filter(|hit| (hit.effect, hit.message) == (index, Message::First));
+            if let Counter::Requests { key_header: Some(header), .. } = &effect.counter
+                && hits.filter_map(|hit| hit.key.as_ref()).unique().count() > 1
+            {
+                let header = header.as_str().split('-').map(capitalised).join("-");
+                return cause(
+                    "unstable-key",
+                    format!("the two requests carried different {header} values"),
+                );
+            }
+        }
+        let varies = |text: &String| template::placeholders(text).any(|name| name == "attempt");
+        let ids_differ = match &self.plan.sender {
+            Sender::Command(command) => varies(command),
+            Sender::Request(it) => {
+                it.headers.iter().map(|(_, value)| value).chain([&it.body, &it.path]).any(varies)
+            }
+        };
+        (ids_differ && self.failure.name == "repeat").then(|| {
+            cause(
+                "unstable-key",
+                "each delivery had an id of its own, and nothing else tied the second to the first",
+            )
+        })?
+    }
+
+    /// A cause says why the guard failed, so there is none if a plain repeat gets through.
+    fn repeated(&self) -> Option<Cause> {
+        let duplicates = |name| {
+            self.report
+                .scenarios
+                .iter()
+                .any(|it| it.name == name && it.verdict == Some(Verdict::Duplicated))
+        };
+        if duplicates("repeat") || self.failure.name == "another key" {
+            return None;
+        }
+        if self.trouble().is_some() {
+            return cause(
+                "effect-before-record",
+                "the work was done, but that was not on record when it was tried again",
+            );
+        }
+        if self.failure.moves.contains(&Move::Wait(Pause::Lease)) && !duplicates("race") {
+            return cause(
+                "lease-expiry",
+                "what kept B out lapsed while A was stalled, and nothing stopped A when it woke",
+            );
+        }
+        let reads = self.trace.iter().filter_map(|event| match &event.what {
+            What::Call { purpose: Purpose::Read, shape, outcome, .. } => {
+                Some((shape, outcome, event))
+            }
+            _ => None,
+        });
+        let shared = reads.tuple_combinations().find(|(one, other)| {
+            (one.0, one.1) == (other.0, other.1) && one.2.worker != other.2.worker
+        });
+        match shared.and_then(|(one, _)| self.failure.schedule.get(one.2.line)?.sql.as_ref()) {
+            Some(read) => cause(
+                "check-then-act",
+                format!(
+                    "both workers got the same answer to a check before either had recorded the work ({read})"
+                ),
+            ),
+            None => cause(
+                "check-then-act",
+                "a repeat that comes afterwards is stopped, but both workers got past that check before either had recorded the work",
+            ),
+        }
+    }
+
+    fn lost(&self) -> Option<Cause> {
+        if self.failure.name == "another key" {
+            return cause(
+                "key-collision",
+                "the second message had a key of its own, and was taken for a repeat of the first",
+            );
+        }
+        let ack = self.trace.iter().find(|event| matches!(event.what, What::Acknowledgement))?;
+        let trouble = self.trouble()?;
+        match (ack.attempt == trouble.attempt, ack.line < trouble.line) {
+            (true, true) => {
+                cause("early-ack", "the worker acknowledged before it had done the work")
+            }
+            (true, false) => {
+                cause("early-ack", "the worker acknowledged although one of its calls had failed")
+            }
+            (false, true) => {
+                cause("early-ack", "B acknowledged on the strength of work that A had only begun")
+            }
+            (false, false) => cause(
+                "record-before-effect",
+                "the first attempt left a record without doing the work, and the retry took that for done",
+            ),
+        }
+    }
+
+    /// The failed call, lost reply or crash.
+    fn trouble(&self) -> Option<&Event> {
+        self.trace.iter().find(|event| matches!(event.what, What::Fault | What::Crash))
+    }
+
+    fn wrote_before_the_trouble(&self) -> bool {
+        let is_write =
+            |event: &&Event| matches!(event.what, What::Call { purpose: Purpose::Write, .. });
+        self.trouble().is_some_and(|trouble| {
+            self.trace.iter().filter(is_write).any(|it| it.line <= trouble.line)
+        })
+    }
+}
+
+fn capitalised(word: &str) -> String {
+    let (first, rest) = word.split_at(word.len().min(1));
+    first.to_ascii_uppercase() + rest
+}

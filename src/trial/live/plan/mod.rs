@@ -1,0 +1,268 @@
+//! Reads a plan, and finds what mistakes it can before anything is started.
+//!
+//! A plan runs commands, so the only way to make one is from a local file.
+
+mod file;
+mod model;
+mod services;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, Read};
+use std::path::Path;
+use std::time::Duration;
+
+use hyper::Method;
+use hyper::header::{HeaderName, HeaderValue};
+use itertools::Itertools;
+use regex::RegexSetBuilder;
+
+use self::file::{Actions, File, Scalar};
+pub use self::model::*;
+use super::template::{self, KEYS, Values};
+use crate::trial::error::{TrialError, one_line};
+
+/// What `cairn trial --init` writes.
+pub const STARTER: &str = include_str!("starter.toml");
+const MAX_FILE_BYTES: u64 = 1 << 20;
+const USUAL_LIMIT: Duration = Duration::from_secs(600);
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+
+impl Plan {
+    /// Services on other machines are refused unless `allow_remote`.
+    pub fn read(path: &Path, allow_remote: bool) -> Result<Self, TrialError> {
+        let mistake = |why: String| TrialError::Plan(format!("{}: {why}", path.display()));
+        let text = read_text(path).map_err(|error| mistake(error.to_string()))?;
+        // The parser's own message would quote the line, and with it any password.
+        let file = toml::from_str(&text).map_err(|error: toml::de::Error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            let line = before.matches('\n').count() + 1;
+            mistake(format!("line {line}: {}", one_line(error.message())))
+        })?;
+        let folder = std::path::absolute(path).map_err(|error| mistake(error.to_string()))?;
+        check(file, folder.parent().unwrap_or(&folder), allow_remote).map_err(mistake)
+    }
+}
+
+fn read_text(path: &Path) -> io::Result<String> {
+    let mut text = String::new();
+    fs::File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)?;
+    match text.len() as u64 {
+        ..=MAX_FILE_BYTES => Ok(text.trim_start_matches('\u{feff}').to_owned()),
+        _ => Err(io::Error::other("the file is over the limit of 1 MiB")),
+    }
+}
+
+/// Puts the plan's key in front of a mistake.
+fn at(key: &str) -> impl Fn(String) -> String {
+    move |why| format!("{}: {why}", one_line(key))
+}
+
+fn check(file: File, folder: &Path, allow_remote: bool) -> Result<Plan, String> {
+    let File { ignore, worker, services, mut message, effects, time } = file;
+    let services = services.into_iter().map(|(name, given)| {
+        let key = format!("services.{name}");
+        services::service(name, given, allow_remote).map_err(at(&key))
+    });
+    let scope = Scope { services: services.try_collect()? };
+
+    let env: BTreeMap<_, _> = worker.env.into_iter().map(|(name, value)| (name, value.0)).collect();
+    // A worker that stays up serves every key.
+    let of_worker =
+        if worker.run.is_some() { &["port"][..] } else { &["key", "uuid", "number", "attempt"] };
+    for (name, value) in &env {
+        scope.check(&format!("worker.env.{name}"), value, of_worker)?;
+    }
+    worker.run.iter().try_for_each(|run| scope.check("worker.run", run, of_worker))?;
+    message.drain.iter().try_for_each(|drain| scope.check("message.drain", drain, &KEYS))?;
+    let uses_port = |text: &String| template::placeholders(text).any(|name| name == "port");
+    if message.request.is_some() && !worker.run.iter().chain(env.values()).any(uses_port) {
+        return Err(
+            "worker.run: a message.request needs a worker that listens on {{port}}, as in \
+                    run = \"uvicorn shop:app --port {{port}}\". Put it there or in worker.env"
+                .into(),
+        );
+    }
+    if effects.is_empty() {
+        return Err("there is nothing to count: add an [effects.NAME] table".into());
+    }
+    let ignore =
+        RegexSetBuilder::new(ignore.iter().chain(&worker.ignore)).case_insensitive(true).build();
+    let effects = effects.into_iter().map(|(name, effect)| scope.effect(&name, effect));
+    Ok(Plan {
+        folder: folder.to_owned(),
+        ignore: ignore.map_err(|error| format!("ignore holds regular expressions: {error}"))?,
+        prepare: scope.actions("message.prepare", std::mem::take(&mut message.prepare), &KEYS)?,
+        drain: message.drain.take(),
+        sender: scope.sender(message, folder, worker.run.is_some())?,
+        effects: effects.try_collect()?,
+        time: Time {
+            lease: duration("time.lease", time.lease, LONGEST_WAIT)?,
+            advance: scope.actions(
+                "time.advance",
+                time.advance,
+                &["key", "uuid", "number", "seconds"],
+            )?,
+            silence: duration("time.silence", time.silence, LONGEST_WAIT)?,
+            limit: duration("time.limit", time.limit, 24 * 6 * USUAL_LIMIT)?.unwrap_or(USUAL_LIMIT),
+        },
+        run: worker.run,
+        env,
+        services: scope.services,
+    })
+}
+
+fn duration(key: &str, given: Option<Scalar>, most: Duration) -> Result<Option<Duration>, String> {
+    let Some(Scalar(text)) = given else { return Ok(None) };
+    let parsed =
+        text.parse::<jiff::SignedDuration>().ok().and_then(|it| Duration::try_from(it).ok());
+    match parsed.filter(|length| !length.is_zero()) {
+        None => Err(format!("{key}: write a length with its unit, such as \"1s\" or \"500ms\"")),
+        Some(length) if length > most => Err(format!(
+            "{key}: this is real time, so it may be {} seconds at most. Set the program's own \
+             lease short, or move its rows' times with time.advance",
+            most.as_secs()
+        )),
+        length => Ok(length),
+    }
+}
+
+/// What the rest of a plan can refer to.
+struct Scope {
+    services: Vec<Service>,
+}
+
+impl Scope {
+    /// For text that a worker is given, and that may therefore name the proxies.
+    fn check(&self, key: &str, text: &str, more: &[&str]) -> Result<(), String> {
+        let proxies = self.services.iter().flat_map(|Service { name, .. }| {
+            [name.clone(), format!("{name}.host"), format!("{name}.port"), format!("{name}.url")]
+        });
+        let known = proxies.chain(more.iter().map(|name| name.to_string())).collect_vec();
+        template::check(text, &known).map_err(at(key))
+    }
+
+    fn find(&self, name: &str) -> Result<usize, String> {
+        self.services.iter().position(|service| service.name == name).ok_or_else(|| {
+            let names = self.services.iter().map(|service| &service.name).join(", ");
+            format!("[services] has no {}. It has: {names}", one_line(name))
+        })
+    }
+
+    fn action(
+        &self,
+        key: String,
+        on: Option<&str>,
+        text: String,
+        known: &[&str],
+    ) -> Result<Action, String> {
+        let service = on.map(|name| self.find(name)).transpose().map_err(at(&key))?;
+        match service.map(|index| &self.services[index].kind) {
+            Some(Kind::Http(_) | Kind::StandIn(_)) => {
+                return Err(at(&key)(
+                    "this runs on PostgreSQL or Redis. For anything else, use a command".into(),
+                ));
+            }
+            Some(_) => template::check(&text, &known.iter().map(|it| it.to_string()).collect_vec())
+                .map_err(at(&key))?,
+            None => self.check(&key, &text, known)?,
+        }
+        Ok(Action { key, service, text })
+    }
+
+    fn actions(&self, key: &str, given: Actions, known: &[&str]) -> Result<Vec<Action>, String> {
+        let action = |(on, text): (String, String)| {
+            self.action(format!("{key}.{on}"), (on != "command").then_some(&on), text, known)
+        };
+        given.into_iter().map(action).collect()
+    }
+
+    fn effect(&self, name: &str, given: file::Effect) -> Result<Effect, String> {
+        let key = format!("effects.{}", one_line(name));
+        let query = |field: &str, on: Option<&str>, text: String| {
+            let key = format!("{key}.{field}");
+            if !template::placeholders(&text).any(|name| KEYS.contains(&name)) {
+                return Err(at(&key)("nothing is reset between schedules, so count only what belongs to {{key}}, {{uuid}} or {{number}}".into()));
+            }
+            self.action(key, on, text, &KEYS).map(Counter::Query)
+        };
+        let counter = match (given.on, given.count, given.command, given.request, given.key_header)
+        {
+            (Some(on), Some(count), None, None, None) => query("count", Some(&on), count)?,
+            (_, None, Some(command), None, None) => query("command", None, command)?,
+            (Some(on), None, None, Some(request), key_header) => {
+                let service = self.find(&on).map_err(at(&key))?;
+                if !matches!(self.services[service].kind, Kind::Http(_) | Kind::StandIn(_)) {
+                    return Err(at(&key)(format!(
+                        "{on} is not an HTTP service: give a count, not a request"
+                    )));
+                }
+                let key_header =
+                    key_header.map(|name| header(&name)).transpose().map_err(at(&key))?;
+                Counter::Requests {
+                    service,
+                    route: services::route(&request).map_err(at(&key))?,
+                    key_header,
+                }
+            }
+            _ => {
+                return Err(at(&key)("say how to count it, in one of three ways: `on` and `count`; `on` and `request`, perhaps with `key_header`; or `command`".into()));
+            }
+        };
+        Ok(Effect { name: one_line(name), promise: given.promise, counter })
+    }
+
+    fn sender(&self, given: file::Message, folder: &Path, listens: bool) -> Result<Sender, String> {
+        let known = ["key", "uuid", "number", "attempt", "port"];
+        let known = &known[..4 + usize::from(listens)];
+        let is_for_http = given.body.is_some() || given.body_file.is_some() || given.sign.is_some();
+        let request = match (given.request, given.command) {
+            (Some(request), None) => request,
+            (None, Some(_)) if is_for_http || given.ack.is_some() || !given.headers.is_empty() => {
+                return Err(
+                    "message: headers, body, sign and ack go with a request, not a command".into(),
+                );
+            }
+            (None, Some(command)) => {
+                return self
+                    .check("message.command", &command, known)
+                    .map(|()| Sender::Command(command));
+            }
+            _ => return Err("message: give either a request or a command".into()),
+        };
+        let body = match (given.body, given.body_file) {
+            (body, None) => body.unwrap_or_default(),
+            (None, Some(file)) => read_text(&folder.join(file))
+                .map_err(|error| format!("message.body_file: {error}"))?,
+            _ => return Err("message: give either a body or a body_file".into()),
+        };
+        self.check("message.body", &body, known)?;
+        self.check("message.request", &request, known)?;
+        let (method, path) = services::method_and_path(&request).map_err(at("message.request"))?;
+        let mut headers = Vec::new();
+        for (name, Scalar(value)) in given.headers {
+            let key = format!("message.headers.{name}");
+            self.check(&key, &value, known)?;
+            HeaderValue::try_from(Values::default().fill(&value))
+                .map_err(|_| at(&key)("keep it on one line".into()))?;
+            headers.push((header(&name).map_err(at(&key))?, value));
+        }
+        let sign = given.sign.map(|sign| {
+            template::check(&sign.secret, &[])?;
+            let secret = Values::default().fill(&sign.secret);
+            sign.scheme.key(&secret).map(|_| (sign.scheme, secret))
+        });
+        Ok(Sender::Request(Request {
+            method: method.unwrap_or(Method::POST),
+            path: path.into(),
+            headers,
+            body,
+            sign: sign.transpose().map_err(at("message.sign"))?,
+            ack: given.ack,
+        }))
+    }
+}
+
+fn header(name: &str) -> Result<HeaderName, String> {
+    name.trim().parse().map_err(|_| "a header's name has only letters, digits and dashes".into())
+}

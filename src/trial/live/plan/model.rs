@@ -1,0 +1,118 @@
+//! A plan that has been checked. None of it has `Debug`, since it may hold passwords.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use hyper::header::HeaderName;
+use hyper::{Method, StatusCode};
+use regex::{Regex, RegexSet};
+use url::Url;
+
+use crate::trial::live::sign::Scheme;
+use crate::trial::transcript::Promise;
+
+pub struct Plan {
+    /// Where commands run.
+    pub(in crate::trial::live) folder: PathBuf,
+    /// Without it, each delivery's command is the worker.
+    pub(in crate::trial::live) run: Option<String>,
+    pub(in crate::trial::live) env: BTreeMap<String, String>,
+    pub(in crate::trial::live) ignore: RegexSet,
+    pub(in crate::trial::live) services: Vec<Service>,
+    pub(in crate::trial::live) prepare: Vec<Action>,
+    pub(in crate::trial::live) sender: Sender,
+    pub(in crate::trial::live) drain: Option<String>,
+    pub(in crate::trial::live) effects: Vec<Effect>,
+    pub(in crate::trial::live) time: Time,
+}
+
+pub struct Service {
+    pub name: String,
+    pub kind: Kind,
+}
+
+pub enum Kind {
+    Postgres(Upstream),
+    Redis(Upstream),
+    Http(Upstream),
+    /// The first route that matches gives the reply, and the last matches everything.
+    StandIn(Vec<(Route, Canned)>),
+}
+
+pub struct Upstream {
+    pub url: Url,
+    /// As it was written, with any driver's name.
+    pub scheme: String,
+    /// What its host resolved to when that was checked.
+    pub addresses: Vec<SocketAddr>,
+}
+
+pub struct Canned {
+    pub status: StatusCode,
+    pub body: String,
+}
+
+/// A method and a path in which `*` and placeholders match anything.
+pub struct Route {
+    pub written: String,
+    pub method: Option<Method>,
+    pub path: Regex,
+}
+
+pub enum Sender {
+    Request(Request),
+    Command(String),
+}
+
+pub struct Request {
+    pub method: Method,
+    pub path: String,
+    pub headers: Vec<(HeaderName, String)>,
+    pub body: String,
+    pub sign: Option<(Scheme, String)>,
+    /// The statuses that acknowledge, if not just the 2xx ones.
+    pub ack: Option<Vec<u16>>,
+}
+
+/// Something that Cairn itself runs: SQL or a Redis command on a service, or else a shell command.
+pub struct Action {
+    /// Its key in the plan, for messages.
+    pub key: String,
+    pub service: Option<usize>,
+    pub text: String,
+}
+
+pub struct Effect {
+    pub name: String,
+    pub promise: Promise,
+    pub counter: Counter,
+}
+
+pub enum Counter {
+    Query(Action),
+    Requests { service: usize, route: Route, key_header: Option<HeaderName> },
+}
+
+pub struct Time {
+    pub lease: Option<Duration>,
+    pub advance: Vec<Action>,
+    pub silence: Option<Duration>,
+    pub limit: Duration,
+}
+
+impl Route {
+    pub fn matches(&self, method: &Method, path: &str) -> bool {
+        self.method.as_ref().is_none_or(|own| own == method) && self.path.is_match(path)
+    }
+}
+
+impl Effect {
+    pub fn service(&self) -> Option<usize> {
+        match &self.counter {
+            Counter::Query(action) => action.service,
+            Counter::Requests { service, .. } => Some(*service),
+        }
+    }
+}

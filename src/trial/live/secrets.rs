@@ -1,0 +1,94 @@
+//! Keeps passwords, tokens and signatures out of whatever a trial shows.
+
+use std::cmp::Reverse;
+use std::sync::LazyLock;
+
+use percent_encoding::percent_decode_str;
+use regex::Regex;
+
+use super::plan::{Kind, Plan, Sender};
+use super::template::Values;
+use crate::record::credentials;
+
+const HIDDEN: &str = "[hidden]";
+/// Hiding anything shorter would riddle ordinary words.
+const SHORTEST: usize = 4;
+
+/// The names of variables and headers whose values are secret.
+static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"secret|token|passw|credential|authorization|cookie|signature|(^|[_-])(pass|pw|key)$|api.?key",
+    )
+});
+/// The first group of each leads up to a secret, which is the rest of the match.
+static LABELLED: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+    [
+        r#"(://[^\s/:@]*:)[^\s/]+@"#,
+        r#"((?:password|passwd|secret|token|api.?key|signature)\\?["']?\s*[=:]?\s*\\?["'])[^"'\\\s,][^"'\\]*"#,
+        r#"((?:password|passwd|secret|token|api.?key|signature)=)[^\s"'&$]+"#,
+        r"\b((?:bearer|basic) |[sr]k_(?:test|live)_|whsec_)[\w+/=.~-]{8,}",
+        r"\b(eyJ)[\w-]{8,}\.[\w-]+\.[\w-]+",
+    ]
+    .map(pattern)
+});
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(&format!("(?i){text}")).expect("a fixed pattern")
+}
+
+/// Longest first, so that no secret is left half hidden by one that it contains.
+pub struct Secrets(Vec<String>);
+
+impl Secrets {
+    pub fn of(plan: &Plan) -> Self {
+        let inherited = std::env::vars_os();
+        let mut named: Vec<(String, String)> = inherited
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+            .chain(plan.env.clone())
+            .collect();
+        let mut secrets = Self(Vec::new());
+        if let Sender::Request(request) = &plan.sender {
+            named.extend(
+                request.headers.iter().map(|(name, value)| (name.to_string(), value.clone())),
+            );
+            request.sign.iter().for_each(|(_, secret)| secrets.add(secret));
+        }
+        for service in &plan.services {
+            if let Kind::Postgres(it) | Kind::Redis(it) | Kind::Http(it) = &service.kind {
+                named.push((String::new(), it.url.to_string()));
+            }
+        }
+        for (name, value) in named {
+            let value = Values::default().fill(&value);
+            if SECRET_NAME.is_match(&name) {
+                secrets.add(&value);
+                secrets.add(value.rsplit(' ').next().unwrap_or_default());
+            }
+            if let Some(found) = LABELLED[0].captures(&value) {
+                let password = found[0][found[1].len()..].trim_end_matches('@');
+                secrets.add(password);
+                secrets.add(&percent_decode_str(password).decode_utf8_lossy());
+            }
+        }
+        secrets
+    }
+
+    pub fn add(&mut self, secret: &str) {
+        if secret.len() >= SHORTEST && !secret.contains("{{") {
+            self.0.push(secret.into());
+            self.0.sort_by_key(|secret| Reverse(secret.len()));
+        }
+    }
+
+    pub fn hide(&self, text: &str) -> String {
+        let mut text = credentials::redact(text).into_owned();
+        for secret in self.0.iter().filter(|secret| !HIDDEN.contains(*secret)) {
+            text = text.replace(secret, HIDDEN);
+        }
+        for (index, labelled) in LABELLED.iter().enumerate() {
+            let after = if index == 0 { "@" } else { "" };
+            text = labelled.replace_all(&text, format!("${{1}}{HIDDEN}{after}")).into_owned();
+        }
+        text
+    }
+}

@@ -1,0 +1,144 @@
+"""Handlers on psycopg's pool and redis-py. cases.toml has the verdict of each."""
+
+import os
+import sys
+import threading
+import time
+import uuid
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.request import Request, urlopen
+
+from psycopg_pool import ConnectionPool
+from redis import Redis
+
+pool = ConnectionPool(os.environ["DATABASE_URL"], min_size=2, open=True)
+cache = Redis.from_url(os.environ["REDIS_URL"])
+seen = set()
+
+
+def charge(order, key=None):
+    headers = {"Idempotency-Key": key} if key else {}
+    urlopen(Request(os.environ["PAYMENTS_URL"] + "/charges", order.encode(), headers)).close()
+
+
+def ship(db, order):
+    db.execute("INSERT INTO shipments VALUES (%s)", [order])
+
+
+def claim(db, order):
+    return db.execute("INSERT INTO inbox VALUES (%s) ON CONFLICT DO NOTHING", [order]).rowcount
+
+
+def is_shipped(db, order):
+    return db.execute("SELECT 1 FROM shipments WHERE order_id = %s", [order]).fetchone()
+
+
+def inbox(order):
+    with pool.connection() as db:
+        if claim(db, order):
+            ship(db, order)
+
+
+def in_memory(order):
+    if order not in seen:
+        seen.add(order)
+        with pool.connection() as db:
+            ship(db, order)
+
+
+def constant_key(order):
+    charge(order, "order.paid")
+
+
+def constant_claim(order):
+    with pool.connection() as db:
+        if claim(db, "order.paid"):
+            ship(db, order)
+
+
+def check_then_act(order):
+    with pool.connection() as db:
+        if not is_shipped(db, order):
+            ship(db, order)
+
+
+def unfenced_lock(order):
+    if not cache.set(f"lock:{order}", 1, nx=True, ex=60):
+        return 409
+    check_then_act(order)
+    cache.delete(f"lock:{order}")
+
+
+def polled_lock(order):
+    with cache.lock(f"lock:{order}", timeout=60, sleep=0.01):
+        inbox(order)
+
+
+def claim_first(order):
+    with pool.connection() as db:
+        is_mine = claim(db, order)
+    if is_mine:
+        with pool.connection() as db:
+            ship(db, order)
+
+
+def release_on_error(order, key=None):
+    try:
+        if cache.set(f"seen:{order}", 1, nx=True):
+            charge(order, key)
+    except Exception:
+        cache.delete(f"seen:{order}")
+        raise
+
+
+def release_on_error_keyed(order):
+    release_on_error(order, order)
+
+
+def try_lock(order):
+    with pool.connection() as db:
+        lock = db.execute("SELECT pg_try_advisory_xact_lock(hashtext(%s))", [order])
+        if lock.fetchone()[0] and claim(db, order):
+            ship(db, order)
+
+
+def answers_first(order):
+    threading.Thread(target=lambda: (time.sleep(0.02), inbox(order))).start()
+
+
+def email_in_transaction(order):
+    with pool.connection() as db:
+        if claim(db, order):
+            charge(order)
+
+
+def lease(order, fenced=True):
+    holder = uuid.uuid4().hex
+    with pool.connection() as db:
+        taken = db.execute(
+            "INSERT INTO jobs VALUES (%s, %s, now() + interval '2 minutes') ON CONFLICT (id)"
+            " DO UPDATE SET holder = excluded.holder, until = excluded.until"
+            " WHERE NOT jobs.done AND jobs.until < now()",
+            [order, holder],
+        ).rowcount
+    with pool.connection() as db:
+        if not taken:
+            return 200 if is_shipped(db, order) else 409
+        finish = "UPDATE jobs SET done = true WHERE id = %s AND holder = %s"
+        if not db.execute(finish, [order, holder]).rowcount and fenced:
+            return 409
+        ship(db, order)
+
+
+def unfenced_lease(order):
+    return lease(order, fenced=False)
+
+
+class Server(BaseHTTPRequestHandler):
+    def do_POST(self):
+        order = self.rfile.read(int(self.headers["Content-Length"])).decode()
+        self.send_response(globals()[self.path[1:]](order) or 200)
+        self.end_headers()
+
+
+ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1])), Server).serve_forever()
