@@ -113,7 +113,7 @@ fn the_manual_shows_what_is_printed() {
     checkout("/faulty", "/mended")
         .run(&["trial", "plan.toml", replay])
         .expect(0)
-        .says("as a repeat");
+        .says("(200, as a");
 }
 
 #[test]

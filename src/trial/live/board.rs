@@ -93,6 +93,8 @@ pub struct State {
     /// The shapes that idle replicas send, and those of an undisturbed delivery's steps.
     pub polls: HashSet<String>,
     pub steps: HashSet<String>,
+    /// When one of those polls was last seen. What a worker only does as it starts is among them.
+    pub polled: Option<Instant>,
     pub rehearsing: bool,
     /// The services that anything has been asked of.
     pub called: BTreeSet<usize>,

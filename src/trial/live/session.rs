@@ -93,6 +93,9 @@ impl Session {
         let is_poll =
             state.polls.contains(&call.shape) && !(has_key && (state.rehearsing || is_known_step));
         let is_background = is_poll || self.board.ignore.is_match(&call.text);
+        if matters && is_background {
+            state.polled = Some(Instant::now());
+        }
         if matters {
             self.transaction.get_or_insert(!is_background);
             state.called.insert(self.service);

@@ -11,7 +11,9 @@ import uvicorn
 
 async def outbox(db, order):
     async with db.transaction():
-        if await db.fetchval("INSERT INTO inbox VALUES ($1) ON CONFLICT DO NOTHING RETURNING 1", order):
+        if await db.fetchval(
+            "INSERT INTO inbox VALUES ($1) ON CONFLICT DO NOTHING RETURNING 1", order
+        ):
             await db.execute("INSERT INTO shipments VALUES ($1)", order)
             await db.execute("INSERT INTO outbox VALUES ($1)", order)
 
@@ -23,7 +25,9 @@ async def serializable(db, order):
 
 
 async def claim_for_ever(db, order):
-    if not await db.fetchval("INSERT INTO jobs VALUES ($1) ON CONFLICT DO NOTHING RETURNING 1", order):
+    if not await db.fetchval(
+        "INSERT INTO jobs VALUES ($1) ON CONFLICT DO NOTHING RETURNING 1", order
+    ):
         return 200 if await db.fetchval("SELECT done FROM jobs WHERE id = $1", order) else 409
     async with db.transaction():
         await db.execute("INSERT INTO shipments VALUES ($1)", order)

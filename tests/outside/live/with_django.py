@@ -45,5 +45,7 @@ def get_or_create_without_constraint(request):
     return HttpResponse()
 
 
-urlpatterns = [path(view.__name__, view) for view in (get_or_create, get_or_create_without_constraint)]
+urlpatterns = [
+    path(view.__name__, view) for view in (get_or_create, get_or_create_without_constraint)
+]
 execute_from_command_line(["manage", "runserver", "--noreload", sys.argv[1]])

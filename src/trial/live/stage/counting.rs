@@ -20,7 +20,8 @@ impl Rig<'_> {
         messages: &[Message],
     ) -> Result<Vec<Vec<Counted>>, TrialError> {
         let (time, lag) = (&self.plan.time, self.pace.lag);
-        let has_background = lag.is_some() || !self.troupe.setting.board.state().polls.is_empty();
+        let polled = self.troupe.setting.board.state().polled;
+        let has_background = lag.is_some() || polled.is_some_and(|at| at.elapsed() < TO_APPEAR);
         let may_lapse = (has_background || self.plan.drain.is_some())
             && (time.lease.is_some() || !time.advance.is_empty());
         let wait = if has_background {

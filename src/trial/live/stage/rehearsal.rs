@@ -21,7 +21,7 @@ const IDLING: Duration = Duration::from_millis(500);
 /// How long each step is held, in case the answer does not wait for it.
 const HOLD: Duration = Duration::from_millis(60);
 /// How long a first effect may take to appear.
-const TO_APPEAR: Duration = Duration::from_secs(6);
+const TO_APPEAR: Duration = Duration::from_secs(5);
 /// Schedules grow with the square of this.
 const MAX_STEPS: usize = 60;
 /// A pool may hand out a few dead connections before it has a live one.
@@ -107,12 +107,13 @@ impl Rig<'_> {
                 }
             } else if !self.wait_for_blocked()? {
                 let over = finished.is_some_and(|since| since.elapsed() > TO_APPEAR);
-                if is_whole(&self.await_effects(&[First], Duration::ZERO)?) || over {
+                let whole = is_whole(&self.await_effects(&[First], Duration::ZERO)?);
+                if whole || over {
                     // The drain's own calls are no background work.
                     self.troupe.setting.board.state().background_work &= self.plan.drain.is_none();
                     return Ok((
                         answers_after,
-                        finished.map(|since| since.elapsed() + self.pace.linger),
+                        finished.filter(|_| whole).map(|since| since.elapsed() + self.pace.linger),
                     ));
                 }
                 finished.get_or_insert_with(Instant::now);
@@ -140,7 +141,7 @@ impl Rig<'_> {
         }
         // What it set going must be over before a schedule begins.
         if is_first {
-            self.await_effects(&[First], if worker == A { TO_APPEAR } else { TO_APPEAR / 3 })?;
+            self.await_effects(&[First], if worker == A { TO_APPEAR } else { TO_APPEAR / 2 })?;
         } else if self.plan.drain.is_some()
             || self.pace.lag.is_some()
             || self.pace.answers_after.is_some()
