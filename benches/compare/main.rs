@@ -3,6 +3,7 @@
 mod awkward;
 mod baselines;
 mod corpus;
+mod live;
 mod load;
 mod process;
 mod report;
@@ -13,7 +14,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 
 use self::baselines::{Nginx, Postgres};
 use self::corpus::Corpus;
@@ -40,19 +41,21 @@ struct Args {
     bench: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
     Baselines,
     Scale,
     Servers,
     Trials,
+    Live,
+    Bursts,
     Awkward,
 }
 
 fn main() -> Outcome<()> {
     let Args { parts, records, grow_to, .. } = Args::parse();
     let corpus = Corpus::new();
-    for part in [Part::Baselines, Part::Scale, Part::Servers, Part::Trials, Part::Awkward] {
+    for &part in Part::value_variants() {
         let scratch = tempfile::tempdir()?;
         let subject = || Subject::holding(records, &corpus, scratch.path());
         match part {
@@ -61,6 +64,8 @@ fn main() -> Outcome<()> {
             Part::Scale => scale::measure(subject()?, grow_to)?,
             Part::Servers => on_postgres(&corpus, records / 10, scratch.path())?,
             Part::Trials => trials(scratch.path())?,
+            Part::Live => live::time()?,
+            Part::Bursts => live::beside_bursts()?,
             Part::Awkward => awkward::measure(records, scratch.path())?,
         }
     }

@@ -191,6 +191,48 @@ class Shop("#;
 }
 
 #[test]
+#[ignore = "needs python3"]
+fn a_real_service_a_sender_and_a_store_that_cannot_be_seen() {
+    // The commons is the real service: any path that it serves will do for an effect.
+    let (server, cli) = (Server::start(), Cli::new());
+    let handler = r#"
+import os, sqlite3, sys
+from http.server import *
+from urllib.request import urlopen
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        db = sqlite3.connect("seen.db", timeout=60)
+        try:
+            with db:
+                if db.execute("INSERT OR IGNORE INTO seen VALUES (?)", [self.path[1:]]).rowcount:
+                    assert b"cairn/" in urlopen(os.environ["LOG"] + "/log/key").read()
+        finally:
+            db.close()
+        self.send_response(204)
+        self.end_headers()
+sqlite3.connect("seen.db").execute("CREATE TABLE IF NOT EXISTS seen (k PRIMARY KEY)")
+ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+"#;
+    let plan = r#"
+worker = { run = "python3 handler.py {{port}}", env = { LOG = "{{log.url}}" } }
+services.log = "SERVER"
+message.command = """python3 -c 'import urllib.request as u; u.urlopen("http://127.0.0.1:{{port}}/{{number}}")'"""
+effects.look = { on = "log", request = "GET /log/*", promise = "at-least-once" }
+effects.row.command = """python3 -c 'import sqlite3; print(*sqlite3.connect("seen.db").execute("SELECT count(*) FROM seen WHERE k = ?", ["{{number}}"]).fetchone())'"""
+"#;
+    cli.write("handler.py", handler);
+    cli.write("plan.toml", plan.replace("SERVER", &server.url));
+    cli.run(&["trial", "plan.toml"]).expect(0).says("as-promised").says("seconds of silence");
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn a_trial_that_runs_out_of_time_passes_nothing() {
+    let cli = checkout("[message]", "[time]\nlimit = '1ms'\n[message]");
+    cli.run(&["trial", "plan.toml"]).expect(1).warns("raise time.limit").lacks("Verdict");
+}
+
+#[test]
 fn no_process_outlives_the_trial_however_it_ends() {
     for signal in ["INT", "KILL"] {
         // Only the worker's child writes to the file, for as long as it lives.

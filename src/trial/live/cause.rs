@@ -1,5 +1,6 @@
 //! Names the cause of a failure in the commons' own words, but only where its schedule shows one.
 
+use hyper::header::HeaderName;
 use itertools::Itertools;
 
 use super::call::Purpose;
@@ -7,7 +8,7 @@ use super::plan::{Counter, Plan, Sender};
 use super::template;
 use super::trace::{Event, What};
 use super::wire::http::Hit;
-use crate::trial::moves::{Message, Move, Pause};
+use crate::trial::moves::Message;
 use crate::trial::report::{Cause, Report, Scenario, Verdict};
 
 /// A failing schedule that has just been played.
@@ -44,7 +45,7 @@ impl Evidence<'_> {
             if let Counter::Requests { key_header: Some(header), .. } = &effect.counter
                 && hits.filter_map(|hit| hit.key.as_ref()).unique().count() > 1
             {
-                let header = header.as_str().split('-').map(capitalised).join("-");
+                let header = as_written(header);
                 return cause(
                     "unstable-key",
                     format!("the two requests carried different {header} values"),
@@ -83,7 +84,8 @@ impl Evidence<'_> {
                 "the work was done, but that was not on record when it was tried again",
             );
         }
-        if self.failure.moves.contains(&Move::Wait(Pause::Lease)) && !duplicates("race") {
+        let time_passed = self.trace.iter().any(|event| matches!(event.what, What::TimePassed));
+        if time_passed && !duplicates("race") {
             return cause(
                 "lease-expiry",
                 "what kept B out lapsed while A was stalled, and nothing stopped A when it woke",
@@ -152,7 +154,11 @@ impl Evidence<'_> {
     }
 }
 
-fn capitalised(word: &str) -> String {
-    let (first, rest) = word.split_at(word.len().min(1));
-    first.to_ascii_uppercase() + rest
+/// A header's name as people write it, such as `Idempotency-Key`.
+pub fn as_written(header: &HeaderName) -> String {
+    let capitalised = |word: &str| {
+        let (first, rest) = word.split_at(word.len().min(1));
+        first.to_ascii_uppercase() + rest
+    };
+    header.as_str().split('-').map(capitalised).join("-")
 }

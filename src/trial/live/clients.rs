@@ -111,25 +111,25 @@ impl<'a> Clients<'a> {
             .is_empty())
     }
 
-    /// Brings a key's expiry nearer. Says whether it had one.
+    /// Brings a key's expiry nearer. Returns how far off that was, if it had one.
     pub fn age(
         &mut self,
         service: usize,
         database: u32,
         key: &[u8],
         by: Duration,
-    ) -> Result<bool, String> {
-        let Some(redis) = self.redis.get_mut(&service) else { return Ok(false) };
+    ) -> Result<Option<Duration>, String> {
+        let Some(redis) = self.redis.get_mut(&service) else { return Ok(None) };
         redis.select(database)?;
-        let left = redis.ask(&[b"PTTL", key])?.and_then(|left| left.parse::<u128>().ok());
+        let left = redis.ask(&[b"PTTL", key])?.and_then(|left| left.parse().ok()).map(Duration::from_millis);
         if let Some(left) = left {
             redis.ask(&[
                 b"PEXPIRE",
                 key,
-                left.saturating_sub(by.as_millis()).to_string().as_bytes(),
+                left.saturating_sub(by).as_millis().to_string().as_bytes(),
             ])?;
         }
-        Ok(left.is_some())
+        Ok(left)
     }
 }
 

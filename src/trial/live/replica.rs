@@ -15,7 +15,7 @@ use url::Position;
 use super::board::{Answer, Board, Mode, ReplicaId};
 use super::plan::{Kind, Plan, Request, Service};
 use super::request;
-use super::template::{self, Values};
+use super::template::Values;
 use super::wire::http::{Door, Received, exchange};
 use super::wire::serve;
 use crate::trial::error::TrialError;
@@ -68,7 +68,7 @@ impl<'a> Replica<'a> {
             id: setting.board.open_lane(mode),
             setting: setting.clone(),
             address,
-            values: Values::default().with("port", address.port()),
+            values: Values::default(),
             server: None,
             command: None,
             proxies: JoinSet::new(),
@@ -147,7 +147,7 @@ impl<'a> Replica<'a> {
         values: &Values,
         output: Option<File>,
     ) -> Result<Group, TrialError> {
-        let (plan, values) = (&self.setting.plan, values.clone().and(&self.values));
+        let (plan, values) = (&self.setting.plan, self.own(values));
         let log = || self.log.try_clone().map_err(unable);
         let mut command = Group::command("/bin/sh");
         command.arg("-c").arg(values.fill(line)).current_dir(&plan.folder);
@@ -157,12 +157,18 @@ impl<'a> Replica<'a> {
         Group::start(command.stdout(output.map_or_else(log, Ok)?).stderr(log()?)).map_err(unable)
     }
 
-    /// Whether it accepts connections, if it was given a port to do that on.
-    pub fn is_ready(&self) -> bool {
-        let plan = &self.setting.plan;
-        let uses_port = |text: &String| template::placeholders(text).any(|name| name == "port");
-        !plan.run.iter().chain(plan.env.values()).any(uses_port)
-            || TcpStream::connect(self.address).is_ok()
+    /// Its port and its proxies, unless `given` has other addresses.
+    fn own(&self, given: &Values) -> Values {
+        self.values.clone().and(given).with("port", self.address.port())
+    }
+
+    pub fn is_listening(&self) -> bool {
+        TcpStream::connect(self.address).is_ok()
+    }
+
+    /// The addresses of its services.
+    pub fn services(&self) -> &Values {
+        &self.values
     }
 
     pub fn server_status(&mut self) -> Option<ExitStatus> {
@@ -183,7 +189,7 @@ impl<'a> Replica<'a> {
         values: &Values,
     ) -> Result<Option<String>, TrialError> {
         let (request, signature) =
-            request::build(template, &values.clone().and(&self.values), self.address)?;
+            request::build(template, &self.own(values), self.address)?;
         let (board, id, address, ack) =
             (self.setting.board.clone(), self.id, self.address, template.ack.clone());
         self.request = JoinSet::new();

@@ -24,7 +24,7 @@ static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
 static LABELLED: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     [
         r#"(://[^\s/:@]*:)[^\s/]+@"#,
-        r#"((?:password|passwd|secret|token|api.?key|signature)\\?["']?\s*[=:]?\s*\\?["'])[^"'\\\s,][^"'\\]*"#,
+        r#"((?:password|passwd|secret|token|api.?key|signature)(?:\\?["']?\s*[=:]\s*\\?["']|\s+'))[^"'\\]+"#,
         r#"((?:password|passwd|secret|token|api.?key|signature)=)[^\s"'&$]+"#,
         r"\b((?:bearer|basic) |[sr]k_(?:test|live)_|whsec_)[\w+/=.~-]{8,}",
         r"\b(eyJ)[\w-]{8,}\.[\w-]+\.[\w-]+",
@@ -60,7 +60,8 @@ impl Secrets {
         }
         for (name, value) in named {
             let value = Values::default().fill(&value);
-            if SECRET_NAME.is_match(&name) {
+            // Such a name may also hold a mere switch.
+            if SECRET_NAME.is_match(&name) && !["true", "false"].contains(&value.to_lowercase().as_str()) {
                 secrets.add(&value);
                 secrets.add(value.rsplit(' ').next().unwrap_or_default());
             }
@@ -90,5 +91,29 @@ impl Secrets {
             text = labelled.replace_all(&text, format!("${{1}}{HIDDEN}{after}")).into_owned();
         }
         text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_hidden_and_sql_about_them_is_not() {
+        let secrets = Secrets(vec!["correct horse".into()]);
+        for text in [
+            "SELECT login('correct horse')",
+            "UPDATE users SET password = 'correct'",
+            r#"SET reply {"access_token": "correct"}"#,
+            "GET /hook?api_key=correct&page=2",
+            "Authorization: Bearer correct-horse-battery",
+            "could not reach redis://:correct@cache:6379",
+        ] {
+            let shown = secrets.hide(text);
+            assert!(shown.contains(HIDDEN) && !shown.contains("correct"), "{shown}");
+        }
+        for plain in [r#"SELECT "token", "secret" FROM keys WHERE token = $1"#, "SELECT basic FROM plans"] {
+            assert_eq!(secrets.hide(plain), plain);
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::cause::Evidence;
+use super::cause::{Evidence, as_written};
 use super::notation::Schedule;
 use super::plan::Counter;
 use super::stage::Rig;
@@ -154,7 +154,7 @@ fn missing_headers(rig: &Rig, keyless: impl Iterator<Item = usize>) -> Vec<Strin
     let repeated = keyless.duplicates().map(|effect| &rig.plan.effects[effect]);
     let advice = repeated.map(|effect| match &effect.counter {
         Counter::Requests { key_header: Some(header), .. } => {
-            format!("The requests for {} carried no {header} header.", effect.name)
+            format!("The requests for {} carried no {} header.", effect.name, as_written(header))
         }
         _ => format!(
             "Nothing lets the service drop a repeat of {}. If it takes a key, send one and name \
@@ -198,6 +198,7 @@ fn add_caveats(report: &mut Report, rig: &Rig) {
         ));
     }
     let notes = [
+        (rig.outlived, "Not tried: a stall or a retry that outlasts a Redis expiry of over 5 minutes.".into()),
         (!sees_time, "Not tried: the program's own leases and timeouts, since the plan has no [time].".into()),
         (true, "Not tried: steps in stores that the plan does not name, such as files, SQLite or memory.".into()),
         (pace.steps.len() == 1, "The handler has one step, so both were also released at once. A race inside it was not explored.".into()),

@@ -24,5 +24,7 @@ pub enum What {
     /// The call on this line did not happen, or its reply was lost.
     Fault,
     Crash,
+    /// A lease was waited for, or an expiry or a stored time was moved.
+    TimePassed,
     Acknowledgement,
 }

@@ -49,6 +49,11 @@ impl<'a> Troupe<'a> {
         }
     }
 
+    /// How a command that is no worker reaches the services.
+    pub fn direct(&self) -> &Values {
+        self.helper.services()
+    }
+
     pub fn id(&self, worker: Worker) -> Option<ReplicaId> {
         self.workers[worker].as_ref().map(|replica| replica.id)
     }
@@ -105,7 +110,7 @@ impl<'a> Troupe<'a> {
 
     fn await_ready(&self, mut replica: Replica<'a>) -> Result<Replica<'a>, TrialError> {
         let started = Instant::now();
-        while self.setting.plan.run.is_some() && !replica.is_ready() {
+        while self.setting.plan.run.is_some() && !replica.is_listening() {
             let why = match replica.server_status() {
                 Some(status) => format!(
                     "worker.run {} before it listened. It runs in the plan's folder, with \

@@ -134,6 +134,26 @@ def unfenced_lease(order):
     return lease(order, fenced=False)
 
 
+def renewed_lease(order):
+    """Its lease is kept by the program's own clock, and renewed by a heartbeat."""
+    now = time.time()
+    held = cache.set(f"lease:{order}", now, nx=True, get=True)
+    if held and float(held) > now - 0.5:
+        return 409
+    finished = threading.Event()
+
+    def beat():
+        while not finished.wait(0.05):
+            cache.set(f"lease:{order}", time.time(), xx=True)
+
+    threading.Thread(target=beat).start()
+    try:
+        if not cache.exists(f"credit:{order}"):
+            cache.incr(f"credit:{order}")
+    finally:
+        finished.set()
+
+
 class Server(BaseHTTPRequestHandler):
     def do_POST(self):
         order = self.rfile.read(int(self.headers["Content-Length"])).decode()

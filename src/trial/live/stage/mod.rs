@@ -53,6 +53,8 @@ pub struct Rig<'a> {
     /// Whether silence ever decided that a worker was blocked, and whether one was given up on.
     pub used_silence: bool,
     pub gave_up: bool,
+    /// Whether a Redis key's expiry was ever still to come after time had passed.
+    pub outlived: bool,
     clients: Clients<'a>,
     attempts: [Option<Attempt>; 2],
     deliveries: usize,
@@ -79,6 +81,7 @@ impl<'a> Rig<'a> {
             trace: Vec::new(),
             used_silence: false,
             gave_up: false,
+            outlived: false,
             attempts: [None, None],
             deliveries: 0,
             passes: 0,
@@ -142,8 +145,11 @@ impl<'a> Rig<'a> {
                 (mode, Some(message), None, false);
             lane.prod();
         });
+        // What a mere sender does is no step of the worker's.
+        let as_sender = values.clone().and(self.troupe.direct());
         let replica = self.troupe.ready(worker)?;
         match &self.plan.sender {
+            Sender::Command(command) if self.plan.run.is_some() => replica.start_command(command, &as_sender, None)?,
             Sender::Command(command) => replica.start_command(command, &values, None)?,
             Sender::Request(request) => {
                 replica.send(request, &values)?.iter().for_each(|it| self.secrets.add(it))

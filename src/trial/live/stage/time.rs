@@ -6,6 +6,7 @@ use super::Rig;
 use crate::record::Span;
 use crate::trial::error::TrialError;
 use crate::trial::live::clients::LOCKED;
+use crate::trial::live::trace::What;
 use crate::trial::moves::{Message, Worker};
 
 /// By how many seconds expiries and `advance` move, the first, second and any later time.
@@ -30,9 +31,14 @@ impl Rig<'_> {
         }
         let written = self.troupe.setting.board.state().written.clone();
         for (service, database, key) in written {
-            let aged = self.clients.age(service, database, &key, Duration::from_secs(seconds));
-            leapt |= aged
-                .map_err(|why| TrialError::Environment(format!("could not expire a key: {why}")))?;
+            let by = Duration::from_secs(seconds);
+            let left = self.clients.age(service, database, &key, by);
+            let left = left.map_err(|why| TrialError::Environment(format!("could not expire a key: {why}")))?;
+            leapt |= left.is_some();
+            self.outlived |= left.is_some_and(|left| left > by);
+        }
+        if leapt || time.lease.is_some() {
+            self.record(Worker::B, self.transcript.steps.len(), What::TimePassed);
         }
         let words = match time.lease {
             _ if leapt => format!("{} later", Span::Seconds(seconds).in_words()),
