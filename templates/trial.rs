@@ -28,12 +28,12 @@ pub fn page(name: &str, report: &Report) -> Markup {
                 p.kind { "Cairn trial" }
                 h1 { (Text(name)) }
                 p class=(class) { (Text(&report.headline())) }
-                @for remark in report.remarks() { p { (Text(&remark)) } }
                 @if let Some(scenario) = report.shown_scenario() {
                     h2 { "The schedule" }
                     p { (scenario.caption()) }
                     (lanes(scenario))
                 }
+                @for remark in report.remarks() { p { (Text(&remark)) } }
                 @if !report.lessons.is_empty() {
                     h2 { "Lessons on this cause" }
                     ul { @for lesson in &report.lessons {

@@ -2,7 +2,7 @@
 
 use super::error::TrialError;
 use super::moves::Worker::{self, A, B};
-use super::moves::{Message, Move, Pause};
+use super::moves::{Fault, Message, Move, Pause};
 use super::stage::Stage;
 use super::transcript::Judged;
 
@@ -32,8 +32,11 @@ pub fn play(stage: &mut dyn Stage, moves: &[Move], excusable: bool) -> Result<Pl
     player.finish()?;
     let turns = std::mem::take(&mut player.turns);
     let messages = player.stage.transcript().messages();
+    // A worker that has survived an error is the first to be tried again, since it may remember.
+    let survived = |next: &Move| matches!(next, Move::Faulty(Fault::Refused | Fault::ReplyLost));
+    let first = if moves.iter().any(survived) { A } else { B };
     for &message in &messages {
-        player.redeliver(message)?;
+        player.redeliver(message, first)?;
     }
     let counts = stage.count(&messages)?;
     let judged = std::mem::take(stage.transcript()).judge(&counts, excusable);
@@ -90,13 +93,13 @@ impl Player<'_> {
         }
     }
 
-    fn redeliver(&mut self, message: Message) -> Result<(), TrialError> {
+    fn redeliver(&mut self, message: Message, first: Worker) -> Result<(), TrialError> {
         for retry in 0..REDELIVERIES {
             if self.stage.transcript().is_acknowledged(message) {
                 break;
             }
             self.stage.pass_time(Pause::Redelivery(retry))?;
-            self.stage.deliver(B, message)?;
+            self.stage.deliver(if retry == 0 { first } else { B }, message)?;
             self.finish()?;
         }
         Ok(())

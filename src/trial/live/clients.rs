@@ -121,7 +121,10 @@ impl<'a> Clients<'a> {
     ) -> Result<Option<Duration>, String> {
         let Some(redis) = self.redis.get_mut(&service) else { return Ok(None) };
         redis.select(database)?;
-        let left = redis.ask(&[b"PTTL", key])?.and_then(|left| left.parse().ok()).map(Duration::from_millis);
+        let left = redis
+            .ask(&[b"PTTL", key])?
+            .and_then(|left| left.parse().ok())
+            .map(Duration::from_millis);
         if let Some(left) = left {
             redis.ask(&[
                 b"PEXPIRE",

@@ -188,8 +188,7 @@ impl<'a> Replica<'a> {
         template: &Request,
         values: &Values,
     ) -> Result<Option<String>, TrialError> {
-        let (request, signature) =
-            request::build(template, &self.own(values), self.address)?;
+        let (request, signature) = request::build(template, &self.own(values), self.address)?;
         let (board, id, address, ack) =
             (self.setting.board.clone(), self.id, self.address, template.ack.clone());
         self.request = JoinSet::new();

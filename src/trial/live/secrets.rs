@@ -61,7 +61,9 @@ impl Secrets {
         for (name, value) in named {
             let value = Values::default().fill(&value);
             // Such a name may also hold a mere switch.
-            if SECRET_NAME.is_match(&name) && !["true", "false"].contains(&value.to_lowercase().as_str()) {
+            if SECRET_NAME.is_match(&name)
+                && !["true", "false"].contains(&value.to_lowercase().as_str())
+            {
                 secrets.add(&value);
                 secrets.add(value.rsplit(' ').next().unwrap_or_default());
             }
@@ -112,7 +114,9 @@ mod tests {
             let shown = secrets.hide(text);
             assert!(shown.contains(HIDDEN) && !shown.contains("correct"), "{shown}");
         }
-        for plain in [r#"SELECT "token", "secret" FROM keys WHERE token = $1"#, "SELECT basic FROM plans"] {
+        for plain in
+            [r#"SELECT "token", "secret" FROM keys WHERE token = $1"#, "SELECT basic FROM plans"]
+        {
             assert_eq!(secrets.hide(plain), plain);
         }
     }

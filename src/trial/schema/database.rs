@@ -60,7 +60,7 @@ pub enum Reset {
 
 #[derive(Clone)]
 pub enum Work {
-    Sql(Statement, Arguments),
+    Sql(Box<Statement>, Arguments),
     /// Writes this token to the ledger.
     Effect(String),
 }

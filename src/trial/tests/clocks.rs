@@ -28,7 +28,6 @@ fn sqlite_tells_the_trials_time() {
         ("(julianday('NOW'))", "(julianday('n' || 'ow') - at) * 86400 < 60"),
         ("(date() || ' ' || time())", "timediff('now', at) < '+0000-00-00 00:01'"),
     ] {
-        let default = default.replace("(date() || ' ' || time())", "(date() || ' ' || time())");
         let setup = format!(
             "CREATE TABLE marks (k text PRIMARY KEY, at DEFAULT {default});
              CREATE INDEX by_day ON marks (date(at))"

@@ -46,6 +46,12 @@ def in_memory(order):
             ship(db, order)
 
 
+def memory_before_inbox(order):
+    if order not in seen:
+        seen.add(order)
+        inbox(order)
+
+
 def constant_key(order):
     charge(order, "order.paid")
 
@@ -138,7 +144,7 @@ def renewed_lease(order):
     """Its lease is kept by the program's own clock, and renewed by a heartbeat."""
     now = time.time()
     held = cache.set(f"lease:{order}", now, nx=True, get=True)
-    if held and float(held) > now - 0.5:
+    if held and float(held) > now - 1.5:
         return 409
     finished = threading.Event()
 

@@ -78,15 +78,19 @@ fn check(file: File, folder: &Path, allow_remote: bool) -> Result<Plan, String> 
     let uses_port = |text: &String| template::placeholders(text).any(|name| name == "port");
     let listens = worker.run.as_ref().is_some_and(|run| env.values().chain([run]).any(uses_port));
     if !listens && message.request.is_some() {
-        return Err("worker.run: a message.request needs a worker that listens on {{port}}, as in \
+        return Err(
+            "worker.run: a message.request needs a worker that listens on {{port}}, as in \
                     run = \"uvicorn shop:app --port {{port}}\". Put it there or in worker.env"
-            .into());
+                .into(),
+        );
     }
     if !listens && worker.run.is_some() {
-        return Err("worker.run: it must listen on {{port}}, for Cairn cannot choose which of two \
+        return Err(
+            "worker.run: it must listen on {{port}}, for Cairn cannot choose which of two \
                     consumers takes a message from a queue. For a consumer, leave run out, and \
                     have message.command handle one message"
-            .into());
+                .into(),
+        );
     }
     if effects.is_empty() {
         return Err("there is nothing to count: add an [effects.NAME] table".into());

@@ -21,7 +21,10 @@ impl Rig<'_> {
     ) -> Result<Vec<Vec<Counted>>, TrialError> {
         let (time, lag) = (&self.plan.time, self.pace.lag);
         let polled = self.troupe.setting.board.state().polled;
-        let has_background = lag.is_some() || polled.is_some_and(|at| at.elapsed() < TO_APPEAR);
+        // A poller may yet make up for a missing effect, but not for a missing acknowledgement.
+        let acknowledged = messages.iter().all(|&message| self.transcript.is_acknowledged(message));
+        let has_background =
+            lag.is_some() || acknowledged && polled.is_some_and(|at| at.elapsed() < TO_APPEAR);
         let may_lapse = (has_background || self.plan.drain.is_some())
             && (time.lease.is_some() || !time.advance.is_empty());
         let wait = if has_background {

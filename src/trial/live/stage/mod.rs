@@ -1,6 +1,8 @@
 //! The stage of a live trial: two copies of a program, whose calls are released one at a time.
 
+mod attempt;
 mod counting;
+mod recording;
 mod rehearsal;
 mod stepping;
 mod time;
@@ -8,6 +10,7 @@ mod time;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use self::attempt::Attempt;
 use super::board::{Lane, Mode};
 use super::clients::Clients;
 use super::plan::{Action, Plan, Sender};
@@ -20,8 +23,6 @@ use crate::trial::moves::{Fault, Message, Pause, Worker};
 use crate::trial::random::secret;
 use crate::trial::stage::Stage;
 use crate::trial::transcript::{Counted, Transcript};
-
-use self::stepping::Attempt;
 
 /// How often to look at the workers. Only what is seen decides anything, but for [`Pace::silence`].
 const GLANCE: Duration = Duration::from_millis(1);
@@ -149,7 +150,9 @@ impl<'a> Rig<'a> {
         let as_sender = values.clone().and(self.troupe.direct());
         let replica = self.troupe.ready(worker)?;
         match &self.plan.sender {
-            Sender::Command(command) if self.plan.run.is_some() => replica.start_command(command, &as_sender, None)?,
+            Sender::Command(command) if self.plan.run.is_some() => {
+                replica.start_command(command, &as_sender, None)?
+            }
             Sender::Command(command) => replica.start_command(command, &values, None)?,
             Sender::Request(request) => {
                 replica.send(request, &values)?.iter().for_each(|it| self.secrets.add(it))

@@ -4,79 +4,18 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
+use super::attempt::{Attempt, Flight, State};
 use super::{GLANCE, Rig};
-use crate::record::visible::visible;
 use crate::trial::error::TrialError;
-use crate::trial::live::board::{Answer, Backend, CallId, Held};
-use crate::trial::live::call::{Call, Outcome, Purpose};
-use crate::trial::live::trace::What;
+use crate::trial::live::board::{Answer, Held};
+use crate::trial::live::call::Purpose;
 use crate::trial::live::troupe::exits;
-use crate::trial::moves::{Fault, Message, Worker};
+use crate::trial::moves::{Fault, Worker};
 
 /// Lines of one schedule. A worker that polls adds none.
 const MAX_LINES: usize = 1_000;
-/// Characters of one call. An ORM's list of columns can be far longer.
-const MAX_SHOWN: usize = 500;
 /// How long a command that may wait, such as `BLPOP`, gets to reply before it is taken to.
 const PROMPT: Duration = Duration::from_millis(100);
-
-/// One delivery to one worker.
-pub struct Attempt {
-    message: Message,
-    pub number: usize,
-    state: State,
-    pub answered: bool,
-    flight: Option<Flight>,
-    /// The shapes of its steps so far.
-    pub taken: Vec<String>,
-    /// Its steps since anything else happened.
-    recent: Vec<(String, Outcome)>,
-    /// Its last reply never reached it, and it is about to be killed.
-    doomed: bool,
-    /// Since when, and for how many rounds, it has waited with nobody left to free it.
-    abandoned: Option<(Instant, usize)>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
-    Ready,
-    /// Its next call only asks again what it has just asked.
-    Polling,
-    Blocked,
-    Silent,
-    Done,
-}
-
-/// A call that has been released, and has no outcome yet.
-struct Flight {
-    id: CallId,
-    service: usize,
-    backend: Option<Backend>,
-    call: Call,
-    fault: Option<Fault>,
-    shown_as_blocked: bool,
-}
-
-impl Attempt {
-    pub fn new(message: Message, number: usize) -> Self {
-        let (answered, flight, taken, recent, doomed, abandoned) = Default::default();
-        Self {
-            message,
-            number,
-            state: State::Silent,
-            answered,
-            flight,
-            taken,
-            recent,
-            doomed,
-            abandoned,
-        }
-    }
-
-    pub fn is_ready(&self) -> bool {
-        self.state == State::Ready
-    }
-}
 
 impl Rig<'_> {
     pub(super) fn release(
@@ -235,68 +174,6 @@ impl Rig<'_> {
         self.troupe.setting.board.state().dropped.extend(ended);
     }
 
-    /// Writes down a released call's outcome.
-    fn land(&mut self, worker: Worker, outcome: Outcome) {
-        let Some(attempt) = &mut self.attempts[worker] else { return };
-        let Some(Flight { id, service, call, fault, shown_as_blocked, .. }) = attempt.flight.take()
-        else {
-            return;
-        };
-        let asked = (call.shape.clone(), outcome.clone());
-        let usual = self.pace.steps.iter().filter(|shape| **shape == call.shape).count().max(1);
-        let again = attempt.recent.iter().filter(|earlier| **earlier == asked).count();
-        attempt.recent.push(asked);
-        attempt.taken.push(call.shape.clone());
-        attempt.doomed = fault == Some(Fault::Unheard);
-        if fault.is_some() {
-            attempt.recent.clear();
-        } else if again >= usual && attempt.abandoned.is_some() && !shown_as_blocked {
-            // It polls, and has been shown to.
-            return;
-        }
-
-        let trouble = match fault {
-            Some(Fault::Refused) if outcome.is_some() => Some("does not happen"),
-            Some(Fault::Refused) => Some("does not happen: the connection drops"),
-            Some(Fault::ReplyLost) => Some("happens, but the reply is lost"),
-            Some(Fault::Unheard) | None => None,
-        };
-        let unblocked = shown_as_blocked.then_some("unblocked");
-        let note = [unblocked, outcome.as_deref(), trouble].into_iter().flatten().join(": ");
-        let shown = (!shown_as_blocked).then(|| self.shown(service, &call));
-        let line = self.transcript.show(
-            worker,
-            shown.as_deref(),
-            Some(note.as_str()).filter(|it| !it.is_empty()),
-        );
-        if fault != Some(Fault::Refused) {
-            self.record(
-                worker,
-                line,
-                What::Call { id, service, purpose: call.purpose, shape: call.shape, outcome },
-            );
-        }
-        if trouble.is_some() {
-            self.record(worker, line, What::Fault);
-        }
-    }
-
-    fn hear(&mut self, worker: Worker, Answer { acknowledged, words, body }: Answer) {
-        let Some(attempt) = &mut self.attempts[worker] else { return };
-        attempt.answered = true;
-        let message = attempt.message;
-        if acknowledged {
-            self.transcript.acknowledge(worker, message, &format!("{words}: acknowledged"));
-            self.transcript.keep_answer(message, body);
-            self.record(worker, self.transcript.steps.len() - 1, What::Acknowledgement);
-        } else {
-            self.transcript.refuse(worker, message, &words);
-        }
-        if self.pace.answers_after.is_none() {
-            self.let_go(worker);
-        }
-    }
-
     /// Nobody can step. Gives a worker that has not finished another chance, while time passes.
     pub(super) fn wait_on_unfinished(&mut self) -> Result<bool, TrialError> {
         let mut waiting = false;
@@ -340,21 +217,5 @@ impl Rig<'_> {
             }
         }
         Ok(waiting)
-    }
-
-    /// A call as the report quotes it: on one line, with no secret and no random key.
-    fn shown(&self, service: usize, call: &Call) -> String {
-        let mut text = self.secrets.hide(&call.text);
-        for (message, key) in &self.troupe.setting.board.state().keys {
-            text = key.unfill(&text, if *message == Message::First { "" } else { "next " });
-        }
-        let text = visible(&text.split_whitespace().join(" ")).chars().collect_vec();
-        let text = match text.len().checked_sub(MAX_SHOWN) {
-            Some(over) => {
-                [&text[..MAX_SHOWN / 3], &[' ', '…', ' '], &text[MAX_SHOWN / 3 + over..]].concat()
-            }
-            None => text,
-        };
-        format!("{}: {}", self.plan.services[service].name, String::from_iter(text))
     }
 }

@@ -33,7 +33,8 @@ impl Rig<'_> {
         for (service, database, key) in written {
             let by = Duration::from_secs(seconds);
             let left = self.clients.age(service, database, &key, by);
-            let left = left.map_err(|why| TrialError::Environment(format!("could not expire a key: {why}")))?;
+            let left = left
+                .map_err(|why| TrialError::Environment(format!("could not expire a key: {why}")))?;
             leapt |= left.is_some();
             self.outlived |= left.is_some_and(|left| left > by);
         }

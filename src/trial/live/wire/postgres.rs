@@ -21,7 +21,7 @@ static HOUSEKEEPING: LazyLock<Regex> = LazyLock::new(|| {
         r"(?x) ^$
         | ^(begin|start|set|reset|show|savepoint|release|deallocate|discard|close|listen|unlisten|prepare\s+\w+\s*[(a]|create)\b
         | ^rollback\s+(work\s+|transaction\s+)?to\b
-        | ^select\s+(1(\s*\+\s*1)?(\s+as\s+\w+)?|(pg_catalog\.)?(version|current_\w+|set_config|pg_advisory_unlock_all|pg_backend_pid)\s*\([^;]*\))\s*$
+        | ^select\s+(1(\s*\+\s*1)?(\s+as\s+\w+)?|(pg_catalog\.)?(version|current_\w+|set_config|pg_advisory_unlock_all|pg_backend_pid)\s*\([^()]*\)(\s+as\s+\w+)?)\s*$
         | ^(select|with)\b.*\bfrom\s+(pg_catalog\.|information_schema\.|pg_(type|class|namespace|attribute|range|enum)\b)",
     )
 });
@@ -46,6 +46,8 @@ pub struct Postgres {
     /// The first value of the last row, if it is short enough to be a yes, a no or a count.
     value: Option<String>,
     outcome: Outcome,
+    /// After an error the server answers nothing until the next `Sync`.
+    discarding: bool,
     in_transaction: bool,
     pid: Option<i32>,
 }
@@ -77,7 +79,9 @@ impl Protocol for Postgres {
             .collect();
         self.awaited = match last {
             b'Q' | b'S' => Awaited::Ready,
-            b'H' if !executed.is_empty() => Awaited::Completions(executed.len()),
+            b'H' if !executed.is_empty() && !self.discarding => {
+                Awaited::Completions(executed.len())
+            }
             _ => return Some((length, Request::Unanswered)),
         };
         (self.value, self.outcome) = (None, None);
@@ -145,13 +149,14 @@ impl Postgres {
     fn note(&mut self, tag: u8, body: &[u8]) {
         match tag {
             b'K' => self.pid = integer(body).map(u32::cast_signed),
-            b'Z' => self.in_transaction = body != b"I",
+            b'Z' => (self.in_transaction, self.discarding) = (body != b"I", false),
             b'D' => self.value = short_value(body),
             b'C' => {
                 self.outcome = completion(&text(body), self.value.take()).or(self.outcome.take())
             }
             b's' => self.outcome = Some(self.value.take().unwrap_or("1 row".into())),
             b'E' => {
+                self.discarding = true;
                 let code = body.split(|byte| *byte == 0).find_map(|field| field.strip_prefix(b"C"));
                 self.outcome = Some(error(&text(code.unwrap_or_default())));
             }
@@ -240,7 +245,7 @@ mod tests {
             ("ROLLBACK", Ending),
             ("SELECT 1 FROM seen WHERE k = $1 FOR UPDATE", Read),
             ("SELECT pg_catalog.pg_try_advisory_xact_lock($1)", Read),
-            ("settle_up()", Read),
+            ("SELECT set_config('a', $1, true), settle_up($2)", Read),
             ("WITH new AS (INSERT INTO seen VALUES ($1) RETURNING 1) SELECT * FROM new", Write),
         ] {
             assert_eq!(purpose(sql), expected, "{sql}");

@@ -66,7 +66,7 @@ impl<'a> Runner<'a> {
     fn set_up(&mut self) -> Result<(), TrialError> {
         let mut setup = Delivery::new(Message::First, 0, Phase::Handling, &self.design.setup);
         for statement in &self.design.setup {
-            let work = Work::Sql(statement.clone(), self.arguments(&mut setup, statement));
+            let work = Work::Sql(statement.clone().into(), self.arguments(&mut setup, statement));
             let why = match self.database.start(Worker::A, work).map_err(|e| statement.blame(e))? {
                 Progress::Done(Reply::Rows { .. }) => continue,
                 Progress::Done(Reply::UniqueViolation) => "it violates a unique constraint".into(),

@@ -32,7 +32,7 @@ impl<'a> Runner<'a> {
             stale.before(delivery.attempt, place, &mut sql, self.database)?;
         }
         let work = match statement.role {
-            Role::Plain | Role::Gate => Work::Sql(sql, arguments),
+            Role::Plain | Role::Gate => Work::Sql(sql.into(), arguments),
             Role::Effect(effect) => {
                 let happening = Happening {
                     message: delivery.counts_for(self.design),
