@@ -18,7 +18,10 @@ fn with_services(script: &str, cli: &Cli, variables: &[(&str, &str)]) -> Ran {
     }
     command.args(["sh", "-c", &format!("{tables} && {script}")]).arg(cairn.get_program());
     command.env("HANDLERS", format!("{ROOT}/tests/outside/live")).envs(variables.iter().copied());
-    run(command.current_dir(cli.folder())).lacks("hunter2")
+    let ran = run(command.current_dir(cli.folder())).lacks("hunter2");
+    // Shown if the test fails.
+    eprintln!("{}", ran.stderr);
+    ran
 }
 
 fn cases() -> toml::Table {
