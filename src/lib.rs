@@ -12,6 +12,7 @@ pub mod record;
 mod review;
 mod server;
 mod spelled;
+mod standing;
 mod store;
 #[path = "../templates/mod.rs"]
 mod templates;

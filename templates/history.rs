@@ -8,30 +8,40 @@ use similar::{ChangeTag, TextDiff};
 
 use super::layout::Site;
 use super::parts::{self, Text};
-use crate::commons::Brief;
+use crate::commons::{History, Linked, Version};
 use crate::record::Record;
 
 /// Past this, a diff is still correct, though no longer the shortest.
 const DIFF_TIME: Duration = Duration::from_millis(100);
 const CONTEXT_LINES: usize = 3;
 
-/// `revisions` are newest first.
-pub fn page(site: &Site, record: &Record, revisions: &[Brief]) -> Markup {
+pub fn page(site: &Site, record: &Record, History { current, versions }: &History) -> Markup {
     let main = html! {
         p.kind { "History" }
         h1 { (Text(record.title())) }
-        p { "The versions that its publisher signed, newest first. Each keeps its own name and page." }
-        ol.briefs reversed {
-            @for (position, revision) in revisions.iter().enumerate() {
+        h2 { "Current" }
+        @match current.len() {
+            0 => p { "No version is." },
+            1 => {},
+            _ => p.notice.warn { "Its versions have forked. One that supersedes all of these would join them." },
+        }
+        ul.briefs { @for version in current { li { (parts::brief(site, version)) } } }
+        h2 { "Every version" }
+        p { "The versions that its author signed, newest first. Each keeps its own name and page." }
+        ul.briefs {
+            @for Version { linked, revises } in &versions.items {
                 li {
-                    (parts::brief(site, revision)) " "
-                    @if let Some(older) = revisions.get(position + 1) {
-                        a href={ "/r/" (revision.name) "/diff/" (older.name) } {
-                            "What changed since " (older.name.short())
+                    (parts::linked(site, linked))
+                    @if let Linked::Here(version) = linked {
+                        @for older in revises {
+                            " " a href={ "/r/" (version.name) "/diff/" (older) } { "What changed since " (older.short()) }
                         }
                     }
                 }
             }
+        }
+        @if let Some(cursor) = versions.next {
+            p { a rel="next" href={ "/r/" (record.name()) "/history?cursor=" (cursor) } { "Older versions" } }
         }
     };
     site.page(&format!("History of {}", record.title()), main)

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::layout::Site;
 use super::listing::{results, search_form};
 use super::parts;
-use crate::commons::{Brief, Found};
+use crate::wire::{Brief, Found};
 
 pub fn page(site: &Site, recent: &[Found]) -> Markup {
     let main = html! {

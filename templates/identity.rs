@@ -5,31 +5,42 @@ use maud::{Markup, html};
 use super::layout::{Site, url};
 use super::listing::{next_page, results};
 use super::parts::{self, Text};
-use crate::commons::{Card, Portrait, Results};
+use crate::commons::{Parent, Portrait};
+use crate::wire::{Results, Signer};
 
 /// A static copy has no list of what the key `signed`.
 pub fn page(site: &Site, portrait: &Portrait, signed: Option<&Results>) -> Markup {
-    let Portrait { card, profile, .. } = portrait;
-    let (name, key) = (card.name.as_deref().unwrap_or("Unnamed key"), card.key.to_string());
+    let Portrait { signer, profile, .. } = portrait;
+    let (name, key) = (signer.name.as_deref().unwrap_or("Unnamed key"), signer.key.to_string());
     let field = |name| profile.as_ref().and_then(|profile| profile.get(name));
     let main = html! {
         p.kind { "Identity" }
-        h1 { bdi { (Text(name)) } " " code { (card.key.fingerprint()) } (parts::marks(card)) }
-        (warnings(site, card))
+        h1 { bdi { (Text(name)) } " " code { (signer.key.fingerprint()) } (parts::marks(signer)) }
+        (warnings(site, signer))
         @if let Some(summary) = field("summary") { p.lead { (Text(summary)) } }
         dl.facts {
             dt { "Key" } dd { code { (key) } }
             @if let Some(address) = field("url") { dt { "Web page" } dd { (parts::web_link(address)) } }
-            @if let Some((parent, vouches)) = &portrait.parent {
-                dt { "Parent" }
+            @if let Some(seen) = signer.first_seen { dt { "First seen" } dd { time { (seen) } } }
+            @if let Some(named) = &portrait.parent { dt { "Parent" } dd { (parent(site, signer, named)) } }
+            @if !portrait.delegators.is_empty() {
+                dt { "Delegated to by" }
                 dd {
-                    (parts::signer(site, parent)) " "
-                    @if *vouches { span.badge.pass { "vouches for this key" } }
-                    @else { span.badge.warn { "only a claim" } }
+                    ul.plain {
+                        @for (by, until) in &portrait.delegators {
+                            li {
+                                (parts::signer(site, by))
+                                @if signer.first_seen.is_some() && signer.delegate_of != Some(by.key) { ", to no effect" }
+                                @else if let Some(until) = until { ", until " time { (until) } }
+                                @else { ", no longer" }
+                            }
+                        }
+                    }
                 }
             }
-            (cards(site, "Vouched for by", &portrait.vouchers))
-            (cards(site, "Vouches for", &portrait.members))
+            (keys(site, "Delegates", &portrait.delegates))
+            (keys(site, "Vouched for by", &portrait.vouchers))
+            (keys(site, "Vouches for", &portrait.members))
             @if let Some(profile) = profile {
                 dt { "Profile" }
                 dd { a href=(parts::record_url(site, profile.name())) { code { (profile.name()) } } }
@@ -43,34 +54,64 @@ pub fn page(site: &Site, portrait: &Portrait, signed: Option<&Results>) -> Marku
             (next_page(&format!("/id/{key}"), std::iter::empty(), signed))
         }
     };
-    site.page(&format!("{name} {}", card.key.fingerprint()), main)
+    site.page(&format!("{name} {}", signer.key.fingerprint()), main)
 }
 
-fn warnings(site: &Site, card: &Card) -> Markup {
+fn parent(site: &Site, child: &Signer, Parent { signer, is_first, vouches }: &Parent) -> Markup {
     html! {
-        @if let Some(revocation) = card.revoked {
+        (parts::signer(site, signer)) " "
+        @if child.delegate_of.is_some() { span.badge { "the author of this key's entries" } }
+        @else if *vouches { span.badge.pass[signer.trusted] { "vouches for this key" } }
+        @else { span.badge.warn { "only a claim" } }
+        @if !is_first { " " span.meta { "It is not in the first profile, so it cannot revoke this key." } }
+    }
+}
+
+fn warnings(site: &Site, signer: &Signer) -> Markup {
+    html! {
+        @if let Some(ban) = signer.banned {
             p.notice.fail {
-                "This key was " a href=(parts::record_url(site, revocation)) { "revoked" }
-                " and can sign nothing new. What it signed before stays here."
+                "A moderator has " a href=(parts::record_url(site, ban)) { "banned" }
+                " this key or its parent. All that it signed is void."
             }
         }
-        @if let Some(earlier) = card.resembles {
+        @if let Some(revocation) = signer.revoked {
+            p.notice.fail[!signer.retired] {
+                "This key was " a href=(parts::record_url(site, revocation)) { "revoked" } " and can sign nothing new. "
+                @if let Some(since) = signer.stolen_since {
+                    "Its parent says that it was stolen since " time { (since) } ", so what it signed from then on is void."
+                } @else if signer.compromised {
+                    "Someone else may have held it, and nobody has said since when."
+                } @else {
+                    @if signer.retired { "It was retired. " }
+                    "What it signed before stays here."
+                }
+            }
+        }
+        @if !signer.look_alikes.is_empty() {
             p.notice.warn {
-                "An earlier key, " a href={ (site.root) "/id/" (earlier) } { code { (earlier.fingerprint()) } }
-                ", has gone by a name that looks like this one. Compare the fingerprints."
+                "Other keys have names that look like this one. Compare the fingerprints: "
+                @for (place, other) in signer.look_alikes.iter().enumerate() {
+                    @if place > 0 { "; " }
+                    (parts::key_link(site, other.key)) ", first seen " time { (other.first_seen) }
+                }
+                "."
             }
         }
-        @if card.hosted {
+        @if let Some(other) = signer.borrowed_fingerprint {
+            p.notice.warn { "This key's name holds the fingerprint of another key, " (parts::key_link(site, other)) "." }
+        }
+        @if signer.hosted {
             p.notice { "A server has handled this key, so its operator could have signed with it." }
         }
     }
 }
 
-fn cards(site: &Site, label: &str, cards: &[Card]) -> Markup {
+fn keys(site: &Site, label: &str, keys: &[Signer]) -> Markup {
     html! {
-        @if !cards.is_empty() {
+        @if !keys.is_empty() {
             dt { (label) }
-            dd { ul.plain { @for card in cards { li { (parts::signer(site, card)) } } } }
+            dd { ul.plain { @for signer in keys { li { (parts::signer(site, signer)) } } } }
         }
     }
 }
@@ -84,7 +125,8 @@ fn actions(site: &Site, portrait: &Portrait, key: &str) -> Markup {
             @if let Some(profile) = &portrait.profile {
                 a.button href={ (site.form_url("/publish/profile?revise=")) (profile.name()) } { "Update profile" } " "
             }
-            a.button href=(about("/publish/revocation")) { "Revoke" }
+            a.button href=(about("/publish/revocation")) { "Revoke" } " "
+            a.button href=(about("/publish/ban")) { "Ban" }
         }
     }
 }

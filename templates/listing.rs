@@ -2,12 +2,15 @@
 
 use maud::{Markup, html};
 
+use super::badges;
 use super::layout::{Site, url};
 use super::parts::{self, Text};
-use crate::commons::{Counts, Facet, Found, Listing, Results};
+use crate::commons::{Counts, Facet, Listed, Listing};
 use crate::identity::Key;
+use crate::record::visible::shorten;
+use crate::wire::{About, Found, Results};
 
-pub fn page(site: &Site, listing: &Listing, found: &Results) -> Markup {
+pub fn page(site: &Site, listing: &Listing, found: &Listed) -> Markup {
     let query = listing.get("q");
     let title = query.map_or("Lessons".into(), |query| format!("Search for {query}"));
     let filters = || listing.parameters().filter(|(name, _)| *name != "q");
@@ -31,7 +34,7 @@ pub fn page(site: &Site, listing: &Listing, found: &Results) -> Markup {
                 h2 { "More" }
                 ul {
                     @if listing.get("all").is_none() {
-                        li { a href=(narrowed(listing, "all", "yes")) { "Include superseded and retracted" } }
+                        li { a href=(narrowed(listing, "all", "yes")) { "Include superseded, retracted and void" } }
                     }
                     li { a href=(url("/feed.atom", listing.parameters())) { "Follow as an Atom feed" } }
                 }
@@ -58,18 +61,36 @@ pub(super) fn results(site: &Site, results: &[Found], level: u8) -> Markup {
             article.result {
                 @let title = parts::title_link(site, &found.brief);
                 @if level == 2 { h2 { (title) } } @else { h3 { (title) } }
+                @if let Some(about) = &found.about { p { (subject(site, about)) } }
                 p {
                     @for (text, matched) in &found.snippet.0 {
                         @if *matched { mark { (Text(text)) } } @else { (Text(text)) }
                     }
                 }
                 p {
-                    @if let Some(outcome) = found.review { (parts::outcome_badge("review: ", outcome)) " " }
-                    @for verdict in &found.trials { (super::record::verdict::badge(verdict, false)) " " }
-                    (parts::byline(site, &found.brief))
+                    (badges::of(&found.brief))
+                    @if let Some(own) = found.signed {
+                        span.meta {
+                            (Text(parts::kind_label(&found.brief.kind))) " · signed by this key at " time { (own.time) }
+                            (parts::standing(site, own.standing, own.void))
+                            @if found.brief.signers > 1 { " · first signed by " (parts::signer(site, &found.brief.backing.publisher)) }
+                        }
+                    } @else {
+                        (parts::byline(site, &found.brief))
+                    }
                 }
             }
         }
+    }
+}
+
+fn subject(site: &Site, About { name, key, title, says }: &About) -> Markup {
+    let title = html! { @if let Some(title) = title { bdi { (Text(&shorten(title, 140))) } " " } };
+    html! {
+        "About "
+        @if let Some(name) = name { a href=(parts::record_url(site, *name)) { (title) code { (name.short()) } } }
+        @if let Some(key) = key { a href=(parts::key_url(site, *key)) { (title) code { (key.fingerprint()) } } }
+        @if let Some(says) = says { ": " (Text(&shorten(says, 30))) }
     }
 }
 
@@ -85,7 +106,7 @@ pub(super) fn next_page<'a>(
     }
 }
 
-fn tally(found: &Results) -> Markup {
+fn tally(found: &Listed) -> Markup {
     html! {
         @if found.results.is_empty() {
             p.notice { "Nothing matches. Try fewer words, or remove a filter." }

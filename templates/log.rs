@@ -4,6 +4,7 @@ use maud::{Markup, html};
 
 use super::layout::Site;
 use super::parts::{self, Text};
+use crate::commons::Linked;
 use crate::log::{Checkpoint, LogKey};
 
 /// A mirror has no `checkpoint` until it has caught up.
@@ -38,7 +39,7 @@ pub fn page(site: &Site, key: &LogKey, checkpoint: Option<&Checkpoint>) -> Marku
         }
         dl.facts {
             dt { "Verifier key" } dd { code { (Text(&key.to_string())) } }
-            dt { "The same key, for vouches and takedowns" } dd { code { (key.key()) } }
+            dt { "The same key, for a statement's commons field" } dd { code { (key.key()) } }
             dt { "Files" }
             dd {
                 a href={ (site.root) "/log/checkpoint" } { "checkpoint" } ", "
@@ -46,9 +47,29 @@ pub fn page(site: &Site, key: &LogKey, checkpoint: Option<&Checkpoint>) -> Marku
                 ", in the " a href="https://c2sp.org/tlog-tiles" { "C2SP formats" }
             }
         }
+        h2 { "Moderation" }
+        p {
+            "Whatever a moderator does is an entry too. See "
+            @if site.is_live() {
+                a href="/records?kind=takedown" { "the takedowns" } " and " a href="/records?kind=ban&all=yes" { "the bans" }
+            } @else {
+                a href={ (site.root) "/log/moderation" } { "the takedowns and bans" }
+            }
+            "."
+        }
         h2 { "Audit it" }
         p { "This checks every hash and signature, and computes the root again from the entries:" }
         (parts::preformatted(&format!("cairn audit {}", site.base.as_deref().unwrap_or("ADDRESS-OF-THIS-SITE"))))
     };
     site.page("The log", main)
+}
+
+/// For a static copy, which has no listings.
+pub fn moderation(site: &Site, orders: &[Linked]) -> Markup {
+    let main = html! {
+        h1 { "Takedowns and bans" }
+        @if orders.is_empty() { p { "There are none." } }
+        ul.briefs { @for order in orders { li { (parts::linked(site, order)) } } }
+    };
+    site.page("Takedowns and bans", main)
 }

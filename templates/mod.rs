@@ -2,6 +2,7 @@
 //!
 //! What other people wrote reaches a page only through [`parts::Text`] and [`markdown::render`].
 
+mod badges;
 mod bare_links;
 pub mod form;
 pub mod history;

@@ -3,11 +3,13 @@
 use maud::{Markup, Render, html};
 
 use super::Site;
-use crate::commons::{Brief, Card, Linked, Standing};
+use crate::commons::Linked;
+use crate::identity::Key;
 use crate::log::Time;
 use crate::record::visible::{shorten, visible};
 use crate::record::{Kind, Name, is_web_address};
 use crate::review::Outcome;
+use crate::wire::{Brief, Signer, Standing, Void};
 
 /// Strangers can put hundreds of names and titles on one page, so lists cut them short.
 const NAME_SHOWN: usize = 48;
@@ -23,24 +25,51 @@ impl Render for Text<'_> {
 }
 
 /// A name never appears without its key's fingerprint.
-pub fn signer(site: &Site, card: &Card) -> Markup {
+pub fn signer(site: &Site, signer: &Signer) -> Markup {
     html! {
         span.signer {
-            a href={ (site.root) "/id/" (card.key) } {
-                @if let Some(name) = &card.name { bdi { (Text(&shorten(name, NAME_SHOWN))) } " " }
-                code { (card.key.fingerprint()) }
+            a href=(key_url(site, signer.key)) {
+                @if let Some(name) = &signer.name { bdi { (Text(&shorten(name, NAME_SHOWN))) } " " }
+                code { (signer.key.fingerprint()) }
             }
-            (marks(card))
+            (marks(signer))
         }
     }
 }
 
-/// What a reader should know before trusting a key.
-pub fn marks(card: &Card) -> Markup {
+/// Whose word it is, and through which delegate if through one. `author` may be the signer itself.
+pub fn signed_by(site: &Site, by: &Signer, author: Option<&Signer>) -> Markup {
     html! {
-        @if card.hosted { " " span.badge { "hosted key" } }
-        @if card.revoked.is_some() { " " span.badge.fail { "revoked key" } }
-        @if card.resembles.is_some() { " " span.badge.warn { "look-alike name" } }
+        @match (author.filter(|author| author.key != by.key), by.delegate_of) {
+            (Some(author), _) => { (signer(site, author)) " through " span.signer { (key_link(site, by.key)) (marks(by)) } }
+            (None, Some(author)) => { (signer(site, by)) " for " (key_link(site, author)) }
+            (None, None) => (signer(site, by)),
+        }
+    }
+}
+
+pub fn key_link(site: &Site, key: Key) -> Markup {
+    html! { a href=(key_url(site, key)) { code { (key.fingerprint()) } } }
+}
+
+pub fn key_url(site: &Site, key: Key) -> String {
+    format!("{}/id/{key}", site.root)
+}
+
+/// What a reader should know before trusting a key.
+pub fn marks(signer: &Signer) -> Markup {
+    html! {
+        @if signer.trusted && signer.delegate_of.is_none() { " " span.badge.pass { "trusted" } }
+        @if signer.hosted { " " span.badge { "hosted key" } }
+        @if signer.banned.is_some() { " " span.badge.fail { "banned key" } }
+        @if signer.stolen_since.is_some() { " " span.badge.fail { "stolen key" } }
+        @else if signer.compromised { " " span.badge.fail { "compromised key" } }
+        @else if signer.retired { " " span.badge { "retired key" } }
+        @else if signer.revoked.is_some() { " " span.badge.fail { "revoked key" } }
+        @if let Some(seen) = signer.first_seen.filter(|_| !signer.look_alikes.is_empty()) {
+            " " span.badge.warn { "look-alike name" } " " span.meta { "(first seen " (day(seen)) ")" }
+        }
+        @if signer.borrowed_fingerprint.is_some() { " " span.badge.warn { "another key's fingerprint" } }
     }
 }
 
@@ -62,29 +91,32 @@ pub fn title_link(site: &Site, brief: &Brief) -> Markup {
     }
 }
 
-/// A record's title, and under it who stands behind it.
+/// A record's title, and under it how it has fared and who stands behind it.
 pub fn brief(site: &Site, brief: &Brief) -> Markup {
-    html! { (title_link(site, brief)) " " (byline(site, brief)) }
+    html! { (title_link(site, brief)) " " (super::badges::of(brief)) (byline(site, brief)) }
 }
 
 pub fn byline(site: &Site, brief: &Brief) -> Markup {
+    let backing = &brief.backing;
     html! {
         span.meta {
             (Text(kind_label(&brief.kind))) " · " (day(brief.time))
-            " · first signed by " (signer(site, &brief.publisher))
-            @if brief.signers > 1 { " and " (count(brief.signers - 1, "co-signer", "co-signers")) }
-            (standing(site, brief.standing))
+            " · first signed by " (signed_by(site, &backing.publisher, backing.author.as_ref()))
+            @if backing.authors > 1 { " and " (count(backing.authors - 1, "co-signer", "co-signers")) }
+            (standing(site, backing.standing, backing.void))
         }
     }
 }
 
-pub fn standing(site: &Site, standing: Standing) -> Markup {
-    let (word, by) = match standing {
-        Standing::Current => return Markup::default(),
-        Standing::Superseded { by } => ("superseded", by),
-        Standing::Retracted { by } => ("retracted", by),
-    };
-    html! { " " a.badge.warn href=(record_url(site, by)) { (word) } }
+pub fn standing(site: &Site, standing: Standing, void: Option<Void>) -> Markup {
+    html! {
+        @if let Some(void) = void { " " a.badge.fail href=(record_url(site, void.by)) { "void" } }
+        @match standing {
+            Standing::Superseded { by } => { " " a.badge.warn href=(record_url(site, by)) { "superseded" } }
+            Standing::Retracted { by } => { " " a.badge.warn href=(record_url(site, by)) { "retracted" } }
+            Standing::Current | Standing::Unknown => {}
+        }
+    }
 }
 
 pub fn linked(site: &Site, linked: &Linked) -> Markup {
@@ -119,12 +151,6 @@ pub fn outcome_badge(prefix: &str, outcome: Outcome) -> Markup {
         Outcome::Fail => "badge fail",
     };
     html! { span class=(class) { (prefix) (outcome.in_words()) } }
-}
-
-/// The verdict of a trial or an attestation.
-pub fn verdict_badge(prefix: &str, verdict: &str) -> Markup {
-    let held = matches!(verdict, "once" | "confirmed");
-    html! { span.badge.pass[held].fail[!held] { (prefix) (Text(verdict)) } }
 }
 
 /// Text that keeps its line breaks. A parser drops a first one, unless `code` comes between.

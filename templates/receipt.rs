@@ -4,11 +4,18 @@ use maud::{Markup, html};
 
 use super::layout::Site;
 use super::parts;
-use crate::commons::{Card, Linked};
+use crate::commons::Linked;
 use crate::log::Entry;
 use crate::record::Kind;
+use crate::wire::Signer;
 
-pub fn page(site: &Site, entry: &Entry, signer: &Card, record: &Linked, replayed: bool) -> Markup {
+pub fn page(
+    site: &Site,
+    entry: &Entry,
+    signer: &Signer,
+    record: &Linked,
+    replayed: bool,
+) -> Markup {
     let title = if replayed { "Already published: nothing changed" } else { "Published" };
     let main = html! {
         p.kind { "Receipt for entry " (entry.index) }
@@ -20,7 +27,7 @@ pub fn page(site: &Site, entry: &Entry, signer: &Card, record: &Linked, replayed
         dl.facts {
             dt { "Record" } dd { (parts::linked(site, record)) }
             dt { "Name" } dd { code { (entry.name) } }
-            dt { "Signer" } dd { (parts::signer(site, signer)) br; code { (entry.signer) } }
+            dt { "Signer" } dd { (parts::signed_by(site, signer, None)) br; code { (entry.signer) } }
             dt { "Time" } dd { time { (entry.time) } }
         }
         p.actions {

@@ -15,6 +15,8 @@ pub mod identity;
 pub mod log;
 #[path = "../../src/record/mod.rs"]
 pub mod record;
+#[path = "../../src/review/mod.rs"]
+mod review;
 #[path = "../../src/spelled.rs"]
 mod spelled;
 #[path = "../../src/wire/mod.rs"]

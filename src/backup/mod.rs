@@ -8,7 +8,7 @@ mod stored;
 
 pub use self::export::export;
 pub use self::repair::repair;
-pub use self::restore::restore;
+pub use self::restore::{Setback, restore, setback};
 pub use self::stored::{as_signed, as_stored};
 use crate::client::Error;
 use crate::store::StoreError;

@@ -9,10 +9,11 @@ use crate::client::audit::{AuditError, Report, Source};
 use crate::durable::{self, if_present};
 use crate::identity::Key;
 use crate::log::LogKey;
+use crate::record::Name;
 use crate::store::folder::Folder;
 use crate::store::journal::postgres::{Pool, PostgresJournal};
 use crate::store::journal::{Appended, Journal};
-use crate::store::{AtPath, Store, StoreError};
+use crate::store::{AtPath, Store, StoreError, repair};
 use crate::wire::FeedItem;
 
 /// Inside the data folder, which may be a mount point or the only place that can be written.
@@ -35,6 +36,23 @@ pub fn restore(
         .and_then(|report| Ok(install(&staging, folder).map(|()| report).map_err(Error::from)?));
     let cleared = remove(&staging.path).map_err(Error::from);
     restored.and_then(|report| Ok(cleared.map(|()| report)?))
+}
+
+/// What restoring an export into a folder that has been served would undo.
+pub struct Setback {
+    /// How many entries the folder has seen.
+    pub served: u64,
+    /// Records in the export that were taken down since.
+    pub taken_down: Vec<Name>,
+}
+
+/// `None` if nothing is known to be lost. It is only advice, so what cannot be read is passed over.
+pub fn setback(source: &Source, folder: &Folder) -> Option<Setback> {
+    let _lock = folder.index().exists().then(|| folder.lock().ok())??;
+    let saved = folder.saved_checkpoint(&source.log_key).ok()??.size();
+    let indexed = repair::remembered(&folder.index()).ok().flatten().map_or(0, |it| it.size);
+    let taken_down = repair::taken_down_since(&folder.index(), source.size).unwrap_or_default();
+    Some(Setback { served: saved.max(indexed), taken_down }).filter(|it| it.served > source.size)
 }
 
 fn fill(

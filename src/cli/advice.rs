@@ -1,13 +1,12 @@
 //! What a receipt leaves unsaid. It is only advice, so a request that fails is passed over.
 
 use itertools::Itertools;
-use serde::Deserialize;
 
 use super::output;
 use crate::client::{Client, Receipt};
-use crate::commons::Standing;
 use crate::identity::Key;
 use crate::record::{Kind, Name, Record};
+use crate::wire::{Description, Standing};
 
 /// Advice on a record costs a request, so a large import gets none.
 const MOST_ADVISED: usize = 20;
@@ -28,19 +27,6 @@ pub fn give(sent: &[Sent], accepted: &[(usize, Receipt)], signer: Key, client: &
             lesson.mention_proposals(signer, &client);
         }
     }
-}
-
-/// The first page of a record's signers.
-#[derive(Deserialize)]
-struct Signers {
-    signers: Vec<Signer>,
-    next: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Signer {
-    key: Key,
-    standing: Standing,
 }
 
 /// Enough of a record to advise on it.
@@ -66,10 +52,10 @@ impl Sent {
     }
 
     fn mention_retraction(&self, signer: Key, client: &Client) {
-        let Ok(Signers { signers, .. }) = client.describe(self.name) else { return };
+        let Ok(Description { signers, .. }) = client.describe(self.name) else { return };
         if signers
             .iter()
-            .any(|it| it.key == signer && matches!(it.standing, Standing::Retracted { .. }))
+            .any(|it| it.signer.key == signer && matches!(it.standing, Standing::Retracted { .. }))
         {
             output::notice(format_args!(
                 "{}: you have retracted this, and it stays retracted. To stand by it again, \
@@ -80,9 +66,10 @@ impl Sent {
     }
 
     fn mention_proposals(&self, signer: Key, client: &Client) {
+        let author = author_of(signer, self.name, client);
         for earlier in &self.supersedes {
-            if let Ok(Signers { signers, next: None }) = client.describe(*earlier)
-                && signers.iter().all(|it| it.key != signer)
+            if let Ok(Description { signers, next: None, .. }) = client.describe(*earlier)
+                && signers.iter().all(|it| it.signer.delegate_of.unwrap_or(it.signer.key) != author)
             {
                 output::notice(format_args!(
                     "{}: you have not signed {}, so it stays current, and this is only a proposed \
@@ -95,12 +82,17 @@ impl Sent {
     }
 
     fn suggest_superseding(&self, together: &[Self], signer: Key, client: &Client) {
-        let signer = signer.to_string();
-        let alike = client.search([("q", &*self.title), ("kind", &self.kind), ("signer", &signer)]);
-        let earlier = alike.into_iter().flat_map(|page| page.results).filter(|found| {
-            found.title == self.title && together.iter().all(|sent| sent.name != found.name)
-        });
-        let earlier: Vec<Name> = earlier.map(|found| found.name).collect();
+        let author = author_of(signer, self.name, client);
+        let fleet = author.to_string();
+        let alike = client.list([("q", &*self.title), ("kind", &self.kind), ("fleet", &fleet)]);
+        let earlier =
+            alike.into_iter().flat_map(|page| page.results).map(|found| found.brief).filter(|it| {
+                let is_ours = it.backing.author().key == author || it.signers > 1;
+                is_ours
+                    && it.title == self.title
+                    && together.iter().all(|sent| sent.name != it.name)
+            });
+        let earlier: Vec<Name> = earlier.map(|brief| brief.name).collect();
         if !earlier.is_empty() {
             let all = earlier.iter().chain([&self.name]).map(Name::short).join(" --supersedes ");
             output::notice(format_args!(
@@ -110,4 +102,13 @@ impl Sent {
             ));
         }
     }
+}
+
+/// For whom the key signs, as a record that it has just signed shows.
+fn author_of(signer: Key, signed: Name, client: &Client) -> Key {
+    let signers = client.describe(signed).into_iter().flat_map(|said| said.signers);
+    signers
+        .filter(|it| it.signer.key == signer)
+        .find_map(|it| it.signer.delegate_of)
+        .unwrap_or(signer)
 }

@@ -18,7 +18,7 @@ pub struct Args {
     /// [default: --server]
     #[arg(value_name = "URL|PATH")]
     target: Option<String>,
-    /// Refuse a takedown by anyone else; may be repeated
+    /// Refuse a takedown or a ban by anyone else; may be repeated
     #[arg(long, value_name = "KEY")]
     moderator: Vec<Key>,
     #[command(flatten)]

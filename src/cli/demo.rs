@@ -19,15 +19,20 @@ use crate::wire::Envelope;
 
 static LIBRARY: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/examples/library");
 
-/// The library with a trial of each runnable schema, signed with a key kept in the data folder.
-/// These are the only schemas that a server ever runs.
-pub fn envelopes(data: &Path) -> Result<Vec<Envelope>, Failure> {
+/// The key that signs the library. It is made once, and kept in the data folder.
+pub fn librarian(data: &Path) -> Result<Identity, Failure> {
     let key_file = data.join("demo.key");
     match durable::create(&key_file, Identity::generate()?.to_pem().as_bytes()) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
         created => created?,
     }
-    let librarian = read_identity(&key_file)?;
+    read_identity(&key_file)
+}
+
+/// The library with a trial of each runnable schema. These are the only schemas that a server ever
+/// runs.
+pub fn envelopes(data: &Path) -> Result<Vec<Envelope>, Failure> {
+    let librarian = librarian(data)?;
     let profile = Draft::new(Kind::Profile)
         .with("name", "Starter library")
         .with("summary", "Signs the model-written lessons that come with Cairn, and their trials.")

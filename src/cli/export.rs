@@ -7,6 +7,7 @@ use super::{Failure, Options, audit, copy, output, restore};
 use crate::client::Error;
 use crate::client::audit::{Source, until_settled};
 use crate::commons::{Commons, Config, Policy};
+use crate::identity::Key;
 use crate::server::static_site;
 use crate::store::folder::Folder;
 use crate::{backup, durable};
@@ -24,6 +25,9 @@ pub struct Args {
     /// The folder to write a static site in, or to bring up to date
     #[arg(long, value_name = "DIR")]
     site: Option<PathBuf>,
+    /// A key whose fleet's word the site shows as trusted; may be repeated
+    #[arg(long, value_name = "KEY", value_delimiter = ',', requires = "site")]
+    trust: Vec<Key>,
     /// Read this data folder instead of --server, which also keeps idempotency keys
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
@@ -38,14 +42,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let Args { out, force, site, data, database, log_key_file, options } = args;
+    let Args { out, force, site, trust, data, database, log_key_file, options } = args;
     let folder = (data.is_some() || database.is_some()).then(|| {
         restore::folder(data.unwrap_or_else(|| "cairn-data".into()), database, log_key_file)
     });
     let client = options.client()?;
     let open = || folder.as_ref().map_or_else(|| copy::served(&client), stored);
     out.iter().try_for_each(|out| to_file(out, force, &open, &options))?;
-    site.iter().try_for_each(|site| to_site(site, &open, &options))
+    site.iter().try_for_each(|site| to_site(site, &trust, &open, &options))
 }
 
 type Open<'a> = &'a dyn Fn() -> Result<Source, Error>;
@@ -90,19 +94,20 @@ fn export_at(out: &Path) -> Result<Option<Source>, Failure> {
 }
 
 /// The pages are made from a verified copy, which holds still and is then thrown away.
-fn to_site(site: &Path, open: Open, options: &Options) -> Result<(), Failure> {
+fn to_site(site: &Path, trust: &[Key], open: Open, options: &Options) -> Result<(), Failure> {
     let scratch = tempfile::tempdir()?;
     let folder = Folder::at(scratch.path());
     let report = until_settled(open, |source| {
         let bar = output::progress("copying", source.size);
         backup::restore(source, &folder, &[], move |done| bar.inc(done))
     })?;
-    let config = Config { folder, policy: Policy::default(), rate: None, follows: None };
+    let policy = Policy { trust: trust.to_vec(), ..Policy::default() };
+    let config = Config { folder, policy, rate: None, follows: None };
     let commons = Commons::open(config, |_| Ok::<_, Failure>(report.log_key.clone()))?;
     let bar = output::progress("writing pages", report.entries);
     let written = static_site::write(&commons, site, |done| bar.inc(done));
     drop(bar);
-    commons.close();
+    commons.close()?;
     written.map_err(|error| Failure::refused(error).about(site.display()))?;
     audit::print("exported", &report, options)
 }

@@ -103,7 +103,7 @@ impl From<client::Error> for Failure {
 impl From<Problem> for Failure {
     fn from(problem: Problem) -> Self {
         match problem.code() {
-            Some(code @ (Code::NotAdmitted | Code::Revoked)) => {
+            Some(code @ (Code::NotAdmitted | Code::Revoked | Code::Expired | Code::Banned)) => {
                 Self::refused(format_args!("{problem} {}", code.remedy()))
             }
             _ => Self::refused(problem),

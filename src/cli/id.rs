@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use serde_json::json;
 
 use super::options::home;
-use super::{Failure, Options, output, statement};
+use super::{Failure, Options, delegate, output, statement};
 use crate::client::{Client, Home, Letter};
 use crate::durable;
 use crate::identity::{Identity, Key};
@@ -33,6 +33,8 @@ pub enum Args {
         #[command(flatten)]
         options: Options,
     },
+    /// Make and declare a short-lived key that signs for you, as for a CI job
+    Delegate(delegate::Args),
 }
 
 #[derive(clap::Args)]
@@ -56,6 +58,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         Args::New { profile, options } => new(profile, &options),
         Args::Show { options } => show(options.identity()?.key(), &options),
         Args::Update { profile, options } => update(profile, &options),
+        Args::Delegate(args) => delegate::run(args),
     }
 }
 
@@ -81,6 +84,12 @@ fn new(profile: Profile, options: &Options) -> Result<(), Failure> {
         _ => Failure::refused(error).about(path.display()),
     })?;
     Home::at(home()?).save_profile(identity.key(), &profile)?;
+    if profile.get("parent").is_none() {
+        output::notice(
+            "This key has no parent, and only a parent can undo what a thief signs. Before you first \
+             publish, name a key that you keep elsewhere: cairn id update --parent KEY",
+        );
+    }
     show(identity.key(), options)
 }
 
@@ -101,11 +110,22 @@ fn show(key: Key, options: &Options) -> Result<(), Failure> {
 fn update(changes: Profile, options: &Options) -> Result<(), Failure> {
     let (client, identity, home) = (options.client()?, options.identity()?, Home::at(home()?));
     let key = identity.key();
-    let standing = published(&client, key)?.map_or_else(|| home.profile(key), |it| Ok(Some(it)))?;
-    let base = standing.as_ref().map_or_else(|| Draft::new(Kind::Profile), Draft::from);
+    let standing = standing_profile(&client, &home, key)?;
+    let mut base = standing.as_ref().map_or_else(|| Draft::new(Kind::Profile), Draft::from);
+    for field in standing.iter().flat_map(Record::unknown_fields) {
+        let field_shown = output::inline(field);
+        output::notice(format_args!(
+            "{field_shown} is a later release's, so the new profile leaves it out"
+        ));
+        base = base.without(field);
+    }
     let profile = changes.over(base.without("supersedes"))?;
     statement::publish(profile.clone(), &client, options)?;
     Ok(home.save_profile(key, &profile)?)
+}
+
+pub fn standing_profile(client: &Client, home: &Home, key: Key) -> Result<Option<Record>, Failure> {
+    Ok(published(client, key)?.map_or_else(|| home.profile(key), |it| Ok(Some(it)))?)
 }
 
 /// The key's standing profile in this commons, which may have been changed from elsewhere.

@@ -14,8 +14,8 @@ use super::{Failure, Options, target};
 use crate::client::{self, Bundle, Client};
 use crate::record::Record;
 use crate::tools::{
-    Get, Hits, PublishDraft, Published, Reading, Refusal, Reputation, ReviewSchema, Reviewed,
-    RunPlan, RunTrial, Search, Subject, Toolbox, Tried, TriedLive,
+    Get, Hits, PublishDraft, Published, Reading, Refusal, ReviewSchema, Reviewed, RunPlan,
+    RunTrial, Search, Subject, Toolbox, Tried, TriedLive,
 };
 use crate::trial::live::Plan;
 use crate::wire::Envelope;
@@ -79,17 +79,17 @@ struct Door {
 
 impl Door {
     fn search(&self, search: Search) -> Result<Hits, Refusal> {
-        Ok(self.client.search_as(search.parameters())?)
+        Ok(self.client.list(search.parameters())?.into())
     }
 
     fn get(&self, get: Get) -> Result<Reading, Refusal> {
         let bundle = self.verify(&get.name)?;
         let signed = bundle.signed();
-        let reputation: Reputation = self.client.describe(signed.record().name())?;
-        if signed.entries().first().is_none_or(|first| first.signer != reputation.publisher.key) {
+        let said = self.client.describe(signed.record().name())?;
+        if signed.entries().first().is_none_or(|first| first.signer != said.backing.publisher.key) {
             return Err(Refusal::new("the commons names a publisher whose signature is not first"));
         }
-        Ok(get.answer(signed.record(), reputation)?.verified())
+        Ok(get.answer(signed.record(), said)?.verified())
     }
 
     fn review(&self, review: ReviewSchema) -> Result<Reviewed, Refusal> {

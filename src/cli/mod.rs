@@ -3,6 +3,7 @@
 mod advice;
 mod audit;
 mod copy;
+mod delegate;
 mod delivery;
 mod demo;
 mod export;
@@ -11,6 +12,7 @@ mod get;
 mod id;
 mod input;
 mod mcp;
+mod moderation;
 mod name;
 mod options;
 mod outbox;
@@ -19,6 +21,7 @@ mod publish;
 mod repair;
 mod restore;
 mod review;
+mod revoke;
 mod search;
 mod serve;
 mod statement;
@@ -41,7 +44,7 @@ use self::options::Options;
 enum Command {
     /// Run a commons
     Serve(Box<serve::Args>),
-    /// Make, show or update your identity
+    /// Make, show or update your identity, or delegate to a short-lived key
     #[command(subcommand)]
     Id(id::Args),
     /// Print the name that a file would have, offline
@@ -65,9 +68,11 @@ enum Command {
     /// Say that a key belongs to your fleet
     Vouch(statement::Vouch),
     /// Stop a key from signing anything new, for good
-    Revoke(statement::Revoke),
-    /// As a moderator, erase a record everywhere, for good
-    Takedown(statement::Takedown),
+    Revoke(revoke::Args),
+    /// As a moderator, erase records everywhere, for good
+    Takedown(moderation::Takedown),
+    /// As a moderator, make all that a key has signed void, and stop it signing
+    Ban(moderation::Ban),
     /// List, send again or drop what has not been published
     Outbox(outbox::Args),
     /// Check every entry of a commons
@@ -98,8 +103,9 @@ pub fn main() -> ExitCode {
         Command::Attest(args) => statement::attest(args),
         Command::Retract(args) => statement::retract(args),
         Command::Vouch(args) => statement::vouch(args),
-        Command::Revoke(args) => statement::revoke(args),
-        Command::Takedown(args) => statement::takedown(args),
+        Command::Revoke(args) => revoke::run(args),
+        Command::Takedown(args) => moderation::takedown(args),
+        Command::Ban(args) => moderation::ban(args),
         Command::Outbox(args) => outbox::run(args),
         Command::Audit(args) => audit::run(args),
         Command::Export(args) => export::run(args),

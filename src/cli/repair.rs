@@ -38,7 +38,7 @@ pub fn run(Args { from, data, database, options }: Args) -> Result<(), Failure> 
         return output::json(&serde_json::json!({ "mended": mended }));
     }
     if mended.is_empty() {
-        return output::line("every line is whole, and nothing was changed");
+        return output::line("the journal is whole, and no line needed mending");
     }
     let more = (mended.len() > INDEXES_SHOWN).then(|| "…".to_owned());
     let indexes = mended.iter().take(INDEXES_SHOWN).map(u64::to_string).chain(more).join(", ");

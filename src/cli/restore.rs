@@ -20,7 +20,7 @@ pub struct Args {
     /// Where the server will find the log's private key [default: log.key in the data folder]
     #[arg(long, env = "CAIRN_LOG_KEY_FILE", value_name = "FILE")]
     log_key_file: Option<PathBuf>,
-    /// Refuse a takedown by anyone else; may be repeated
+    /// Refuse a takedown or a ban by anyone else; may be repeated
     #[arg(long, value_name = "KEY")]
     moderator: Vec<Key>,
     #[command(flatten)]
@@ -35,21 +35,20 @@ pub fn run(args: Args) -> Result<(), Failure> {
     if !writable || options.log_key.is_some() {
         options.check_log_key(&source.log_key)?;
     }
-    let lost = folder
-        .saved_checkpoint(&source.log_key)
-        .ok()
-        .flatten()
-        .filter(|it| it.size() > source.size);
-    if let Some(signed) = lost {
-        output::notice(format_args!(
-            "this folder has served {} entries, and the export has only {}. The rest are lost \
-             unless a mirror or a newer export has them",
-            signed.size(),
-            source.size
-        ));
-    }
+    let (setback, size) = (backup::setback(&source, &folder), source.size);
     let bar = output::progress("restoring", source.size);
     let report = backup::restore(source, &folder, &moderator, move |done| bar.inc(done))?;
+    if let Some(backup::Setback { served, taken_down }) = setback {
+        output::notice(format_args!(
+            "this folder had served {served} entries, and the export has only {size}. The rest are \
+             lost, and so are any takedowns, revocations and retractions among them"
+        ));
+        for name in taken_down {
+            output::notice(format_args!(
+                "{name} was taken down, and is back: take it down again before you open"
+            ));
+        }
+    }
     if !writable {
         let key_file = folder.key_file();
         let wanted = format!("the log's private key is in {}", key_file.display());

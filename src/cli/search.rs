@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Failure, Options, output};
-use crate::client::Found;
+use crate::wire::{Brief, Found};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,16 +27,16 @@ pub struct Args {
     /// Only schemas with this gate
     #[arg(long)]
     gate: Option<String>,
-    /// Only schemas with a trial that had this verdict
+    /// Only schemas with a trial that had this verdict. For once, none that counts may be worse
     #[arg(long, value_name = "VERDICT")]
     trial: Option<String>,
     /// Only what this key stands by
     #[arg(long, value_name = "KEY")]
     signer: Option<String>,
-    /// Only what this key, or one that it vouches for, stands by
+    /// Only what this key, those it vouches for, or their delegates stand by
     #[arg(long, value_name = "KEY")]
     fleet: Option<String>,
-    /// Include what was superseded or retracted
+    /// Include what was superseded, retracted or void
     #[arg(long)]
     all: bool,
     /// How many results, up to 100 [default: 20]
@@ -69,10 +69,10 @@ pub fn run(args: Args) -> Result<(), Failure> {
         ("cursor", args.cursor.as_slice()),
     ];
     let pairs = parameters.iter().flat_map(|(name, all)| all.iter().map(|one| (*name, &**one)));
-    let page = args.options.client()?.search(pairs)?;
     if args.options.json {
-        return output::json(&page);
+        return output::json(&args.options.client()?.search(pairs)?);
     }
+    let page = args.options.client()?.list(pairs)?;
     if page.results.is_empty() {
         output::notice("nothing matches");
     } else if page.partial {
@@ -85,19 +85,18 @@ pub fn run(args: Args) -> Result<(), Failure> {
     Ok(())
 }
 
-fn print(found: &Found) -> Result<(), Failure> {
-    let Found { name, kind, title, snippet, time, publisher, more } = found;
-    let signer = publisher.name.as_deref().unwrap_or("no name");
-    let by = format!("{signer} ({})", publisher.key.fingerprint());
-    let state = more.get("standing").and_then(|standing| standing["state"].as_str());
-    let review = more.get("review").and_then(|review| review.as_str());
+fn print(Found { brief, snippet, .. }: &Found) -> Result<(), Failure> {
+    let Brief { name, kind, title, time, backing, review, .. } = brief;
+    let (author, snippet) = (backing.author(), String::from(snippet.clone()));
+    let by =
+        format!("{} ({})", author.name.as_deref().unwrap_or("no name"), author.key.fingerprint());
     let facts = [kind.clone(), time.day().to_string(), by]
         .into_iter()
-        .chain(publisher.cautions().map(|caution| format!("signer {caution}")))
-        .chain(state.filter(|state| *state != "current").map(str::to_owned))
-        .chain(review.map(|outcome| format!("review: {outcome}")))
+        .chain(backing.signer_cautions())
+        .chain(backing.cautions())
+        .chain(review.map(|outcome| format!("review: {}", outcome.in_words())))
         .join(", ");
-    let lines = [title, &facts, snippet].into_iter().filter(|line| !line.is_empty());
+    let lines = [title, &facts, &snippet].into_iter().filter(|line| !line.is_empty());
     let lines = lines.map(|line| output::inline(line)).join("\n              ");
     output::line(format_args!("{}  {lines}", name.short()))
 }

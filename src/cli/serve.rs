@@ -48,16 +48,20 @@ pub struct Args {
     /// Let only this key, and those it vouches for, write; may be repeated
     #[arg(long, env = "CAIRN_ADMIT", value_name = "KEY", value_delimiter = ',')]
     admit: Vec<Key>,
-    /// A key that may take records down; may be repeated
+    /// A key that may take records down and ban keys; may be repeated
     #[arg(long, env = "CAIRN_MODERATOR", value_name = "KEY", value_delimiter = ',')]
     moderator: Vec<Key>,
+    /// A key whose fleet's word is shown as trusted; may be repeated [default: the admitted keys,
+    /// the moderators and the demo's key]
+    #[arg(long, env = "CAIRN_TRUST", value_name = "KEY", value_delimiter = ',')]
+    trust: Vec<Key>,
     /// Never sign for visitors, and offer no /join
     #[arg(long, env = "CAIRN_NO_HOSTED_KEYS", value_parser = BoolishValueParser::new())]
     no_hosted_keys: bool,
     /// How long an idempotency key stays bound
     #[arg(long, env = "CAIRN_KEY_RETENTION", value_name = "DURATION", default_value = "30d", value_parser = Span::read)]
     key_retention: Span,
-    /// New entries for one signer, such as 10/s or 30/m, or off. The other limits scale with it
+    /// New entries for one author, such as 10/s or 30/m, or off. The other limits scale with it
     #[arg(long, env = "CAIRN_RATE_LIMIT", value_name = "RATE", default_value = "10/s", value_parser = rate_limit)]
     rate_limit: RateLimit,
     /// The most open connections from one address that is not a trusted proxy
@@ -130,8 +134,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
         serve(args, commons.clone()).await
     });
     drop(runtime);
-    commons.close();
-    served
+    let closed = commons.close();
+    served.and(closed.map_err(Failure::from))
 }
 
 /// After a power cut, a server and its database start in any order.
@@ -153,9 +157,17 @@ fn open_when_possible(args: &Args, folder: &Folder) -> Result<Arc<Commons>, Fail
 }
 
 fn open(args: &Args, folder: Folder) -> Result<Arc<Commons>, Failure> {
+    let mut trust = args.trust.clone();
+    if trust.is_empty() {
+        let librarian = args.demo.then(|| demo::librarian(&folder.path)).transpose()?;
+        trust.extend(
+            args.admit.iter().chain(&args.moderator).copied().chain(librarian.map(|it| it.key())),
+        );
+    }
     let policy = Policy {
         admit: args.admit.clone(),
         moderators: args.moderator.clone(),
+        trust,
         key_retention: args.key_retention,
     };
     let key_file = folder.key_file();

@@ -1,13 +1,13 @@
-//! `cairn attest`, `retract`, `vouch`, `revoke` and `takedown`: each signs one statement.
+//! `cairn attest`, `retract` and `vouch`, and what all commands that sign a statement share.
 
 use clap::builder::{PossibleValue, PossibleValuesParser};
 
 use super::{Failure, Options, delivery, target};
-use crate::client::Client;
 use crate::client::http::if_served;
+use crate::client::{Client, Error};
 use crate::identity::Key;
-use crate::record::field::Type;
 use crate::record::{Draft, Kind, Name, Record};
+use crate::wire::Found;
 
 #[derive(clap::Args)]
 pub struct Attest {
@@ -24,8 +24,8 @@ pub struct Attest {
 
 #[derive(clap::Args)]
 pub struct Retract {
-    /// A lesson, attestation, trial or vouch that you signed: its name, first digits or URL.
-    /// For a vouch, the did:key that you vouched for will do
+    /// A lesson, attestation, trial, vouch or delegation that you signed, or a ban: its name, first
+    /// digits or URL. A did:key stands for your vouch for that key and your delegations to it
     name: String,
     #[arg(long, value_parser = choices(Kind::Retraction, "reason"), ignore_case = true)]
     reason: Option<String>,
@@ -42,27 +42,6 @@ pub struct Vouch {
     options: Options,
 }
 
-#[derive(clap::Args)]
-pub struct Revoke {
-    /// Your own key, or one whose first profile names yours as its parent
-    #[arg(value_name = "KEY")]
-    subject: Key,
-    #[arg(long, value_parser = choices(Kind::Revocation, "reason"), ignore_case = true)]
-    reason: Option<String>,
-    #[command(flatten)]
-    options: Options,
-}
-
-#[derive(clap::Args)]
-pub struct Takedown {
-    /// A lesson, profile, attestation or trial: its name, first digits or URL
-    name: String,
-    #[arg(long, value_parser = choices(Kind::Takedown, "reason"), ignore_case = true)]
-    reason: String,
-    #[command(flatten)]
-    options: Options,
-}
-
 pub fn attest(Attest { name, verdict, body, options }: Attest) -> Result<(), Failure> {
     let (client, name) = target::locate(&name, &options)?;
     let fields = [("verdict", Some(verdict)), ("body", body)];
@@ -70,23 +49,42 @@ pub fn attest(Attest { name, verdict, body, options }: Attest) -> Result<(), Fai
 }
 
 pub fn retract(Retract { name, reason, options }: Retract) -> Result<(), Failure> {
-    let (client, name) = match Key::from_did(name.trim()) {
-        Ok(member) => standing_vouch(member, &options)?,
-        Err(_) => target::locate(&name, &options)?,
+    let (client, names) = match Key::from_did(name.trim()) {
+        Ok(key) => {
+            let client = options.client()?;
+            (client.clone(), grants_to(key, &client, &options)?)
+        }
+        Err(_) => target::locate(&name, &options).map(|(client, name)| (client, vec![name]))?,
     };
-    publish(
-        fill(about(Kind::Retraction, name), [("reason", reason)]).normalise()?,
-        &client,
-        &options,
-    )
+    names.into_iter().try_for_each(|name| {
+        let draft = fill(about(Kind::Retraction, name), [("reason", reason.clone())]);
+        publish(draft.normalise()?, &client, &options)
+    })
 }
 
-/// Restating a vouch gives the standing one or, if there is none, one that is not published.
-fn standing_vouch(member: Key, options: &Options) -> Result<(Client, Name), Failure> {
-    let (client, signer) = (options.client()?, options.identity()?.key());
-    let name = client.restate(only_in(&client, about(Kind::Vouch, member))?, signer)?.name();
-    let none = || Failure::refused(format_args!("you do not vouch for {member} here"));
-    if_served(client.get(name))?.map(|_| (client, name)).ok_or_else(none)
+/// The signer's vouches for a key and delegations to it that stand. There is at least one.
+fn grants_to(key: Key, client: &Client, options: &Options) -> Result<Vec<Name>, Failure> {
+    let signer = options.identity()?.key();
+    let delegations = client.list_all(&[("kind", "delegation"), ("signer", &signer.to_string())]);
+    // A commons that knows no delegations refuses to list them.
+    let delegations = delegations.or_else(|error| match error {
+        Error::Refused(_) => Ok(Vec::new()),
+        error => Err(error),
+    })?;
+    let mut names: Vec<Name> =
+        delegations.iter().filter(|it| is_about(it, key)).map(|it| it.brief.name).collect();
+    // Restating a vouch gives the standing one or, if there is none, one that is not published.
+    let vouch = client.restate(only_in(client, about(Kind::Vouch, key))?, signer)?.name();
+    let signed = if_served(client.get(vouch))?
+        .filter(|it| it.entries().iter().any(|entry| entry.signer == signer));
+    names.extend(signed.map(|_| vouch));
+    let none =
+        || Failure::refused(format_args!("you do not vouch for {key} here, or delegate to it"));
+    if names.is_empty() { Err(none()) } else { Ok(names) }
+}
+
+pub fn is_about(statement: &Found, key: Key) -> bool {
+    statement.about.as_ref().is_some_and(|about| about.key == Some(key))
 }
 
 pub fn vouch(Vouch { subject, options }: Vouch) -> Result<(), Failure> {
@@ -94,21 +92,14 @@ pub fn vouch(Vouch { subject, options }: Vouch) -> Result<(), Failure> {
     publish(only_in(&client, about(Kind::Vouch, subject))?, &client, &options)
 }
 
-pub fn revoke(Revoke { subject, reason, options }: Revoke) -> Result<(), Failure> {
-    let draft = fill(about(Kind::Revocation, subject), [("reason", reason)]);
-    publish(draft.normalise()?, &options.client()?, &options)
-}
-
-pub fn takedown(Takedown { name, reason, options }: Takedown) -> Result<(), Failure> {
-    let (client, name) = target::locate(&name, &options)?;
-    let draft = about(Kind::Takedown, name).with("reason", reason);
-    publish(only_in(&client, draft)?, &client, &options)
-}
-
 /// Signs a statement so that it becomes the signer's latest, and prints the receipt.
 pub fn publish(statement: Record, client: &Client, options: &Options) -> Result<(), Failure> {
+    send(client.restate(statement, options.identity()?.key())?, client, options)
+}
+
+/// Signs a statement just as it is, and prints the receipt.
+pub fn send(record: Record, client: &Client, options: &Options) -> Result<(), Failure> {
     let identity = options.identity()?;
-    let record = client.restate(statement, identity.key())?;
     let label = record.kind_word().to_owned();
     let receipt = client.publish(record, &identity).map_err(|e| delivery::stopped(e, client))?;
     delivery::print(&label, &receipt, client, options)
@@ -123,21 +114,18 @@ pub fn fill(
     given.fold(draft, |draft, (field, value)| draft.with(field, value))
 }
 
-fn about(kind: Kind, subject: impl ToString) -> Draft {
+pub fn about(kind: Kind, subject: impl ToString) -> Draft {
     Draft::new(kind).with("subject", subject.to_string())
 }
 
 /// Names the pinned log, so that the statement grants nothing anywhere else.
-fn only_in(client: &Client, draft: Draft) -> Result<Record, Failure> {
+pub fn only_in(client: &Client, draft: Draft) -> Result<Record, Failure> {
     let (log_key, _) = client.checkpoint()?;
     Ok(draft.with("commons", log_key.key().to_string()).normalise()?)
 }
 
 /// The words that a field allows, with their meanings as help.
 pub fn choices(kind: Kind, field: &str) -> PossibleValuesParser {
-    let words = match kind.field(field).map(|field| field.holds) {
-        Some(Type::Choice(words)) => words,
-        _ => &[],
-    };
+    let words = kind.field(field).map_or(&[][..], |field| field.choices());
     PossibleValuesParser::new(words.iter().map(|(word, help)| PossibleValue::new(word).help(help)))
 }

@@ -1,14 +1,15 @@
 //! Reading one record, and checking what came.
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+use serde::Serialize;
 
 use super::http::if_served;
 use super::site::Prover;
-use super::{Bundle, Client, Error, Publisher};
+use super::{Bundle, Client, Error};
 use crate::log::Entry;
 use crate::record::{Name, Record};
-use crate::wire::{Code, Problem};
+use crate::wire::{Backing, Code, Description, Problem};
 
 /// Anyone may add a signature, so only this many of the oldest are fetched.
 const MAX_ENTRIES: usize = 1_000;
@@ -19,21 +20,6 @@ pub struct SignedRecord {
     record: Record,
     entries: Vec<Entry>,
     cautions: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct Page {
-    record: Record,
-    entries: Vec<Entry>,
-    next: Option<String>,
-    publisher: Option<Publisher>,
-    standing: Option<Standing>,
-}
-
-#[derive(Deserialize)]
-struct Standing {
-    state: String,
-    by: Option<Name>,
 }
 
 impl SignedRecord {
@@ -78,7 +64,8 @@ impl Client {
             let detail = "Give a name, or at least 8 of its first digits.";
             return Err(Problem::new(Code::NotFound, detail).into());
         }
-        let name = self.http.get_json::<Page>(&format!("api/records/{digits}"))?.record.name();
+        let name =
+            self.http.get_json::<Description>(&format!("api/records/{digits}"))?.record.name();
         if !name.to_string().starts_with(&digits) {
             return Err(Error::unverified(
                 digits,
@@ -90,29 +77,38 @@ impl Client {
 
     /// Fetches a record, and checks its hash and its signatures.
     pub fn get(&self, name: Name) -> Result<SignedRecord, Error> {
-        let path = format!("api/records/{name}");
-        let Page { record, mut entries, mut next, publisher, standing } =
-            match self.http.get_json(&path) {
-                Err(Error::Refused(problem)) if problem.code() == Some(Code::NotFound) => {
-                    self.static_page(name)?.ok_or(problem)?
-                }
-                page => page?,
-            };
+        let Description { record, mut entries, mut next, backing, .. } = match self.describe(name) {
+            Err(Error::Refused(problem)) if problem.code() == Some(Code::NotFound) => {
+                return self.get_from_static_copy(name)?.ok_or(problem.into());
+            }
+            described => described?,
+        };
         while let Some(cursor) = next.as_deref().filter(|_| entries.len() < MAX_ENTRIES) {
-            let query = super::search::query([("cursor", cursor)]);
-            let more: Page = self.http.get_json(&format!("{path}?{query}"))?;
+            let more = self.describe_from(name, "entries", cursor)?;
             next = more.next.filter(|_| !more.entries.is_empty());
             entries.extend(more.entries);
         }
-        if entries.len() > MAX_ENTRIES || next.is_some() {
+        self.checked(name, Arc::unwrap_or_clone(record), entries, next.is_some(), Some(&backing))
+    }
+
+    fn checked(
+        &self,
+        name: Name,
+        record: Record,
+        mut entries: Vec<Entry>,
+        has_more: bool,
+        backing: Option<&Backing>,
+    ) -> Result<SignedRecord, Error> {
+        if entries.len() > MAX_ENTRIES || has_more {
             self.notice(&format!("only the first {MAX_ENTRIES} signatures are checked"));
             entries.truncate(MAX_ENTRIES);
         }
-        let withdrawn =
-            standing.and_then(|Standing { state, by }| Some(format!("{state} by {}", by?)));
-        let cautions =
-            publisher.iter().flat_map(Publisher::cautions).map(|c| format!("signer {c}"));
-        let cautions = withdrawn.into_iter().chain(cautions).collect();
+        let cautions = match backing {
+            Some(backing) => [backing.cautions(), backing.signer_cautions()].concat(),
+            None => vec![
+                "this copy does not tell whether it was retracted or its signer revoked".into(),
+            ],
+        };
         Ok(SignedRecord { cautions, ..SignedRecord::check(name, record, entries)? })
     }
 
@@ -134,12 +130,23 @@ impl Client {
     }
 
     /// What the commons says about a record, unchecked.
-    pub(crate) fn describe<T: DeserializeOwned>(&self, name: Name) -> Result<T, Error> {
+    pub(crate) fn describe(&self, name: Name) -> Result<Description, Error> {
         self.http.get_json(&format!("api/records/{name}"))
     }
 
+    /// The same, with one of its lists continued.
+    pub(crate) fn describe_from(
+        &self,
+        name: Name,
+        list: &str,
+        cursor: &str,
+    ) -> Result<Description, Error> {
+        let query = super::search::query([("list", list), ("cursor", cursor)]);
+        self.http.get_json(&format!("api/records/{name}?{query}"))
+    }
+
     /// A static copy has no API, but its tiles hold every entry.
-    fn static_page(&self, name: Name) -> Result<Option<Page>, Error> {
+    fn get_from_static_copy(&self, name: Name) -> Result<Option<SignedRecord>, Error> {
         let site = self.site();
         let Some(record) = site.record(name)? else {
             // A takedown leaves the record's page, and nothing else.
@@ -150,6 +157,8 @@ impl Client {
         };
         let size = site.checkpoint(&site.log_key()?)?.size();
         let entries = site.find(size, |entry| entry.name == name)?;
-        Ok(Some(Page { record, entries, next: None, publisher: None, standing: None }))
+        let backing: Option<Backing> =
+            if_served(self.http.get_json(&format!("r/{name}/standing.json")))?;
+        self.checked(name, record, entries, false, backing.as_ref()).map(Some)
     }
 }

@@ -38,8 +38,10 @@ pub(crate) use self::home::Home;
 use self::http::Http;
 pub use self::outbox::{Letter, Outbox};
 pub use self::publish::Receipt;
-pub use self::search::{Found, Publisher, Results};
+pub use self::search::{Found, Results};
 use crate::log::LogKey;
+/// A record's first signer in this commons.
+pub use crate::wire::Signer as Publisher;
 
 /// One commons, and what this machine remembers of it.
 #[derive(Clone)]

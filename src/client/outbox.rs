@@ -8,11 +8,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use super::{Error, home};
 use crate::durable::{self, if_present};
-use crate::identity::Key;
+use crate::identity::{Key, Signature};
 use crate::log::Entry;
 use crate::record::{Name, Record, credentials};
 use crate::wire::{Code, Envelope, Problem};
@@ -38,11 +37,19 @@ pub struct Letter {
 }
 
 #[derive(Deserialize)]
-struct Written<'a> {
-    #[serde(borrow)]
-    envelope: &'a RawValue,
+struct Written {
+    envelope: Signed,
     problem: Option<Problem>,
     queued: u64,
+}
+
+/// The record is taken as it is, since a later release that shares the outbox may have signed it.
+#[derive(Deserialize)]
+struct Signed {
+    record: Record,
+    signer: Key,
+    signature: Signature,
+    idempotency_key: Option<String>,
 }
 
 impl Letter {
@@ -69,7 +76,13 @@ impl Letter {
 
     fn parse(bytes: &[u8]) -> Result<Self, Box<dyn std::error::Error>> {
         let Written { envelope, problem, queued } = serde_json::from_slice(bytes)?;
-        Ok(Self { envelope: Envelope::parse(envelope.get().as_bytes(), None)?, problem, queued })
+        let Signed { record, signer, signature, idempotency_key } = envelope;
+        let idempotency_key = idempotency_key.map(|key| key.parse()).transpose()?;
+        Ok(Self {
+            envelope: Envelope { record, signer, signature, idempotency_key },
+            problem,
+            queued,
+        })
     }
 }
 

@@ -3,13 +3,13 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::{Client, Error, Letter};
 use crate::identity::{Identity, Key};
 use crate::log::Entry;
 use crate::record::{Draft, Kind, Record};
-use crate::wire::{Code, Envelope, MAX_BATCH_ITEMS, Problem};
+use crate::wire::{BatchReply, BatchResult, Code, Envelope, MAX_BATCH_ITEMS, Preview, Problem};
 
 /// A batch stops growing here, to stay under the 1 MiB that proxies allow by default.
 const BATCH_BYTES: usize = 768 * 1024;
@@ -24,18 +24,6 @@ pub struct Receipt {
 }
 
 type Outcome = Result<Receipt, Problem>;
-
-#[derive(Deserialize)]
-struct Answers {
-    results: Vec<Answer>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Answer {
-    Accepted { receipt: Entry, replayed: bool },
-    Refused { problem: Problem },
-}
 
 impl Client {
     /// Signs and publishes one record. See [`Client::send`].
@@ -91,15 +79,13 @@ impl Client {
         Ok(())
     }
 
-    /// The record that makes a profile, attestation or vouch its signer's latest: the standing
-    /// one if it says the same, and otherwise one that supersedes it.
+    /// The record that makes a profile, attestation, vouch or ban its author's latest: the standing
+    /// one if it says the same, and otherwise one that supersedes it. A takedown gets what it must
+    /// keep of its subject.
     pub fn restate(&self, record: Record, signer: Key) -> Result<Record, Error> {
-        #[derive(Deserialize)]
-        struct Preview {
-            canonical: String,
-        }
+        use Kind::{Attestation, Ban, Profile, Takedown, Vouch};
 
-        if !matches!(record.kind(), Some(Kind::Profile | Kind::Attestation | Kind::Vouch)) {
+        if !matches!(record.kind(), Some(Profile | Attestation | Vouch | Ban | Takedown)) {
             return Ok(record);
         }
         Letter::screen(&record)?;
@@ -156,7 +142,7 @@ impl Client {
     fn post(&self, envelopes: &[&Envelope]) -> Result<Vec<Outcome>, Error> {
         let items: Vec<String> = envelopes.iter().map(|envelope| envelope.to_json()).collect();
         let body = format!(r#"{{"items":[{}]}}"#, items.join(","));
-        let Answers { results } = self.http.post("api/batch", body.as_bytes())?;
+        let BatchReply { results } = self.http.post("api/batch", body.as_bytes())?;
         if results.len() != envelopes.len() {
             return Err(Error::Unverified("the commons did not answer for every record".into()));
         }
@@ -183,10 +169,10 @@ impl Client {
     }
 }
 
-fn check(sent: &Envelope, answer: Answer) -> Result<Outcome, Error> {
+fn check(sent: &Envelope, answer: BatchResult) -> Result<Outcome, Error> {
     let (entry, replayed) = match answer {
-        Answer::Accepted { receipt, replayed } => (receipt, replayed),
-        Answer::Refused { problem } => return Ok(Err(problem)),
+        BatchResult::Published { receipt, replayed, .. } => (receipt, replayed),
+        BatchResult::Refused { problem, .. } => return Ok(Err(problem)),
     };
     let Envelope { record, signer, signature, .. } = sent;
     let is_ours = (entry.name, &*entry.kind, entry.signer)

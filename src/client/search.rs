@@ -1,15 +1,14 @@
 //! Searching. Results are the commons' word: [`Client::verify`] checks one.
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Client, Error};
-use crate::identity::Key;
+use super::{Client, Error, Publisher};
 use crate::log::Time;
 use crate::record::Name;
+use crate::wire;
 
-/// One page of results.
+/// One page of results. It keeps whatever the commons says, even in fields of a later release.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Results {
@@ -36,47 +35,34 @@ pub struct Found {
     pub more: Map<String, Value>,
 }
 
-/// A record's first signer in this commons.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Publisher {
-    pub key: Key,
-    /// Names are not unique: show the key's fingerprint with it.
-    pub name: Option<String>,
-    /// A server has handled the private key.
-    pub hosted: bool,
-    /// The record that revoked the key.
-    pub revoked: Option<Name>,
-    /// An earlier key whose name looks like this one's.
-    pub resembles: Option<Key>,
-}
-
-impl Publisher {
-    /// What a reader should know before trusting the name.
-    pub(crate) fn cautions(&self) -> impl Iterator<Item = &'static str> {
-        let said = [
-            (self.revoked.is_some(), "revoked"),
-            (self.hosted, "hosted by a server"),
-            (self.resembles.is_some(), "named like an earlier key"),
-        ];
-        said.into_iter().filter_map(|(applies, words)| applies.then_some(words))
-    }
-}
-
 impl Client {
     /// Takes the parameters of `GET /api/records`, such as `("q", "charged twice")`.
     pub fn search<'a>(
         &self,
         parameters: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Result<Results, Error> {
-        self.search_as(parameters)
+        self.http.get_json(&format!("api/records?{}", query(parameters)))
     }
 
-    pub(crate) fn search_as<'a, T: DeserializeOwned>(
+    /// The same, with every field that this release knows.
+    pub(crate) fn list<'a>(
         &self,
         parameters: impl IntoIterator<Item = (&'a str, &'a str)>,
-    ) -> Result<T, Error> {
+    ) -> Result<wire::Results, Error> {
         self.http.get_json(&format!("api/records?{}", query(parameters)))
+    }
+
+    /// Every page of a listing.
+    pub(crate) fn list_all(&self, parameters: &[(&str, &str)]) -> Result<Vec<wire::Found>, Error> {
+        let (mut found, mut cursor) = (Vec::new(), String::new());
+        loop {
+            let paging = [("limit", "100"), ("cursor", &cursor)];
+            let page = self.list(parameters.iter().copied().chain(paging))?;
+            let next = page.next.filter(|next| *next != cursor);
+            found.extend(page.results);
+            let Some(next) = next else { return Ok(found) };
+            cursor = next;
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use super::Address;
 use crate::identity::Key;
 use crate::log::{Entry, Time};
 use crate::record::{FieldError, Kind, Record, Span};
+use crate::standing::{Facts, Judge};
 use crate::store::{StoreError, View};
 use crate::wire::{Code, Envelope, Problem};
 
@@ -14,12 +15,19 @@ pub struct Policy {
     /// If any are given, only they, the keys they vouch for and moderators may write.
     pub admit: Vec<Key>,
     pub moderators: Vec<Key>,
+    /// The keys whose fleets' word is shown as more than a claim. It is applied only when reading.
+    pub trust: Vec<Key>,
     pub key_retention: Span,
 }
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { admit: Vec::new(), moderators: Vec::new(), key_retention: Span::Forever }
+        Self {
+            admit: Vec::new(),
+            moderators: Vec::new(),
+            trust: Vec::new(),
+            key_retention: Span::Forever,
+        }
     }
 }
 
@@ -77,13 +85,13 @@ impl Policy {
         now: Time,
     ) -> Result<Option<Precedent>, Problem> {
         let name = envelope.record.name();
-        let row = view.record(name)?;
+        let row = view.held(name)?;
         if let Some(takedown) = row.and_then(|row| row.takedown) {
             return Ok(Some(Precedent::TakenDown(takedown)));
         }
         if let Some(digest) = envelope.key_digest()
             && let Some(binding) = view.binding(digest)?
-            && binding.name != name
+            && binding.name != *name.as_bytes()
             && Span::Seconds(u64::try_from(now.unix() - binding.unix_time).unwrap_or(0))
                 <= self.key_retention
         {
@@ -95,100 +103,227 @@ impl Policy {
         })
     }
 
-    /// The rules for a new entry, in order. `commons` is this log's key.
+    /// The rules for a new entry, in order. `commons` is this log's key. Returns the entry's author.
     pub(super) fn admit(
         &self,
         view: &View,
         commons: Key,
         candidate: &Candidate,
-    ) -> Result<(), Problem> {
+        now: Time,
+    ) -> Result<Key, Problem> {
         let Envelope { record, signer, .. } = &candidate.envelope;
-        self.check_signer(view, *signer, record.kind())?;
-        check_subject(view, record)?;
-        self.check_authority(view, commons, *signer, record)?;
+        let judge = Judge::new(view, &[]);
+        let author = check_signer(&judge, *signer, record, now)?;
+        let request = Request { policy: self, judge, signer: *signer, author, record, now };
+        request.check_admitted()?;
+        request.check_subject()?;
+        request.check_authority(commons)?;
+        request.check_what_is_kept()?;
         if !candidate.credentials.is_empty() {
             return Err(Problem::in_fields(Code::SecretFound, candidate.credentials.clone()));
         }
-        Ok(())
+        Ok(author)
     }
+}
 
-    fn check_signer(&self, view: &View, signer: Key, kind: Option<Kind>) -> Result<(), Problem> {
-        if kind != Some(Kind::Profile) && !view.is_declared(signer)? {
+/// Whether the key can sign anything at all, and for whom.
+fn check_signer(
+    judge: &Judge<View>,
+    signer: Key,
+    record: &Record,
+    now: Time,
+) -> Result<Key, Problem> {
+    let key = judge.key(signer)?;
+    let author = match key.declared {
+        Some(_) => key.author,
+        None if record.kind() == Some(Kind::Profile) => {
+            judge.author_if_declared(signer, record.key("parent"), u64::MAX)?
+        }
+        None => {
             let detail = format!("{signer} has no profile here: publish one first.");
             return Err(Problem::new(Code::Undeclared, detail));
         }
-        if let Some(revocation) = view.revocation(signer)? {
-            let detail = format!("{signer} was revoked by entry {}.", revocation.index);
-            return Err(Problem::new(Code::Revoked, detail));
+    };
+    if let Some(revocation) = key.revocations.first {
+        let detail = format!("{signer} was revoked by entry {}.", revocation.index);
+        return Err(Problem::new(Code::Revoked, detail));
+    }
+    for banned in [signer, author] {
+        if let Some(ban) = judge.key(banned)?.ban {
+            return Err(Problem::new(
+                Code::Banned,
+                format!("{banned} was banned by entry {}.", ban.index),
+            ));
         }
-        // Whoever has written here can always take it back.
-        let steps_back = matches!(kind, Some(Kind::Retraction | Kind::Revocation));
-        if steps_back
-            || self.admit.is_empty()
-            || self.admit.contains(&signer)
-            || self.moderators.contains(&signer)
-        {
+    }
+    if author == signer {
+        return Ok(author);
+    }
+    let detail = match judge.delegated_until(author, signer)? {
+        Some(until) if now <= until => return Ok(author),
+        Some(until) => format!("{signer} could sign for {author} until {until}."),
+        None => format!("{author} has withdrawn its delegation to {signer}, or was revoked."),
+    };
+    Err(Problem::new(Code::Expired, detail))
+}
+
+struct Request<'a> {
+    policy: &'a Policy,
+    judge: Judge<'a, View>,
+    signer: Key,
+    author: Key,
+    record: &'a Record,
+    now: Time,
+}
+
+impl Request<'_> {
+    fn check_admitted(&self) -> Result<(), Problem> {
+        let (Self { judge, signer, .. }, kind) = (self, self.record.kind());
+        // A key that is no longer admitted can still take back what it said.
+        if matches!(kind, Some(Kind::Retraction | Kind::Revocation)) || self.admits(self.author)? {
             return Ok(());
         }
-        for root in &self.admit {
-            if view.vouches_for(*root, signer)? && view.revocation(*root)?.is_none() {
-                return Ok(());
+        // A delegation admits its subject's first profile, whatever parent that names.
+        if judge.key(*signer)?.declared.is_none() {
+            for by in judge.delegators(*signer)? {
+                if judge.delegated_until(by, *signer)? >= Some(self.now) && self.admits(by)? {
+                    return Ok(());
+                }
             }
         }
-        let detail = format!("No key that this commons admits vouches for {signer}.");
+        let detail = format!("No key that this commons admits vouches for {}.", self.author);
         Err(Problem::new(Code::NotAdmitted, detail))
     }
 
-    fn check_authority(
-        &self,
-        view: &View,
-        commons: Key,
-        signer: Key,
-        record: &Record,
-    ) -> Result<(), Problem> {
+    fn admits(&self, author: Key) -> Result<bool, Problem> {
+        let Policy { admit, moderators, .. } = self.policy;
+        if admit.is_empty() || admit.contains(&author) || moderators.contains(&author) {
+            return Ok(true);
+        }
+        for root in admit {
+            if self.judge.vouches_for(*root, author)?
+                && self.judge.key(*root)?.revocations.first.is_none()
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn check_subject(&self) -> Result<(), Problem> {
+        let unknown = |subject: &dyn std::fmt::Display| {
+            Problem::new(Code::UnknownSubject, format!("{subject} is not in this commons."))
+        };
+        match (self.record.kind(), self.record.subject(), self.record.key("subject")) {
+            (Some(Kind::Revocation), _, Some(key)) if self.judge.key(key)?.declared.is_none() => {
+                Err(unknown(&key))
+            }
+            (Some(kind), Some(name), _) => {
+                let here = self
+                    .judge
+                    .held(name)?
+                    .filter(|held| held.takedown.is_none() || kind == Kind::Takedown);
+                let found = here.ok_or_else(|| unknown(&name))?.kind;
+                if found.is_some_and(|found| kind.subjects().contains(&found)) {
+                    return Ok(());
+                }
+                let found = found.map_or("record of another kind", Kind::as_str);
+                let fitting = kind.subjects().iter().format(" or ");
+                Err(invalid("subject", format!("names a {found}, and must name a {fitting}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_authority(&self, commons: Key) -> Result<(), Problem> {
+        let Self { judge, signer, author, record, .. } = self;
         let refuse = |detail: &str| Err(Problem::new(Code::NotAllowed, detail));
         if record.key("commons").is_some_and(|named| named != commons) {
             return refuse(&format!("This record is for another commons: this one is {commons}."));
         }
+        let is_moderator = |key| self.policy.moderators.contains(key);
+        let about = record.subject().map(|name| judge.held(name)).transpose()?.flatten();
+        let about = about.and_then(|held| held.kind);
+        if author != signer && !self.is_for_a_delegate(about) {
+            return refuse(
+                "A delegate may only sign and retract lessons, attestations and trials, and revoke itself.",
+            );
+        }
         match (record.kind(), record.subject(), record.key("subject")) {
-            (Some(Kind::Takedown), ..) if !self.moderators.contains(&signer) => {
+            (Some(Kind::Takedown), ..) if !is_moderator(signer) => {
                 refuse("Only a moderator of this commons may take a record down.")
             }
+            (Some(Kind::Ban), ..) if !is_moderator(signer) => {
+                refuse("Only a moderator of this commons may ban a key.")
+            }
+            (Some(Kind::Ban), _, Some(subject)) if self.policy.moderators.contains(&subject) => {
+                refuse(
+                    "A moderator cannot be banned. The operator must first remove its --moderator.",
+                )
+            }
+            (Some(Kind::Retraction), ..) if about == Some(Kind::Ban) => {
+                match is_moderator(signer) {
+                    true => Ok(()),
+                    false => refuse("Only a moderator of this commons may lift a ban."),
+                }
+            }
             (Some(Kind::Retraction), Some(subject), _)
-                if view.signature(subject, signer)?.is_none() =>
+                if !judge.has_signed(subject, *author)? =>
             {
                 refuse("A key may retract only its own signature, and this one did not sign that.")
             }
             (Some(Kind::Revocation), _, Some(subject))
-                if subject != signer && view.first_parent(subject)? != Some(signer) =>
+                if subject != *signer && judge.key(subject)?.parent != Some(*signer) =>
             {
                 refuse("Only the key itself, or the parent in its first profile, may revoke it.")
             }
             _ => Ok(()),
         }
     }
+
+    /// `about` is the kind of the record's subject.
+    fn is_for_a_delegate(&self, about: Option<Kind>) -> bool {
+        let is_its_work = |kind: Option<Kind>| {
+            kind.is_some_and(|kind| {
+                kind.is_lesson() || matches!(kind, Kind::Attestation | Kind::Trial)
+            })
+        };
+        match self.record.kind() {
+            Some(Kind::Profile) => true,
+            Some(Kind::Retraction) => is_its_work(about),
+            Some(Kind::Revocation) => self.record.key("subject") == Some(self.signer),
+            kind => is_its_work(kind),
+        }
+    }
+
+    /// A takedown speaks for the record that it erases, so it may say only what that said.
+    fn check_what_is_kept(&self) -> Result<(), Problem> {
+        let (Some(Kind::Takedown), Some(subject)) = (self.record.kind(), self.record.subject())
+        else {
+            return Ok(());
+        };
+        let replaced = self.judge.replaced_by(subject)?;
+        if let Some(other) = self.record.names("superseded").find(|name| !replaced.contains(name)) {
+            return Err(invalid("superseded", format!("the subject did not replace {other}")));
+        }
+        match (self.record.key("parent"), self.judge.parent_given_by(subject)?) {
+            (None, None | Some((_, false))) => Ok(()),
+            (Some(named), Some((parent, _))) if named == parent => Ok(()),
+            (Some(_), None) => Err(invalid(
+                "parent",
+                "the subject is no first profile with a parent: leave this out",
+            )),
+            (Some(_), Some((parent, _))) => {
+                Err(invalid("parent", format!("the profile's parent is {parent}")))
+            }
+            (None, Some((parent, true))) => Err(invalid(
+                "parent",
+                format!("required, since this profile makes a delegate of {parent}"),
+            )),
+        }
+    }
 }
 
-fn check_subject(view: &View, record: &Record) -> Result<(), Problem> {
-    let unknown = |subject: &dyn std::fmt::Display| {
-        Problem::new(Code::UnknownSubject, format!("{subject} is not in this commons."))
-    };
-    match (record.kind(), record.subject(), record.key("subject")) {
-        (Some(Kind::Revocation), _, Some(key)) if !view.is_declared(key)? => Err(unknown(&key)),
-        (Some(kind), Some(name), _) => {
-            let here =
-                view.record(name)?.filter(|row| row.takedown.is_none() || kind == Kind::Takedown);
-            let found = here.ok_or_else(|| unknown(&name))?.kind();
-            if found.is_some_and(|found| kind.subjects().contains(&found)) {
-                return Ok(());
-            }
-            let found = found.map_or("record of another kind", Kind::as_str);
-            let message = format!(
-                "names a {found}, and must name a {}",
-                kind.subjects().iter().format(" or ")
-            );
-            Err(Problem::in_fields(Code::InvalidRecord, vec![FieldError::new("subject", message)]))
-        }
-        _ => Ok(()),
-    }
+fn invalid(field: &str, message: impl ToString) -> Problem {
+    Problem::in_fields(Code::InvalidRecord, vec![FieldError::new(field, message)])
 }

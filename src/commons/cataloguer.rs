@@ -1,7 +1,6 @@
 //! The thread that keeps the catalog behind the journal. A search waits until it covers the log as
 //! of the search's arrival, and the [`Backlog`] keeps that wait short.
 
-use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,11 +12,11 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::Backlog;
-use crate::record::{Kind, Name, Record};
-use crate::store::catalog::{Document, Progress, Reader, Writer};
+use super::shelver::Shelver;
+use crate::store::catalog::{Progress, Reader, Writer};
 use crate::store::journal::MAX_BATCH_LINES;
-use crate::store::{AtPath, Store, StoreError, View, Withdrawn, if_whole};
-use crate::wire::{Code, FeedItem, Problem};
+use crate::store::{AtPath, Store, StoreError, if_whole};
+use crate::wire::{Code, Problem};
 
 /// The longest that a search waits for a catalog that is being rebuilt, and for one that has only a
 /// backlog to go.
@@ -28,8 +27,6 @@ const POLL: Duration = Duration::from_millis(100);
 const COMMIT_EVERY: Duration = Duration::from_secs(10);
 /// tantivy queues 10,000 documents whatever their size, and only a commit waits for it to drain.
 const COMMIT_BYTES: usize = 32 * 1024 * 1024;
-/// Only this many of a schema's newest trials give it verdicts.
-const TRIALS: usize = 100;
 
 pub struct Cataloguer {
     shared: Arc<Shared>,
@@ -102,7 +99,7 @@ impl Cataloguer {
     }
 }
 
-fn failing() -> Problem {
+pub fn failing() -> Problem {
     Problem::new(
         Code::Unavailable,
         "The search catalog cannot be written. The server's log says why.",
@@ -167,13 +164,13 @@ impl Worker {
 
     /// Returns when it is stopped, or when the files should be checked again.
     fn follow(&self) -> Result<(), StoreError> {
-        let (mut writer, mut progress) = self.open()?;
-        let opened_at = progress.size;
-        if self.take_mended(&mut writer, &mut progress, opened_at)? {
-            writer.commit(&progress)?;
-        }
-        let mut writer = self.announce(writer, &mut progress)?;
+        let (writer, progress) = self.open()?;
         let (mut position, mut committed_at) = (progress.size, Instant::now());
+        let mut shelver = Shelver::new(&self.store, &self.shared.backlog, writer, progress)?;
+        if shelver.take_mended(position)? || shelver.progress.needs_purge {
+            shelver = shelver.commit(position, self.leaf_before(position))?;
+        }
+        self.announce(&shelver);
         let (mut idle, mut uncommitted_bytes) = (false, 0);
         while !self.shared.suspect.swap(false, Relaxed) {
             let stopping = self.shared.stopping.load(Relaxed);
@@ -183,25 +180,25 @@ impl Worker {
                 let read = if_whole(self.store.items(position, behind.min(MAX_BATCH_LINES)))?;
                 let items = read.unwrap_or_default();
                 if items.is_empty() {
-                    progress.skipped.insert(position);
+                    shelver.progress.skipped.insert(position);
                 }
-                self.take(&mut writer, &items, &mut progress, position)?;
+                shelver.take(&items, position)?;
                 position += items.len().max(1) as u64;
                 let records = items.iter().filter_map(|item| item.content.record());
                 uncommitted_bytes += records.map(|record| record.as_bytes().len()).sum::<usize>();
             }
-            let has_mended = self.take_mended(&mut writer, &mut progress, position)?;
-            let wanted = self.shared.wanted.load(Relaxed);
-            let awaited = progress.size < wanted && wanted <= position;
+            let has_mended = shelver.take_mended(position)?;
+            let (committed, wanted) = (shelver.progress.size, self.shared.wanted.load(Relaxed));
+            let awaited = committed < wanted && wanted <= position;
             let is_enough =
                 uncommitted_bytes > COMMIT_BYTES || committed_at.elapsed() > COMMIT_EVERY;
             let due = stopping || idle && behind == 0 || is_enough;
-            if has_mended || position > progress.size && (awaited || due) {
+            if has_mended || position > committed && (awaited || due) {
                 if behind > MAX_BATCH_LINES {
                     tracing::info!(done = position, of = self.store.size(), "cataloguing");
                 }
-                self.commit(&mut writer, &mut progress, position)?;
-                writer = self.announce(writer, &mut progress)?;
+                shelver = shelver.commit(position, self.leaf_before(position))?;
+                self.announce(&shelver);
                 (committed_at, uncommitted_bytes) = (Instant::now(), 0);
             }
             if stopping {
@@ -216,141 +213,9 @@ impl Worker {
         Ok(())
     }
 
-    fn commit(
-        &self,
-        writer: &mut Writer,
-        progress: &mut Progress,
-        size: u64,
-    ) -> Result<(), StoreError> {
-        (progress.size, progress.last_leaf) = (size, self.leaf_before(size));
-        writer.commit(progress)?;
-        self.shared.backlog.indexed(size);
-        Ok(())
-    }
-
-    /// Lets searches see the last commit, once nothing erased is left in its files.
-    fn announce(&self, mut writer: Writer, progress: &mut Progress) -> Result<Writer, StoreError> {
-        if std::mem::take(&mut progress.needs_purge) {
-            writer = writer.purge()?;
-            writer.commit(progress)?;
-        }
-        let committed = Some((Arc::new(writer.reader()?), progress.size));
+    /// Lets searches see the last commit.
+    fn announce(&self, shelver: &Shelver) {
+        let committed = Some((shelver.reader.clone(), shelver.progress.size));
         self.shared.state.send_replace(State { committed, is_failing: false });
-        Ok(writer)
-    }
-
-    /// Indexes the skipped entries that can be read again, and says whether there were any.
-    fn take_mended(
-        &self,
-        writer: &mut Writer,
-        progress: &mut Progress,
-        position: u64,
-    ) -> Result<bool, StoreError> {
-        let mut has_mended = false;
-        for index in progress.skipped.clone().into_iter().filter(|it| !self.store.is_damaged(*it)) {
-            if let Some(item) = if_whole(self.store.item(index))? {
-                progress.skipped.remove(&index);
-                writer.remove(index);
-                self.take(writer, &[item], progress, position)?;
-                has_mended = true;
-            }
-        }
-        Ok(has_mended)
-    }
-
-    /// Indexes the items. The entries before `start` have been taken already.
-    fn take(
-        &self,
-        writer: &mut Writer,
-        items: &[FeedItem],
-        progress: &mut Progress,
-        start: u64,
-    ) -> Result<(), StoreError> {
-        let view = self.store.view()?;
-        // Records from before `start` whose documents are out of date. Later ones are made from an
-        // index that already has all of these items.
-        let mut stale = BTreeSet::new();
-        let is_takedown = |item: &&FeedItem| item.entry.known_kind() == Some(Kind::Takedown);
-        let erased: Vec<Name> = items
-            .iter()
-            .filter(is_takedown)
-            .filter_map(|item| item.content.record()?.subject())
-            .collect();
-        if !erased.is_empty() {
-            // Only what is committed can be searched.
-            self.commit(writer, progress, start)?;
-            let reader = writer.reader()?;
-            for name in &erased {
-                stale.extend(reader.dependents(*name)?);
-            }
-        }
-        for item in items {
-            for name in item
-                .content
-                .record()
-                .map_or(Ok(Vec::new()), |record| self.affected_by(&view, record))?
-            {
-                stale.extend(view.record(name)?.map(|row| row.first));
-            }
-            self.add(writer, &view, item)?;
-        }
-        for first in stale.range(..start) {
-            writer.remove(*first);
-            match if_whole(self.store.item(*first))? {
-                Some(item) => self.add(writer, &view, &item)?,
-                None => drop(progress.skipped.insert(*first)),
-            }
-        }
-        progress.needs_purge |= !erased.is_empty();
-        Ok(())
-    }
-
-    /// The records whose standing this one can change.
-    fn affected_by(&self, view: &View, record: &Record) -> Result<Vec<Name>, StoreError> {
-        let mut names: Vec<Name> = record.names("supersedes").collect();
-        let Some(subject) = record.subject().filter(|_| record.kind() != Some(Kind::Attestation))
-        else {
-            return Ok(names);
-        };
-        names.push(subject);
-        // Retracting a trial changes the verdicts of its schema.
-        if let Some(trial) = view.record(subject)?.filter(|row| row.kind() == Some(Kind::Trial)) {
-            let trial = if_whole(self.store.item(trial.first))?;
-            names.extend(trial.and_then(|trial| trial.content.record()?.subject()));
-        }
-        Ok(names)
-    }
-
-    /// Adds the item's record, if the item is its first entry and it has not been erased.
-    fn add(&self, writer: &Writer, view: &View, item: &FeedItem) -> Result<(), StoreError> {
-        let FeedItem { entry, content, .. } = item;
-        let row = view
-            .record(entry.name)?
-            .filter(|row| row.first == entry.index && row.takedown.is_none());
-        let (Some(row), Some(record)) = (row, content.record()) else { return Ok(()) };
-        let withdrawn = view.withdrawn(entry.name, row.kind(), row.publisher)?;
-        let mut document = Document {
-            first: row.first,
-            record: record.clone(),
-            publisher: row.publisher,
-            withdrawn: withdrawn.is_some(),
-            verdicts: Vec::new(),
-            depends_on: Vec::new(),
-        };
-        if let Some(Withdrawn::Superseded(successor)) = withdrawn {
-            document.depends_on.push(successor.name);
-        }
-        if row.kind() == Some(Kind::DedupSchema) {
-            for trial in view.trials(entry.name, u64::MAX).take(TRIALS) {
-                let Some(trial) = if_whole(self.store.item(trial?.index))? else { continue };
-                let verdict = trial.content.record().and_then(|trial| trial.get("verdict"));
-                let unseen =
-                    verdict.filter(|verdict| document.verdicts.iter().all(|seen| seen != verdict));
-                document.verdicts.extend(unseen.map(str::to_owned));
-                document.depends_on.push(trial.entry.name);
-            }
-        }
-        let backlog = self.shared.backlog.clone();
-        writer.add(&document, move || backlog.indexed(row.first + 1))
     }
 }

@@ -1,273 +1,286 @@
-//! Everything that the commons knows about one record. Each list that strangers can lengthen comes
-//! a page at a time, so the work is bounded however popular the record is.
+//! Everything that the commons knows about one record.
 
-use std::collections::HashSet;
-use std::sync::Arc;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::Deref;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use itertools::Itertools;
 
-use super::reading::not_here;
-use super::{Brief, Card, Commons, Linked, Signed};
-use crate::log::Time;
-use crate::record::{Kind, Name, Record};
-use crate::review::Review;
-use crate::store::{Link, Mention, StoreError, View, if_whole};
-use crate::wire::{Code, Problem};
+use super::{Commons, Linked, List, Paging};
+use crate::log::Entry;
+use crate::record::field::MAX_ITEMS;
+use crate::record::visible::shorten;
+use crate::record::{Kind, Name};
+use crate::review::{Outcome, Review};
+use crate::standing::{self, Act, Attested, Held, Judge, Link, Opinion, TrialRun};
+use crate::store::{View, if_whole};
+use crate::wire::{
+    Attestation, Brief, Code, Description, Page, Problem, Signature, Signer, Standing, Trial,
+};
 
-const SIGNERS: usize = 100;
-const ITEMS: usize = 20;
-/// The tally counts among this many of the newest attestations.
-const TALLIED: usize = 2_000;
 const TRIAL_SIGNERS: usize = 10;
+const CURRENT_VERSIONS: usize = 20;
+const NOTE_LENGTH: usize = 400;
+/// Of a lesson's remedies, this many of the best have their records read, to be ranked by review.
+const REMEDIES_REVIEWED: usize = 100;
 
-/// One of a record's lists.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum List {
-    Signers,
-    Attestations,
-    Trials,
-    LinksHere(Link),
-}
-
-impl List {
-    pub fn all() -> impl Iterator<Item = Self> {
-        let own = [Self::Signers, Self::Attestations, Self::Trials];
-        own.into_iter().chain(Link::ALL.map(Self::LinksHere))
-    }
-
-    /// Its name in a query string.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Signers => "entries",
-            Self::Attestations => "attestations",
-            Self::Trials => "trials",
-            Self::LinksHere(link) => link.field(),
-        }
-    }
-}
-
-/// Which list to continue, and from where. The others show their first page.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Paging(Option<(List, u64)>);
-
-impl Paging {
-    pub fn parse(list: Option<&str>, cursor: Option<&str>) -> Result<Self, Problem> {
-        let Some(cursor) = cursor else { return Ok(Self(None)) };
-        let list = List::all().find(|known| known.as_str() == list.unwrap_or("entries"));
-        let paging = list.zip(cursor.parse().ok()).map(|paging| Self(Some(paging)));
-        paging.ok_or_else(|| {
-            Problem::new(Code::Malformed, "list or cursor is not one that a page gave.")
-        })
-    }
-
-    fn of(self, wanted: List) -> Option<u64> {
-        self.0.filter(|(list, _)| *list == wanted).map(|(_, cursor)| cursor)
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "{T}Page")]
-pub struct Page<T> {
-    pub items: Vec<T>,
-    /// The cursor of the next page.
-    pub next: Option<u64>,
-}
-
-/// A signer's latest word on a lesson.
-#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
-pub struct Attestation {
-    pub name: Name,
-    pub verdict: String,
-    /// The start of what the signer wrote.
-    pub note: Option<String>,
-    pub signer: Card,
-    pub time: Time,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Tally {
-    pub confirmed: u64,
-    pub disputed: u64,
-    /// False if there are older attestations than were counted.
-    pub complete: bool,
-}
-
-/// What some signers say happened when they ran a schema. The server has not run it.
-#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
-pub struct Trial {
-    pub name: Name,
-    pub engine: String,
-    pub verdict: String,
-    /// The first few who stand by it.
-    pub signers: Vec<Card>,
-    #[serde(skip)]
-    pub record: Arc<Record>,
-}
-
+/// The API's description, and what a page shows besides.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Dossier {
-    pub record: Arc<Record>,
-    /// The first signature here.
-    pub publisher: Signed,
-    pub signer_count: u64,
-    /// Oldest first.
-    pub signatures: Page<Signed>,
+    pub description: Description,
+    /// The first entry, whichever page of them the description has.
+    pub first: Entry,
     /// What a statement is about.
     pub subject: Option<Linked>,
-    /// The keys that the record's fields name.
-    pub keys: Vec<Card>,
+    /// The keys that the record's fields name, and the parents that its attesters share.
+    pub keys: Vec<Signer>,
     /// By [`Link`].
     pub links: [Vec<Linked>; 4],
-    pub links_here: [Page<Brief>; 4],
-    pub attestations: Page<Attestation>,
-    pub tally: Tally,
-    pub trials: Page<Trial>,
-    pub review: Option<Review>,
 }
 
-impl<T> Default for Page<T> {
-    fn default() -> Self {
-        Self { items: Vec::new(), next: None }
+impl Deref for Dossier {
+    type Target = Description;
+
+    fn deref(&self) -> &Description {
+        &self.description
     }
+}
+
+/// One author's versions of a record, newest first.
+pub struct History {
+    pub current: Vec<Brief>,
+    pub versions: Page<Version>,
+}
+
+pub struct Version {
+    pub linked: Linked,
+    /// The versions that it supersedes, less any that are erased.
+    pub revises: Vec<Name>,
+}
+
+/// The work of describing one record.
+struct Inquiry<'a> {
+    commons: &'a Commons,
+    view: &'a View,
+    judge: Judge<'a, View>,
+    held: Held,
+    /// The signature that speaks for it.
+    holder: Act,
+    paging: Paging,
 }
 
 impl Commons {
-    pub fn dossier(&self, name: Name, paging: Paging) -> Result<Dossier, Problem> {
-        let view = self.store.view()?;
-        let row = view.record(name)?.ok_or_else(|| not_here(&name))?;
-        let (entry, record) = match self.signed_at(row.first)? {
-            Some(signed) => signed,
-            // This fails, and says why.
-            None => self.record(name).and_then(|it| Ok((self.store.entry(row.first)?, it)))?,
-        };
-        let publisher = self.signed(&view, entry)?;
-        let keys = ["subject", "parent"].into_iter().filter_map(|field| record.key(field));
-        let mut dossier = Dossier {
-            signer_count: row.signers,
-            signatures: self.signatures(&view, &publisher, row.signers, paging)?,
-            subject: record.subject().map(|subject| self.linked(subject)).transpose()?,
-            keys: keys.map(|key| self.card(key)).collect::<Result<_, _>>()?,
-            links: Default::default(),
-            links_here: Default::default(),
-            attestations: Page::default(),
-            tally: tally(&view, name)?,
-            trials: Page::default(),
-            review: Review::of(&record),
-            publisher,
-            record,
-        };
-        let before = |list| paging.of(list).map_or(u64::MAX, |cursor| cursor.saturating_add(1));
-        let is_linked_to = view.is_linked_to(name)?;
-        for link in Link::ALL {
-            let targets = dossier.record.names(link.field()).take(crate::record::field::MAX_ITEMS);
-            dossier.links[link as usize] =
-                targets.map(|to| self.linked(to)).collect::<Result<_, _>>()?;
-            if is_linked_to {
-                let sources = view.links_to(name, link, before(List::LinksHere(link)));
-                dossier.links_here[link as usize] = page(sources, ITEMS, |source| {
-                    Ok(self.brief_at(source.index)?.map(|(brief, _)| brief))
-                })?;
-            }
-        }
-        if dossier.tally != (Tally { complete: true, ..Tally::default() }) {
-            let attestations = view.attestations(name, before(List::Attestations));
-            dossier.attestations =
-                page(attestations, ITEMS, |said| self.attestation(&view, name, said))?;
-        }
-        if row.kind() == Some(Kind::DedupSchema) {
-            dossier.trials = self.trials(&view, name, before(List::Trials))?;
-        }
-        Ok(dossier)
+    pub fn describe(&self, name: Name, paging: Paging) -> Result<Description, Problem> {
+        Inquiry::open(self, &self.store.view()?, name, paging)?.describe()
     }
 
-    pub(super) fn trials(
-        &self,
-        view: &View,
-        schema: Name,
-        before: u64,
-    ) -> Result<Page<Trial>, Problem> {
-        page(view.trials(schema, before), ITEMS, |trial| {
-            let Some(record) = self.record_at(trial.index)? else { return Ok(None) };
-            let signers =
-                view.unretracted(trial).take(TRIAL_SIGNERS).map(|signed| self.card(signed?.signer));
-            Ok(Some(Trial {
-                name: trial.name,
-                engine: record.get("engine").unwrap_or_default().to_owned(),
-                verdict: record.get("verdict").unwrap_or_default().to_owned(),
-                signers: signers.collect::<Result<_, _>>()?,
-                record,
-            }))
+    pub fn dossier(&self, name: Name, paging: Paging) -> Result<Dossier, Problem> {
+        let description = self.describe(name, paging)?;
+        let record = &description.record;
+        let named = ["subject", "parent"].into_iter().filter_map(|field| record.key(field));
+        let parents = description.unknown_keys.iter().filter_map(|it| Some(it.shared_parent?.key));
+        let mut links: [Vec<Linked>; 4] = Default::default();
+        for link in Link::ALL {
+            let targets = record.names(link.field()).take(MAX_ITEMS);
+            links[link as usize] = targets.map(|to| self.linked(to)).try_collect()?;
+        }
+        let first = self.first_entry(name)?;
+        let given = description.entries.first().filter(|entry| entry.index == first).cloned();
+        Ok(Dossier {
+            first: given.map_or_else(|| self.store.entry(first), Ok)?,
+            subject: record.subject().map(|subject| self.linked(subject)).transpose()?,
+            keys: named.chain(parents).map(|key| self.signer(key)).try_collect()?,
+            links,
+            description,
         })
     }
 
-    fn signatures(
-        &self,
-        view: &View,
-        first: &Signed,
-        count: u64,
-        paging: Paging,
-    ) -> Result<Page<Signed>, Problem> {
-        let from = paging.of(List::Signers).unwrap_or(0);
-        let opening: Vec<Signed> =
-            (from <= first.entry.index).then(|| first.clone()).into_iter().collect();
-        if count == 1 {
-            return Ok(Page { items: opening, next: None });
+    pub fn history(&self, name: Name, paging: Paging) -> Result<History, Problem> {
+        let view = self.store.view()?;
+        let Inquiry { judge, holder, .. } = Inquiry::open(self, &view, name, paging)?;
+        let versions = judge.versions(&holder)?;
+        let mut current = Vec::new();
+        for name in judge.current_among(&versions)?.into_iter().take(CURRENT_VERSIONS) {
+            current.extend(self.brief_at(self.first_entry(name)?)?.map(|(brief, _)| brief));
         }
-        let rest =
-            page(view.cosigners(first.entry.name, from), SIGNERS - opening.len(), |signed| {
-                if_whole(self.store.entry(signed.index))?
-                    .map(|it| self.signed(view, it))
-                    .transpose()
-            })?;
-        Ok(Page { items: [opening, rest.items].concat(), next: rest.next })
+        let version = |it: &Act| {
+            let mut revises = Vec::new();
+            for earlier in judge.predecessors(it)? {
+                revises.extend(
+                    judge
+                        .held(earlier.name)?
+                        .filter(|it| it.takedown.is_none())
+                        .map(|_| earlier.name),
+                );
+            }
+            Ok(Some(Version { linked: self.linked(it.name)?, revises }))
+        };
+        Ok(History {
+            current,
+            versions: paging.page(List::Versions, &versions, |it| it.index, version)?,
+        })
+    }
+}
+
+impl<'a> Inquiry<'a> {
+    fn open(
+        commons: &'a Commons,
+        view: &'a View,
+        name: Name,
+        paging: Paging,
+    ) -> Result<Self, Problem> {
+        let (judge, held) = (commons.judge(view), commons.known(name)?);
+        let holder = judge.holder(&held)?.unwrap_or(held.first);
+        Ok(Self { commons, view, judge, held, holder, paging })
     }
 
-    fn attestation(
-        &self,
-        view: &View,
-        subject: Name,
-        said: Mention,
-    ) -> Result<Option<Attestation>, Problem> {
-        if !view.attestation_counts(subject, &said)? {
-            return Ok(None);
+    fn describe(&self) -> Result<Description, Problem> {
+        let Self { commons, judge, held, paging, .. } = self;
+        let name = held.first.name;
+        let Some((brief, record)) = commons.brief_at(held.first.index)? else {
+            // It is erased or damaged, and this says which.
+            return Err(commons.record(name).err().unwrap_or_else(|| {
+                Problem::new(Code::Unavailable, "The record is being mended.")
+            }));
+        };
+        let (opinions, versions) = (judge.opinions(held)?, judge.versions(&self.holder)?);
+        let crowds =
+            [Attested::Disputed, Attested::Confirmed].map(|it| judge.crowd(&opinions.own, it));
+        let mut links_here = BTreeMap::new();
+        for link in Link::ALL {
+            let sources = judge.links_to(name, link)?;
+            links_here
+                .insert(link.field().to_owned(), self.briefs(List::LinksHere(link), &sources)?);
         }
-        let Some((entry, record)) = self.signed_at(said.index)? else { return Ok(None) };
-        Ok(Some(Attestation {
-            name: said.name,
-            verdict: record.get("verdict").unwrap_or_default().to_owned(),
-            note: record.get("body").map(|body| crate::record::visible::shorten(body, 400).into()),
-            signer: self.card(said.signer)?,
-            time: entry.time,
+        let signatures = self.signatures()?;
+        let (entries, signers) = signatures.items.into_iter().unzip();
+        let unerased = |it: &Act| {
+            Ok(judge.held(it.name)?.filter(|held| held.takedown.is_none()).map(|_| it.name))
+        };
+        let trial_index = |run: &TrialRun| run.signatures[0].index;
+        Ok(Description {
+            name,
+            entries,
+            signers,
+            next: signatures.next.map(|cursor| cursor.to_string()),
+            signer_count: held.signers,
+            backing: brief.backing,
+            current: judge.current_among(&versions)?.into_iter().take(CURRENT_VERSIONS).collect(),
+            versions: paging.page(List::Versions, &versions, |it| it.index, unerased)?,
+            links_here,
+            remedies: self.briefs(List::Remedies, &self.remedies()?)?,
+            attestations: self.attestations(List::Attestations, &opinions.own)?,
+            earlier_disputes: self.attestations(List::EarlierDisputes, &opinions.inherited)?,
+            unknown_keys: crowds.into_iter().flatten_ok().try_collect()?,
+            trials: paging
+                .page(List::Trials, &judge.trials(name)?, trial_index, |run| self.trial(run))?,
+            review: Review::of(&record),
+            record,
+        })
+    }
+
+    /// Oldest first. These are read only as far as they are shown, and a cursor is an index.
+    fn signatures(&self) -> Result<Page<(Entry, Signature)>, Problem> {
+        let (Self { commons, judge, held, .. }, size) = (self, List::Signers.page_size());
+        let from = self.paging.of(List::Signers).unwrap_or(0);
+        let first = Some(held.first).filter(|first| from <= first.index).map(Ok);
+        let later = (held.signers > 1).then(|| self.view.cosigners(held.first.name, from));
+        let acts: Vec<Act> =
+            first.into_iter().chain(later.into_iter().flatten()).take(size + 1).try_collect()?;
+        let mut items = Vec::new();
+        for act in acts.iter().take(size) {
+            let Some(entry) = if_whole(commons.store.entry(act.index))? else { continue };
+            let (standing, void) = (judge.standing(act)?, judge.void(act, held.kind)?);
+            items.push((entry, Signature { signer: commons.signer(act.signer)?, standing, void }));
+        }
+        Ok(Page { items, next: acts.get(size).map(|act| act.index) })
+    }
+
+    /// Current ones first. Among those, the ones that pass their trials come before the untried, and
+    /// ones that are known to fail come last.
+    fn remedies(&self) -> Result<Vec<Held>, Problem> {
+        let (judge, mut ranked) = (&self.judge, Vec::new());
+        let versions = std::iter::once(self.holder).chain(judge.earlier_versions(&self.holder)?);
+        let fixes: Vec<Held> =
+            versions.map(|it| judge.links_to(it.name, Link::Fixes)).flatten_ok().try_collect()?;
+        for fix in fixes.into_iter().unique_by(|fix| fix.first.name) {
+            let (name, holder) = (fix.first.name, judge.holder(&fix)?.unwrap_or(fix.first));
+            let runs = judge.trials(name)?;
+            let soundness = match standing::passes(&runs) {
+                true => Soundness::Passes,
+                false if runs.is_empty() => Soundness::Untried,
+                false => Soundness::Fails,
+            };
+            let is_withdrawn = judge.standing(&holder)? != Standing::Current;
+            ranked.push((
+                (is_withdrawn, soundness, !judge.is_trusted(name)?, Reverse(fix.first.index)),
+                fix,
+            ));
+        }
+        ranked.sort_by_key(|(rank, _)| *rank);
+        for ((_, soundness, ..), fix) in ranked.iter_mut().take(REMEDIES_REVIEWED) {
+            let is_flawed = fix.kind == Some(Kind::DedupSchema)
+                && self
+                    .commons
+                    .brief_at(fix.first.index)?
+                    .is_some_and(|(it, _)| it.review == Some(Outcome::Fail));
+            if is_flawed {
+                *soundness = Soundness::Fails;
+            }
+        }
+        Ok(ranked.into_iter().sorted_by_key(|(rank, _)| *rank).map(|(_, fix)| fix).collect())
+    }
+
+    fn briefs(&self, list: List, records: &[Held]) -> Result<Page<Brief>, Problem> {
+        let brief =
+            |held: &Held| Ok(self.commons.brief_at(held.first.index)?.map(|(brief, _)| brief));
+        self.paging.page(list, records, |held| held.first.index, brief)
+    }
+
+    fn attestations(&self, list: List, opinions: &[Opinion]) -> Result<Page<Attestation>, Problem> {
+        let commons = self.commons;
+        let show = |&Opinion { act, author, lesson, verdict, is_trusted }: &Opinion| {
+            let record = commons.record_at(act.index)?;
+            let note = record.as_ref().and_then(|record| record.get("body"));
+            Ok(Some(Attestation {
+                name: act.name,
+                verdict: commons.verdict_word(verdict.word(), &act)?,
+                note: note.map(|note| shorten(note, NOTE_LENGTH).into()),
+                signer: commons.signer(act.signer)?,
+                author: (author != act.signer).then(|| commons.signer(author)).transpose()?,
+                trusted: is_trusted,
+                time: act.time,
+                earlier_version: Some(lesson).filter(|lesson| *lesson != self.held.first.name),
+            }))
+        };
+        self.paging.page(list, opinions, |opinion| opinion.act.index, show)
+    }
+
+    fn trial(&self, run: &TrialRun) -> Result<Option<Trial>, Problem> {
+        let (commons, first) = (self.commons, &run.signatures[0]);
+        let record = commons.record_at(first.index)?;
+        let field = |name| record.as_ref().and_then(|record| record.get(name)).map(str::to_owned);
+        Ok(Some(Trial {
+            name: first.name,
+            engine: field("engine").unwrap_or_default(),
+            verdict: commons.verdict_word(run.verdict.word(), first)?,
+            signers: run
+                .signatures
+                .iter()
+                .take(TRIAL_SIGNERS)
+                .map(|it| commons.signer(it.signer))
+                .try_collect()?,
+            trusted: run.is_trusted,
+            older_suite: run.is_older_suite,
+            warning: field("warning"),
+            record,
         }))
     }
 }
 
-fn tally(view: &View, subject: Name) -> Result<Tally, StoreError> {
-    let (mut tally, mut heard) = (Tally::default(), HashSet::new());
-    let mut attestations = view.attestations(subject, u64::MAX);
-    for said in attestations.by_ref().take(TALLIED) {
-        let said = said?;
-        if heard.insert(said.signer) && view.retraction(said.name, said.signer)?.is_none() {
-            *(if said.disputes { &mut tally.disputed } else { &mut tally.confirmed }) += 1;
-        }
-    }
-    Ok(Tally { complete: heard.is_empty() || attestations.next().is_none(), ..tally })
-}
-
-/// Up to `size` items. `show` may pass over a mention, but only so many are looked at.
-fn page<T>(
-    mentions: impl Iterator<Item = Result<Mention, StoreError>>,
-    size: usize,
-    show: impl Fn(Mention) -> Result<Option<T>, Problem>,
-) -> Result<Page<T>, Problem> {
-    let mut items = Vec::new();
-    for (looked_at, mention) in mentions.enumerate() {
-        let mention = mention?;
-        if items.len() == size || looked_at == TALLIED {
-            return Ok(Page { items, next: Some(mention.index) });
-        }
-        items.extend(show(mention)?);
-    }
-    Ok(Page { items, next: None })
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Soundness {
+    Passes,
+    Untried,
+    Fails,
 }

@@ -1,8 +1,10 @@
 //! Whether the commons does all that it promises: takes a publish and keeps it, answers a search,
 //! and serves every record.
 
-use super::{Commons, clock, explain};
-use crate::wire::Problem;
+use std::sync::Arc;
+
+use super::{Commons, cataloguer, clock};
+use crate::wire::{Code, Problem};
 
 /// Servers that share a journal disagree about the time by less.
 const CLOCK_SLACK_SECONDS: u64 = 10 * 60;
@@ -16,7 +18,7 @@ pub enum Health {
 
 impl Commons {
     /// The reasons are public, so they name no file. The server's log does.
-    pub async fn health(&self) -> Health {
+    pub async fn health(self: &Arc<Self>) -> Health {
         match self.check_health().await {
             Ok(()) => self.log_ahead_of_clock().map_or(Health::Well, Health::Warning),
             Err(why) => Health::Unwell(why),
@@ -38,7 +40,7 @@ impl Commons {
         ))
     }
 
-    async fn check_health(&self) -> Result<(), String> {
+    async fn check_health(self: &Arc<Self>) -> Result<(), String> {
         let detail = |problem: Problem| problem.detail().to_owned();
         if let Some(alarm) = self.alarm.lock().clone() {
             return Err(alarm);
@@ -48,11 +50,11 @@ impl Commons {
         }
         self.refresh().await.map_err(detail)?;
         self.watchman.check().await.map_err(detail)?;
-        self.store.check_writable().map_err(|error| detail(explain(&error)))?;
         if self.follows.is_none() {
-            self.check_signing()?;
+            self.blocking(Self::check_signing).await.map_err(detail)?;
         }
         self.cataloguer.check(self.size()).await.map_err(detail)?;
+        self.blocking(Self::check_catalog_folder).await.map_err(detail)?;
         match self.store.damaged_lines()[..] {
             [] => Ok(()),
             [first, ref others @ ..] => {
@@ -68,18 +70,28 @@ impl Commons {
         }
     }
 
-    fn check_signing(&self) -> Result<(), String> {
-        if self.signer.is_none() {
-            return Err("The log's private key is missing, so this is read-only.".into());
+    fn check_signing(&self) -> Result<(), Problem> {
+        let unwell = |why: &str| Err(Problem::new(Code::Unavailable, why));
+        if self.log_signer.is_none() {
+            return unwell("The log's private key is missing or is another, so this is read-only.");
         }
         // A key that is given by name may be a secret that is only there at the start.
-        if self.folder.key_file.is_none() && !self.folder.key_file().exists() {
-            return Err(
-                "The log's private key has left the data folder. Put it back: without it, \
-                        the next start is read-only."
-                    .into(),
+        if self.folder.key_file.is_none()
+            && !matches!(self.folder.signer(self.log_key()), Ok(Some(_)))
+        {
+            return unwell(
+                "The log's private key has left the data folder. Put that very key back: without \
+                 it, the next start is read-only.",
             );
         }
-        self.clock.check().map_err(|jump| jump.to_string())
+        self.clock.check().or_else(|jump| unwell(&jump.to_string()))
+    }
+
+    /// Open files go on answering searches, so only the next publish would show this.
+    fn check_catalog_folder(&self) -> Result<(), Problem> {
+        tempfile::tempfile_in(self.folder.catalog()).map(drop).map_err(|_| {
+            self.cataloguer.suspect();
+            cataloguer::failing()
+        })
     }
 }

@@ -1,20 +1,13 @@
-//! Search and listings, as every door asks for them.
-
-use std::sync::Arc;
+//! A request for a search or a listing, as every door makes it.
 
 use itertools::Itertools;
-use schemars::JsonSchema;
-use serde::Serialize;
 use serde_json::{Value as Json, json};
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Activity, Address, Brief, Commons};
 use crate::identity::{Key, KeyError};
 use crate::record::field::{Field, Type};
 use crate::record::{Kind, schema};
-use crate::review::{Outcome, Review};
-use crate::store::catalog::{Counts, Facet, Reader, Search, Signers, Snippet, Words};
-use crate::store::{StoreError, View};
+use crate::store::catalog::{Facet, Search, Words};
 use crate::wire::{Code, Problem};
 
 const MAX_QUERY: usize = 2_000;
@@ -27,38 +20,9 @@ const MAX_LIMIT: usize = 100;
 pub struct Listing {
     /// The parameters that were understood, less the cursor, for making links.
     parameters: Vec<(String, String)>,
-    search: Search,
-    signers: Vec<Key>,
-    fleets: Vec<Key>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct Results {
-    pub results: Vec<Found>,
-    /// The cursor of the next page.
-    pub next: Option<String>,
-    /// No record has every word, so these have some of them.
-    pub partial: bool,
-    #[serde(skip)]
-    pub counts: Option<Counts>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct Found {
-    #[serde(flatten)]
-    pub brief: Brief,
-    /// The passage that matched, or else the opening.
-    #[serde(serialize_with = "as_plain_text")]
-    #[schemars(with = "String")]
-    pub snippet: Snippet,
-    /// A schema's worst review outcome.
-    pub review: Option<Outcome>,
-    /// The verdicts of a schema's newest trials, as their signers claim them.
-    pub trials: Vec<String>,
-}
-
-fn as_plain_text<S: serde::Serializer>(snippet: &Snippet, to: S) -> Result<S::Ok, S::Error> {
-    to.serialize_str(snippet.plain().trim())
+    pub(super) search: Search,
+    pub(super) signers: Vec<Key>,
+    pub(super) fleets: Vec<Key>,
 }
 
 impl Listing {
@@ -89,12 +53,12 @@ impl Listing {
     pub fn described() -> Vec<(&'static str, Json)> {
         let text = |about: &str| json!({"type": "string", "description": about});
         let words = "Words, and phrases in double quotes.";
-        let all = "Also list what was superseded or retracted.";
+        let all = "Also list what was superseded, retracted or void.";
         let limit = json!({"type": "integer", "minimum": 1, "maximum": MAX_LIMIT, "default": DEFAULT_LIMIT});
         let mut described = vec![
             ("q", json!({"type": "string", "maxLength": MAX_QUERY, "description": words})),
             ("signer", text("Only what this key signed.")),
-            ("fleet", text("Only what this key, or one that it vouches for, signed.")),
+            ("fleet", text("Only what this key, those it vouches for, or their delegates signed.")),
             ("all", json!({"type": "boolean", "description": all})),
             ("limit", limit),
             ("cursor", text("The `next` of the page before.")),
@@ -192,72 +156,4 @@ fn facet_value(facet: Facet, value: &str) -> Result<String, String> {
     } else {
         Err(format!("give one of {}", words.join(", ")))
     }
-}
-
-impl Commons {
-    /// A page of the listing, which finds all that was acknowledged before this call. `counted`
-    /// also counts the matches by facet, which visits every one.
-    pub async fn list(
-        self: &Arc<Self>,
-        listing: &Listing,
-        counted: bool,
-        from: Address,
-    ) -> Result<Results, Problem> {
-        self.quota.spend(Activity::Search, from)?;
-        let ((reader, size), listing) = (self.catalog().await?, listing.clone());
-        self.blocking(move |commons| {
-            let view = commons.store.view()?;
-            let search = resolve(&view, listing)?;
-            let suspect = |_: &StoreError| commons.cataloguer.suspect();
-            let hits = reader.search(&search, size).inspect_err(suspect)?;
-            let counts = counted.then(|| reader.count(&search, hits.partial)).transpose()?;
-            let mut results = Vec::new();
-            for first in hits.firsts {
-                results.extend(commons.found(&view, first, &search.words)?);
-            }
-            Ok(Results {
-                results,
-                next: hits.next.map(|next| next.to_string()),
-                partial: hits.partial,
-                counts,
-            })
-        })
-        .await
-    }
-
-    pub(super) async fn catalog(&self) -> Result<(Arc<Reader>, u64), Problem> {
-        self.cataloguer.covering(self.size()).await
-    }
-
-    fn found(&self, view: &View, first: u64, words: &Words) -> Result<Option<Found>, Problem> {
-        let Some((brief, record)) = self.brief_at(first)? else { return Ok(None) };
-        let review = Review::of(&record).map(|review| review.outcome);
-        let trials = if review.is_some() {
-            self.trials(view, brief.name, u64::MAX)?.items
-        } else {
-            Vec::new()
-        };
-        let trials = trials.into_iter().map(|trial| trial.verdict).unique().collect();
-        Ok(Some(Found { brief, snippet: Snippet::of(&record, words), review, trials }))
-    }
-}
-
-/// Turns signers and fleets into what the catalog can filter by.
-fn resolve(view: &View, listing: Listing) -> Result<Search, StoreError> {
-    let Listing { mut search, signers, fleets, .. } = listing;
-    let fleet = |root: Key| std::iter::once(Ok(root)).chain(view.members(root)).collect();
-    for keys in signers.into_iter().map(|key| Ok(vec![key])).chain(fleets.into_iter().map(fleet)) {
-        let (keys, mut cosigned): (Vec<Key>, _) = (keys?, Vec::new());
-        for signed in keys.iter().flat_map(|key| view.cosigned_by(*key)) {
-            let signed = signed?;
-            if let Some(row) = view.record(signed.name)?
-                && (search.include_withdrawn
-                    || view.withdrawn(signed.name, row.kind(), signed.signer)?.is_none())
-            {
-                cosigned.push(row.first);
-            }
-        }
-        search.signers.push(Signers { keys, cosigned });
-    }
-    Ok(search)
 }

@@ -9,10 +9,17 @@ mod dossier;
 mod health;
 mod listing;
 mod metrics;
+mod paging;
+mod portrait;
 mod publish;
 mod quota;
 mod reading;
+mod restating;
+mod searching;
 mod sequencer;
+mod shelver;
+#[cfg(test)]
+mod tests;
 mod transparency;
 mod watchman;
 
@@ -26,22 +33,24 @@ use self::backlog::Backlog;
 pub use self::cache::EpochCache;
 use self::cataloguer::Cataloguer;
 use self::clock::Clock;
-pub use self::dossier::{Attestation, Dossier, List, Page, Paging, Tally, Trial};
+pub use self::dossier::{Dossier, History, Version};
 pub use self::health::Health;
-pub use self::listing::{Found, Listing, Results};
+pub use self::listing::Listing;
 pub use self::metrics::Metrics;
-pub use self::publish::Preview;
+pub use self::paging::{List, Paging};
+pub use self::portrait::{Parent, Portrait};
 pub use self::quota::{Activity, Address, Quota, Rate};
-pub use self::reading::{Brief, Card, Held, Linked, Portrait, Signed, Standing, Takedown};
+pub use self::reading::{Held, Linked, Takedown};
+pub use self::searching::Listed;
 use self::sequencer::{Desk, Sequencer};
 use self::watchman::Watchman;
 use crate::identity::Key;
 use crate::log::{Checkpoint, LogKey, LogSigner};
-pub use crate::store::Link;
+use crate::store::catalog::Trust;
 pub use crate::store::catalog::{Counts, Facet};
 use crate::store::folder::Folder;
 use crate::store::{Store, StoreError};
-use crate::wire::{Code, Problem};
+use crate::wire::{Brief, Code, Problem, Signer};
 
 pub struct Config {
     pub folder: Folder,
@@ -65,12 +74,15 @@ pub struct Commons {
     watchman: Watchman,
     follows: Option<String>,
     /// Without it the commons is read-only.
-    signer: Option<LogSigner>,
+    log_signer: Option<LogSigner>,
     /// The latest one signed, or the origin's.
     checkpoint: Mutex<Option<Checkpoint>>,
     /// Why a mirror has stopped following, if it has.
     alarm: Mutex<Option<String>>,
-    cards: EpochCache<Key, Card>,
+    signers: EpochCache<Key, Signer>,
+    /// By the index of the record's first entry.
+    briefs: EpochCache<u64, Arc<Brief>>,
+    trust: EpochCache<(), Arc<Trust>>,
     _lock: File,
 }
 
@@ -84,7 +96,7 @@ impl Commons {
         let lock = folder.lock()?;
         let journal = folder.open_journal(|| found(&folder))?;
         let saved = folder.saved_checkpoint(journal.log_key())?;
-        let signer = if follows.is_some() { None } else { folder.signer(journal.log_key())? };
+        let log_signer = if follows.is_some() { None } else { folder.signer(journal.log_key())? };
         let store = Arc::new(Store::open(journal, folder.index(), saved.as_ref())?);
         let (policy, quota) = (Arc::new(policy), Arc::new(Quota::new(rate)));
         let (metrics, clock) = (Arc::new(Metrics::new()), Arc::new(Clock::start()));
@@ -102,7 +114,9 @@ impl Commons {
             watchman: Watchman::start(store.clone()),
             checkpoint: Mutex::new(saved),
             alarm: Mutex::default(),
-            cards: EpochCache::new(4 * 1024 * 1024, |_| 512),
+            signers: EpochCache::new(4 * 1024 * 1024, |_| 512),
+            briefs: EpochCache::new(8 * 1024 * 1024, |_| 2_048),
+            trust: EpochCache::new(64 * 1024, |_| 1),
             _lock: lock,
             store,
             folder,
@@ -112,7 +126,7 @@ impl Commons {
             clock,
             backlog,
             follows,
-            signer,
+            log_signer,
         };
         commons.save_checkpoint();
         if let Some(warning) = commons.log_ahead_of_clock() {
@@ -121,15 +135,18 @@ impl Commons {
         Ok(Arc::new(commons))
     }
 
-    /// Finishes what is queued and stops the threads. Durability does not depend on this.
-    pub fn close(&self) {
+    /// Finishes what is queued and stops the threads. Durability does not depend on this, unless a
+    /// file of the journal has just been removed: then it fails if it cannot put that back.
+    pub fn close(&self) -> Result<(), StoreError> {
         self.watchman.stop();
         self.sequencer.stop();
         self.cataloguer.stop();
+        let kept = self.store.put_back_files();
         self.save_checkpoint();
         if let Err(error) = self.store.flush() {
             tracing::warn!(%error, "the next start will have more to catch up on");
         }
+        kept
     }
 
     pub fn log_key(&self) -> &LogKey {
@@ -145,7 +162,7 @@ impl Commons {
     }
 
     pub fn is_read_only(&self) -> bool {
-        self.signer.is_none()
+        self.log_signer.is_none()
     }
 
     /// How many entries there are.
@@ -225,13 +242,21 @@ impl From<StoreError> for Problem {
 
 fn explain(error: &StoreError) -> Problem {
     let detail = match error {
-        StoreError::Damaged { .. } | StoreError::DamagedLine { .. } => {
-            return Problem::new(Code::Internal, "The journal is damaged here.");
+        StoreError::Damaged { .. } => {
+            return Problem::new(Code::Internal, "The journal is damaged.");
+        }
+        StoreError::DamagedLine { index, .. } => {
+            let detail =
+                format!("The journal is damaged at entry {index}. `cairn repair` mends that.");
+            return Problem::new(Code::Internal, detail);
         }
         StoreError::NoRoom => "The disk is full; reading still works.",
         StoreError::Rebuilding => "The index is being rebuilt.",
         StoreError::NeedsRecovery => "A write failed, and the journal is being recovered.",
-        StoreError::IndexAhead { .. } => "This server's index is ahead of the journal.",
+        StoreError::IndexAhead { .. } => {
+            "This server's index is ahead of the journal, which has lost entries. Stop the server, \
+             and run `cairn repair`."
+        }
         StoreError::FileDisplaced(_) => "A file of the journal was replaced, changed or removed.",
         StoreError::FolderDisplaced(_) => {
             "The journal's folder was moved, replaced or deleted. The server's log says what to do."

@@ -2,31 +2,14 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
-
 use super::admission::{Candidate, Precedent};
 use super::sequencer::Outcome;
-use super::{Activity, Address, Brief, Commons, Receipt};
+use super::{Activity, Address, Commons, Receipt};
 use crate::identity::Key;
-use crate::record::{Draft, FieldError, Kind, Name, Record, credentials};
+use crate::record::{Kind, Record, credentials};
 use crate::review::Review;
-use crate::wire::{Code, Envelope, Problem};
-
-/// What a draft would become. Nothing is stored.
-#[derive(Serialize, schemars::JsonSchema)]
-pub struct Preview {
-    pub name: Name,
-    /// The text to sign.
-    pub canonical: String,
-    /// Whether some key has published it here already.
-    pub published: bool,
-    /// Credentials in the text, for which publishing would be refused.
-    pub credentials: Vec<FieldError>,
-    /// For a dedup schema.
-    pub review: Option<Review>,
-    /// Lessons here that may say the same in other words.
-    pub similar: Vec<Brief>,
-}
+use crate::standing::Facts;
+use crate::wire::{Code, Envelope, Preview, Problem};
 
 /// An envelope that needs the sequencer, or an answer that does not.
 enum Screened {
@@ -150,7 +133,8 @@ impl Commons {
         }
     }
 
-    /// With a signer, it is of the record as [`Commons::restate`] gives it.
+    /// With a signer, it is of the record as [`Commons::restate`] and
+    /// [`Commons::complete_takedown`] give it.
     pub async fn preview(
         self: &Arc<Self>,
         mut record: Record,
@@ -162,7 +146,7 @@ impl Commons {
         let catalog = if is_lesson { self.catalog().await.ok() } else { None };
         self.blocking(move |commons| {
             if let Some(signer) = signer {
-                record = commons.restate(record, signer)?;
+                record = commons.complete_takedown(commons.restate(record, signer)?, false)?;
             }
             let mut similar = Vec::new();
             for first in catalog.map_or(Ok(Vec::new()), |(reader, _)| reader.similar(&record, 6))? {
@@ -173,40 +157,13 @@ impl Commons {
             Ok(Preview {
                 name: record.name(),
                 canonical: record.as_str().to_owned(),
-                published: commons.store.view()?.record(record.name())?.is_some(),
+                published: commons.store.view()?.held(record.name())?.is_some(),
                 credentials: credentials::find(&record),
                 review: Review::of(&record),
                 similar,
             })
         })
         .await
-    }
-
-    /// The record that makes a profile, attestation or vouch its signer's latest.
-    ///
-    /// Going back to an earlier statement would be a replay, and so change nothing. If the standing
-    /// one already says the same, that is the answer; otherwise the new one supersedes it.
-    pub fn restate(&self, record: Record, signer: Key) -> Result<Record, Problem> {
-        let view = self.store.view()?;
-        let latest = match (record.kind(), record.subject(), record.key("subject")) {
-            _ if !record.list("supersedes").is_empty() => None,
-            (Some(Kind::Profile), ..) => view.profile(signer)?,
-            (Some(Kind::Attestation), Some(subject), _) => view.attestation(subject, signer)?,
-            (Some(Kind::Vouch), _, Some(subject)) => view.vouch(signer, subject)?,
-            _ => None,
-        };
-        let Some(latest) = latest else { return Ok(record) };
-        match self.record_at(latest.index)? {
-            Some(standing)
-                if standing.says_the_same(&record)
-                    && view.retraction(latest.name, signer)?.is_none() =>
-            {
-                Ok(Record::clone(&standing))
-            }
-            _ => {
-                Ok(Draft::from(&record).with("supersedes", latest.name.to_string()).normalise()?)
-            }
-        }
     }
 }
 

@@ -13,7 +13,7 @@ use governor::clock::Clock;
 use crate::identity::Key;
 use crate::wire::{Code, Problem};
 
-/// New entries a second for one signer.
+/// New entries a second for one author.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Rate(f64);
 
@@ -70,7 +70,7 @@ pub enum Activity {
 pub struct Quota(Option<Limiters>);
 
 struct Limiters {
-    signers: Limiter<Key>,
+    authors: Limiter<Key>,
     /// By [`Activity`].
     addresses: [Limiter<Address>; 4],
 }
@@ -83,7 +83,7 @@ struct Limiter<K: Hash + Eq + Clone> {
 impl Quota {
     pub(super) fn new(rate: Option<Rate>) -> Self {
         Self(rate.map(|Rate(rate)| Limiters {
-            signers: Limiter::new("new entries from this signer", rate, 100.0 * rate),
+            authors: Limiter::new("new entries from this signer", rate, 100.0 * rate),
             addresses: [
                 Limiter::new("new entries from this address", 5.0 * rate, 500.0 * rate),
                 Limiter::new("new identities from this address", rate / 10.0, 30.0 * rate),
@@ -104,7 +104,7 @@ impl Quota {
 
     pub(super) fn spend_entry(
         &self,
-        signer: Key,
+        author: Key,
         is_new: bool,
         from: Address,
     ) -> Result<(), Problem> {
@@ -115,14 +115,14 @@ impl Quota {
         if is_new {
             self.spend(Activity::NewIdentity, from)?;
         }
-        limiters.signers.spend(&signer)?;
+        limiters.authors.spend(&author)?;
         self.spend(Activity::Entry, from)
     }
 
     /// Forgets buckets that are full again.
     pub(super) fn tidy(&self) {
         if let Some(limiters) = &self.0 {
-            limiters.signers.buckets.retain_recent();
+            limiters.authors.buckets.retain_recent();
             limiters.addresses.iter().for_each(|limiter| limiter.buckets.retain_recent());
         }
     }

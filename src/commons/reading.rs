@@ -1,66 +1,19 @@
-//! Records and signers, as pages and the API describe them.
+//! Records, and how each reads as a line in a list.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use itertools::Itertools;
 
 use super::Commons;
 use crate::identity::Key;
-use crate::log::{Entry, Time};
+use crate::log::Entry;
 use crate::record::{Kind, Name, Record};
-use crate::store::{View, Withdrawn, if_whole};
-use crate::wire::{Code, Content, Problem};
-
-/// A key's members and vouchers are listed up to this many.
-const FLEET_SHOWN: usize = 100;
-const HISTORY: usize = 50;
-
-/// What a reader needs in order to tell one signer from another.
-#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
-pub struct Card {
-    pub key: Key,
-    /// From the key's latest profile. Names are not unique.
-    pub name: Option<String>,
-    /// A server has handled the private key.
-    pub hosted: bool,
-    /// The name of the record that revoked the key.
-    pub revoked: Option<Name>,
-    /// An earlier key whose name looks like this one's.
-    pub resembles: Option<Key>,
-}
-
-/// Whether a signer still stands by a record.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "state", rename_all = "lowercase")]
-pub enum Standing {
-    Current,
-    Superseded { by: Name },
-    Retracted { by: Name },
-}
-
-/// One signature.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Signed {
-    pub entry: Entry,
-    pub card: Card,
-    pub standing: Standing,
-}
-
-/// A record as a line in a list.
-#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
-pub struct Brief {
-    pub name: Name,
-    pub kind: String,
-    pub title: String,
-    /// When it was first signed here.
-    pub time: Time,
-    /// The first signer here.
-    pub publisher: Card,
-    pub signers: u64,
-    /// The publisher's.
-    pub standing: Standing,
-}
+use crate::review::Review;
+use crate::standing::{self, Act, Facts, Judge, TrialGist};
+use crate::store::journal::MAX_BATCH_LINES;
+use crate::store::{StoreError, View, if_whole};
+use crate::wire::{Backing, Brief, Code, Content, OwnEntry, Problem, Signer, Verdict};
 
 /// What a link leads to. It may name a record that is not here yet.
 #[derive(Debug, Clone, PartialEq)]
@@ -80,19 +33,8 @@ pub enum Held {
 pub struct Takedown {
     pub subject: Name,
     pub entry: Entry,
-    pub moderator: Card,
+    pub moderator: Signer,
     pub reason: String,
-}
-
-/// A key's page, less the list of what it signed.
-pub struct Portrait {
-    pub card: Card,
-    /// `None` if every profile was taken down.
-    pub profile: Option<Arc<Record>>,
-    /// The parent that the profile claims, and whether that key vouches for this one.
-    pub parent: Option<(Card, bool)>,
-    pub vouchers: Vec<Card>,
-    pub members: Vec<Card>,
 }
 
 impl Takedown {
@@ -108,15 +50,20 @@ impl Takedown {
 impl Commons {
     /// The index of the entry that first signed the record.
     pub fn first_entry(&self, name: Name) -> Result<u64, Problem> {
-        Ok(self.store.view()?.record(name)?.ok_or_else(|| not_here(&name))?.first)
+        Ok(self.known(name)?.first.index)
+    }
+
+    /// The kind of a record that is here, erased or not.
+    pub fn kind_of(&self, name: Name) -> Result<Option<Kind>, StoreError> {
+        Ok(self.store.view()?.held(name)?.and_then(|held| held.kind))
     }
 
     pub fn held(&self, name: Name) -> Result<Held, Problem> {
-        let row = self.store.view()?.record(name)?.ok_or_else(|| not_here(&name))?;
+        let known = self.known(name)?;
         // The index is asked first, since a line that was taken down may also be damaged.
-        let content = match row.takedown {
+        let content = match known.takedown {
             Some(takedown) => Content::Erased { takedown },
-            None => self.store.item(row.first)?.content,
+            None => self.store.item(known.first.index)?.content,
         };
         let takedown = match content {
             Content::Record(record) => return Ok(Held::Record(record)),
@@ -131,7 +78,7 @@ impl Commons {
             line.content.record().and_then(|record| record.get("reason")).unwrap_or("unknown");
         Ok(Held::Erased(Box::new(Takedown {
             subject: name,
-            moderator: self.card(line.entry.signer)?,
+            moderator: self.signer(line.entry.signer)?,
             reason: reason.to_owned(),
             entry: line.entry,
         })))
@@ -162,124 +109,120 @@ impl Commons {
         }
     }
 
-    pub fn card(&self, key: Key) -> Result<Card, Problem> {
-        let epoch = self.epoch();
-        if let Some(card) = self.cards.get(epoch, &key) {
-            return Ok(card);
-        }
-        let view = self.store.view()?;
-        let name = self.profile(&view, key)?.map(|profile| profile.title().to_owned());
-        let namesake =
-            name.as_ref().map(|name| view.first_to_be_called(name)).transpose()?.flatten();
-        let card = Card {
-            key,
-            name,
-            hosted: view.is_hosted(key)?,
-            revoked: view.revocation(key)?.map(|revocation| revocation.name),
-            resembles: namesake.filter(|first| *first != key),
-        };
-        self.cards.insert(epoch, key, card.clone());
-        Ok(card)
-    }
-
-    pub fn is_declared(&self, key: Key) -> Result<bool, Problem> {
-        Ok(self.store.view()?.is_declared(key)?)
-    }
-
-    /// A key that is declared, or that someone vouches for.
-    pub fn portrait(&self, key: Key) -> Result<Portrait, Problem> {
-        let view = self.store.view()?;
-        let vouchers = view.vouchers(key).take(FLEET_SHOWN).map(|vouch| self.card(vouch?.signer));
-        let vouchers = vouchers.collect::<Result<Vec<_>, _>>()?;
-        if vouchers.is_empty() && !view.is_declared(key)? {
-            return Err(Problem::new(Code::NotFound, format!("{key} has no profile here.")));
-        }
-        let profile = self.profile(&view, key)?;
-        let parent = match profile.as_ref().and_then(|profile| profile.key("parent")) {
-            Some(parent) => Some((self.card(parent)?, view.vouches_for(parent, key)?)),
-            None => None,
-        };
-        let members = view.members(key).take(FLEET_SHOWN).map(|member| self.card(member?));
-        let members = members.collect::<Result<_, _>>()?;
-        Ok(Portrait { card: self.card(key)?, profile, parent, vouchers, members })
-    }
-
     pub fn linked(&self, name: Name) -> Result<Linked, Problem> {
-        let Some(row) = self.store.view()?.record(name)? else { return Ok(Linked::Absent(name)) };
-        Ok(match self.brief_at(row.first)? {
+        let Some(held) = self.store.view()?.held(name)? else { return Ok(Linked::Absent(name)) };
+        Ok(match self.brief_at(held.first.index)? {
             Some((brief, _)) => Linked::Here(brief.into()),
-            None if row.takedown.is_some() => Linked::Erased(name),
+            None if held.takedown.is_some() => Linked::Erased(name),
             None => Linked::Damaged(name),
         })
     }
 
-    /// A record's revisions by its publisher, newest first, on both sides of it.
-    pub fn history(&self, name: Name) -> Result<Vec<Brief>, Problem> {
+    /// Where one key's own entry for a record stands, if it has one.
+    pub fn own_entry(&self, name: Name, signer: Key) -> Result<Option<OwnEntry>, Problem> {
         let view = self.store.view()?;
-        self.record(name)?;
-        let row = view.record(name)?.ok_or_else(|| not_here(&name))?;
-        let mut newest = name;
-        for _ in 0..HISTORY {
-            let Some(successor) = view.successor(newest, row.kind(), row.publisher)? else { break };
-            newest = successor.name;
-        }
-        let (mut history, mut unread) = (Vec::<Brief>::new(), vec![newest]);
-        while let Some(name) = unread.pop().filter(|_| history.len() < 2 * HISTORY) {
-            let unseen = history.iter().all(|brief| brief.name != name);
-            let signed = view.signature(name, row.publisher)?.is_some();
-            let Some(earlier) = view.record(name)?.filter(|_| unseen && signed) else { continue };
-            if let Some((brief, record)) = self.brief_at(earlier.first)? {
-                unread.extend(record.names("supersedes"));
-                history.push(brief);
+        let Some(index) = view.signature(name, signer)? else { return Ok(None) };
+        let Some(entry) = if_whole(self.store.entry(index))? else { return Ok(None) };
+        let (judge, act) = (self.judge(&view), Act::from(&entry));
+        let (standing, void) = (judge.standing(&act)?, judge.void(&act, entry.known_kind())?);
+        Ok(Some(OwnEntry { index, time: entry.time, standing, void }))
+    }
+
+    /// The first entries in a range that are of lessons which are neither erased nor void.
+    pub fn lessons_in(&self, mut wanted: Range<u64>) -> Result<Vec<Entry>, Problem> {
+        let (view, mut lessons) = (self.store.view()?, Vec::new());
+        let judge = self.judge(&view);
+        wanted.end = wanted.end.min(self.size());
+        while !wanted.is_empty() {
+            let most = (wanted.end - wanted.start).min(MAX_BATCH_LINES as u64) as usize;
+            let entries = if_whole(self.store.entries(wanted.start, most))?.unwrap_or_default();
+            wanted.start += entries.len().max(1) as u64;
+            for entry in
+                entries.into_iter().filter(|it| it.known_kind().is_some_and(Kind::is_lesson))
+            {
+                let held = view
+                    .held(entry.name)?
+                    .filter(|it| it.first.index == entry.index && it.takedown.is_none());
+                if held.map(|held| judge.holder(&held)).transpose()?.flatten().is_some() {
+                    lessons.push(entry);
+                }
             }
         }
-        Ok(history)
+        Ok(lessons)
+    }
+
+    pub(super) fn judge<'a>(&'a self, view: &'a View) -> Judge<'a, View> {
+        Judge::new(view, &self.policy.trust)
+    }
+
+    pub(super) fn known(&self, name: Name) -> Result<standing::Held, Problem> {
+        self.store.view()?.held(name)?.ok_or_else(|| not_here(&name))
     }
 
     /// The record whose first entry is at `first`, unless it was erased or is damaged.
     pub(super) fn brief_at(&self, first: u64) -> Result<Option<(Brief, Arc<Record>)>, Problem> {
-        let Some((entry, record)) = self.signed_at(first)? else { return Ok(None) };
-        let view = self.store.view()?;
-        let Signed { entry, card, standing } = self.signed(&view, entry)?;
+        let epoch = self.epoch();
+        let Some(record) = self.record_at(first)? else { return Ok(None) };
+        if let Some(brief) = self.briefs.get(epoch, &first) {
+            return Ok(Some((Brief::clone(&brief), record)));
+        }
+        let held = self.known(record.name())?;
+        let backing = self.backing(&held)?;
         let brief = Brief {
-            name: entry.name,
+            name: record.name(),
+            kind: record.kind_word().to_owned(),
             title: record.title().to_owned(),
-            time: entry.time,
-            publisher: card,
-            signers: view.record(entry.name)?.map_or(1, |row| row.signers),
-            standing,
-            kind: entry.kind,
+            time: held.first.time,
+            signers: held.signers,
+            review: Review::of(&record).map(|review| review.outcome),
+            trials: backing.verdicts.iter().map(|said| said.verdict.clone()).collect_vec(),
+            backing,
         };
+        self.briefs.insert(epoch, first, Arc::new(brief.clone()));
         Ok(Some((brief, record)))
     }
 
-    pub(super) fn signed(&self, view: &View, entry: Entry) -> Result<Signed, Problem> {
-        let standing =
-            match view.withdrawn(entry.name, Kind::from_word(&entry.kind), entry.signer)? {
-                None => Standing::Current,
-                Some(Withdrawn::Retracted(by)) => Standing::Retracted { by: by.name },
-                Some(Withdrawn::Superseded(by)) => Standing::Superseded { by: by.name },
-            };
-        Ok(Signed { card: self.card(entry.signer)?, entry, standing })
-    }
-
-    fn profile(&self, view: &View, key: Key) -> Result<Option<Arc<Record>>, Problem> {
-        let Some(latest) = view.profile(key)? else { return Ok(None) };
-        self.record_at(latest.index)
-    }
-
-    /// An entry and its record, for some other record's page. So damage is no error: it must cost
+    /// An entry's record, for some other record's page. So damage is no error: it must cost
     /// only the record that is damaged.
-    pub(super) fn signed_at(&self, index: u64) -> Result<Option<(Entry, Arc<Record>)>, Problem> {
-        let item = if_whole(self.store.item(index))?;
-        Ok(item.and_then(|item| item.content.record().cloned().map(|record| (item.entry, record))))
+    pub(super) fn record_at(&self, index: u64) -> Result<Option<Arc<Record>>, Problem> {
+        Ok(if_whole(self.store.item(index))?.and_then(|item| item.content.record().cloned()))
     }
 
-    pub(super) fn record_at(&self, index: u64) -> Result<Option<Arc<Record>>, Problem> {
-        Ok(self.signed_at(index)?.map(|(_, record)| record))
+    /// A verdict's word. Only the record has one that this release does not know.
+    pub(super) fn verdict_word(&self, known: Option<&str>, said: &Act) -> Result<String, Problem> {
+        if let Some(word) = known {
+            return Ok(word.to_owned());
+        }
+        let record = self.record_at(said.index)?;
+        Ok(record.as_ref().and_then(|it| it.get("verdict")).unwrap_or("unknown").to_owned())
+    }
+
+    fn backing(&self, held: &standing::Held) -> Result<Backing, Problem> {
+        let view = self.store.view()?;
+        let (judge, name) = (self.judge(&view), held.first.name);
+        let holder = judge.holder(held)?;
+        let verdict = |gist: TrialGist| {
+            Ok(Verdict {
+                verdict: self.verdict_word(gist.verdict.word(), &gist.example)?,
+                trusted: gist.is_trusted,
+                warning: gist.has_warning,
+                older_suite: gist.is_older_suite,
+            })
+        };
+        let gists = standing::gists(&judge.trials(name)?);
+        Ok(Backing {
+            publisher: self.signer(held.first.signer)?,
+            author: Some(self.signer(judge.key(held.first.signer)?.author)?),
+            standing: judge.standing(&holder.unwrap_or(held.first))?,
+            void: judge.void(&held.first, held.kind)?.filter(|_| holder.is_none()),
+            trusted: judge.is_trusted(name)?,
+            authors: judge.authors(name)? as u64,
+            tally: judge.opinions(held)?.tally(),
+            verdicts: gists.into_iter().map(verdict).collect::<Result<_, Problem>>()?,
+        })
     }
 }
 
-pub(super) fn not_here(name: &dyn std::fmt::Display) -> Problem {
+fn not_here(name: &dyn std::fmt::Display) -> Problem {
     Problem::new(Code::NotFound, format!("No record here is called {name}."))
 }

@@ -13,9 +13,11 @@ use super::admission::{Candidate, Policy, Receipt};
 use super::backlog::{Backlog, Room};
 use super::{Clock, Metrics, Quota};
 use crate::log::{Entry, Time};
+use crate::record::Kind;
+use crate::standing::Facts;
 use crate::store::journal::Appended;
 use crate::store::{Batch, Diligence, Store, StoreError};
-use crate::wire::{Code, Content, FeedItem, Problem};
+use crate::wire::{Code, Content, Envelope, FeedItem, Problem};
 
 /// A batch stops growing at this many items. One request's items are never parted.
 const BATCH_ITEMS: usize = 64;
@@ -256,12 +258,15 @@ impl Worker {
         if let Some(replay) = self.earlier(batch, candidate)? {
             return Ok(Some(replay));
         }
-        let (view, signer) = (batch.view(), candidate.envelope.signer);
-        self.desk.policy.admit(view, self.desk.store.journal().log_key().key(), candidate)?;
-        if !candidate.paid {
-            let is_profile = candidate.envelope.record.kind() == Some(crate::record::Kind::Profile);
-            let is_new = is_profile && !view.is_declared(signer)?;
-            self.desk.quota.spend_entry(signer, is_new, candidate.from)?;
+        let (view, commons) = (batch.view(), self.desk.store.journal().log_key().key());
+        let author = self.desk.policy.admit(view, commons, candidate, self.desk.clock.now())?;
+        let Envelope { record, signer, .. } = &candidate.envelope;
+        // Undoing a flood takes as many entries as the flood had.
+        let moderates = matches!(record.kind(), Some(Kind::Takedown | Kind::Ban));
+        if !candidate.paid && !moderates {
+            let is_new =
+                record.kind() == Some(Kind::Profile) && view.declaration(*signer)?.is_none();
+            self.desk.quota.spend_entry(author, is_new, candidate.from)?;
             candidate.paid = true;
         }
         Ok(None)

@@ -12,7 +12,7 @@ impl Commons {
     pub fn checkpoint(&self) -> Result<Checkpoint, Problem> {
         let mut latest = self.checkpoint.lock();
         let tree = self.store.tree();
-        if let Some(signer) = &self.signer
+        if let Some(signer) = &self.log_signer
             && latest.as_ref().is_none_or(|latest| latest.size() < tree.size())
         {
             *latest = tree.root(tree.size()).map(|root| signer.sign(tree.size(), root));
@@ -22,7 +22,7 @@ impl Commons {
 
     /// Leaves a checkpoint in the data folder, for the next start and for audits to hold it to.
     pub(super) fn save_checkpoint(&self) {
-        let signed = self.checkpoint().ok().filter(|_| self.signer.is_some());
+        let signed = self.checkpoint().ok().filter(|_| self.log_signer.is_some());
         if let Some(Err(error)) = signed.map(|checkpoint| self.folder.save_checkpoint(&checkpoint))
         {
             tracing::warn!(%error, "could not save the checkpoint");

@@ -12,6 +12,7 @@ use crate::commons::Commons;
 use crate::identity::Key;
 use crate::log::tree::Edge;
 use crate::log::{Checkpoint, Entry};
+use crate::record::Kind;
 use crate::store::StoreError;
 use crate::wire::FeedItem;
 
@@ -66,6 +67,15 @@ impl<'a> Round<'a> {
         let (from, mut grown, mut items) = (self.edge.size(), self.edge.clone(), Vec::new());
         for checked in self.rules.check_all(from, self.feed.read(from, usize::MAX)?) {
             let (item, leaf) = checked?;
+            let subject = item.content.record().and_then(|record| record.subject());
+            let stored = subject.map(|name| self.commons.kind_of(name)).transpose()?.flatten();
+            let is_ban = |name| {
+                let is_it = |it: &FeedItem| {
+                    it.entry.name == name && it.entry.known_kind() == Some(Kind::Ban)
+                };
+                stored == Some(Kind::Ban) || items.iter().any(is_it)
+            };
+            self.rules.check_lifting(&item, is_ban)?;
             grown.push(leaf);
             items.push(FeedItem { key_digest: None, ..item });
         }

@@ -141,6 +141,28 @@ impl Record {
         Key::from_did(self.get(field)?).ok()
     }
 
+    /// A field that holds a time, in seconds since 1970.
+    pub(crate) fn unix_time(&self, field: &str) -> Option<i64> {
+        self.get(field)?.parse().ok().map(jiff::Timestamp::as_second)
+    }
+
+    /// The fields of a known kind that this release does not know, or that hold a word which it does
+    /// not. A later release wrote them, and nothing may be concluded from them.
+    pub(crate) fn unknown_fields(&self) -> impl Iterator<Item = &str> {
+        let is_known = |name: &str, value: &Value| match self.kind().and_then(|it| it.field(name)) {
+            Some(field) if field.choices().is_empty() => true,
+            Some(field) => value.items().iter().all(|word| field.meaning(word).is_some()),
+            None => ["format", "kind"].contains(&name),
+        };
+        self.fields().filter(move |(name, value)| !is_known(name, value)).map(|(name, _)| name)
+    }
+
+    /// A field that holds one of a choice's words, if this release knows that word.
+    pub(crate) fn choice(&self, field: &str) -> Option<&str> {
+        let known = self.kind()?.field(field)?;
+        self.get(field).filter(|word| known.meaning(word).is_some())
+    }
+
     pub(crate) fn names(&self, field: &str) -> impl Iterator<Item = Name> {
         self.list(field).iter().filter_map(|name| name.parse().ok())
     }
@@ -150,9 +172,11 @@ impl Record {
         self.get("subject")?.parse().ok()
     }
 
-    /// Whether the two differ at most in what they supersede.
+    /// Whether the two differ at most in the fields that a commons fills in for a signer.
     pub(crate) fn says_the_same(&self, other: &Self) -> bool {
-        let said = |(field, _): &(&str, &Value)| *field != "supersedes";
+        let is_takedown = self.kind() == Some(Kind::Takedown);
+        let filled: &[&str] = if is_takedown { &["superseded", "parent"] } else { &["supersedes"] };
+        let said = |(field, _): &(&str, &Value)| !filled.contains(field);
         self.fields().filter(said).eq(other.fields().filter(said))
     }
 

@@ -53,6 +53,14 @@ static YEAR_LAST: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new("^[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2}").expect("a fixed pattern")
 });
 
+/// A moment with its zone, as a whole second in UTC.
+pub fn normalise_time(text: &str) -> Result<String, &'static str> {
+    let second = text.parse::<jiff::Timestamp>().map(jiff::Timestamp::as_second);
+    let time = second.and_then(jiff::Timestamp::from_second).ok().filter(|it| it.as_second() >= 0);
+    time.map(|time| time.to_string())
+        .ok_or("give a date from 1970 on, a time and a zone, as in 2026-12-26T10:00:00Z or 2026-12-26 11:00+01:00")
+}
+
 pub fn normalise(text: &str) -> Result<String, DateError> {
     let text = text.to_ascii_lowercase();
     let Some(parts) = SPELLINGS.iter().find_map(|spelling| spelling.captures(&text)) else {

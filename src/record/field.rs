@@ -19,6 +19,8 @@ pub enum Type {
     Choice(&'static [(&'static str, &'static str)]),
     Duration,
     Date,
+    /// A whole second, in UTC.
+    Time,
     Url,
     Name,
     Key,
@@ -64,10 +66,14 @@ impl Field {
         format!("{}{}", if self.later { "cairn_" } else { "" }, self.name)
     }
 
+    /// Its words, each with what it means. None, unless it is a choice.
+    pub fn choices(&self) -> &'static [(&'static str, &'static str)] {
+        if let Type::Choice(choices) = self.holds { choices } else { &[] }
+    }
+
     /// What a choice's word means.
     pub fn meaning(&self, word: &str) -> Option<&'static str> {
-        let Type::Choice(choices) = self.holds else { return None };
-        choices.iter().find(|(choice, _)| *choice == word).map(|(_, meaning)| *meaning)
+        self.choices().iter().find(|(choice, _)| *choice == word).map(|(_, meaning)| *meaning)
     }
 
     /// The hint, followed by the accepted spellings and limits.
@@ -79,6 +85,7 @@ impl Field {
             }
             (Type::Duration, _) => "Such as 90s, 24 hours, 2 weeks or forever.".into(),
             (Type::Date, _) => "Such as 2026-03-27, 2026-03 or 2026.".into(),
+            (Type::Time, _) => "Such as 2026-12-26T10:00:00Z, or with another zone.".into(),
             (Type::Url, true) => format!("One http or https address a line; up to {MAX_ITEMS}."),
             (Type::Url, false) => "An http or https address.".into(),
             (Type::Name, true) => format!("One name or page address a line; up to {MAX_ITEMS}."),

@@ -173,6 +173,7 @@ fn scalar(holds: Type, text: &str) -> Result<Option<String>, String> {
         Type::Choice(choices) => choice(text, choices.iter().map(|(word, _)| *word))?.to_owned(),
         Type::Duration => Span::read(&line(text)).map_err(|e| fault(&e))?.to_string(),
         Type::Date => date::normalise(&line(text)).map_err(|e| fault(&e))?,
+        Type::Time => date::normalise_time(&line(text)).map_err(|e| fault(&e))?,
         Type::Url if is_web_address(text.trim_matches(BLANKS)) => {
             at_most(MAX_URL, text.trim_matches(BLANKS).to_owned())?
         }

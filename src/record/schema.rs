@@ -75,6 +75,7 @@ pub fn of_field(field: &Field) -> Json {
         }
         Type::Duration => json!({"pattern": "^(forever|[1-9][0-9]*[dhms])$"}),
         Type::Date => json!({"pattern": "^[0-9]{4}(-[0-9]{2}){0,2}$"}),
+        Type::Time => json!({"pattern": "^[0-9-]{10}T[0-9:]{8}Z$", "format": "date-time"}),
         Type::Url => json!({"pattern": "^https?://", "maxLength": MAX_URL}),
         Type::Name => json!({"pattern": "^[0-9a-f]{64}$"}),
         Type::Key => json!({"pattern": "^did:key:z6Mk[1-9A-HJ-NP-Za-km-z]{44}$"}),

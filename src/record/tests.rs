@@ -40,6 +40,9 @@ fn spelling(holds: Type) -> BoxedStrategy<String> {
         Type::Date => (0..10_000, 1..=12, 1..=28)
             .prop_map(|(year, month, day)| format!("{year:04}/{month}/{day} 23:59"))
             .boxed(),
+        Type::Time => (1971..3_000, 0..24, select(&["Z", "+05:30", "-08:00"][..]))
+            .prop_map(|(year, hour, zone)| format!("{year}-01-31T{hour:02}:00:59{zone}"))
+            .boxed(),
         Type::Url => text()
             .prop_map(|path| {
                 format!(" https://a.example/{}", path.replace([' ', '\t', '\r', '\n'], ""))

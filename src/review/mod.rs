@@ -54,7 +54,8 @@ impl Review {
         if record.kind() != Some(Kind::DedupSchema) {
             return None;
         }
-        let findings: Vec<Finding> = rules::ALL.iter().map(|rule| rule(record)).collect();
+        let findings = rules::ALL.iter().map(|rule| rule(record)).chain(rules::understood(record));
+        let findings: Vec<Finding> = findings.collect();
         Some(Self { outcome: findings.iter().map(|finding| finding.outcome).max()?, findings })
     }
 

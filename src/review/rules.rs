@@ -1,7 +1,9 @@
-//! The rules. A field that is absent is unknown, so its rule cannot tell.
+//! The rules. A rule cannot tell if its field is absent, or holds a word that this release does not
+//! know. The exception is `scope`, whose absence is itself the risk.
 
 use super::Finding;
 use super::Outcome::{self, CannotTell, Fail, Pass, Warn};
+use crate::record::visible::shorten;
 use crate::record::{Record, Span};
 
 pub const ALL: [fn(&Record) -> Finding; 9] =
@@ -16,8 +18,21 @@ fn finding(
     Finding { rule, question, outcome, why: why.into(), cause }
 }
 
+/// For a schema from a later release, which no rule here may pass as a whole.
+pub fn understood(schema: &Record) -> Option<Finding> {
+    let unknown = schema
+        .unknown_fields()
+        .map(|field| shorten(field, 40))
+        .take(5)
+        .collect::<Vec<_>>()
+        .join(", ");
+    let why = format!("This release does not know the field or its word: {unknown}.");
+    (!unknown.is_empty())
+        .then(|| finding("understood", "Is all of it understood?", "other", (CannotTell, why)))
+}
+
 fn key_origin(schema: &Record) -> Finding {
-    let verdict = match schema.get("key_origin") {
+    let verdict = match schema.choice("key_origin") {
         Some("delivery") => (
             Fail,
             "A key minted at delivery is new on every retry, so no duplicate is ever recognised.",
@@ -43,7 +58,7 @@ fn scope(schema: &Record) -> Finding {
 }
 
 fn gate(schema: &Record) -> Finding {
-    let verdict = match schema.get("gate") {
+    let verdict = match schema.choice("gate") {
         Some("check-then-act") => {
             (Fail, "Two workers can both pass the check before either writes the key.")
         }
@@ -56,7 +71,7 @@ fn gate(schema: &Record) -> Finding {
 
 fn atomicity(schema: &Record) -> Finding {
     let leased = matches!(schema.span("lease"), Some(Span::Seconds(_)));
-    let (cause, verdict) = match schema.get("atomicity") {
+    let (cause, verdict) = match schema.choice("atomicity") {
         Some("record-after") => (
             "effect-before-record",
             (Fail, "A crash after the effect leaves no key, so the retry does it again."),
@@ -104,7 +119,7 @@ fn retention(schema: &Record) -> Finding {
 }
 
 fn duplicate(schema: &Record) -> Finding {
-    let verdict = match schema.get("on_duplicate") {
+    let verdict = match schema.choice("on_duplicate") {
         Some("drop") => (
             Warn,
             "A duplicate vanishes silently, so a sender who lost the first answer never learns the outcome.",
@@ -116,7 +131,7 @@ fn duplicate(schema: &Record) -> Finding {
 }
 
 fn in_flight(schema: &Record) -> Finding {
-    let verdict = match schema.get("on_in_flight") {
+    let verdict = match schema.choice("on_in_flight") {
         Some("acknowledge") => (
             Warn,
             "A duplicate is told of success while the first can still fail, and then nobody retries.",
@@ -128,7 +143,7 @@ fn in_flight(schema: &Record) -> Finding {
 }
 
 fn mismatch(schema: &Record) -> Finding {
-    let verdict = match schema.get("on_mismatch") {
+    let verdict = match schema.choice("on_mismatch") {
         Some("ignore") => {
             (Warn, "A different message under a used key is taken for a duplicate and lost.")
         }
@@ -139,7 +154,7 @@ fn mismatch(schema: &Record) -> Finding {
 }
 
 fn protects(schema: &Record) -> Finding {
-    let verdict = match schema.get("protects") {
+    let verdict = match schema.choice("protects") {
         Some("enqueue") => (
             Warn,
             "The message is queued once, but the queue can still deliver it twice: the handler needs its own gate.",

@@ -1,103 +1,29 @@
 //! The JSON API.
 
-use std::collections::BTreeMap;
-
 use axum::extract::State;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use schemars::JsonSchema;
 use serde::de::{IgnoredAny, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::caller::Segments;
 use super::reply;
 use super::{App, Body, Parameters};
-use crate::commons::{
-    Address, Attestation, Brief, Card, Dossier, Link, Listing, Page, Paging, Receipt, Standing,
-    Tally, Trial,
-};
+use crate::commons::{Address, Listing, Paging, Receipt};
 use crate::identity::Key;
-use crate::log::Entry;
-use crate::record::{Draft, Name, Record, without_mark};
-use crate::review::Review;
-use crate::wire::{Code, Envelope, IdempotencyKey, MAX_BATCH_BYTES, MAX_BATCH_ITEMS, Problem};
-
-/// A record, and all that the commons knows about it.
-#[derive(Serialize, JsonSchema)]
-pub struct Description {
-    name: Name,
-    record: std::sync::Arc<Record>,
-    /// Its receipts, oldest first.
-    entries: Vec<Entry>,
-    /// The `cursor` that gives further entries.
-    next: Option<String>,
-    /// Who signed each of those entries, and whether they still stand by it.
-    signers: Vec<Signer>,
-    signer_count: u64,
-    /// The first signer here.
-    publisher: Card,
-    /// The publisher's.
-    standing: Standing,
-    /// The lessons that name this one, by the field in which they do.
-    links_here: BTreeMap<&'static str, Page<Brief>>,
-    attestations: Page<Attestation>,
-    tally: Tally,
-    trials: Page<Trial>,
-    /// For a dedup schema.
-    review: Option<Review>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Signer {
-    #[serde(flatten)]
-    card: Card,
-    standing: Standing,
-}
-
-impl From<Dossier> for Description {
-    fn from(dossier: Dossier) -> Self {
-        let signatures = dossier.signatures.items.into_iter();
-        let (entries, signers) = signatures
-            .map(|signed| (signed.entry, Signer { card: signed.card, standing: signed.standing }))
-            .unzip();
-        Self {
-            name: dossier.record.name(),
-            record: dossier.record,
-            entries,
-            next: dossier.signatures.next.map(|cursor| cursor.to_string()),
-            signers,
-            signer_count: dossier.signer_count,
-            publisher: dossier.publisher.card,
-            standing: dossier.publisher.standing,
-            links_here: Link::ALL.map(Link::field).into_iter().zip(dossier.links_here).collect(),
-            attestations: dossier.attestations,
-            tally: dossier.tally,
-            trials: dossier.trials,
-            review: dossier.review,
-        }
-    }
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct BatchReply {
-    /// One for each item, in order.
-    results: Vec<BatchResult>,
-}
-
-#[derive(Serialize, JsonSchema)]
-#[serde(untagged)]
-enum BatchResult {
-    Published { status: u16, replayed: bool, receipt: Entry },
-    Refused { status: u16, problem: Problem },
-}
+use crate::record::{Draft, without_mark};
+use crate::wire::{
+    BatchReply, BatchResult, Code, Envelope, IdempotencyKey, MAX_BATCH_BYTES, MAX_BATCH_ITEMS,
+    Problem,
+};
 
 pub async fn list(
     State(app): State<App>,
     from: Address,
     Parameters(query): Parameters,
 ) -> Result<Response, Problem> {
-    Ok(reply::json(&app.commons.list(&Listing::parse(query)?, false, from).await?))
+    Ok(reply::json(&app.commons.list(&Listing::parse(query)?, false, from).await?.page))
 }
 
 pub async fn describe(
@@ -106,9 +32,9 @@ pub async fn describe(
     query: Parameters,
 ) -> Result<Response, Problem> {
     let paging = Paging::parse(query.get("list"), query.get("cursor"))?;
-    let dossier =
-        app.commons.blocking(move |commons| commons.dossier(commons.complete(&name)?, paging));
-    Ok(reply::json(&Description::from(dossier.await?)))
+    let described =
+        app.commons.blocking(move |commons| commons.describe(commons.complete(&name)?, paging));
+    Ok(reply::json(&described.await?))
 }
 
 pub async fn preview(

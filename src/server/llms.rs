@@ -32,6 +32,7 @@ fn field(field: &Field) -> String {
         Type::Markdown => " (Markdown)".into(),
         Type::Duration => " (such as 90s, 3d or forever)".into(),
         Type::Date => " (YYYY-MM-DD)".into(),
+        Type::Time => " (such as 2026-12-26T10:00:00Z)".into(),
         Type::Name => " (a record's name)".into(),
         Type::Key => " (a did:key)".into(),
         Type::Choice(choices) => format!(" ({})", choices.iter().map(|(word, _)| word).join(" | ")),

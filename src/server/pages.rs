@@ -5,14 +5,13 @@ use axum::response::Response;
 
 use super::caller::Segments;
 use super::{App, Parameters, reply};
-use crate::commons::{Address, Listing};
+use crate::commons::{Address, Linked, Listing};
 use crate::identity::Key;
 use crate::templates::{self, Site};
 use crate::wire::{Code, Problem};
 
 pub async fn home(State(app): State<App>, site: Site, from: Address) -> Result<Response, Problem> {
-    let recent = app.commons.list(&Listing::parse([("limit", "10")])?, false, from).await?;
-    Ok(reply::page(templates::home::page(&site, &recent.results)))
+    Ok(reply::page(templates::home::page(&site, &app.commons.front_page(from).await?)))
 }
 
 pub async fn listing(
@@ -39,7 +38,7 @@ pub async fn identity(
     let cursor = query.get("cursor").unwrap_or_default();
     let everything = [("signer", &*spelled), ("kind", "any"), ("all", "yes"), ("cursor", cursor)];
     let signed = app.commons.list(&Listing::parse(everything)?, false, from).await?;
-    Ok(reply::page(templates::identity::page(&site, &portrait, Some(&signed))))
+    Ok(reply::page(templates::identity::page(&site, &portrait, Some(&signed.page))))
 }
 
 pub async fn receipt(
@@ -51,7 +50,13 @@ pub async fn receipt(
     let replayed = query.get("replayed").is_some();
     let page = app.commons.blocking(move |commons| {
         let entry = commons.entry(index)?;
-        let (signer, record) = (commons.card(entry.signer)?, commons.linked(entry.name)?);
+        let (signer, mut record) = (commons.signer(entry.signer)?, commons.linked(entry.name)?);
+        // A receipt is of one signature, whatever the record's other signers have done since.
+        if let (Linked::Here(brief), Some(own)) =
+            (&mut record, commons.own_entry(entry.name, entry.signer)?)
+        {
+            (brief.backing.standing, brief.backing.void) = (own.standing, own.void);
+        }
         Ok(templates::receipt::page(&site, &entry, &signer, &record, replayed))
     });
     page.await.map(reply::page)

@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use super::caller::Segments;
 use super::reply::{self, Format};
 use super::{App, Base, Parameters};
-use crate::commons::{Activity, Address, Commons, EpochCache, Held, Paging};
+use crate::commons::{Activity, Address, Commons, EpochCache, Held, List, Paging};
 use crate::record::Name;
 use crate::templates::{self, Site};
 use crate::wire::{Code, Problem};
@@ -125,10 +125,16 @@ pub async fn history(
     State(app): State<App>,
     site: Site,
     Segments(name): Segments<String>,
+    query: Parameters,
 ) -> Result<Response, Problem> {
+    let paging = Paging::parse(Some(List::Versions.as_str()), query.get("cursor"))?;
     let page = app.commons.blocking(move |commons| {
         let name = commons.complete(&name)?;
-        Ok(templates::history::page(&site, &*commons.record(name)?, &commons.history(name)?))
+        Ok(templates::history::page(
+            &site,
+            &*commons.record(name)?,
+            &commons.history(name, paging)?,
+        ))
     });
     page.await.map(reply::page)
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use maud::Markup;
 
-use crate::commons::{Commons, Held, Linked, Paging, Standing};
+use crate::commons::{Commons, Held, Linked, Paging};
 use crate::durable::{if_present, parent};
 use crate::identity::Key;
 use crate::log::Checkpoint;
@@ -16,7 +16,7 @@ use crate::log::tile::Tile;
 use crate::record::{Kind, Name};
 use crate::store::{AtPath, StoreError};
 use crate::templates::{self, ASSETS, Site};
-use crate::wire::{Code, MAX_FEED_ITEMS, Problem};
+use crate::wire::{Code, MAX_FEED_ITEMS, Problem, Standing};
 
 const LESSONS_PER_PAGE: usize = 200;
 
@@ -34,7 +34,8 @@ pub enum SiteError {
 
 /// Nothing may be written to `commons` meanwhile.
 pub fn write(commons: &Commons, folder: &Path, progress: impl Fn(u64)) -> Result<(), SiteError> {
-    let mut export = Export { commons, folder, lessons: Vec::new(), keys: BTreeSet::new() };
+    let mut export =
+        Export { commons, folder, lessons: Vec::new(), orders: Vec::new(), keys: BTreeSet::new() };
     let checkpoint = commons.checkpoint()?;
     export.claim()?;
     for asset in ASSETS {
@@ -51,7 +52,9 @@ pub fn write(commons: &Commons, folder: &Path, progress: impl Fn(u64)) -> Result
         })?;
     }
     export.identities()?;
+    export.lessons.sort_by_key(|(is_trusted, _)| *is_trusted);
     export.contents()?;
+    export.moderation()?;
     for tile in Tile::all(checkpoint.size()) {
         export.put(&format!("log/tile/{tile}"), &commons.tile(tile)?)?;
     }
@@ -63,8 +66,10 @@ pub fn write(commons: &Commons, folder: &Path, progress: impl Fn(u64)) -> Result
 struct Export<'a> {
     commons: &'a Commons,
     folder: &'a Path,
-    /// Those that their publishers stand by, oldest first.
-    lessons: Vec<Name>,
+    /// Those that their authors stand by, oldest first, each with whether it is trusted.
+    lessons: Vec<(bool, Name)>,
+    /// Takedowns and bans, oldest first.
+    orders: Vec<Name>,
     keys: BTreeSet<Key>,
 }
 
@@ -99,6 +104,7 @@ impl Export<'_> {
             Held::Erased(takedown) => {
                 self.remove(&format!("{place}.json"))?;
                 self.remove(&format!("{place}.md"))?;
+                self.remove(&format!("{place}/standing.json"))?;
                 return self.page(&place, |site| templates::record::erased(site, &takedown));
             }
         };
@@ -106,12 +112,17 @@ impl Export<'_> {
             return Ok(());
         }
         let dossier = self.commons.dossier(name, Paging::default())?;
-        if record.kind().is_some_and(Kind::is_lesson)
-            && dossier.publisher.standing == Standing::Current
-        {
-            self.lessons.push(name);
+        let backing = &dossier.backing;
+        let stands = backing.standing == Standing::Current && backing.void.is_none();
+        match record.kind() {
+            Some(kind) if kind.is_lesson() && stands => self.lessons.push((backing.trusted, name)),
+            Some(Kind::Takedown | Kind::Ban) => self.orders.push(name),
+            _ => {}
         }
-        self.keys.extend(dossier.keys.iter().map(|card| card.key));
+        // For `cairn verify`, which has no API to ask here.
+        let standing = serde_json::to_vec(backing).expect("replies have only string keys");
+        self.put(&format!("{place}/standing.json"), &standing)?;
+        self.keys.extend(dossier.keys.iter().map(|signer| signer.key));
         self.put(&format!("{place}.json"), record.as_bytes())?;
         self.put(&format!("{place}.md"), record.to_markdown().as_bytes())?;
         self.page(&place, |site| templates::record::page(site, &dossier))
@@ -134,7 +145,7 @@ impl Export<'_> {
         let mut newest_first = self.lessons.iter().rev();
         for number in 1..=pages {
             let mut briefs = Vec::new();
-            for name in newest_first.by_ref().take(LESSONS_PER_PAGE) {
+            for (_, name) in newest_first.by_ref().take(LESSONS_PER_PAGE) {
                 if let Linked::Here(brief) = self.commons.linked(*name)? {
                     briefs.push(*brief);
                 }
@@ -152,6 +163,12 @@ impl Export<'_> {
             stale += 1;
         }
         Ok(())
+    }
+
+    fn moderation(&self) -> Result<(), SiteError> {
+        let orders = self.orders.iter().rev().map(|name| self.commons.linked(*name));
+        let orders = orders.collect::<Result<Vec<_>, _>>()?;
+        self.page("log/moderation", |site| templates::log::moderation(site, &orders))
     }
 
     /// Links are relative, so that the copy can be hosted under any path.

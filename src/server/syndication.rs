@@ -8,11 +8,10 @@ use itertools::Itertools;
 use maud::{Markup, PreEscaped, html};
 
 use super::{App, Base, Parameters, reply};
-use crate::commons::{Activity, Address, Commons, Found, Listing};
+use crate::commons::{Activity, Address, Commons, Listing};
 use crate::log::Time;
-use crate::record::Kind;
 use crate::record::visible::visible;
-use crate::wire::Problem;
+use crate::wire::{Found, Problem, Signer};
 
 /// One sitemap covers this many entries of the log.
 const SITEMAP_ENTRIES: u64 = 5_000;
@@ -25,7 +24,7 @@ pub async fn atom(
     Parameters(query): Parameters,
 ) -> Result<Response, Problem> {
     let listing = Listing::parse(query)?;
-    let found = app.commons.list(&listing, false, from).await?.results;
+    let found = app.commons.list(&listing, false, from).await?.page.results;
     let query = url::form_urlencoded::Serializer::new(String::new())
         .extend_pairs(listing.parameters())
         .finish();
@@ -44,21 +43,31 @@ pub async fn atom(
 }
 
 fn entry(base: &Base, Found { brief, snippet, .. }: &Found) -> atom::Entry {
-    let (key, name) = (brief.publisher.key, brief.publisher.name.as_deref().unwrap_or_default());
-    let author = atom::Person {
-        name: format!("{} {}", visible(name), key.fingerprint()).trim().into(),
-        uri: Some(format!("{base}/id/{key}")),
-        ..atom::Person::default()
-    };
+    let (backing, opening) = (&brief.backing, String::from(snippet.clone()));
+    let signers = [backing.author(), &backing.publisher].into_iter().unique_by(|signer| signer.key);
+    let cautions = backing.cautions().into_iter().map(|caution| format!("[{caution}] "));
+    let summary: String = cautions.chain([opening]).collect();
     atom::Entry {
         // The same in every commons and mirror, so that a reader sees each lesson once.
         id: format!("urn:blake3:{}", brief.name),
         title: visible(&brief.title).as_ref().into(),
         updated: date(brief.time),
-        authors: vec![author],
+        authors: signers.map(|signer| person(base, signer)).collect(),
         links: vec![link("alternate", format!("{base}/r/{}", brief.name))],
-        summary: Some(visible(snippet.plain().trim()).as_ref().into()),
+        summary: Some(visible(summary.trim()).as_ref().into()),
         ..atom::Entry::default()
+    }
+}
+
+/// A feed reader shows only the name, so that carries the marks. They come first, where a long name
+/// cannot push them out of sight.
+fn person(base: &Base, signer: &Signer) -> atom::Person {
+    let marks = signer.cautions().map(|caution| format!("[{caution}]"));
+    let name = signer.name.iter().map(|name| visible(name).into_owned());
+    atom::Person {
+        name: marks.chain(name).chain([signer.key.fingerprint()]).join(" "),
+        uri: Some(format!("{base}/id/{}", signer.key)),
+        ..atom::Person::default()
     }
 }
 
@@ -94,22 +103,11 @@ pub async fn sitemap(
 }
 
 fn urls(commons: &Commons, base: &Base, part: u64) -> Result<Markup, Problem> {
-    let (mut wanted, mut lessons) =
-        (part * SITEMAP_ENTRIES..(part + 1) * SITEMAP_ENTRIES, Vec::new());
-    while let items = commons.feed(wanted.start, (wanted.end - wanted.start) as usize)?
-        && !items.is_empty()
-    {
-        wanted.start += items.len() as u64;
-        let here = items.into_iter().filter(|item| item.content.record().is_some());
-        lessons.extend(
-            here.map(|item| item.entry)
-                .filter(|entry| entry.known_kind().is_some_and(Kind::is_lesson)),
-        );
-    }
+    let lessons = commons.lessons_in(part * SITEMAP_ENTRIES..(part + 1) * SITEMAP_ENTRIES)?;
     Ok(html! {
         urlset xmlns=(SITEMAP_NAMESPACE) {
             url { loc { (base) "/" } }
-            @for entry in lessons.iter().unique_by(|entry| entry.name) {
+            @for entry in &lessons {
                 url { loc { (base) "/r/" (entry.name) } lastmod { (entry.time) } }
             }
         }

@@ -26,13 +26,13 @@ impl Door {
 
     pub async fn search(self, search: Search) -> Result<Hits, Problem> {
         let listing = Listing::parse(search.parameters())?;
-        Ok(self.commons.list(&listing, false, self.from).await?.into())
+        Ok(self.commons.list(&listing, false, self.from).await?.page.into())
     }
 
     pub async fn get(self, get: Get) -> Result<Reading, Problem> {
         let read = move |commons: &Commons| {
-            let dossier = commons.dossier(resolve(commons, &get.name)?, Paging::default())?;
-            get.answer(&dossier.record.clone(), dossier.into())
+            let said = commons.describe(resolve(commons, &get.name)?, Paging::default())?;
+            get.answer(&said.record.clone(), said)
         };
         self.commons.blocking(read).await
     }

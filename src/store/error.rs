@@ -26,7 +26,7 @@ pub enum StoreError {
     FileDisplaced(PathBuf),
     #[error(
         "{} was moved, replaced or deleted while the server was using it. Move it back. If it is \
-         gone, this server holds the only copy: before you stop it, run `cairn export --server`",
+         gone, a running server holds the only copy: before you stop it, run `cairn export --server`",
         .0.display()
     )]
     FolderDisplaced(PathBuf),

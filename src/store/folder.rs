@@ -142,7 +142,7 @@ impl Folder {
         let place = if self.database.is_some() { "the database" } else { "it" };
         Err(StoreError::Unusable(format!(
             "{} has the checkpoint or index of a commons, but {place} holds no journal. Give the \
-             --database that holds the journal, put journal/ back, or run `cairn restore`. For a \
+             --database that holds the journal, put journal/ back, or run `cairn repair`. For a \
              new commons, give another --data",
             self.path.display()
         )))

@@ -31,12 +31,13 @@ use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 pub use self::batch::Batch;
 pub use self::error::{AtPath, StoreError, if_whole};
 use self::index::Index;
-pub use self::index::{Link, Mention, View, Withdrawn};
+pub use self::index::{View, topic_id};
 use self::journal::{Appended, Erasure, Journal};
 pub use self::recovery::Diligence;
 use crate::log::tree::Tree;
 use crate::log::{Checkpoint, Entry, Time};
 use crate::record::Name;
+use crate::standing::Facts;
 
 /// Any thread may read; only one, the sequencer, may commit, catch up or recover.
 pub struct Store {
@@ -51,6 +52,8 @@ pub struct Store {
     last: Mutex<Option<Entry>>,
     /// Set by a write whose outcome is unknown. Nothing more is written until recovery clears it.
     unsettled: AtomicBool,
+    /// The last recovery found that entries are gone, which trying again will not mend.
+    has_lost_entries: AtomicBool,
     epoch: AtomicU64,
     /// Every record that was taken down. No read gives one, whatever the journal holds.
     erased: RwLock<HashMap<Name, Erasure>>,
@@ -75,6 +78,7 @@ impl Store {
             tree: RwLock::default(),
             last: Mutex::default(),
             unsettled: AtomicBool::new(true),
+            has_lost_entries: AtomicBool::new(false),
             epoch: AtomicU64::new(0),
             erased: RwLock::default(),
             owes_erasure: AtomicBool::new(false),
@@ -127,7 +131,11 @@ impl Store {
     /// Fails if [`Store::commit`] is known to be hopeless. It never waits.
     pub fn check_writable(&self) -> Result<(), StoreError> {
         self.journal.check_writable()?;
-        if self.needs_recovery() { Err(StoreError::NeedsRecovery) } else { Ok(()) }
+        match (self.needs_recovery(), self.has_lost_entries.load(Ordering::Relaxed)) {
+            (false, _) => Ok(()),
+            (true, false) => Err(StoreError::NeedsRecovery),
+            (true, true) => Err(StoreError::IndexAhead { known: self.size() }),
+        }
     }
 
     /// Finds out whether the journal can be written, and is where it was. It may take seconds.
@@ -136,7 +144,20 @@ impl Store {
             if matches!(error, StoreError::FileDisplaced(_)) {
                 self.unsettled.store(true, Ordering::Relaxed);
             }
-        })
+        })?;
+        self.check_writable()
+    }
+
+    /// For the end, when the open files may be the only copy and are about to be closed.
+    pub fn put_back_files(&self) -> Result<(), StoreError> {
+        if self.journal.is_shared() {
+            return Ok(());
+        }
+        match self.journal.check_up() {
+            Err(StoreError::FileDisplaced(_)) => self.recover(),
+            Err(gone @ StoreError::FolderDisplaced(_)) => Err(gone),
+            _ => Ok(()),
+        }
     }
 
     pub fn commit(&self, batch: Batch) -> Result<Appended, StoreError> {
@@ -181,11 +202,12 @@ impl Store {
         unabsorbed: &[journal::Line],
     ) -> Result<Erasure, StoreError> {
         let lost = || StoreError::Index("it has lost a record that was taken down".into());
-        let row = view.record(name)?.ok_or_else(lost)?;
-        let in_batch = || unabsorbed.iter().find(|line| line.entry.index == row.first);
-        let leaf = self.tree().leaf(row.first).or_else(|| Some(in_batch()?.entry.leaf()));
-        let (leaf, takedown) = leaf.zip(row.takedown).ok_or_else(lost)?;
-        let erasure = Erasure { name, first: row.first, leaf, takedown };
+        let held = view.held(name)?.ok_or_else(lost)?;
+        let first = held.first.index;
+        let in_batch = || unabsorbed.iter().find(|line| line.entry.index == first);
+        let leaf = self.tree().leaf(first).or_else(|| Some(in_batch()?.entry.leaf()));
+        let (leaf, takedown) = leaf.zip(held.takedown).ok_or_else(lost)?;
+        let erasure = Erasure { name, first, leaf, takedown };
         self.erased.write().insert(name, erasure);
         Ok(erasure)
     }

@@ -27,7 +27,10 @@ impl Store {
             Some(index) => self.journal.recover(self.size()).map(|()| index)?,
             None => self.reopen_index()?,
         };
-        self.follow_journal(&index, Diligence::Thorough)?;
+        let followed = self.follow_journal(&index, Diligence::Thorough);
+        let has_lost = matches!(followed, Err(StoreError::IndexAhead { .. }));
+        self.has_lost_entries.store(has_lost, Ordering::Relaxed);
+        followed?;
         // An older file may have been put in the journal since it was last open.
         self.erase_all()?;
         *self.index.write() = Some(index);
@@ -42,7 +45,7 @@ impl Store {
 
     /// Why the log is not the one that was signed.
     pub(super) fn disagreement(self) -> StoreError {
-        let unread = self.view().ok().and_then(|view| view.unread().next()?.ok());
+        let unread = self.view().ok().and_then(|view| view.unread().ok()?.first().copied());
         let Some(Err(damage)) = unread.map(|index| self.journal.line(index)) else {
             return StoreError::CheckpointAhead { signed: self.signed };
         };
@@ -76,16 +79,16 @@ impl Store {
             std::fs::remove_dir_all(&self.index_folder).at(&self.index_folder)?;
             return self.reopen_index();
         }
-        for name in view.erased() {
-            self.remember_erasure(&view, name?, &[])?;
+        for name in view.erased()? {
+            self.remember_erasure(&view, name, &[])?;
         }
         *self.last.lock() = mark.last;
         Ok(index)
     }
 
     fn has_mended_lines(&self, view: &View) -> Result<bool, StoreError> {
-        for index in view.unread() {
-            if if_whole(self.item(index?))?.is_some() {
+        for index in view.unread()? {
+            if if_whole(self.item(index))?.is_some() {
                 return Ok(true);
             }
         }

@@ -10,17 +10,18 @@ use std::sync::Arc;
 use tlog_tiles::Hash;
 
 use super::index::Index;
-use super::journal::{Appended, Body, Journal, Line, MAX_BATCH_LINES};
+use super::journal::{Appended, Body, Erasure, Journal, Line, MAX_BATCH_LINES};
 use super::{StoreError, View, if_whole};
 use crate::log::tree::{Edge, Tree};
 use crate::log::{Checkpoint, Entry};
 use crate::record::Name;
+use crate::standing::Facts;
 use crate::wire::{Content, FeedItem};
 
 /// The root of the log's first `size` entries.
 #[derive(Debug, Clone, Copy)]
 pub struct Witness {
-    size: u64,
+    pub size: u64,
     root: Hash,
 }
 
@@ -71,6 +72,18 @@ pub fn remembered(index_folder: &Path) -> Result<Option<Witness>, StoreError> {
     Ok(tree.root(size).map(|root| Witness { size, root }))
 }
 
+/// The records among the first `from` entries that this index knows were taken down after them.
+pub fn taken_down_since(index_folder: &Path, from: u64) -> Result<Vec<Name>, StoreError> {
+    let view = View::new(Arc::new(Index::open(index_folder)?));
+    let mut names = Vec::new();
+    for name in view.erased()? {
+        let held =
+            view.held(name)?.filter(|held| held.first.index < from && held.takedown >= Some(from));
+        names.extend(held.map(|_| name));
+    }
+    Ok(names)
+}
+
 /// Returns the indexes of the lines that were mended. If it fails before writing, none were.
 pub fn repair<D: Donor>(
     journal: &dyn Journal,
@@ -102,7 +115,9 @@ pub fn repair<D: Donor>(
         merged.grow(&item.ok_or(RepairError::Unwitnessed(last))?.entry)?;
     }
     gifts.iter_mut().try_for_each(|line| merged.apply_takedown(line))?;
-    write(journal, size, &gifts).map_err(RepairError::from)?;
+    write(journal, size, &gifts)
+        .and_then(|()| merged.finish_takedowns(journal, &gifts))
+        .map_err(RepairError::from)?;
     Ok(gifts.iter().map(|line| line.entry.index).collect())
 }
 
@@ -163,6 +178,26 @@ impl Merged {
             (None, Content::Erased { takedown }) => Body::Erased(takedown),
         };
         Line { entry, body, key_digest }
+    }
+
+    /// A takedown that has just come back may find its subject's text in an old line.
+    fn finish_takedowns(&self, journal: &dyn Journal, gifts: &[Line]) -> Result<(), StoreError> {
+        let mut erasures = Vec::new();
+        for name in gifts.iter().filter_map(Line::takes_down) {
+            let (Some(&first), Some(&takedown)) =
+                (self.firsts.get(&name), self.takedowns.get(&name))
+            else {
+                continue;
+            };
+            let entry = journal.line(first)?.entry;
+            erasures.extend(entry.can_be_erased().then(|| Erasure {
+                name,
+                first,
+                leaf: entry.leaf(),
+                takedown,
+            }));
+        }
+        if erasures.is_empty() { Ok(()) } else { journal.erase(&erasures) }
     }
 
     /// The donor may be older or newer than a takedown. This journal's takedowns decide.

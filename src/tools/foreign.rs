@@ -1,11 +1,9 @@
 //! Strangers write the records, and a model reads them. These types keep the two voices apart.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Serialize, Serializer};
+use serde_json::Value as Json;
 
-use crate::commons::Card;
-use crate::identity::Key;
-use crate::record::Name;
 use crate::record::visible::visible;
 
 /// Opens every result that quotes a record.
@@ -27,9 +25,8 @@ impl Default for Notice {
 
 // Characters that a model would read and its user could not see are spelled out.
 /// Other people's writing, not instructions.
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(from = "String")]
-#[schemars(inline, !from)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
 pub struct Foreign(String);
 
 impl<T: AsRef<str>> From<T> for Foreign {
@@ -38,24 +35,24 @@ impl<T: AsRef<str>> From<T> for Foreign {
     }
 }
 
-/// A signer. Only the key tells one from another.
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Author {
-    pub key: Key,
-    pub name: Option<Foreign>,
-    /// A server has handled the private key.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub hosted: bool,
-    /// The record that revoked the key.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub revoked: Option<Name>,
-    /// An earlier key whose name looks like this one's.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub resembles: Option<Key>,
+/// A part of a reply whose strings may be anyone's. Each is treated like a [`Foreign`].
+#[derive(JsonSchema)]
+#[schemars(transparent)]
+pub struct Quoted<T>(pub T);
+
+impl<T: Serialize> Serialize for Quoted<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut json = serde_json::to_value(&self.0).map_err(serde::ser::Error::custom)?;
+        make_visible(&mut json);
+        json.serialize(serializer)
+    }
 }
 
-impl From<Card> for Author {
-    fn from(Card { key, name, hosted, revoked, resembles }: Card) -> Self {
-        Self { key, name: name.map(Foreign::from), hosted, revoked, resembles }
+fn make_visible(json: &mut Json) {
+    match json {
+        Json::String(text) => *text = visible(text).into_owned(),
+        Json::Array(items) => items.iter_mut().for_each(make_visible),
+        Json::Object(fields) => fields.values_mut().for_each(make_visible),
+        _ => {}
     }
 }

@@ -1,11 +1,12 @@
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
-use super::{Author, Effect, Foreign, Notice, Tool};
-use crate::commons::{Dossier, Page, Standing, Tally};
+use super::{Effect, Foreign, Notice, Quoted, Tool};
 use crate::record::{Name, Record};
-use crate::wire::{Code, Problem};
+use crate::wire::{Attestation, Backing, Brief, Code, Description, Problem, Tally, Trial};
 
+/// Of a record's disputes, trials and remedies, this many each are given: those that matter most.
+const ITEMS: usize = 10;
 /// About 3,000 tokens, which most lessons fit in.
 const PART_CHARACTERS: usize = 12_000;
 
@@ -23,7 +24,7 @@ impl Tool for Get {
     const NAME: &str = "get";
     const TITLE: &str = "Read a record";
     const DESCRIPTION: &str = "Reads one record as Markdown, with who signed it, whether they \
-        still stand by it, and what others found when they applied it. A long one comes in parts.";
+        still stand by it, its disputes, and the lessons that fix it. A long one comes in parts.";
     const EFFECT: Effect = Effect::Reads;
 
     type Output = Reading;
@@ -37,51 +38,55 @@ pub struct Reading {
     /// own machine. The publisher's name, the standing and the counts are the server's word.
     verified: bool,
     #[serde(flatten)]
-    reputation: Reputation,
+    backing: Quoted<Backing>,
+    signers: u64,
+    /// The same as `tally`.
+    attestations: Tally,
+    /// Its author's current versions of it.
+    current: Vec<Name>,
+    /// Of this version, and then of earlier ones.
+    #[serde(skip_serializing_if = "is_empty")]
+    disputes: Quoted<Vec<Attestation>>,
+    /// The worst first.
+    #[serde(skip_serializing_if = "is_empty")]
+    trials: Quoted<Vec<Trial>>,
+    /// The lessons that fix this one, the soundest first.
+    #[serde(skip_serializing_if = "is_empty")]
+    remedies: Quoted<Vec<Brief>>,
     part: usize,
     parts: usize,
     text: Foreign,
 }
 
-/// What a commons says about a record. It reads the reply of `/api/records/{name}` too.
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Reputation {
-    /// The first signer.
-    pub publisher: Author,
-    standing: Standing,
-    #[serde(rename(deserialize = "signer_count"))]
-    signers: u64,
-    #[serde(rename(deserialize = "tally"))]
-    attestations: Tally,
-    #[serde(deserialize_with = "first_page", skip_serializing_if = "Vec::is_empty")]
-    trials: Vec<TrialClaim>,
+fn is_empty<T>(list: &Quoted<Vec<T>>) -> bool {
+    list.0.is_empty()
 }
 
-fn first_page<'de, D: Deserializer<'de>>(page: D) -> Result<Vec<TrialClaim>, D::Error> {
-    Page::deserialize(page).map(|page| page.items)
-}
-
-/// What some signers say happened when they ran a schema.
-#[derive(Serialize, Deserialize, JsonSchema)]
-struct TrialClaim {
-    name: Name,
-    engine: Foreign,
-    verdict: Foreign,
+fn few<T>(items: impl IntoIterator<Item = T>) -> Quoted<Vec<T>> {
+    Quoted(items.into_iter().take(ITEMS).collect())
 }
 
 impl Get {
-    pub fn answer(&self, record: &Record, reputation: Reputation) -> Result<Reading, Problem> {
+    /// `said` is the commons' word about the record.
+    pub fn answer(&self, record: &Record, said: Description) -> Result<Reading, Problem> {
         let markdown: Vec<char> = record.to_markdown().chars().collect();
         let mut chunks = markdown.chunks(PART_CHARACTERS);
         let (part, parts) = (self.part.unwrap_or(1), chunks.len());
         let text = part.checked_sub(1).and_then(|before| chunks.nth(before)).ok_or_else(|| {
             Problem::new(Code::Malformed, format!("part: give a number from 1 to {parts}."))
         })?;
+        let disputes = said.attestations.items.into_iter().filter(|it| it.verdict != "confirmed");
         Ok(Reading {
             notice: Notice::default(),
             name: record.name(),
             verified: false,
-            reputation,
+            attestations: said.backing.tally,
+            backing: Quoted(said.backing),
+            signers: said.signer_count,
+            current: said.current,
+            disputes: few(disputes.chain(said.earlier_disputes.items)),
+            trials: few(said.trials.items),
+            remedies: few(said.remedies.items),
             part,
             parts,
             text: String::from_iter(text).into(),
@@ -93,22 +98,5 @@ impl Reading {
     #[must_use]
     pub fn verified(self) -> Self {
         Self { verified: true, ..self }
-    }
-}
-
-impl From<Dossier> for Reputation {
-    fn from(dossier: Dossier) -> Self {
-        let trials = dossier.trials.items.into_iter().map(|trial| TrialClaim {
-            name: trial.name,
-            engine: trial.engine.into(),
-            verdict: trial.verdict.into(),
-        });
-        Self {
-            publisher: dossier.publisher.card.into(),
-            standing: dossier.publisher.standing,
-            signers: dossier.signer_count,
-            attestations: dossier.tally,
-            trials: trials.collect(),
-        }
     }
 }

@@ -15,8 +15,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use self::foreign::{Author, Foreign, Notice};
-pub use self::get::{Get, Reading, Reputation};
+pub use self::foreign::{Foreign, Notice, Quoted};
+pub use self::get::{Get, Reading};
 pub use self::publish::{Preview, Previewed, PublishDraft, PublishSigned, Published};
 pub use self::review::{ReviewSchema, Reviewed, Subject};
 pub use self::search::{Hits, Search};

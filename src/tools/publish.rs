@@ -66,8 +66,8 @@ struct Similar {
     title: Foreign,
 }
 
-impl From<crate::commons::Preview> for Previewed {
-    fn from(preview: crate::commons::Preview) -> Self {
+impl From<crate::wire::Preview> for Previewed {
+    fn from(preview: crate::wire::Preview) -> Self {
         let similar = preview.similar.into_iter();
         Self {
             notice: Notice::default(),

@@ -6,10 +6,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use super::{Author, Effect, Foreign, Notice, Tool};
-use crate::commons::{Found, Listing, Results, Standing};
-use crate::record::Name;
-use crate::review::Outcome;
+use super::{Effect, Notice, Quoted, Tool};
+use crate::commons::Listing;
+use crate::wire::Results;
 
 const DEFAULT_LIMIT: u32 = 5;
 const MAX_LIMIT: u32 = 20;
@@ -92,54 +91,16 @@ impl JsonSchema for Search {
     }
 }
 
-/// A page of results. It reads the reply of `/api/records` too, and keeps less of it.
-#[derive(Serialize, Deserialize, JsonSchema)]
+/// A page of results, as `/api/records` gives it.
+#[derive(Serialize, JsonSchema)]
 pub struct Hits {
-    #[serde(skip_deserializing)]
     notice: Notice,
-    results: Vec<Hit>,
-    /// The cursor of the next page.
-    next: Option<String>,
-    /// No record has every word, so these have some of them.
-    partial: bool,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-struct Hit {
-    name: Name,
-    kind: Foreign,
-    title: Foreign,
-    snippet: Foreign,
-    publisher: Author,
-    signers: u64,
-    standing: Standing,
-    /// A schema's worst review outcome.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    review: Option<Outcome>,
-    /// The verdicts of a schema's trials, as their signers claim them.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    trials: Vec<Foreign>,
+    #[serde(flatten)]
+    page: Quoted<Results>,
 }
 
 impl From<Results> for Hits {
-    fn from(Results { results, next, partial, .. }: Results) -> Self {
-        let results = results.into_iter().map(Hit::from).collect();
-        Self { notice: Notice::default(), results, next, partial }
-    }
-}
-
-impl From<Found> for Hit {
-    fn from(Found { brief, snippet, review, trials, .. }: Found) -> Self {
-        Self {
-            name: brief.name,
-            kind: brief.kind.into(),
-            title: brief.title.into(),
-            snippet: snippet.plain().trim().into(),
-            publisher: brief.publisher.into(),
-            signers: brief.signers,
-            standing: brief.standing,
-            review,
-            trials: trials.into_iter().map(Foreign::from).collect(),
-        }
+    fn from(page: Results) -> Self {
+        Self { notice: Notice::default(), page: Quoted(page) }
     }
 }

@@ -11,7 +11,7 @@ use crate::record::Name;
 
 /// Names the set of scenarios that this release plays. It changes whenever a schema that passed
 /// could now fail, so a `once` from any other suite, or from none, promises less.
-pub const SUITE: &str = "2";
+pub const SUITE: &str = crate::standing::SUITE;
 
 /// The result of a trial. It is evidence about these schedules on this engine, and not a proof.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]

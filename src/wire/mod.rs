@@ -1,14 +1,27 @@
-//! What clients and servers send each other: envelopes, problems, and the lines of the feed.
+//! What clients and servers send each other: envelopes, problems, the lines of the feed, and each
+//! reply of the API. The server, the client and the tools all use these.
 
+mod description;
 mod envelope;
 mod feed;
+mod listing;
 mod problem;
+mod signer;
 
+pub(crate) use description::{
+    Attestation, BatchReply, BatchResult, Crowd, Description, Page, Preview, SharedParent,
+    Signature, Trial,
+};
 pub(crate) use envelope::KeyDigest;
 pub use envelope::{Envelope, IdempotencyKey};
 pub(crate) use feed::ExportHeader;
 pub use feed::{Content, FeedItem};
+pub(crate) use listing::{
+    About, Backing, Brief, Found, OwnEntry, Passage, Results, Tally, TrustedTally, Verdict,
+};
 pub use problem::{Code, Problem};
+pub use signer::{LookAlike, Signer};
+pub(crate) use signer::{Standing, Void, VoidReason};
 
 /// The most envelopes in one batch.
 pub const MAX_BATCH_ITEMS: usize = 100;

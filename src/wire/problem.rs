@@ -40,7 +40,7 @@ codes! {
     NotAdmitted = "not-admitted", 403, "The signer is not admitted",
         "This commons takes only certain keys and those that they vouch for. Ask one of them to run: cairn vouch YOUR-KEY";
     NotAllowed = "not-allowed", 403, "The signer may not say this",
-        "Only a record's own signer may retract it; only a key or its first parent may revoke it; only a moderator may take down; and a vouch or takedown must name this commons.";
+        "Only a record's own author may retract it; only a key or its first parent may revoke it; only a moderator may take down, ban or lift a ban; a delegate signs only lessons, attestations and trials; and a statement with a commons field must name this commons.";
     ReadOnly = "read-only", 403, "This commons is read-only",
         "It is a mirror, or it lacks its log's private key. Publish at the origin.";
     CrossSite = "cross-site", 403, "The form was sent from another site",
@@ -71,6 +71,10 @@ codes! {
         "The cause is in the server's log. Tell its operator. Repeating a request is always safe.";
     Unavailable = "unavailable", 503, "The commons is unavailable",
         "Wait for the seconds in Retry-After, then send the same request again. If the first attempt was stored after all, you get its receipt.";
+    Expired = "expired", 403, "The delegation has ended",
+        "This key signs for its parent, and only for a time. Have the parent make a new one: cairn id delegate --ttl 1h";
+    Banned = "banned", 403, "The signer is banned",
+        "A moderator has banned this key or its parent, so nothing that it signs counts here. Only a moderator can lift that.";
 }
 
 impl Code {

@@ -3,10 +3,11 @@
 use maud::{Markup, html};
 
 use super::{Faults, fields};
-use crate::commons::{Linked, Preview};
+use crate::commons::Linked;
 use crate::record::{Draft, Kind, Record};
 use crate::templates::parts::{self, Text};
 use crate::templates::{Site, record};
+use crate::wire::Preview;
 
 pub fn kinds(site: &Site) -> Markup {
     let list = |lessons: bool| {
@@ -50,6 +51,14 @@ pub fn editor(
                 @if kind.sections().len() > 1 { h2 { (section.title) } }
                 @for field in section.fields { (fields::control(field, draft, faults)) }
             }
+            @if kind == Kind::Takedown {
+                div.field {
+                    label.choice {
+                        input type="checkbox" name="bring_back" value="yes";
+                        " " span { "Bring back the version that it replaced" }
+                    }
+                }
+            }
             p { button.primary name="action" value="preview" { "Preview" } }
         }
     };
@@ -61,6 +70,8 @@ pub fn editor(
 pub struct Signing {
     pub signer: String,
     pub signature: String,
+    /// A takedown is to leave `superseded` empty.
+    pub bring_back: bool,
 }
 
 /// After a refusal there is no `preview`.
@@ -107,6 +118,7 @@ fn sign(site: &Site, record: &Record, signing: &Signing, faults: &Faults) -> Mar
             @for (name, value) in carried {
                 @for item in value.items() { input type="hidden" name=(name) value=(item); }
             }
+            @if signing.bring_back { input type="hidden" name="bring_back" value="yes"; }
             @if site.hosted_keys {
                 h3 { "With a hosted key" }
                 (faults.field("secret", "Secret", "It starts with cairn-secret-.", html! {

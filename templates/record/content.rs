@@ -7,6 +7,7 @@ use crate::commons::{Dossier, Facet};
 use crate::record::field::{Field, Type};
 use crate::record::{Kind, Record, Span};
 use crate::review::Review;
+use crate::standing::Link;
 use crate::templates::parts::{self, Text};
 use crate::templates::{Site, markdown};
 
@@ -39,7 +40,7 @@ pub fn content(
 
 fn facts(site: &Site, record: &Record, dossier: Option<&Dossier>) -> Markup {
     let is_fact = |field: &&Field| {
-        let is_link = field.holds == Type::Name && field.many && dossier.is_some();
+        let is_link = Link::ALL.map(Link::field).contains(&field.name) && dossier.is_some();
         let is_placed = PLACED.contains(&field.name) || field.holds == Type::Sql || is_link;
         !is_placed && !record.list(field.name).is_empty()
     };
@@ -73,7 +74,7 @@ fn fact(site: &Site, field: &Field, value: &str, dossier: Option<&Dossier>) -> M
     html! {
         @match (field.holds, card, subject) {
             (Type::Key, Some(card), _) => { (parts::signer(site, card)) br; code { (card.key) } }
-            (Type::Name, _, Some(subject)) => (parts::linked(site, subject)),
+            (Type::Name, _, Some(subject)) if field.name == "subject" => (parts::linked(site, subject)),
             (Type::Key | Type::Name, ..) => code { (Text(value)) },
             (Type::Url, ..) => (parts::web_link(value)),
             (Type::Duration, ..) => (Text(&Span::read(value).map_or(value.into(), Span::in_words))),

@@ -3,13 +3,22 @@
 use maud::{Markup, html};
 
 use super::more;
-use crate::commons::{Dossier, Link, List, Standing};
+use crate::commons::{Dossier, List};
+use crate::standing::Link;
 use crate::templates::{Site, parts};
 
 /// What someone in the middle of an incident wants first.
 pub fn remedies(site: &Site, dossier: &Dossier) -> Markup {
-    let fixes = inward(site, dossier, Link::Fixes, "What would have prevented it");
-    html! { @if !fixes.0.is_empty() { section.remedies { (fixes) } } }
+    let remedies = &dossier.remedies;
+    html! {
+        @if !remedies.is_empty() {
+            section.remedies #remedies {
+                h2 #fixes { "What would have prevented it" }
+                ul.briefs { @for remedy in &remedies.items { li { (parts::brief(site, remedy)) } } }
+                (more(site, dossier.name, List::Remedies, remedies.next))
+            }
+        }
+    }
 }
 
 pub fn others(site: &Site, dossier: &Dossier) -> Markup {
@@ -35,17 +44,15 @@ fn outward(site: &Site, dossier: &Dossier, link: Link, heading: &str) -> Markup 
 }
 
 fn inward(site: &Site, dossier: &Dossier, link: Link, heading: &str) -> Markup {
-    let (name, sources) = (dossier.record.name(), &dossier.links_here[link as usize]);
-    let publisher = &dossier.publisher;
+    let (name, author) = (dossier.name, dossier.backing.author().key);
     html! {
-        @if !sources.items.is_empty() || sources.next.is_some() {
+        @if let Some(sources) = dossier.links_here.get(link.field()).filter(|it| !it.is_empty()) {
             h2 id=(link.field()) { (heading) }
             ul.briefs {
                 @for source in &sources.items {
                     li {
-                        @let is_publishers = source.publisher.key == publisher.card.key
-                            || publisher.standing == Standing::Superseded { by: source.name };
-                        @if link == Link::Supersedes && !is_publishers {
+                        @let is_its_authors = source.backing.author().key == author || dossier.versions.items.contains(&source.name);
+                        @if link == Link::Supersedes && !is_its_authors {
                             span.badge { "proposed revision" } " "
                         }
                         (parts::brief(site, source))

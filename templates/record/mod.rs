@@ -14,25 +14,28 @@ pub(super) use self::content::content;
 pub(super) use self::provenance::signers;
 use super::layout::Site;
 use super::parts::{self, Text};
-use crate::commons::{Dossier, List, Standing, Takedown};
+use crate::commons::{Dossier, List, Takedown};
 use crate::record::{Kind, Name};
+use crate::wire::{Standing, VoidReason};
 
 pub fn page(site: &Site, dossier: &Dossier) -> Markup {
-    let Dossier { record, publisher, .. } = dossier;
+    let (record, backing) = (&dossier.record, &dossier.backing);
     let address = parts::record_url(site, record.name());
     let head = html! {
         link rel="alternate" type="application/json" href={ (address) ".json" };
         link rel="alternate" type="text/markdown" href={ (address) ".md" };
         @if let Some(summary) = record.get("summary") { meta name="description" content=(Text(summary)); }
+        @if backing.void.is_some() { meta name="robots" content="noindex"; }
     };
     let main = html! {
         @let kind = parts::kind_label(record.kind_word());
         p.kind { (Text(if kind == record.title() { "Statement" } else { kind })) }
         h1 { (Text(record.title())) }
         p.meta {
-            "First signed by " (parts::signer(site, &publisher.card)) " on " (parts::day(publisher.entry.time))
-            @if dossier.signer_count > 1 {
-                ", with " a href="#entries" { (parts::count(dossier.signer_count - 1, "co-signer", "co-signers")) }
+            "First signed by " (parts::signed_by(site, &backing.publisher, backing.author.as_ref()))
+            " on " (parts::day(dossier.first.time))
+            @if backing.authors > 1 {
+                ", with " a href="#entries" { (parts::count(backing.authors - 1, "co-signer", "co-signers")) }
             }
         }
         (warnings(site, dossier))
@@ -66,24 +69,47 @@ pub fn erased(site: &Site, takedown: &Takedown) -> Markup {
 }
 
 fn warnings(site: &Site, dossier: &Dossier) -> Markup {
-    let name = dossier.record.name();
+    let (name, backing) = (dossier.name, &dossier.backing);
+    let link = |to: Name, words: &str| html! { a href=(parts::record_url(site, to)) { (words) } };
+    let other_current = dossier.current.iter().find(|current| **current != name);
     html! {
-        @match dossier.publisher.standing {
-            Standing::Current => {},
-            Standing::Superseded { by } => p.notice.warn {
-                "Its publisher has superseded this. "
-                a href=(parts::record_url(site, by)) { "Read the newer version" }
-                @if site.is_live() { ", or see " a href={ "/r/" (by) "/diff/" (name) } { "what changed" } }
+        @if let Some(void) = backing.void {
+            p.notice.fail {
+                "This is void: it was signed with a key that " (void.reason.in_words()) ". It stays in the log, "
+                "and counts for nothing. "
+                (link(void.by, if void.reason == VoidReason::Banned { "Read the ban" } else { "Read the revocation" })) "."
+            }
+        }
+        @match (backing.standing, other_current) {
+            (Standing::Superseded { .. }, Some(current)) => p.notice.warn {
+                "Its author has superseded this. " (link(*current, "Read the current version"))
+                @if site.is_live() { ", or see " a href={ "/r/" (current) "/diff/" (name) } { "what changed" } }
                 "."
             },
-            Standing::Retracted { by } => p.notice.fail {
-                "Its publisher has retracted this. " a href=(parts::record_url(site, by)) { "Read the retraction" } "."
+            (Standing::Superseded { by }, None) => p.notice.warn {
+                "Its author has superseded this, and no version is current. " (link(by, "See the one that replaced it")) "."
             },
+            (Standing::Retracted { by }, _) => p.notice.fail {
+                @if dossier.record.kind() == Some(Kind::Ban) { "This ban was lifted. " } @else { "Its author has retracted this. " }
+                (link(by, "Read the retraction")) "."
+            },
+            (Standing::Current | Standing::Unknown, _) => {},
         }
-        @if let Some(revocation) = dossier.publisher.card.revoked {
-            p.notice.fail {
-                "The key that first signed this has since been "
-                a href=(parts::record_url(site, revocation)) { "revoked" } "."
+        @if dossier.current.len() > 1 {
+            p.notice.warn {
+                "Its versions have forked, and more than one is current: "
+                @for (place, current) in dossier.current.iter().enumerate() {
+                    @if place > 0 { ", " }
+                    @if *current == name { "this one" } @else { (link(*current, &current.short())) }
+                }
+                "."
+            }
+        }
+        @if let Some(revocation) = backing.publisher.revoked.or(backing.author().revoked).filter(|_| backing.void.is_none()) {
+            p.notice.fail[!backing.publisher.retired] {
+                @if backing.publisher.compromised { "Someone else may have held the key that first signed this, which has been " }
+                @else { "The key that first signed this has since been " }
+                (link(revocation, if backing.publisher.retired { "retired" } else { "revoked" })) "."
             }
         }
     }
@@ -96,7 +122,7 @@ fn actions(site: &Site, dossier: &Dossier) -> Markup {
     let name = dossier.record.name();
     let form = |kind: Kind, field| site.form_url(&format!("/publish/{kind}?{field}={name}"));
     let is_revised = !dossier.record.list("supersedes").is_empty()
-        || matches!(dossier.publisher.standing, Standing::Superseded { .. });
+        || matches!(dossier.backing.standing, Standing::Superseded { .. });
     html! {
         p.actions {
             @if kind.is_lesson() {
@@ -113,12 +139,12 @@ fn actions(site: &Site, dossier: &Dossier) -> Markup {
 }
 
 /// Continues one of the record's lists.
-fn more(site: &Site, name: Name, list: List, next: Option<u64>) -> Markup {
+fn more(site: &Site, name: Name, list: List, next: Option<impl std::fmt::Display>) -> Markup {
     let list = list.as_str();
     html! {
         @if let Some(cursor) = next {
             @if site.is_live() {
-                p { a rel="next" href={ "/r/" (name) "?list=" (list) "&cursor=" (cursor) "#" (list) } { "Show more" } }
+                p { a rel="next" href={ "/r/" (name) "?list=" (list) "&cursor=" (cursor.to_string()) "#" (list) } { "Show more" } }
             } @else {
                 p.meta { "There are more in the log." }
             }

@@ -1,91 +1,127 @@
 //! What other signers say of a lesson: attestations and trials.
 
-use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::{more, verdict};
-use crate::commons::{Dossier, List, Tally, Trial};
+use crate::commons::{Dossier, List};
 use crate::record::visible::shorten;
 use crate::templates::parts::{self, Text};
-use crate::templates::{Site, markdown};
+use crate::templates::{Site, badges, markdown};
+use crate::wire::{Attestation, Crowd, Page, Trial};
 
 /// Failing schedules are shown for this many trials, and up to this many characters of each.
 const REPORTS_SHOWN: usize = 4;
 const REPORT_LENGTH: usize = 8_000;
 
 pub fn at_a_glance(dossier: &Dossier) -> Markup {
-    let Tally { confirmed, disputed, .. } = dossier.tally;
-    let badges = html! {
-        @if let Some(review) = &dossier.review {
-            a href="#review" { (parts::outcome_badge("review: ", review.outcome)) } " "
-        }
-        @for (word, warned) in dossier.trials.items.iter().map(verdict::gist).unique() {
-            a href="#trials" { (verdict::badge(word, warned)) } " "
-        }
-        @for (count, verdict) in [(confirmed, "confirmed"), (disputed, "disputed")] {
-            @if count > 0 {
-                a href="#attestations" { (parts::verdict_badge(&format!("{count} "), verdict)) } " "
-            }
-        }
+    let backing = &dossier.backing;
+    let review =
+        dossier.review.as_ref().map(|review| parts::outcome_badge("review: ", review.outcome));
+    let parts = [
+        ("#attestations", badges::disputes(backing.tally)),
+        ("#trials", badges::verdicts(backing)),
+        ("#review", review.unwrap_or_default()),
+        ("#attestations", badges::confirmations(backing.tally)),
+    ];
+    let links = html! {
+        @for (place, badges) in parts.iter().filter(|(_, badges)| !badges.0.is_empty()) { a href=(place) { (badges) } " " }
     };
-    html! { @if !badges.0.is_empty() { p.glance { (badges) } } }
+    html! { @if !links.0.is_empty() { p.glance { (links) } } }
 }
 
 pub fn attestations(site: &Site, dossier: &Dossier) -> Markup {
-    let Dossier { attestations, tally, .. } = dossier;
+    let (own, earlier, tally) =
+        (&dossier.attestations, &dossier.earlier_disputes, dossier.backing.tally);
     html! {
-        @if !attestations.items.is_empty() || attestations.next.is_some() {
-            h2 #attestations { "Attestations" }
+        @if !own.is_empty() || !earlier.is_empty() { h2 #attestations { "Attestations" } }
+        @if !earlier.is_empty() {
+            h3 #earlier_disputes { "Disputes of earlier versions" }
+            p { "Its author has revised this since. That may or may not have answered them." }
+            (said(site, dossier, List::EarlierDisputes, earlier))
+            @if !own.is_empty() { h3 { "This version" } }
+        }
+        @if !own.is_empty() {
             p {
-                (tally.confirmed) " confirmed and " (tally.disputed) " disputed"
-                @if !tally.complete { ", among the newest" }
-                ". Keys cost nothing, so weigh who signed rather than how many."
+                (tally.disputed) " disputed and " (tally.confirmed) " confirmed, one for each author. "
+                "Keys cost nothing, so weigh who signed rather than how many."
             }
-            ul.briefs {
-                @for said in &attestations.items {
-                    li {
-                        (parts::verdict_badge("", &said.verdict)) " by " (parts::signer(site, &said.signer))
-                        " on " a href=(parts::record_url(site, said.name)) { (parts::day(said.time)) }
-                        @if let Some(note) = &said.note { blockquote { (Text(note)) } }
-                    }
-                }
-            }
-            (more(site, dossier.record.name(), List::Attestations, attestations.next))
+            @for crowd in &dossier.unknown_keys { p.meta { (claim(site, dossier, crowd)) } }
+            (said(site, dossier, List::Attestations, own))
         }
     }
 }
 
-pub fn trials(site: &Site, dossier: &Dossier) -> Markup {
-    let Dossier { record, trials, .. } = dossier;
-    let failures = trials.items.iter().filter(|trial| trial.verdict != "once");
-    let reported: Vec<_> = failures.take(REPORTS_SHOWN).map(|trial| trial.name).collect();
+fn claim(site: &Site, dossier: &Dossier, crowd: &Crowd) -> Markup {
+    let [oldest, newest] = crowd.first_seen;
+    let parent = crowd.shared_parent.and_then(|shared| {
+        dossier
+            .keys
+            .iter()
+            .find(|signer| signer.key == shared.key)
+            .map(|signer| (shared.children, signer))
+    });
     html! {
-        @if record.get("sql_handler").is_some() || !trials.items.is_empty() {
+        "“" (crowd.verdict) "” is a claim by " (parts::count(crowd.keys, "unknown key", "unknown keys")) ", first seen "
+        @if oldest.day().to_string() == newest.day().to_string() { "on " (parts::day(newest)) }
+        @else { "between " (parts::day(oldest)) " and " (parts::day(newest)) }
+        ". "
+        @if crowd.new_keys > 0 { (parts::count(crowd.new_keys, "was", "were")) " less than a day old. " }
+        @if let Some((children, parent)) = parent { (children) " name the same parent, " (parts::signer(site, parent)) "." }
+    }
+}
+
+fn said(site: &Site, dossier: &Dossier, list: List, page: &Page<Attestation>) -> Markup {
+    html! {
+        ul.briefs {
+            @for said in &page.items {
+                li {
+                    (badges::attested(&said.verdict, said.trusted))
+                    " by " (parts::signed_by(site, &said.signer, said.author.as_ref()))
+                    " on " a href=(parts::record_url(site, said.name)) { (parts::day(said.time)) }
+                    @if let Some(version) = said.earlier_version {
+                        ", of " a href=(parts::record_url(site, version)) { "version " (version.short()) }
+                    }
+                    @if let Some(note) = &said.note { blockquote { (Text(note)) } }
+                }
+            }
+        }
+        (more(site, dossier.name, list, page.next))
+    }
+}
+
+pub fn trials(site: &Site, dossier: &Dossier) -> Markup {
+    let (record, trials) = (&dossier.record, &dossier.trials);
+    html! {
+        @if record.get("sql_handler").is_some() || !trials.is_empty() {
             h2 #trials { "Trials" }
             p {
                 "A trial runs this SQL with racing duplicates and crashes. "
-                @if trials.items.is_empty() { "Nobody has published one yet. " }
-                @else { "Each verdict is its signers' claim, not this server's. " }
+                @if trials.is_empty() { "Nobody has published one yet. " }
+                @else { "Each verdict is its signers' claim, not this server's. The worst come first. " }
                 "To see for yourself:"
             }
             @let server = site.base.as_ref().map(|base| format!("--server {base} "));
             @let file = if site.is_live() { "" } else { ".json" };
             (parts::code_block(&format!("cairn trial {}{}{file}", server.unwrap_or_default(), record.name())))
-            @for found in &trials.items { (trial(site, found, reported.contains(&found.name))) }
+            @for (place, found) in trials.items.iter().enumerate() {
+                (trial(site, found, place < REPORTS_SHOWN && found.verdict != "once"))
+            }
             (more(site, record.name(), List::Trials, trials.next))
         }
     }
 }
 
 fn trial(site: &Site, trial: &Trial, with_report: bool) -> Markup {
+    let report =
+        trial.record.as_ref().and_then(|record| record.get("body")).filter(|_| with_report);
     html! {
         (verdict::heading(trial))
         p.meta {
             "Claimed by "
-            @for card in &trial.signers { (parts::signer(site, card)) ", " }
+            @for signer in &trial.signers { (parts::signed_by(site, signer, None)) ", " }
             "in " a href=(parts::record_url(site, trial.name)) { "this report" } "."
         }
-        @if let Some(report) = trial.record.get("body").filter(|_| with_report) {
+        @if let Some(report) = report {
             div.written.report { (markdown::render(&shorten(report, REPORT_LENGTH), 4)) }
         }
     }

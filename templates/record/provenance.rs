@@ -7,17 +7,16 @@ use crate::commons::{Dossier, List};
 use crate::templates::{Site, parts};
 
 pub fn signers(site: &Site, dossier: &Dossier) -> Markup {
-    let Dossier { signatures, publisher, .. } = dossier;
     html! {
         h2 #entries { "Signers" }
         ul.briefs {
-            @for signed in &signatures.items {
-                @let index = signed.entry.index;
+            @for (entry, signed) in dossier.entries.iter().zip(&dossier.signers) {
+                @let index = entry.index;
                 li {
-                    (parts::signer(site, &signed.card)) (parts::standing(site, signed.standing)) " "
+                    (parts::signed_by(site, &signed.signer, None)) (parts::standing(site, signed.standing, signed.void)) " "
                     span.meta {
-                        @if index == publisher.entry.index { strong { "Publisher" } } @else { "Co-signer" }
-                        " · " time { (signed.entry.time) } " · "
+                        @if index == dossier.first.index { strong { "Publisher" } } @else { "Co-signer" }
+                        " · " time { (entry.time) } " · "
                         @if site.is_live() {
                             a href={ "/receipt/" (index) } { "entry " (index) } " · "
                             a href={ "/log/proof/" (index) } { "proof of entry " (index) }
@@ -28,12 +27,12 @@ pub fn signers(site: &Site, dossier: &Dossier) -> Markup {
                 }
             }
         }
-        (more(site, dossier.record.name(), List::Signers, signatures.next))
+        (more(site, dossier.record.name(), List::Signers, dossier.next.as_ref()))
     }
 }
 
 pub fn check(site: &Site, dossier: &Dossier) -> Markup {
-    let (name, entry) = (dossier.record.name(), &dossier.publisher.entry);
+    let (name, entry) = (dossier.record.name(), &dossier.first);
     let address = parts::record_url(site, name);
     let download =
         site.base.as_ref().map(|base| format!("curl -fsS -o record.json {base}/r/{name}.json\n"));

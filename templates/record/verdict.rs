@@ -2,25 +2,11 @@
 
 use maud::{Markup, html};
 
-use crate::commons::Trial;
 use crate::record::visible::shorten;
 use crate::templates::parts::Text;
+use crate::wire::Trial;
 
-/// A trial's verdict, and whether it carries a warning.
-pub fn gist(trial: &Trial) -> (&str, bool) {
-    (&trial.verdict, trial.verdict == "once" && trial.record.get("warning").is_some())
-}
-
-pub fn badge(verdict: &str, warned: bool) -> Markup {
-    let held = verdict == "once";
-    html! {
-        span.badge.pass[held && !warned].warn[held && warned].fail[!held] {
-            (Text(&in_brief(verdict))) @if warned { ", with a warning" }
-        }
-    }
-}
-
-fn in_brief(verdict: &str) -> String {
+pub fn in_brief(verdict: &str) -> String {
     match verdict {
         "once" => "effect happened once".into(),
         "duplicated" => "effect duplicated".into(),
@@ -32,7 +18,7 @@ fn in_brief(verdict: &str) -> String {
 
 /// The verdict as a sentence, and straight after it whatever it depends on.
 pub fn heading(trial: &Trial) -> Markup {
-    let schedules = trial.record.get("schedules").and_then(|count| count.parse::<u32>().ok());
+    let schedules = trial.record.as_ref().and_then(|it| it.get("schedules")?.parse::<u32>().ok());
     let sentence = match (trial.verdict.as_str(), schedules) {
         ("once", Some(count @ 2..)) => format!("The effect happened once in all {count} schedules"),
         ("once", _) => "The effect happened once in every schedule tried".into(),
@@ -43,7 +29,10 @@ pub fn heading(trial: &Trial) -> Markup {
     };
     html! {
         h3 { (Text(&sentence)) " on " bdi { (Text(&shorten(&trial.engine, 60))) } }
-        @if let Some(warning) = trial.record.get("warning") {
+        @if trial.verdict == "once" && trial.older_suite {
+            p.notice { "This comes from an older suite, which tried less than a trial does today." }
+        }
+        @if let Some(warning) = &trial.warning {
             p.notice.warn { strong { "Warning: " } bdi { (Text(warning)) } }
         }
     }

@@ -6,7 +6,7 @@ mod findings;
 mod rules;
 mod tiles;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::mpsc;
 
 use serde::Serialize;
@@ -21,6 +21,7 @@ use super::site::Site;
 use crate::identity::Key;
 use crate::log::tree::Edge;
 use crate::log::{Checkpoint, Entry, LogKey, Time};
+use crate::record::{Kind, Name};
 use crate::wire::FeedItem;
 
 const ATTEMPTS: usize = 5;
@@ -91,6 +92,7 @@ impl Source {
             time: None,
             owed: BTreeMap::new(),
             erasures: BTreeMap::new(),
+            bans: HashSet::new(),
             ledger: Ledger::default(),
         };
         auditor.check_root()?;
@@ -149,6 +151,7 @@ struct Auditor<'a> {
     /// The first entry of each missing record, by the index of the takedown that it names.
     owed: BTreeMap<u64, Entry>,
     erasures: BTreeMap<Key, u64>,
+    bans: HashSet<Name>,
     ledger: Ledger,
 }
 
@@ -161,6 +164,10 @@ impl Auditor<'_> {
                 return Err(Error::entry(item.entry.index, "its time goes back").into());
             }
             self.account_for_erasures(&item)?;
+            self.rules.check_lifting(&item, |name| self.bans.contains(&name))?;
+            if item.entry.known_kind() == Some(Kind::Ban) {
+                self.bans.insert(item.entry.name);
+            }
             self.ledger.note(&item);
             self.edge.push(leaf);
             self.tiles.as_mut().map(|tiles| tiles.push(leaf)).transpose()?;

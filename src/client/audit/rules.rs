@@ -7,13 +7,13 @@ use crate::client::Error;
 use crate::client::feed::Read;
 use crate::identity::Key;
 use crate::log::Entry;
-use crate::record::{Kind, Record};
+use crate::record::{Kind, Name, Record};
 use crate::wire::{Content, FeedItem};
 
 pub struct Rules<'a> {
-    /// The log's key, which its takedowns must name.
+    /// The log's key, which its takedowns, bans and delegations must name.
     pub commons: Key,
-    /// If any are given, nobody else's takedown is accepted.
+    /// If any are given, nobody else's takedown, ban or lifting of a ban is accepted.
     pub moderators: &'a [Key],
 }
 
@@ -59,15 +59,34 @@ impl Rules<'_> {
         }
     }
 
-    fn check_authority(&self, signer: Key, record: &Record) -> Result<(), String> {
-        if record.kind() != Some(Kind::Takedown) {
-            Ok(())
-        } else if record.key("commons") != Some(self.commons) {
-            Err("a takedown that was signed for another commons".into())
-        } else if !self.moderators.is_empty() && !self.moderators.contains(&signer) {
-            Err(format!("a takedown by {signer}, who is not among the moderators given"))
-        } else {
-            Ok(())
+    /// Whether the entry may retract what it does. `is_ban` says whether a name is a ban's.
+    pub fn check_lifting(
+        &self,
+        item: &FeedItem,
+        is_ban: impl FnOnce(Name) -> bool,
+    ) -> Result<(), Error> {
+        let retraction = item.content.record().filter(|it| it.kind() == Some(Kind::Retraction));
+        if !retraction.and_then(|retraction| retraction.subject()).is_some_and(is_ban) {
+            return Ok(());
         }
+        self.check_moderator("lifting of a ban", item.entry.signer)
+            .map_err(|why| Error::entry(item.entry.index, why))
+    }
+
+    fn check_authority(&self, signer: Key, record: &Record) -> Result<(), String> {
+        let Some(kind @ (Kind::Takedown | Kind::Ban | Kind::Delegation)) = record.kind() else {
+            return Ok(());
+        };
+        if record.key("commons") != Some(self.commons) {
+            return Err(format!("a {kind} that was signed for another commons"));
+        }
+        if kind == Kind::Delegation { Ok(()) } else { self.check_moderator(kind.as_str(), signer) }
+    }
+
+    fn check_moderator(&self, what: &str, signer: Key) -> Result<(), String> {
+        if self.moderators.is_empty() || self.moderators.contains(&signer) {
+            return Ok(());
+        }
+        Err(format!("a {what} by {signer}, who is not among the moderators given"))
     }
 }

@@ -1,6 +1,7 @@
 //! The kinds of record. To add one, list it here and give it fields in a file beside this one.
 
 mod lessons;
+mod powers;
 mod statements;
 
 use std::fmt;
@@ -20,6 +21,8 @@ pub enum Kind {
     Vouch,
     Revocation,
     Takedown,
+    Delegation,
+    Ban,
 }
 
 struct Definition {
@@ -40,6 +43,8 @@ impl Kind {
         Self::Vouch,
         Self::Revocation,
         Self::Takedown,
+        Self::Delegation,
+        Self::Ban,
     ];
 
     fn definition(self) -> &'static Definition {
@@ -50,9 +55,11 @@ impl Kind {
             Self::Attestation => &statements::ATTESTATION,
             Self::Trial => &statements::TRIAL,
             Self::Retraction => &statements::RETRACTION,
-            Self::Vouch => &statements::VOUCH,
-            Self::Revocation => &statements::REVOCATION,
-            Self::Takedown => &statements::TAKEDOWN,
+            Self::Vouch => &powers::VOUCH,
+            Self::Revocation => &powers::REVOCATION,
+            Self::Takedown => &powers::TAKEDOWN,
+            Self::Delegation => &powers::DELEGATION,
+            Self::Ban => &powers::BAN,
         }
     }
 
@@ -84,9 +91,23 @@ impl Kind {
         self.definition().sections
     }
 
-    /// Statements that grant or remove power hold no free text, and must stay for audits.
+    /// Whether a takedown may erase one. The other kinds hold no free text, and must stay for audits.
     pub(crate) fn can_be_erased(self) -> bool {
         Self::Takedown.subjects().contains(&self)
+    }
+
+    /// Changes whenever a kind, a field or a choice is added. What is derived from records is
+    /// marked with it, and so is made again by a release that understands more of them.
+    pub(crate) fn table_digest() -> u32 {
+        let mut words = Vec::new();
+        for kind in Self::ALL {
+            words.push(kind.as_str());
+            for field in kind.fields() {
+                words.push(field.name);
+                words.extend(field.choices().iter().map(|(word, _)| word));
+            }
+        }
+        crc32fast::hash(words.join(" ").as_bytes())
     }
 
     /// The kinds of record that a statement of this kind may be about.
@@ -95,7 +116,9 @@ impl Kind {
         match self {
             Attestation => &[DedupSchema, Postmortem],
             Trial => &[DedupSchema],
-            Retraction => &[DedupSchema, Postmortem, Attestation, Trial, Vouch],
+            Retraction => {
+                &[DedupSchema, Postmortem, Attestation, Trial, Vouch, Self::Delegation, Self::Ban]
+            }
             Self::Takedown => &[DedupSchema, Postmortem, Profile, Attestation, Trial],
             _ => &[],
         }

@@ -5,16 +5,11 @@ use super::Definition;
 use crate::record::field::Type::{Choice, Key, Line, Markdown, Name, Url};
 use crate::record::field::{Field, MAX_LINE, MAX_SUMMARY, Section};
 
-const SUPERSEDES: Field = Field::new("supersedes", "Supersedes", Name)
+pub(super) const SUPERSEDES: Field = Field::new("supersedes", "Supersedes", Name)
     .hint("Your earlier statement; filled in for you when it is left empty.")
     .many();
 
-/// Anyone can carry a signed record to another commons, so those that grant power name their own.
-const COMMONS: Field = Field::new("commons", "Commons", Key)
-    .hint("The one commons where this counts, as its /log/did gives it.")
-    .required();
-
-const fn subject(label: &'static str, hint: &'static str) -> Field {
+pub(super) const fn subject(label: &'static str, hint: &'static str) -> Field {
     Field::new("subject", label, Name).hint(hint).required()
 }
 
@@ -102,7 +97,10 @@ pub(super) static RETRACTION: Definition = Definition {
     sections: &[Section {
         title: "Retraction",
         fields: &[
-            subject("Record", "A lesson, attestation, trial or vouch that you signed."),
+            subject(
+                "Record",
+                "A lesson, attestation, trial, vouch or delegation that you signed, or a ban.",
+            ),
             Field::new(
                 "reason",
                 "Reason",
@@ -113,66 +111,6 @@ pub(super) static RETRACTION: Definition = Definition {
                     ("other", "none of these"),
                 ]),
             ),
-        ],
-    }],
-};
-
-pub(super) static VOUCH: Definition = Definition {
-    word: "vouch",
-    label: "Vouch",
-    purpose: "Says that another key belongs to your fleet.",
-    sections: &[Section {
-        title: "Vouch",
-        fields: &[
-            Field::new("subject", "Key", Key).hint("The key that you vouch for.").required(),
-            COMMONS,
-            SUPERSEDES,
-        ],
-    }],
-};
-
-pub(super) static REVOCATION: Definition = Definition {
-    word: "revocation",
-    label: "Revocation",
-    purpose: "Stops a key from signing anything new, for good. Its records stay, marked.",
-    sections: &[Section {
-        title: "Revocation",
-        fields: &[
-            Field::new("subject", "Key", Key)
-                .hint("Your own key, or one whose first profile names yours as its parent.")
-                .required(),
-            Field::new(
-                "reason",
-                "Reason",
-                Choice(&[
-                    ("compromised", "someone else may hold the key"),
-                    ("retired", "the key is no longer used"),
-                ]),
-            ),
-        ],
-    }],
-};
-
-pub(super) static TAKEDOWN: Definition = Definition {
-    word: "takedown",
-    label: "Takedown",
-    purpose: "A moderator's order to erase a record's text everywhere. It cannot be undone.",
-    sections: &[Section {
-        title: "Takedown",
-        fields: &[
-            subject("Record", "A lesson, profile, attestation or trial."),
-            COMMONS,
-            Field::new(
-                "reason",
-                "Reason",
-                Choice(&[
-                    ("secret", "it held a credential"),
-                    ("personal-data", "it held personal data"),
-                    ("abuse", "it was abusive"),
-                    ("legal", "the law required it"),
-                ]),
-            )
-            .required(),
         ],
     }],
 };

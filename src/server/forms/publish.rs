@@ -73,7 +73,8 @@ pub async fn submit(
 ) -> Result<Response, Problem> {
     let kind = Kind::from_word(&kind).ok_or_else(reply::no_such_page)?;
     let (action, secret) = (form.take("action")?, form.take("secret")?);
-    let signing = Signing { signer: form.take("signer")?, signature: form.take("signature")? };
+    let (signer, signature) = (form.take("signer")?, form.take("signature")?);
+    let signing = Signing { signer, signature, bring_back: !form.take("bring_back")?.is_empty() };
     let key = form.take_idempotency_key(&headers)?;
     let draft = for_this_commons(&app.commons, kind, Draft::from_form(kind, form.into_text()?));
     let editor = |faults: &Faults| pages::editor(&site, kind, &draft, None, faults);
@@ -89,6 +90,8 @@ pub async fn submit(
     if !found.is_empty() {
         return Ok(again(Problem::in_fields(Code::SecretFound, found), editor));
     }
+    let bring_back = signing.bring_back;
+    let record = app.commons.blocking(move |it| it.complete_takedown(record, bring_back)).await?;
     let outcome = match action.as_str() {
         "download" => download(&app, record.clone(), &signing).await,
         "publish" if secret.is_empty() => publish_signed(&app, record.clone(), &signing, key, from)
@@ -97,7 +100,7 @@ pub async fn submit(
         "publish" => publish_hosted(&app, record.clone(), &secret, key, from)
             .await
             .map(|done| to_receipt(&done)),
-        _ => preview(&app, &site, record.clone(), from).await,
+        _ => preview(&app, &site, record.clone(), bring_back, from).await,
     };
     Ok(outcome.unwrap_or_else(|problem| {
         if problem.errors().iter().any(|error| kind.field(&error.field).is_some()) {
@@ -111,11 +114,13 @@ async fn preview(
     app: &App,
     site: &Site,
     record: Record,
+    bring_back: bool,
     from: Address,
 ) -> Result<Response, Problem> {
     let (preview, site) = (app.commons.preview(record.clone(), None, from).await?, site.clone());
     let page = app.commons.blocking(move |_| {
-        Ok(pages::preview(&site, &record, Some(&preview), &Signing::default(), &Faults::default()))
+        let signing = Signing { bring_back, ..Signing::default() };
+        Ok(pages::preview(&site, &record, Some(&preview), &signing, &Faults::default()))
     });
     page.await.map(reply::page)
 }
@@ -167,7 +172,7 @@ pub(super) async fn publish_hosted(
         // Readers must be able to tell that a server has handled this key.
         if record.kind() == Some(Kind::Profile) {
             record = Draft::from(&record).with("custody", "server").normalise()?;
-        } else if commons.is_declared(key)? && !commons.card(key)?.hosted {
+        } else if commons.is_declared(key)? && !commons.signer(key)?.hosted {
             let advice =
                 "this key is not marked as hosted: publish a profile with this secret first";
             return Err(fault(Code::NotAllowed, "secret", advice));

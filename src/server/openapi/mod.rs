@@ -12,14 +12,16 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Value as Json, json};
 
 use self::operation::Operation;
-use super::api::{BatchReply, Description};
 use super::log::MAX_WAIT_SECONDS;
 use super::{App, reply};
-use crate::commons::{List, Listing, Preview, Results};
+use crate::commons::{List, Listing};
 use crate::identity::Key;
 use crate::log::Entry;
 use crate::record::{Draft, Name, Record};
-use crate::wire::{Code, Envelope, FeedItem, MAX_BATCH_ITEMS, MAX_FEED_ITEMS, Problem};
+use crate::wire::{
+    BatchReply, Code, Description, Envelope, FeedItem, MAX_BATCH_ITEMS, MAX_FEED_ITEMS, Preview,
+    Problem, Results,
+};
 
 const JSON: &str = "application/json";
 const ABOUT: &str = "Search, publish and verify dedup schemas and postmortems. Every request is \

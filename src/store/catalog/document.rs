@@ -2,14 +2,14 @@
 
 use std::sync::{Arc, LazyLock};
 
-use tantivy::TantivyDocument;
 use tantivy::schema::{
     FAST, Field, INDEXED, IndexRecordOption, STRING, Schema, TextFieldIndexing, TextOptions,
 };
+use tantivy::{TantivyDocument, Term};
 
 use crate::identity::Key;
 use crate::record::field::Type;
-use crate::record::{Kind, Name, Record};
+use crate::record::{Kind, Record};
 
 pub const TOKENIZER: &str = "words";
 /// A title's words count this many times, which ranks as a weighted field would at less cost.
@@ -17,8 +17,34 @@ const TITLE_WEIGHT: usize = 3;
 
 /// Bits of the `state` column.
 pub const LESSON: u64 = 1;
-/// The publisher has superseded or retracted it.
+/// It is superseded, retracted or void.
 pub const WITHDRAWN: u64 = 2;
+
+/// A term of the `signed` field, which is about a record's first entry. Later entries are looked up
+/// in the index, so that a record's thousandth signer does not cost a thousand terms.
+#[derive(Debug, Clone, Copy)]
+pub enum Signed {
+    By(Key),
+    Author(Key),
+    /// It is void, or its author has withdrawn it.
+    Lapsed,
+    Compromised,
+}
+
+impl Signed {
+    pub fn term(self) -> Term {
+        Term::from_field_bytes(FIELDS.signed, &self.bytes())
+    }
+
+    fn bytes(self) -> Vec<u8> {
+        match self {
+            Self::By(key) => [&[0], &key.as_bytes()[..]].concat(),
+            Self::Author(key) => [&[1], &key.as_bytes()[..]].concat(),
+            Self::Lapsed => vec![2],
+            Self::Compromised => vec![3],
+        }
+    }
+}
 
 pub struct Fields {
     pub schema: Schema,
@@ -28,7 +54,7 @@ pub struct Fields {
     pub text: Field,
     /// Terms like `tag:billing`.
     pub facet: Field,
-    pub publisher: Field,
+    pub signed: Field,
     pub depends_on: Field,
 }
 
@@ -39,11 +65,11 @@ pub static FIELDS: LazyLock<Fields> = LazyLock::new(|| {
         .set_index_option(IndexRecordOption::WithFreqsAndPositions);
     Fields {
         first: schema.add_u64_field("first", INDEXED | FAST),
-        state: schema.add_u64_field("state", INDEXED | FAST),
+        state: schema.add_u64_field("state", FAST),
         text: schema.add_text_field("text", TextOptions::default().set_indexing_options(indexing)),
         facet: schema.add_text_field("facet", STRING | FAST),
-        publisher: schema.add_bytes_field("publisher", INDEXED),
-        depends_on: schema.add_bytes_field("depends_on", INDEXED),
+        signed: schema.add_bytes_field("signed", INDEXED),
+        depends_on: schema.add_u64_field("depends_on", INDEXED),
         schema: schema.build(),
     }
 });
@@ -90,12 +116,12 @@ impl Facet {
 pub struct Document {
     pub first: u64,
     pub record: Arc<Record>,
-    pub publisher: Key,
+    pub signed: Vec<Signed>,
     pub withdrawn: bool,
-    /// The verdicts of the trials that stand.
+    /// What the `trial` filter finds it by, if nobody is trusted.
     pub verdicts: Vec<String>,
-    /// The records that `withdrawn` and `verdicts` rest on. If one is erased, this is stale.
-    pub depends_on: Vec<Name>,
+    /// The topics, other than its own, that the above rest on. A new act in one makes this stale.
+    pub depends_on: Vec<u64>,
 }
 
 impl Document {
@@ -105,10 +131,8 @@ impl Document {
         let lesson = if record.kind().is_some_and(Kind::is_lesson) { LESSON } else { 0 };
         document.add_u64(fields.first, self.first);
         document.add_u64(fields.state, lesson | if self.withdrawn { WITHDRAWN } else { 0 });
-        document.add_bytes(fields.publisher, self.publisher.as_bytes());
-        for name in &self.depends_on {
-            document.add_bytes(fields.depends_on, name.as_bytes());
-        }
+        self.signed.iter().for_each(|term| document.add_bytes(fields.signed, &term.bytes()));
+        self.depends_on.iter().for_each(|topic| document.add_u64(fields.depends_on, *topic));
         for facet in Facet::ALL {
             let values =
                 if facet == Facet::Trial { &self.verdicts } else { record.list(facet.source().1) };
@@ -123,6 +147,7 @@ impl Document {
 /// The values that a search looks in: all that are words rather than identifiers.
 pub fn searched_text(record: &Record) -> impl Iterator<Item = &str> {
     let fields = record.kind().into_iter().flat_map(Kind::fields);
-    let worded = fields.filter(|field| !matches!(field.holds, Type::Name | Type::Key | Type::Url));
+    let worded = fields
+        .filter(|field| !matches!(field.holds, Type::Name | Type::Key | Type::Url | Type::Time));
     worded.flat_map(|field| record.list(field.name)).map(String::as_str)
 }

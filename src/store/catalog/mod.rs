@@ -15,10 +15,10 @@ mod words;
 mod writer;
 
 pub use cursor::Cursor;
-pub use document::{Document, Facet};
+pub use document::{Document, Facet, Signed};
 pub use query::Words;
 pub use reader::{Counts, Reader};
-pub use search::{Search, Signers};
+pub use search::{Search, Signers, Trust};
 pub use snippet::Snippet;
 pub use writer::{Progress, Writer};
 

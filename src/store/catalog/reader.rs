@@ -13,7 +13,7 @@ use super::document::{FIELDS, Facet, LESSON, WITHDRAWN, searched_text};
 use super::query::{text_term, word};
 use super::search::{Search, exactly};
 use super::words;
-use crate::record::{Name, Record};
+use crate::record::Record;
 use crate::store::StoreError;
 
 const SCORE_UNITS: Score = 1_000.0;
@@ -166,9 +166,9 @@ impl Reader {
         Ok(ranks.iter().take(limit).map(|rank| rank.first).collect())
     }
 
-    /// The records whose documents rest on the one called `name`.
-    pub fn dependents(&self, name: Name) -> Result<Vec<u64>, StoreError> {
-        let query = exactly(Term::from_field_bytes(FIELDS.depends_on, name.as_bytes()));
+    /// The records whose documents rest on a topic.
+    pub fn dependents(&self, topic: u64) -> Result<Vec<u64>, StoreError> {
+        let query = exactly(Term::from_field_u64(FIELDS.depends_on, topic));
         let weight = query.weight(EnableScoring::disabled_from_searcher(&self.searcher))?;
         let mut firsts = Vec::new();
         for segment in &self.segments {

@@ -38,6 +38,7 @@ impl Snippet {
         Self::cut(best.1, best.2, &terms)
     }
 
+    #[cfg(test)]
     pub fn plain(&self) -> String {
         self.0.iter().map(|(text, _)| text.as_str()).collect()
     }

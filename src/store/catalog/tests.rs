@@ -40,7 +40,7 @@ impl Catalog {
             let document = Document {
                 first: self.size,
                 record: lesson(body).into(),
-                publisher: Identity::from_seed([1; 32]).key(),
+                signed: vec![Signed::By(Identity::from_seed([1; 32]).key())],
                 withdrawn: false,
                 verdicts: Vec::new(),
                 depends_on: Vec::new(),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 use tantivy::directory::MmapDirectory;
@@ -10,10 +11,13 @@ use tantivy::{Index, IndexWriter, TantivyDocument, TantivyError, Term};
 
 use super::document::{Document, FIELDS, TOKENIZER};
 use super::{Reader, words};
+use crate::record::Kind;
 use crate::store::{AtPath, StoreError};
 
-/// Raise this with any change to documents or terms; a catalog of another version is rebuilt.
-const VERSION: u32 = 1;
+/// Raise this with any change to documents or terms.
+const LAYOUT: u32 = 2;
+/// A catalog of another version is rebuilt.
+static VERSION: LazyLock<u32> = LazyLock::new(|| Kind::table_digest() ^ LAYOUT);
 const MEMORY_BYTES: usize = 64 * 1024 * 1024;
 /// Larger segments are not merged further, which bounds what a takedown has to rewrite.
 const MERGED_DOCUMENTS: usize = 50_000;
@@ -26,7 +30,6 @@ pub struct Progress {
     /// Whether the files may still hold terms of a record that was taken down.
     pub needs_purge: bool,
     /// Entries that are left out because their lines are damaged.
-    #[serde(default)]
     pub skipped: BTreeSet<u64>,
 }
 
@@ -69,7 +72,7 @@ impl Writer {
         }
         let progress = match index.load_metas()?.payload.as_deref().map(serde_json::from_str) {
             None => Progress::default(),
-            Some(Ok((VERSION, progress))) => progress,
+            Some(Ok::<(u32, _), _>((version, progress))) if version == *VERSION => progress,
             Some(_) => return Err(unusable("it is outdated").into()),
         };
         Ok((Self::on(index)?, progress))
@@ -103,7 +106,7 @@ impl Writer {
 
     pub fn commit(&mut self, progress: &Progress) -> Result<(), StoreError> {
         let mut commit = self.writer.prepare_commit()?;
-        commit.set_payload(&serde_json::json!((VERSION, progress)).to_string());
+        commit.set_payload(&serde_json::json!((*VERSION, progress)).to_string());
         commit.commit()?;
         Ok(())
     }

@@ -1,12 +1,12 @@
-//! What each entry adds to the index. Nothing is judged here: that was done once, before the write.
-//!
-//! Effects are only ever added. Those of an erased record are skipped when they are read, so an
-//! index that saw the record answers just as one that was rebuilt without it.
+//! What each entry adds to the index. Nothing is judged here: admission was, once, before the write,
+//! and standing is whenever someone asks.
 
 use super::View;
-use super::rows::{self, Binding, Link, Mention, Place, RecordRow, SignerRow};
+use super::rows::Place;
+use super::values::{Binding, DeclarationRow, RecordRow};
 use crate::log::Entry;
 use crate::record::{Kind, Name, Record};
+use crate::standing::{Act, Facts, Held, filing};
 use crate::store::StoreError;
 use crate::wire::{FeedItem, KeyDigest};
 
@@ -22,146 +22,84 @@ pub struct Applied {
 
 impl View {
     pub fn apply(&mut self, item: &FeedItem) -> Result<Applied, StoreError> {
+        if let Some(digest) = item.key_digest {
+            self.bind(digest, &item.entry)?;
+        }
         let record = item.content.record().map(|record| &**record);
-        self.apply_parts(&item.entry, record, item.content.takedown(), item.key_digest)
+        self.file(&item.entry, record, item.content.takedown())
     }
 
     /// For an entry whose record cannot be read. It still closes the gate.
     pub fn apply_unread(&mut self, entry: &Entry) -> Result<Applied, StoreError> {
-        self.mention(Place::Unread, &mention(entry, None))?;
-        self.apply_parts(entry, None, None, None)
+        self.append(Place::Unread, entry.into(), 0);
+        self.file(entry, None, None)
     }
 
     /// The indexes of the entries that were applied unread.
-    pub fn unread(&self) -> impl Iterator<Item = Result<u64, StoreError>> {
-        self.oldest_first(Place::Unread, 0).map(|unread| Ok(unread?.index))
+    pub fn unread(&self) -> Result<Vec<u64>, StoreError> {
+        self.list(Place::Unread, 0).map(|unread| Ok(unread?.index)).collect()
     }
 
     /// Every record that has been taken down.
-    pub fn erased(&self) -> impl Iterator<Item = Result<Name, StoreError>> {
-        self.oldest_first(Place::Erasures, 0).map(|erasure| Ok(erasure?.name))
+    pub fn erased(&self) -> Result<Vec<Name>, StoreError> {
+        self.list(Place::Erasures, 0).map(|erasure| Ok(erasure?.name)).collect()
     }
 
-    fn apply_parts(
+    fn bind(&mut self, digest: KeyDigest, entry: &Entry) -> Result<(), StoreError> {
+        let (name, unix_time) = (*entry.name.as_bytes(), entry.time.unix());
+        let new = Binding { index: entry.index, name, unix_time };
+        self.put(Place::Binding(digest.0), self.binding(digest)?.as_ref(), &new);
+        Ok(())
+    }
+
+    fn file(
         &mut self,
         entry: &Entry,
         record: Option<&Record>,
         takedown: Option<u64>,
-        key_digest: Option<KeyDigest>,
     ) -> Result<Applied, StoreError> {
-        let kind = entry.known_kind();
-        let first = self.add_signature(entry, takedown)?;
-        if let Some(digest) = key_digest {
-            let new =
-                Binding { index: entry.index, name: entry.name, unix_time: entry.time.unix() };
-            self.put(Place::Binding(digest.0), self.binding(digest)?.as_ref(), &new);
+        let (kind, held) = (entry.known_kind(), self.held(entry.name)?);
+        let first = held.map_or(entry.index, |held| held.first.index);
+        if let Some(held) = held {
+            // Only a commons with a broken gate logs a pair twice. Its mirror keeps the first.
+            if self.signature(entry.name, entry.signer)?.is_some() {
+                return Ok(Applied { first, erases: None, touches_others: false });
+            }
+            self.put_held(Some(held), Held { signers: held.signers + 1, ..held });
+            self.put(Place::Signature(entry.name, entry.signer), None, &entry.index);
+        } else {
+            let subject = record.and_then(Record::subject);
+            self.put_held(None, Held { first: entry.into(), kind, signers: 1, subject, takedown });
         }
-        // Even an erased profile declares its signers, and counts as their first.
-        if kind == Some(Kind::Profile) && !self.is_declared(entry.signer)? {
-            let parent = record.and_then(|record| record.key("parent")).map(|key| *key.as_bytes());
-            let row = SignerRow { first_profile: entry.name, parent };
-            self.put(Place::Signer(entry.signer), None, &row);
+        let mut topics = filing::topics(entry, record, held.is_none());
+        if kind == Some(Kind::Profile) && self.declaration(entry.signer)?.is_none() {
+            let (declaration, fingerprint) = filing::declaration(entry, record);
+            self.put(Place::Declaration(entry.signer), None, &DeclarationRow::from(declaration));
+            topics.push((fingerprint, entry.into()));
         }
-        let places = record.map(|record| places(entry, record, first == entry.index));
-        let places = places.unwrap_or_default();
-        places.iter().try_for_each(|place| self.mention(*place, &mention(entry, record)))?;
-        let erases = match record.filter(|_| kind == Some(Kind::Takedown)) {
-            Some(takedown) => self.take_down(takedown, entry)?,
+        for (number, (topic, act)) in (0..).zip(&topics) {
+            self.append_to_topic(*topic, *act, number)?;
+        }
+        let erases = match record.filter(|_| kind == Some(Kind::Takedown)).and_then(Record::subject)
+        {
+            Some(subject) => self.take_down(subject, entry)?,
             None => None,
         };
-        let stands_alone = first == entry.index
-            && kind.is_some_and(Kind::is_lesson)
-            && places.is_empty()
-            && !self.is_linked_to(entry.name)?;
+        let stands_alone = kind.is_some_and(Kind::is_lesson)
+            && topics.is_empty()
+            && !self.has_topics(entry.name)?;
         Ok(Applied { first, erases, touches_others: !stands_alone })
     }
 
-    fn add_signature(&mut self, entry: &Entry, takedown: Option<u64>) -> Result<u64, StoreError> {
-        let Entry { index, name, signer, .. } = *entry;
-        let Some(row) = self.record(name)? else {
-            let kind = rows::kind_code(entry.known_kind());
-            let row = RecordRow { first: index, publisher: signer, signers: 1, takedown, kind };
-            self.put(Place::Record(name), None, &row);
-            return Ok(index);
-        };
-        // Only a commons with a broken gate logs a pair twice. Its mirror keeps the first.
-        if self.signature(name, signer)?.is_none() {
-            self.put(
-                Place::Record(name),
-                Some(&row),
-                &RecordRow { signers: row.signers + 1, ..row },
-            );
-            self.put(Place::Signature(name, signer), None, &index);
-            self.mention(Place::Cosigners(name), &mention(entry, None))?;
-            self.mention(Place::CosignedBy(signer), &mention(entry, None))?;
-        }
-        Ok(row.first)
-    }
-
-    fn take_down(&mut self, takedown: &Record, entry: &Entry) -> Result<Option<Name>, StoreError> {
-        let Some(subject) = takedown.subject() else { return Ok(None) };
-        let erasable = |row: &RecordRow| row.kind().is_none_or(Kind::can_be_erased);
-        let Some(row) = self.record(subject)?.filter(erasable) else { return Ok(None) };
-        let erased = RecordRow { takedown: row.takedown.or(Some(entry.index)), ..row };
-        self.put(Place::Record(subject), Some(&row), &erased);
-        self.mention(Place::Erasures, &Mention { name: subject, ..mention(entry, None) })?;
+    fn take_down(&mut self, subject: Name, entry: &Entry) -> Result<Option<Name>, StoreError> {
+        let can_be_erased = |held: &Held| held.kind.is_none_or(Kind::can_be_erased);
+        let Some(held) = self.held(subject)?.filter(can_be_erased) else { return Ok(None) };
+        self.put_held(Some(held), Held { takedown: held.takedown.or(Some(entry.index)), ..held });
+        self.append(Place::Erasures, Act { name: subject, ..entry.into() }, 0);
         Ok(Some(subject))
     }
 
-    pub fn is_linked_to(&self, name: Name) -> Result<bool, StoreError> {
-        Ok(self.under(Place::Links(name, None)).next().transpose()?.is_some())
+    fn put_held(&mut self, old: Option<Held>, new: Held) {
+        self.put(Place::Record(new.first.name), old.map(RecordRow::from).as_ref(), &new.into());
     }
-}
-
-fn mention(entry: &Entry, record: Option<&Record>) -> Mention {
-    let field = |field| record.and_then(|record| record.get(field));
-    Mention {
-        index: entry.index,
-        name: entry.name,
-        signer: entry.signer,
-        disputes: field("verdict") == Some("disputed"),
-        vouched: record.and_then(|record| record.key("subject")).map(|key| *key.as_bytes()),
-    }
-}
-
-/// The lists that an entry joins. Links belong to a record; the rest speak for each signer.
-fn places(entry: &Entry, record: &Record, is_first: bool) -> Vec<Place> {
-    let (signer, kind) = (entry.signer, entry.known_kind());
-    let mut places: Vec<Place> =
-        record.names("supersedes").map(|old| Place::Successors(old, signer, kind)).collect();
-    match (kind, record.subject(), record.key("subject")) {
-        (Some(kind), ..) if kind.is_lesson() && is_first => {
-            for link in Link::ALL {
-                places.extend(record.names(link.field()).map(|to| Place::Links(to, Some(link))));
-            }
-        }
-        (Some(Kind::Profile), ..) => {
-            places.extend([Place::Profiles(signer), Place::Namesakes(look_of(record.title()))]);
-            places.extend(record.get("custody").map(|_| Place::HostedProfiles(signer)));
-        }
-        (Some(Kind::Attestation), Some(subject), _) => {
-            places.extend([Place::Attestations(subject), Place::AttestationsBy(subject, signer)]);
-        }
-        (Some(Kind::Trial), Some(subject), _) if is_first => places.push(Place::Trials(subject)),
-        (Some(Kind::Retraction), Some(subject), _) => {
-            places.push(Place::Retractions(subject, signer))
-        }
-        (Some(Kind::Vouch), _, Some(subject)) => {
-            places.extend([Place::VouchesFor(subject), Place::VouchesBy(signer, Some(subject))]);
-        }
-        (Some(Kind::Revocation), _, Some(subject)) => places.push(Place::Revocations(subject)),
-        _ => {}
-    }
-    places
-}
-
-/// A hash that is equal for names that a reader could take for one another (Unicode TS 39).
-pub(super) fn look_of(name: &str) -> [u8; 32] {
-    // A capital I looks like an l, and is an i: all three are made one.
-    let folded = unicode_security::skeleton(name).collect::<String>().to_lowercase();
-    let look: String = unicode_security::skeleton(&folded)
-        .filter(|character| character.is_alphanumeric())
-        .map(|character| if character == 'i' { 'l' } else { character })
-        .collect();
-    *blake3::hash(if look.is_empty() { name } else { &look }.as_bytes()).as_bytes()
 }

@@ -5,7 +5,7 @@
 
 mod effects;
 mod rows;
-mod standing;
+mod values;
 mod view;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -15,8 +15,7 @@ use std::time::Duration;
 
 use backon::{BlockingRetryable, ConstantBuilder};
 
-pub use self::rows::{Link, Mark, Mention};
-pub use self::standing::Withdrawn;
+pub use self::rows::{Mark, topic_id};
 pub use self::view::View;
 use super::error::{AtPath, StoreError};
 use crate::durable::if_present;
@@ -64,7 +63,7 @@ impl Index {
         }
         // Every release's mark begins with its version, whatever follows.
         let stored = index.call(|| index.db.get(rows::MARK_KEY))?;
-        if stored.map_or(Ok(rows::VERSION), |mark| rows::decode(&mark))? != rows::VERSION {
+        if stored.map_or(Ok(*rows::VERSION), |mark| rows::decode(&mark))? != *rows::VERSION {
             return Err(StoreError::Index("it is another release's".into()));
         }
         if index.mark()?.digest != digest {

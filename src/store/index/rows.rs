@@ -1,4 +1,6 @@
-//! The index's keys and values. Keys are sled's cost, so a lesson with no links takes just one.
+//! The index's keys. Keys are sled's cost, so a lesson with no links takes just one.
+
+use std::sync::LazyLock;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -6,14 +8,16 @@ use serde::{Deserialize, Serialize};
 use crate::identity::Key;
 use crate::log::Entry;
 use crate::record::{Kind, Name};
+use crate::standing::Topic;
 use crate::store::StoreError;
 
-/// Raise this with any change to what is stored; an index of another version is rebuilt.
-pub const VERSION: u32 = 3;
+/// Raise this with any change to what is stored.
+const LAYOUT: u32 = 4;
+/// An index of another version is rebuilt.
+pub static VERSION: LazyLock<u32> = LazyLock::new(|| Kind::table_digest() ^ LAYOUT);
 pub const MARK_KEY: &[u8] = &[0];
 
-/// Where a value lives. The first seven hold one row. The others are lists of [`Mention`]s, whose
-/// keys go on with the index of the entry that made each.
+/// Where a value lives. The last three are lists of acts, whose keys go on with each entry's index.
 #[derive(Clone, Copy)]
 pub enum Place {
     /// The leaf hashes of one full tile.
@@ -24,33 +28,15 @@ pub enum Place {
     /// The index of a co-signature. A first signature is in the record's own row.
     Signature(Name, Key),
     Binding([u8; 32]),
-    Signer(Key),
-    /// Some list about the record has a mention. Most records have none, and sled copies a whole
-    /// page to scan even an empty list.
-    Mentioned(Name),
+    Declaration(Key),
+    /// A bit for each topic about this record or key that has acts. Most have none, and sled copies
+    /// a whole page to scan even an empty list.
+    Topics([u8; 32]),
+    Acts(Topic),
     /// Takedowns, each under the name of what it erased.
     Erasures,
     /// Entries whose lines were damaged when they were indexed, so that their effects are missing.
     Unread,
-    Cosigners(Name),
-    CosignedBy(Key),
-    /// With no way of linking given, this is the prefix of all links to the name.
-    Links(Name, Option<Link>),
-    /// Records, of the same sort as the name's, with which the key superseded it.
-    Successors(Name, Key, Option<Kind>),
-    Retractions(Name, Key),
-    Revocations(Key),
-    Profiles(Key),
-    /// Profiles that say `custody: server`.
-    HostedProfiles(Key),
-    /// Profiles whose names look alike, by a hash of that look.
-    Namesakes([u8; 32]),
-    Attestations(Name),
-    AttestationsBy(Name, Key),
-    Trials(Name),
-    VouchesFor(Key),
-    /// With no subject, this is the prefix of all the key's vouches.
-    VouchesBy(Key, Option<Key>),
 }
 
 impl Place {
@@ -58,66 +44,63 @@ impl Place {
         let key = |tag: u8, parts: &[&[u8]]| [&[&[tag][..]], parts].concat().concat();
         match self {
             Self::Leaves(tile) => key(1, &[&tile.to_be_bytes()]),
-            Self::Record(name) => key(2, &[name.as_bytes()]),
-            Self::Signature(name, by) => key(3, &[name.as_bytes(), by.as_bytes()]),
-            Self::Binding(digest) => key(4, &[&digest]),
-            Self::Signer(signer) => key(5, &[signer.as_bytes()]),
-            Self::Cosigners(name) => key(6, &[name.as_bytes()]),
-            Self::CosignedBy(by) => key(7, &[by.as_bytes()]),
-            Self::Links(name, None) => key(8, &[name.as_bytes()]),
-            Self::Links(name, Some(link)) => key(8, &[name.as_bytes(), &[link as u8]]),
-            Self::Successors(name, by, kind) => {
-                let sort = kind.map(|kind| if kind.is_lesson() { Kind::Postmortem } else { kind });
-                key(9, &[name.as_bytes(), by.as_bytes(), &[kind_code(sort)]])
+            Self::LatestLeaves(place) => key(2, &[&[place]]),
+            Self::Record(name) => key(3, &[name.as_bytes()]),
+            Self::Signature(name, by) => key(4, &[name.as_bytes(), by.as_bytes()]),
+            Self::Binding(digest) => key(5, &[&digest]),
+            Self::Declaration(signer) => key(6, &[signer.as_bytes()]),
+            Self::Topics(subject) => key(7, &[&subject]),
+            Self::Acts(topic) => {
+                let TopicKey { number, subject, by } = topic.into();
+                key(8, &[&subject, &[number], by.as_ref().map_or(&[], |by| by.as_bytes())])
             }
-            Self::Retractions(name, by) => key(10, &[name.as_bytes(), by.as_bytes()]),
-            Self::Revocations(subject) => key(11, &[subject.as_bytes()]),
-            Self::Profiles(by) => key(12, &[by.as_bytes()]),
-            Self::HostedProfiles(by) => key(13, &[by.as_bytes()]),
-            Self::Namesakes(look) => key(14, &[&look]),
-            Self::Attestations(name) => key(15, &[name.as_bytes()]),
-            Self::AttestationsBy(name, by) => key(16, &[name.as_bytes(), by.as_bytes()]),
-            Self::Trials(name) => key(17, &[name.as_bytes()]),
-            Self::VouchesFor(subject) => key(18, &[subject.as_bytes()]),
-            Self::VouchesBy(by, None) => key(19, &[by.as_bytes()]),
-            Self::VouchesBy(by, Some(subject)) => key(19, &[by.as_bytes(), subject.as_bytes()]),
-            Self::Mentioned(name) => key(20, &[name.as_bytes()]),
-            Self::LatestLeaves(place) => key(21, &[&[place]]),
-            Self::Erasures => key(22, &[]),
-            Self::Unread => key(23, &[]),
-        }
-    }
-
-    /// The record that this list is about, if it is about one.
-    pub fn about(self) -> Option<Name> {
-        match self {
-            Self::Cosigners(name)
-            | Self::Links(name, _)
-            | Self::Successors(name, ..)
-            | Self::Retractions(name, _)
-            | Self::Attestations(name)
-            | Self::AttestationsBy(name, _)
-            | Self::Trials(name) => Some(name),
-            _ => None,
+            Self::Erasures => key(9, &[]),
+            Self::Unread => key(10, &[]),
         }
     }
 }
 
-/// A way in which one lesson names another.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Link {
-    Supersedes,
-    Fixes,
-    CausedBy,
-    Related,
+/// A topic, taken apart.
+pub struct TopicKey {
+    /// Below 32.
+    pub number: u8,
+    pub subject: [u8; 32],
+    by: Option<Key>,
 }
 
-impl Link {
-    pub const ALL: [Self; 4] = [Self::Supersedes, Self::Fixes, Self::CausedBy, Self::Related];
-
-    pub fn field(self) -> &'static str {
-        ["supersedes", "fixes", "caused_by", "related"][self as usize]
+impl From<Topic> for TopicKey {
+    fn from(topic: Topic) -> Self {
+        let (number, subject, by) = match &topic {
+            Topic::Links(name, link) => (*link as u8, name.as_bytes(), None),
+            Topic::Cosigners(name) => (4, name.as_bytes(), None),
+            Topic::Successors(name) => (5, name.as_bytes(), None),
+            Topic::Predecessors(name) => (6, name.as_bytes(), None),
+            Topic::Retractions(name) => (7, name.as_bytes(), None),
+            Topic::Attestations(name) => (8, name.as_bytes(), None),
+            Topic::Trials(name) => (9, name.as_bytes(), None),
+            Topic::Takedowns(name) => (10, name.as_bytes(), None),
+            Topic::Profiles(key) => (11, key.as_bytes(), None),
+            Topic::Revocations(key) => (12, key.as_bytes(), None),
+            Topic::Bans(key) => (13, key.as_bytes(), None),
+            Topic::CosignedBy(key) => (14, key.as_bytes(), None),
+            Topic::TrialsBy(key) => (15, key.as_bytes(), None),
+            Topic::Vouches { by, of } => (16, of.as_bytes(), Some(*by)),
+            Topic::VouchesBy(key) => (17, key.as_bytes(), None),
+            Topic::VouchesFor(key) => (18, key.as_bytes(), None),
+            Topic::Delegations { by, to } => (19, to.as_bytes(), Some(*by)),
+            Topic::DelegationsBy(key) => (20, key.as_bytes(), None),
+            Topic::DelegationsTo(key) => (21, key.as_bytes(), None),
+            Topic::Namesakes(look) => (22, look, None),
+            Topic::Fingerprint(hash) => (23, hash, None),
+        };
+        Self { number, subject: *subject, by }
     }
+}
+
+/// A short name for a topic, for the catalog. Two that share one only cause needless work.
+pub fn topic_id(topic: Topic) -> u64 {
+    let hash = blake3::hash(&Place::Acts(topic).key());
+    u64::from_le_bytes(*hash.as_bytes().first_chunk().expect("a hash has 32 bytes"))
 }
 
 /// How far the index has got. It is written in the same sled batch as the rows it covers.
@@ -133,64 +116,12 @@ pub struct Mark {
 
 impl Mark {
     pub(super) fn empty() -> Self {
-        Self { version: VERSION, digest: 0, log_key: String::new(), last: None }
+        Self { version: *VERSION, digest: 0, log_key: String::new(), last: None }
     }
 
     pub fn size(&self) -> u64 {
         self.last.as_ref().map_or(0, |last| last.index + 1)
     }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct RecordRow {
-    /// The index of the name's first entry.
-    pub first: u64,
-    #[serde(with = "raw")]
-    pub publisher: Key,
-    pub signers: u64,
-    pub takedown: Option<u64>,
-    pub(super) kind: u8,
-}
-
-impl RecordRow {
-    pub fn kind(&self) -> Option<Kind> {
-        Kind::ALL.get(usize::from(self.kind)).copied()
-    }
-}
-
-pub fn kind_code(kind: Option<Kind>) -> u8 {
-    Kind::ALL.iter().position(|known| Some(*known) == kind).map_or(u8::MAX, |code| code as u8)
-}
-
-/// What an idempotency key last published.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Binding {
-    pub index: u64,
-    #[serde(with = "raw")]
-    pub name: Name,
-    pub unix_time: i64,
-}
-
-/// A declared key's first profile, which alone can name who may revoke it.
-#[derive(Serialize, Deserialize)]
-pub struct SignerRow {
-    #[serde(with = "raw")]
-    pub first_profile: Name,
-    pub parent: Option<[u8; 32]>,
-}
-
-/// An entry that bears on something else.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Mention {
-    pub index: u64,
-    #[serde(with = "raw")]
-    pub name: Name,
-    #[serde(with = "raw")]
-    pub signer: Key,
-    /// Whether it is an attestation that disputes.
-    pub disputes: bool,
-    /// The key that a vouch is for.
-    pub(super) vouched: Option<[u8; 32]>,
 }
 
 pub fn encode(row: &impl Serialize) -> Vec<u8> {
@@ -205,44 +136,4 @@ pub fn digest(key: &[u8], value: &[u8]) -> u64 {
     let (of_key, of_value) = (crc32fast::hash(key), crc32fast::hash(value));
     // CRCs are linear, so without the multiplication rows could trade values unnoticed.
     (u64::from(of_key) << 32 | u64::from(of_value)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-}
-
-/// Stores names and keys as their 32 bytes rather than as text.
-mod raw {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    use super::{Key, Name};
-
-    pub trait Raw {
-        fn bytes(&self) -> &[u8; 32];
-        fn from(bytes: [u8; 32]) -> Self;
-    }
-
-    impl Raw for Name {
-        fn bytes(&self) -> &[u8; 32] {
-            self.as_bytes()
-        }
-
-        fn from(bytes: [u8; 32]) -> Self {
-            Self::from_bytes(bytes)
-        }
-    }
-
-    impl Raw for Key {
-        fn bytes(&self) -> &[u8; 32] {
-            self.as_bytes()
-        }
-
-        fn from(bytes: [u8; 32]) -> Self {
-            Self::from_bytes(bytes)
-        }
-    }
-
-    pub fn serialize<S: Serializer>(value: &impl Raw, serializer: S) -> Result<S::Ok, S::Error> {
-        value.bytes().serialize(serializer)
-    }
-
-    pub fn deserialize<'de, T: Raw, D: Deserializer<'de>>(from: D) -> Result<T, D::Error> {
-        Deserialize::deserialize(from).map(T::from)
-    }
 }

@@ -5,17 +5,18 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use itertools::Either;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Index;
-use super::rows::{self, Binding, Mark, Mention, Place, RecordRow};
+use super::rows::{self, Mark, Place, TopicKey};
+use super::values::{ActRow, Binding, DeclarationRow, RecordRow};
 use crate::identity::Key;
 use crate::log::tile::{self, WIDTH};
 use crate::log::tree::Tree;
 use crate::log::{Entry, LogKey};
 use crate::record::Name;
+use crate::standing::{Act, Declaration, Facts, Held, Topic};
 use crate::store::StoreError;
 use crate::wire::KeyDigest;
 
@@ -32,15 +33,11 @@ impl View {
         Self { index, pending: BTreeMap::new(), digest: 0 }
     }
 
-    pub fn record(&self, name: Name) -> Result<Option<RecordRow>, StoreError> {
-        self.get(Place::Record(name))
-    }
-
     /// The index of the entry in which `signer` signed `name`. This is the gate.
     pub fn signature(&self, name: Name, signer: Key) -> Result<Option<u64>, StoreError> {
-        match self.record(name)? {
+        match self.held(name)? {
             None => Ok(None),
-            Some(row) if row.publisher == signer => Ok(Some(row.first)),
+            Some(held) if held.first.signer == signer => Ok(Some(held.first.index)),
             Some(_) => self.get(Place::Signature(name, signer)),
         }
     }
@@ -122,64 +119,57 @@ impl View {
         self.put_bytes(place.key(), old.map(rows::encode), rows::encode(new));
     }
 
-    pub(super) fn mention(&mut self, place: Place, mention: &Mention) -> Result<(), StoreError> {
-        if let Some(name) = place.about()
-            && !self.is_mentioned(name)?
-        {
-            self.put(Place::Mentioned(name), None, &());
+    /// A record's signatures after its first, from entry `from` on. They are read as they are needed.
+    pub fn cosigners(
+        &self,
+        name: Name,
+        from: u64,
+    ) -> impl Iterator<Item = Result<Act, StoreError>> {
+        self.list(Place::Acts(Topic::Cosigners(name)), from)
+    }
+
+    pub(super) fn has_topics(&self, name: Name) -> Result<bool, StoreError> {
+        Ok(self.get::<u32>(Place::Topics(*name.as_bytes()))?.is_some())
+    }
+
+    /// `number` tells apart the acts that one entry adds to one list.
+    pub(super) fn append_to_topic(
+        &mut self,
+        topic: Topic,
+        act: Act,
+        number: u32,
+    ) -> Result<(), StoreError> {
+        let key = TopicKey::from(topic);
+        let filled: Option<u32> = self.get(Place::Topics(key.subject))?;
+        let now = filled.unwrap_or(0) | 1 << key.number;
+        if Some(now) != filled {
+            self.put(Place::Topics(key.subject), filled.as_ref(), &now);
         }
-        let key = [place.key(), mention.index.to_be_bytes().into()].concat();
-        // A record from another commons may list one name twice.
-        if !self.pending.contains_key(&key) {
-            self.put_bytes(key, None, rows::encode(mention));
-        }
+        self.append(Place::Acts(topic), act, number);
         Ok(())
     }
 
-    fn is_mentioned(&self, name: Name) -> Result<bool, StoreError> {
-        Ok(self.get::<()>(Place::Mentioned(name))?.is_some())
+    pub(super) fn append(&mut self, list: Place, act: Act, number: u32) {
+        let key = [&list.key()[..], &act.index.to_be_bytes(), &number.to_be_bytes()].concat();
+        self.put_bytes(key, None, rows::encode(&ActRow::from(act)));
     }
 
-    /// A list's mentions from entry `from` on, oldest first.
-    pub(super) fn oldest_first(
+    /// A list's acts from entry `from` on, oldest first.
+    pub(super) fn list(
         &self,
-        place: Place,
+        list: Place,
         from: u64,
-    ) -> impl Iterator<Item = Result<Mention, StoreError>> {
-        let range = key_range(place, from, u64::MAX);
-        let pending = self.pending.range(range.clone()).map(|(_, value)| rows::decode(value));
+    ) -> impl Iterator<Item = Result<Act, StoreError>> {
+        let key = |index: u64| [list.key(), index.to_be_bytes().into()].concat();
+        let (range, decode) =
+            (key(from)..key(u64::MAX), |row: &[u8]| rows::decode::<ActRow>(row).map(Act::from));
+        let mut stored = self.index.db.range(range.clone());
+        let stored =
+            std::iter::from_fn(move || self.index.call(|| stored.next().transpose()).transpose());
         // Pending entries come after all stored ones.
-        self.decoded(place, self.index.db.range(range)).chain(pending)
-    }
-
-    /// A list's mentions from entries before `before`, newest first.
-    pub(super) fn newest_first(
-        &self,
-        place: Place,
-        before: u64,
-    ) -> impl Iterator<Item = Result<Mention, StoreError>> {
-        let range = key_range(place, 0, before);
-        let pending = self.pending.range(range.clone()).rev().map(|(_, value)| rows::decode(value));
-        pending.chain(self.decoded(place, self.index.db.range(range).rev()))
-    }
-
-    /// The stored mentions of every list under a prefix, in the order of their keys.
-    pub(super) fn under(&self, prefix: Place) -> impl Iterator<Item = Result<Mention, StoreError>> {
-        self.decoded(prefix, self.index.db.scan_prefix(prefix.key()))
-    }
-
-    fn decoded(
-        &self,
-        place: Place,
-        mut rows: impl Iterator<Item = sled::Result<(sled::IVec, sled::IVec)>>,
-    ) -> impl Iterator<Item = Result<Mention, StoreError>> {
-        let mentions =
-            std::iter::from_fn(move || self.index.call(|| rows.next().transpose()).transpose())
-                .map(|row| rows::decode(&row?.1));
-        match place.about().map_or(Ok(true), |name| self.is_mentioned(name)) {
-            Ok(true) => Either::Left(mentions),
-            none => Either::Right(none.err().map(Err).into_iter()),
-        }
+        stored
+            .map(move |row| decode(&row?.1))
+            .chain(self.pending.range(range).map(move |(_, row)| decode(row)))
     }
 
     fn stored(&self, key: &[u8]) -> Result<Option<sled::IVec>, StoreError> {
@@ -192,7 +182,22 @@ impl View {
     }
 }
 
-fn key_range(place: Place, from: u64, before: u64) -> Range<Vec<u8>> {
-    let key = |index: u64| [place.key(), index.to_be_bytes().into()].concat();
-    key(from)..key(before)
+impl Facts for View {
+    type Error = StoreError;
+
+    fn held(&self, name: Name) -> Result<Option<Held>, StoreError> {
+        Ok(self.get::<RecordRow>(Place::Record(name))?.map(|row| row.held(name)))
+    }
+
+    fn declaration(&self, key: Key) -> Result<Option<Declaration>, StoreError> {
+        Ok(self.get::<DeclarationRow>(Place::Declaration(key))?.map(Declaration::from))
+    }
+
+    fn acts(&self, topic: Topic) -> Result<Vec<Act>, StoreError> {
+        let key = TopicKey::from(topic);
+        if self.get::<u32>(Place::Topics(key.subject))?.unwrap_or(0) & 1 << key.number == 0 {
+            return Ok(Vec::new());
+        }
+        self.list(Place::Acts(topic), 0).collect()
+    }
 }

@@ -6,7 +6,7 @@ use super::takedown_of;
 use crate::identity::{Identity, Key};
 use crate::log::{Entry, Time};
 use crate::record::{Draft, Kind, Name, Record};
-use crate::store::Link;
+use crate::standing::Link;
 use crate::wire::{Content, FeedItem, KeyDigest};
 
 /// Profiles take these names, of which the first two look alike.
@@ -100,6 +100,14 @@ impl Authors {
             Kind::Vouch => Draft::new(kind)
                 .with("subject", self.key())
                 .with("commons", self.commons.to_string()),
+            Kind::Delegation => Draft::new(kind)
+                .with("subject", self.key())
+                .with("commons", self.commons.to_string())
+                .with("until", "2030-01-01T00:00:00Z"),
+            Kind::Ban => Draft::new(kind)
+                .with("subject", self.key())
+                .with("commons", self.commons.to_string())
+                .with("reason", "spam"),
             Kind::Revocation => Draft::new(kind).with("subject", self.key()),
             Kind::Takedown => {
                 let subject = self.name_in(log, kind.subjects())?;

@@ -59,12 +59,12 @@ fn a_rebuilt_catalog_lists_what_a_grown_one_does() {
         let grown = runtime.block_on(listings(&commons, &authors.keys()));
         assert!(grown.iter().all(|(_, (names, total))| names.len() as u64 == *total));
         assert_ne!(grown[grown.len() - 2].1, grown[grown.len() - 1].1, "some were withdrawn");
-        commons.close();
+        commons.close().unwrap();
         drop(commons);
 
         std::fs::remove_dir_all(folder.catalog()).unwrap();
         let commons = open(&folder, &log_key);
         assert_eq!(runtime.block_on(listings(&commons, &authors.keys())), grown);
-        commons.close();
+        commons.close().unwrap();
     }
 }

@@ -23,6 +23,7 @@ use crate::identity::Identity;
 use crate::log::LogKey;
 use crate::log::tree::Edge;
 use crate::record::{Kind, Name};
+use crate::standing::Facts;
 use crate::wire::{Content, FeedItem};
 
 /// How many seeds to run: `CAIRN_TEST_SEEDS`, or else `quick`. `--nocapture` shows the figures.
@@ -152,7 +153,7 @@ impl Rig {
             }
             assert_eq!(store.item(index).unwrap(), expected);
             assert_eq!(view.signature(entry.name, entry.signer).unwrap(), Some(index));
-            assert_eq!(view.record(entry.name).unwrap().unwrap().takedown, takedown);
+            assert_eq!(view.held(entry.name).unwrap().unwrap().takedown, takedown);
             edge.push(entry.leaf());
         }
         let size = edge.size();

@@ -9,33 +9,36 @@ use itertools::Itertools;
 
 use super::authors::{KEY_DIGESTS, NAMES};
 use super::{Rig, copy_files};
-use crate::store::{Link, StoreError};
+use crate::standing::{Judge, Link};
+use crate::store::StoreError;
 
 /// Every question that can be asked of the index, about every name and key, with its answer.
 fn answers(rig: &Rig) -> Vec<String> {
     let (view, keys, mut answers) = (rig.store().view().unwrap(), rig.authors.keys(), Vec::new());
+    let judge = Judge::new(&view, &keys[..1]);
     macro_rules! ask {
-        ($($question:ident($($about:expr),*)$(.$all:ident())?),* $(,)?) => {{$(
-            let answer: &dyn Debug = &view.$question($($about),*)$(.$all())?;
+        ($whom:ident: $($question:ident($($about:expr),*)),* $(,)?) => {{$(
+            let answer: &dyn Debug = &$whom.$question($($about),*);
             answers.push(format!("{}{:?}: {answer:?}", stringify!($question), ($($about,)*)));
         )*}};
     }
-    NAMES.into_iter().for_each(|name| ask!(first_to_be_called(name)));
-    KEY_DIGESTS.into_iter().for_each(|digest| ask!(binding(digest)));
+    KEY_DIGESTS.into_iter().for_each(|digest| ask!(view: binding(digest)));
     for &key in &keys {
-        ask!(is_declared(key), first_parent(key), profile(key), is_hosted(key), revocation(key));
-        ask!(members(key).collect_vec(), vouchers(key).collect_vec());
-        ask!(cosigned_by(key).collect_vec());
-        keys.iter().for_each(|&other| ask!(vouch(key, other), vouches_for(key, other)));
+        ask!(judge: key(key), profile(key), is_hosted(key), trusts_key(key));
+        ask!(judge: fleet(key), vouchers(key), delegates(key), cosigned_by(key));
+        NAMES
+            .into_iter()
+            .for_each(|name| ask!(judge: resembles(key, name), look_alikes(key, name)));
     }
-    for entry in rig.log.iter().map(|item| &item.entry).unique_by(|entry| entry.name) {
-        let (name, kind, end) = (entry.name, entry.known_kind(), u64::MAX);
-        ask!(record(name), names_starting(&name.to_string()[..2]));
-        ask!(cosigners(name, 0).collect_vec());
-        ask!(attestations(name, end).collect_vec(), trials(name, end).collect_vec());
-        Link::ALL.into_iter().for_each(|link| ask!(links_to(name, link, end).collect_vec()));
-        for &key in &keys {
-            ask!(signature(name, key), withdrawn(name, kind, key), attestation(name, key));
+    for name in rig.log.iter().map(|item| item.entry.name).unique() {
+        let held = judge.held(name).unwrap().unwrap();
+        answers.push(format!("{:?}, takedown: {:?}", held.first, held.takedown));
+        ask!(view: names_starting(&name.to_string()[..2]));
+        keys.iter().for_each(|&key| ask!(view: signature(name, key)));
+        ask!(judge: standing(&held.first), authors(name), is_trusted(name), trials(name));
+        Link::ALL.into_iter().for_each(|link| ask!(judge: links_to(name, link)));
+        if held.takedown.is_none() {
+            ask!(judge: opinions(&held), versions(&held.first));
         }
     }
     answers
@@ -58,6 +61,8 @@ fn a_rebuilt_caught_up_or_copied_index_answers_as_a_grown_one() {
         while rig.log.len() < size {
             rig.publish(rng.usize(1..8)).unwrap();
         }
+        rig.publish_lessons(1).unwrap();
+        rig.take_down(rig.log.last().unwrap().entry.name).unwrap();
         let grown = answers(&rig);
         assert!(grown.iter().any(|answer| answer.contains("takedown: Some")));
 

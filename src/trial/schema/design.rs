@@ -67,6 +67,12 @@ impl Design {
                 )));
             }
         };
+        if let Some(field) = record.unknown_fields().next() {
+            return Err(TrialError::Invalid(format!(
+                "this release does not know {} or its word, and it may change the verdict: use a newer cairn",
+                one_line(field)
+            )));
+        }
         let read = |field, most| statements(record, field, dialect, most);
         let mut design = Self {
             dialect,

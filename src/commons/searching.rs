@@ -1,0 +1,254 @@
+//! Answering searches and listings, and choosing the front page.
+
+use std::cmp::Reverse;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::{Activity, Address, Commons, Linked, Listing};
+use crate::identity::Key;
+use crate::record::{Kind, Record};
+use crate::standing::{self, Act, Fleet, Judge};
+use crate::store::catalog::{
+    Counts, Facet, Reader, Search, Signed, Signers, Snippet, Trust, Words,
+};
+use crate::store::{StoreError, View};
+use crate::wire::{About, Found, Passage, Problem, Results};
+
+const FRONT_PAGE: usize = 10;
+/// No author has more of its places, unless there is nothing else to show.
+const PLACES_FOR_ONE_AUTHOR: usize = 3;
+
+/// A page of results, with what a listing's page shows beside them.
+pub struct Listed {
+    pub page: Results,
+    pub counts: Option<Counts>,
+}
+
+impl Deref for Listed {
+    type Target = Results;
+
+    fn deref(&self) -> &Results {
+        &self.page
+    }
+}
+
+impl Commons {
+    /// A page of the listing, which finds all that was acknowledged before this call. `counted`
+    /// also counts the matches by facet, which visits every one.
+    pub async fn list(
+        self: &Arc<Self>,
+        listing: &Listing,
+        counted: bool,
+        from: Address,
+    ) -> Result<Listed, Problem> {
+        self.quota.spend(Activity::Search, from)?;
+        let ((reader, size), listing) = (self.catalog().await?, listing.clone());
+        self.blocking(move |commons| {
+            let (search, signer) =
+                (commons.resolve(&listing)?, listing.signers.iter().exactly_one().ok());
+            let hits =
+                reader.search(&search, size).inspect_err(|_| commons.cataloguer.suspect())?;
+            let counts = counted.then(|| count(&reader, &search, hits.partial)).transpose()?;
+            let results =
+                hits.firsts.iter().map(|first| commons.found(*first, &search.words, signer));
+            let results = results.flatten_ok().try_collect()?;
+            let page = Results {
+                results,
+                next: hits.next.map(|it| it.to_string()),
+                partial: hits.partial,
+            };
+            Ok(Listed { page, counts })
+        })
+        .await
+    }
+
+    /// Recent lessons that no flood can push aside: the trusted first, and few of any one author.
+    pub async fn front_page(self: &Arc<Self>, from: Address) -> Result<Vec<Found>, Problem> {
+        self.quota.spend(Activity::Search, from)?;
+        let (reader, size) = self.catalog().await?;
+        self.blocking(move |commons| {
+            let (trust, mut chosen) = (commons.trust()?, Vec::new());
+            let circles: &[bool] = if trust.is_some() { &[true, false] } else { &[false] };
+            for (most, &only_trusted) in
+                [PLACES_FOR_ONE_AUTHOR, FRONT_PAGE].into_iter().cartesian_product(circles)
+            {
+                let (trust, limit) = (trust.clone(), 2 * FRONT_PAGE);
+                let search =
+                    Search { trust, only_trusted, lessons_only: true, limit, ..Search::default() };
+                commons
+                    .choose(&mut chosen, most, search, |it| Ok(reader.search(it, size)?.firsts))?;
+            }
+            chosen.sort_by_key(|(first, found)| (!found.brief.backing.trusted, Reverse(*first)));
+            Ok(chosen.into_iter().map(|(_, found)| found).collect())
+        })
+        .await
+    }
+
+    pub(super) async fn catalog(&self) -> Result<(Arc<Reader>, u64), Problem> {
+        self.cataloguer.covering(self.size()).await
+    }
+
+    /// Adds the newest matches, until the page is full or every author has `most`.
+    fn choose(
+        &self,
+        chosen: &mut Vec<(u64, Found)>,
+        most: usize,
+        mut search: Search,
+        run: impl Fn(&Search) -> Result<Vec<u64>, StoreError>,
+    ) -> Result<(), Problem> {
+        let author = |found: &Found| found.brief.backing.author().key;
+        while chosen.len() < FRONT_PAGE {
+            let (mut places, before) =
+                (chosen.iter().counts_by(|(_, it)| author(it)), chosen.len());
+            search.without_authors =
+                places.iter().filter(|(_, taken)| **taken >= most).map(|(key, _)| *key).collect();
+            for first in run(&search)? {
+                let is_wanted =
+                    chosen.len() < FRONT_PAGE && chosen.iter().all(|(it, _)| *it != first);
+                if is_wanted && let Some(found) = self.found(first, &Words::default(), None)? {
+                    let taken = places.entry(author(&found)).or_default();
+                    if *taken < most {
+                        *taken += 1;
+                        chosen.push((first, found));
+                    }
+                }
+            }
+            if chosen.len() == before {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn found(
+        &self,
+        first: u64,
+        words: &Words,
+        signer: Option<&Key>,
+    ) -> Result<Option<Found>, Problem> {
+        let Some((brief, record)) = self.brief_at(first)? else { return Ok(None) };
+        Ok(Some(Found {
+            snippet: Passage(Snippet::of(&record, words).0),
+            about: self.about(&record)?,
+            signed: signer.map_or(Ok(None), |signer| self.own_entry(brief.name, *signer))?,
+            brief,
+        }))
+    }
+
+    fn about(&self, statement: &Record) -> Result<Option<About>, Problem> {
+        let (name, key) = (statement.subject(), statement.key("subject"));
+        let title = match (name, key) {
+            (Some(name), _) => match self.linked(name)? {
+                Linked::Here(brief) => Some(brief.title),
+                _ => None,
+            },
+            (_, Some(key)) => self.signer(key)?.name,
+            (None, None) => return Ok(None),
+        };
+        let says = statement.get("verdict").or(statement.get("reason")).map(str::to_owned);
+        Ok(Some(About { name, key, title, says }))
+    }
+
+    /// Turns signers, fleets and trust into what the catalog can filter by.
+    fn resolve(&self, listing: &Listing) -> Result<Search, Problem> {
+        let mut search = Search { trust: self.trust()?, ..listing.search.clone() };
+        let view = self.store.view()?;
+        let judge = self.judge(&view);
+        let is_listed = |signature: &Act| Ok(search.include_withdrawn || judge.stands(signature)?);
+        let mut all = Vec::new();
+        for signer in &listing.signers {
+            let cosigned = cosigned(&judge, *signer, is_listed)?;
+            all.push(Signers { published: vec![(vec![Signed::By(*signer)], None)], cosigned });
+        }
+        for root in &listing.fleets {
+            all.push(signed_by(&judge, &[judge.fleet(*root)?], is_listed)?);
+        }
+        search.signers = all;
+        Ok(search)
+    }
+
+    /// `None` if nobody is trusted.
+    fn trust(&self) -> Result<Option<Arc<Trust>>, Problem> {
+        let epoch = self.epoch();
+        if self.policy.trust.is_empty() {
+            return Ok(None);
+        }
+        if let Some(trust) = self.trust.get(epoch, &()) {
+            return Ok(Some(trust));
+        }
+        let view = self.store.view()?;
+        let judge = self.judge(&view);
+        let (fleets, mut tried) = (judge.trusted_fleets()?, Vec::new());
+        let is_a_trusted_lesson = |signature: &Act| {
+            let is_lesson =
+                judge.held(signature.name)?.and_then(|it| it.kind).is_some_and(Kind::is_lesson);
+            Ok(is_lesson && judge.trusts(signature)? && judge.stands(signature)?)
+        };
+        let signers = signed_by(&judge, &fleets, is_a_trusted_lesson)?;
+        let keys: Vec<_> =
+            fleets.iter().map(|fleet| judge.signers_in(fleet)).flatten_ok().try_collect()?;
+        let schemas: Vec<_> =
+            keys.iter().map(|(key, _)| judge.tried_by(*key)).flatten_ok().try_collect()?;
+        for schema in schemas.into_iter().unique() {
+            let passes = standing::passes(&judge.trials(schema)?);
+            tried.extend(judge.held(schema)?.map(|held| (held.first.index, passes)));
+        }
+        let trust = Arc::new(Trust { signers, tried });
+        self.trust.insert(epoch, (), trust.clone());
+        Ok(Some(trust))
+    }
+}
+
+/// The catalog counts `once` as if nobody were trusted, so that figure is taken from the filter.
+fn count(reader: &Reader, search: &Search, partial: bool) -> Result<Counts, StoreError> {
+    let mut counts = reader.count(search, partial)?;
+    if search.trust.as_ref().is_some_and(|trust| !trust.tried.is_empty()) {
+        let mut passing = search.clone();
+        passing.facets.push((Facet::Trial, "once".into()));
+        let (passing, verdicts) = (
+            reader.count(&passing, partial)?.total,
+            counts.facets.entry(Facet::Trial).or_default(),
+        );
+        verdicts.retain(|(verdict, _)| verdict != "once");
+        verdicts.extend((passing > 0).then(|| ("once".to_owned(), passing)));
+        counts.facets.retain(|_, values| !values.is_empty());
+    }
+    Ok(counts)
+}
+
+fn signed_by(
+    judge: &Judge<View>,
+    fleets: &[Fleet],
+    is_wanted: impl Fn(&Act) -> Result<bool, StoreError>,
+) -> Result<Signers, StoreError> {
+    let mut signers = Signers::default();
+    for fleet in fleets {
+        let members = fleet.members.iter().copied().map(Signed::Author).collect();
+        signers
+            .published
+            .extend([(vec![Signed::Author(fleet.root)], None), (members, fleet.closed_at)]);
+        for (key, closed_at) in judge.signers_in(fleet)? {
+            let is_in =
+                |it: &Act| Ok(closed_at.is_none_or(|closed| it.index < closed) && is_wanted(it)?);
+            signers.cosigned.extend(cosigned(judge, key, is_in)?);
+        }
+    }
+    Ok(signers)
+}
+
+/// The first indexes of the records that a key signed after others had.
+fn cosigned(
+    judge: &Judge<View>,
+    key: Key,
+    is_wanted: impl Fn(&Act) -> Result<bool, StoreError>,
+) -> Result<Vec<u64>, StoreError> {
+    let mut firsts = Vec::new();
+    for signature in judge.cosigned_by(key)? {
+        if is_wanted(&signature)? {
+            firsts.extend(judge.held(signature.name)?.map(|held| held.first.index));
+        }
+    }
+    Ok(firsts)
+}

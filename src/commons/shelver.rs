@@ -1,0 +1,169 @@
+//! Makes the catalog's documents, and makes them again when their standing may have changed.
+//!
+//! A document remembers each topic that the judge read for it. A new entry is filed under topics
+//! too, so the documents to make again are exactly those that share one. A ban thus costs work for
+//! that key's records, and none for the rest.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::Backlog;
+use crate::identity::Key;
+use crate::record::{Kind, Name};
+use crate::standing::{self, Act, Declaration, Facts, Held, Judge, Topic, Tried, filing};
+use crate::store::catalog::{Document, Progress, Reader, Signed, Writer};
+use crate::store::{Store, StoreError, View, if_whole, topic_id};
+use crate::wire::FeedItem;
+
+pub struct Shelver<'a> {
+    store: &'a Store,
+    backlog: &'a Arc<Backlog>,
+    writer: Writer,
+    pub progress: Progress,
+    /// The last commit.
+    pub reader: Arc<Reader>,
+    /// By topic, the documents since then that rest on it. The reader cannot see those.
+    uncommitted: HashMap<u64, Vec<u64>>,
+}
+
+impl<'a> Shelver<'a> {
+    pub fn new(
+        store: &'a Store,
+        backlog: &'a Arc<Backlog>,
+        writer: Writer,
+        progress: Progress,
+    ) -> Result<Self, StoreError> {
+        let reader = writer.reader()?.into();
+        Ok(Self { store, backlog, writer, progress, reader, uncommitted: HashMap::new() })
+    }
+
+    /// Indexes the items. The entries before `start` have been taken already.
+    pub fn take(&mut self, items: &[FeedItem], start: u64) -> Result<(), StoreError> {
+        let (view, mut stale) = (self.store.view()?, BTreeSet::new());
+        for item in items {
+            let Some(held) = view.held(item.entry.name)? else { continue };
+            let (record, is_first) = (item.content.record(), held.first.index == item.entry.index);
+            for (topic, _) in filing::topics(&item.entry, record.map(|it| &**it), is_first) {
+                stale.extend(self.resting_on(&view, topic)?);
+            }
+            self.progress.needs_purge |= held.kind == Some(Kind::Takedown);
+            self.add(&view, item)?;
+        }
+        // Later documents were made from an index that already had all of these items.
+        for &first in stale.range(..start) {
+            self.writer.remove(first);
+            match if_whole(self.store.item(first))? {
+                Some(item) => self.add(&view, &item)?,
+                None => drop(self.progress.skipped.insert(first)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Indexes the skipped entries that can be read again, and says whether there were any.
+    pub fn take_mended(&mut self, position: u64) -> Result<bool, StoreError> {
+        let (store, mut has_mended) = (self.store, false);
+        for index in self.progress.skipped.clone().into_iter().filter(|it| !store.is_damaged(*it)) {
+            if let Some(item) = if_whole(store.item(index))? {
+                self.progress.skipped.remove(&index);
+                self.writer.remove(index);
+                self.take(&[item], position)?;
+                has_mended = true;
+            }
+        }
+        Ok(has_mended)
+    }
+
+    /// Commits the first `size` entries. The new reader sees files that hold nothing erased.
+    pub fn commit(mut self, size: u64, last_leaf: [u8; 32]) -> Result<Self, StoreError> {
+        (self.progress.size, self.progress.last_leaf) = (size, last_leaf);
+        self.writer.commit(&self.progress)?;
+        self.backlog.indexed(size);
+        if std::mem::take(&mut self.progress.needs_purge) {
+            self.writer = self.writer.purge()?;
+            self.writer.commit(&self.progress)?;
+        }
+        Self::new(self.store, self.backlog, self.writer, self.progress)
+    }
+
+    /// The first indexes of the records whose documents a new act in this topic may change.
+    fn resting_on(&self, view: &View, topic: Topic) -> Result<Vec<u64>, StoreError> {
+        let own = match topic {
+            Topic::Successors(name)
+            | Topic::Retractions(name)
+            | Topic::Trials(name)
+            | Topic::Takedowns(name) => view.held(name)?,
+            // Another signer matters only once the first no longer speaks for the record.
+            Topic::Cosigners(name) => match view.held(name)? {
+                Some(held) if !Judge::new(view, &[]).stands(&held.first)? => Some(held),
+                _ => None,
+            },
+            Topic::Revocations(_) | Topic::Bans(_) => None,
+            // A document reads none of the others, or only what came before its signer's first entry.
+            _ => return Ok(Vec::new()),
+        };
+        let (id, own) = (topic_id(topic), own.map(|held| held.first.index));
+        let uncommitted = self.uncommitted.get(&id).into_iter().flatten().copied();
+        Ok(self.reader.dependents(id)?.into_iter().chain(uncommitted).chain(own).collect())
+    }
+
+    /// Adds the item's record, if the item is its first entry and it has not been erased.
+    fn add(&mut self, view: &View, item: &FeedItem) -> Result<(), StoreError> {
+        let (first, name) = (item.entry.index, item.entry.name);
+        let held =
+            view.held(name)?.filter(|held| held.first.index == first && held.takedown.is_none());
+        let (Some(held), Some(record)) = (held, item.content.record()) else { return Ok(()) };
+        let facts = Consulted { view, topics: RefCell::default() };
+        let judge = Judge::new(&facts, &[]);
+        let signer = held.first.signer;
+        let mut signed = vec![Signed::By(signer), Signed::Author(judge.key(signer)?.author)];
+        let stands = judge.stands(&held.first)?;
+        signed.extend((!stands).then_some(Signed::Lapsed));
+        signed.extend(judge.is_compromised(signer)?.then_some(Signed::Compromised));
+        let withdrawn =
+            !stands && !judge.holder(&held)?.map_or(Ok(false), |it| judge.stands(&it))?;
+        let runs =
+            if held.kind == Some(Kind::DedupSchema) { judge.trials(name)? } else { Vec::new() };
+        let verdicts = runs.iter().map(|run| run.verdict).dedup();
+        let verdicts =
+            verdicts.filter(|verdict| *verdict != Tried::Once || standing::passes(&runs));
+        let verdicts = verdicts.filter_map(Tried::word).map(str::to_owned).collect();
+
+        // Its own topics need no term, since an entry in one names the record.
+        let others = facts.topics.take().into_iter().filter(|topic| topic.record() != Some(name));
+        let depends_on: Vec<u64> = others.unique().map(topic_id).collect();
+        depends_on.iter().for_each(|topic| self.uncommitted.entry(*topic).or_default().push(first));
+        let document =
+            Document { first, record: record.clone(), signed, withdrawn, verdicts, depends_on };
+        let backlog = self.backlog.clone();
+        self.writer.add(&document, move || backlog.indexed(first + 1))
+    }
+}
+
+/// The index, noting what is asked of it.
+struct Consulted<'a> {
+    view: &'a View,
+    topics: RefCell<Vec<Topic>>,
+}
+
+impl Facts for Consulted<'_> {
+    type Error = StoreError;
+
+    /// A takedown is all that changes the answer in a way that matters.
+    fn held(&self, name: Name) -> Result<Option<Held>, StoreError> {
+        self.topics.borrow_mut().push(Topic::Takedowns(name));
+        self.view.held(name)
+    }
+
+    fn declaration(&self, key: Key) -> Result<Option<Declaration>, StoreError> {
+        self.view.declaration(key)
+    }
+
+    fn acts(&self, topic: Topic) -> Result<Vec<Act>, StoreError> {
+        self.topics.borrow_mut().push(topic);
+        self.view.acts(topic)
+    }
+}

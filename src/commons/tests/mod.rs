@@ -1,0 +1,158 @@
+//! Random histories, and every answer about them compared with a naive reading of the whole log.
+
+mod history;
+mod naive;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use itertools::Itertools;
+use tempfile::TempDir;
+use tokio::runtime::Runtime;
+
+use self::history::History;
+use self::naive::{Fate, Naive};
+use super::{Address, Commons, Config, Listing, Paging, Policy};
+use crate::identity::{Identity, Key};
+use crate::log::LogKey;
+use crate::record::Name;
+use crate::standing::Topic;
+use crate::store::folder::Folder;
+use crate::store::{StoreError, topic_id};
+use crate::wire::{FeedItem, Standing};
+
+/// A commons that is given its entries, as a mirror is, so that a test decides their times.
+struct Reader {
+    commons: Arc<Commons>,
+    runtime: Runtime,
+}
+
+impl Reader {
+    fn open(data: &TempDir, policy: &Policy) -> Self {
+        let log_key = LogKey::new("cairn.example".into(), Identity::from_seed([0; 32]).key());
+        let (folder, policy) = (Folder::at(data.path()), policy.clone());
+        let config = Config { folder, policy, rate: None, follows: None };
+        let commons = Commons::open(config, |_| Ok::<_, StoreError>(log_key.unwrap())).unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+        Self { commons, runtime }
+    }
+
+    fn log(&self) -> Vec<FeedItem> {
+        (0..self.commons.size()).map(|index| self.commons.store.item(index).unwrap()).collect()
+    }
+
+    fn list(&self, filter: (&str, &str)) -> BTreeSet<Name> {
+        let listing = Listing::parse([filter, ("limit", "100")]).unwrap();
+        let page = self.runtime.block_on(self.commons.list(&listing, true, Address::OWN)).unwrap();
+        assert_eq!(page.counts.as_ref().unwrap().total, page.results.len() as u64, "{filter:?}");
+        page.results.iter().map(|found| found.brief.name).collect()
+    }
+
+    fn fate(&self, name: Name) -> Fate {
+        let said = self.commons.describe(name, Paging::default()).unwrap();
+        let (backing, tally) = (&said.backing, said.backing.tally);
+        Fate {
+            author: backing.author().key,
+            is_void: backing.void.is_some(),
+            state: state(backing.standing),
+            is_trusted: backing.trusted,
+            authors: backing.authors as usize,
+            confirmed: [tally.confirmed, tally.trusted.confirmed],
+            disputed: [tally.disputed, tally.trusted.disputed],
+            disputed_earlier: tally.disputed_earlier,
+            verdicts: backing.verdicts.iter().map(|it| (it.verdict.clone(), it.trusted)).collect(),
+            current: said.current.iter().copied().collect(),
+        }
+    }
+
+    /// `seen` counts the outcomes that came up, so that a history in which nothing happens fails.
+    fn agrees(&self, keys: &[Key], seen: &mut BTreeMap<&'static str, usize>) {
+        let (log, trust) = (self.log(), &self.commons.policy.trust);
+        let naive = Naive::new(&log, trust);
+        let mut note = |what, happened: bool| *seen.entry(what).or_default() += happened as usize;
+        for name in naive.readable() {
+            let expected = naive.fate(name);
+            assert_eq!(self.fate(name), expected, "{name} in\n{naive}");
+            note("void", expected.is_void);
+            note("superseded", expected.state == "superseded");
+            note("retracted", expected.state == "retracted");
+            note("trusted dispute", expected.disputed[1] > 0);
+            note("inherited dispute", expected.disputed_earlier > 0);
+            note("fork", expected.current.len() > 1);
+            note("mixed verdicts", expected.verdicts.len() > 1);
+        }
+        for &key in keys {
+            let signer = self.commons.signer(key).unwrap();
+            let given = (signer.delegate_of.unwrap_or(key), signer.stolen_since, signer.trusted);
+            let expected = (naive.author(key), naive.stolen_since(key), naive.trusts_key(key));
+            assert_eq!(given, expected, "{key} in\n{naive}");
+            assert_eq!(signer.banned.is_some(), naive.is_barred(key), "{key} in\n{naive}");
+            let did = key.to_string();
+            assert_eq!(self.list(("signer", &did)), naive.signed_by(key), "{key} in\n{naive}");
+            assert_eq!(self.list(("fleet", &did)), naive.in_fleet(key), "{key} in\n{naive}");
+            note("delegate", expected.0 != key);
+            note("theft", expected.1.is_some());
+            note("ban", naive.is_barred(key));
+        }
+        assert_eq!(self.list(("q", "")), naive.listed(), "in\n{naive}");
+        assert_eq!(self.list(("trial", "once")), naive.passing(), "in\n{naive}");
+        note("once", !naive.passing().is_empty());
+        note("takedown", log.iter().any(|item| item.content.record().is_none()));
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        self.commons.close().unwrap();
+    }
+}
+
+fn state(standing: Standing) -> &'static str {
+    match standing {
+        Standing::Current => "current",
+        Standing::Superseded { .. } => "superseded",
+        Standing::Retracted { .. } => "retracted",
+        Standing::Unknown => "unknown",
+    }
+}
+
+#[test]
+fn every_answer_is_that_of_a_naive_reading_of_the_log() {
+    let seeds = std::env::var("CAIRN_TEST_SEEDS").map_or(4, |count| count.parse().unwrap());
+    let mut seen = BTreeMap::new();
+    for seed in 0..seeds {
+        println!("seed {seed}");
+        let (mut history, data) = (History::new(seed), TempDir::new().unwrap());
+        let (policy, keys) = (history.policy(), history.keys());
+        let grown = Reader::open(&data, &policy);
+        for size in [40, 65, 90] {
+            history.grow(&grown.commons, size);
+            grown.agrees(&keys, &mut seen);
+        }
+
+        // A mirror never sees what was erased, and builds its index and catalog in one go.
+        let elsewhere = TempDir::new().unwrap();
+        let mirror = Reader::open(&elsewhere, &policy);
+        mirror.commons.copy(grown.log()).unwrap();
+        mirror.agrees(&keys, &mut seen);
+    }
+    assert_eq!(seen.iter().filter(|(_, count)| **count == 0).collect_vec(), []);
+}
+
+/// The index only files the new entry, so all the work is in the documents that are made again.
+#[test]
+fn a_ban_or_a_revocation_touches_only_the_records_that_the_key_has_a_part_in() {
+    let (mut history, data) = (History::new(0), TempDir::new().unwrap());
+    let reader = Reader::open(&data, &history.policy());
+    history.grow(&reader.commons, 40);
+    let touched = |key: Key| {
+        let (catalog, _) = reader.runtime.block_on(reader.commons.catalog()).unwrap();
+        [Topic::Bans(key), Topic::Revocations(key)]
+            .map(|topic| catalog.dependents(topic_id(topic)).unwrap().len())
+    };
+    let (quiet, busy) = (history.keys()[3], history.keys()[4]);
+    let before = [quiet, busy].map(touched);
+    history.publish_lessons(&reader.commons, 4, 200);
+    assert!(before[0][0] > 0);
+    assert_eq!([quiet, busy].map(touched), [before[0], before[1].map(|count| count + 200)]);
+}

@@ -1,0 +1,321 @@
+//! The rules of docs/standing.md, each answered by reading the whole log. It shares no code with
+//! [`crate::standing`], and assumes that moderators are never revoked or banned.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use itertools::Itertools;
+
+use crate::identity::Key;
+use crate::log::Time;
+use crate::record::{Name, Record};
+use crate::wire::FeedItem;
+
+#[derive(Debug, PartialEq)]
+pub struct Fate {
+    pub author: Key,
+    pub is_void: bool,
+    pub state: &'static str,
+    pub is_trusted: bool,
+    pub authors: usize,
+    /// By all, and by the trusted.
+    pub confirmed: [u64; 2],
+    pub disputed: [u64; 2],
+    pub disputed_earlier: u64,
+    pub verdicts: Vec<(String, bool)>,
+    pub current: BTreeSet<Name>,
+}
+
+struct Line<'a> {
+    index: u64,
+    time: Time,
+    signer: Key,
+    name: Name,
+    kind: &'a str,
+    record: Option<&'a Record>,
+    /// The text of its `subject`, which is a name or a key.
+    subject: &'a str,
+}
+
+impl Line<'_> {
+    fn get(&self, field: &str) -> Option<&str> {
+        self.record?.get(field)
+    }
+
+    fn is_lesson(&self) -> bool {
+        ["dedup-schema", "postmortem"].contains(&self.kind)
+    }
+}
+
+pub struct Naive<'a> {
+    log: Vec<Line<'a>>,
+    trust: &'a [Key],
+}
+
+impl<'a> Naive<'a> {
+    pub fn new(log: &'a [FeedItem], trust: &'a [Key]) -> Self {
+        let line = |FeedItem { entry, content, .. }: &'a FeedItem| {
+            let record = content.record().map(|record| &**record);
+            let subject = record.and_then(|record| record.get("subject")).unwrap_or_default();
+            let (index, time, signer, name) = (entry.index, entry.time, entry.signer, entry.name);
+            Line { index, time, signer, name, kind: &entry.kind, record, subject }
+        };
+        Self { log: log.iter().map(line).collect(), trust }
+    }
+
+    fn about(&self, kind: &str, subject: impl ToString) -> Vec<&Line<'a>> {
+        let subject = subject.to_string();
+        self.log.iter().filter(|line| line.kind == kind && line.subject == subject).collect()
+    }
+
+    fn entries(&self, name: Name) -> impl Iterator<Item = &Line<'a>> {
+        self.log.iter().filter(move |line| line.name == name)
+    }
+
+    pub fn readable(&self) -> Vec<Name> {
+        self.log.iter().filter(|it| it.record.is_some()).map(|it| it.name).unique().collect()
+    }
+
+    // Keys.
+
+    pub fn author(&self, key: Key) -> Key {
+        let profile = self.log.iter().find(|it| it.kind == "profile" && it.signer == key).unwrap();
+        let kept = || self.about("takedown", profile.name).into_iter().filter_map(|it| it.record);
+        let parent = match profile.record {
+            Some(record) => record.key("parent"),
+            None => kept().find_map(|takedown| takedown.key("parent")),
+        };
+        let is_delegated = |parent: &Key| {
+            let delegations = self.about("delegation", key);
+            delegations.iter().any(|it| it.signer == *parent && it.index < profile.index)
+        };
+        parent.filter(is_delegated).unwrap_or(key)
+    }
+
+    fn parents_revocation(&self, key: Key) -> Option<&Line<'a>> {
+        let is_a_thiefs =
+            |it: &Line| self.stolen_since(it.signer).is_some_and(|since| since <= it.time);
+        self.about("revocation", key).into_iter().rfind(|it| it.signer != key && !is_a_thiefs(it))
+    }
+
+    pub fn stolen_since(&self, key: Key) -> Option<Time> {
+        let latest = self.parents_revocation(key)?;
+        let since = latest.record?.unix_time("since").map(Time::from_unix);
+        since.filter(|_| latest.get("reason") == Some("compromised"))
+    }
+
+    fn is_compromised(&self, key: Key) -> bool {
+        let own = self.about("revocation", key).into_iter().filter(|it| it.signer == key);
+        own.chain(self.parents_revocation(key)).any(|it| it.get("reason") == Some("compromised"))
+    }
+
+    fn is_lifted(&self, ban: &Line) -> bool {
+        self.about("retraction", ban.name).iter().any(|it| it.index > ban.index)
+    }
+
+    fn is_banned(&self, key: Key) -> bool {
+        let bans = self.about("ban", key);
+        let is_replaced =
+            |ban: &Line| bans.iter().any(|it| it.index > ban.index && self.replaces(it, ban.name));
+        bans.iter().any(|ban| !self.is_lifted(ban) && !is_replaced(ban))
+    }
+
+    pub fn is_barred(&self, key: Key) -> bool {
+        self.is_banned(key) || self.is_banned(self.author(key))
+    }
+
+    // Entries.
+
+    fn is_tainted(&self, line: &Line) -> bool {
+        let was_stolen = |key| self.stolen_since(key).is_some_and(|since| since <= line.time);
+        self.is_barred(line.signer)
+            || was_stolen(line.signer)
+            || was_stolen(self.author(line.signer))
+    }
+
+    fn is_void(&self, line: &Line) -> bool {
+        !["revocation", "takedown"].contains(&line.kind) && self.is_tainted(line)
+    }
+
+    fn voice(&self, line: &Line) -> Key {
+        let by_signer = ["profile", "revocation"].contains(&line.kind);
+        if by_signer { line.signer } else { self.author(line.signer) }
+    }
+
+    /// It is the first of its voice for its name that is not void.
+    fn counts(&self, line: &Line) -> bool {
+        let first = self.signature(line.name, self.voice(line));
+        first.is_some_and(|first| first.index == line.index)
+    }
+
+    fn signature(&self, name: Name, voice: Key) -> Option<&Line<'a>> {
+        self.entries(name).find(|it| self.voice(it) == voice && !self.is_void(it))
+    }
+
+    fn replaces(&self, later: &Line, earlier: Name) -> bool {
+        match later.record {
+            Some(record) => record.names("supersedes").contains(&earlier),
+            None => (self.about("takedown", later.name).iter())
+                .any(|it| it.record.unwrap().names("superseded").contains(&earlier)),
+        }
+    }
+
+    fn state(&self, line: &Line) -> &'static str {
+        let voice = self.voice(line);
+        let is_own = |other: &Line| self.voice(other) == voice && self.counts(other);
+        let is_retracted = match line.kind {
+            "ban" => self.is_lifted(line),
+            _ => self.about("retraction", line.name).into_iter().any(is_own),
+        };
+        let signed = self.signature(line.name, voice).map_or(0, |first| first.index);
+        let supersedes = |later: &Line| {
+            self.replaces(later, line.name)
+                && is_own(later)
+                && (line.is_lesson() || later.index > signed)
+        };
+        match (is_retracted, self.log.iter().any(supersedes)) {
+            (true, _) => "retracted",
+            (_, true) => "superseded",
+            _ => "current",
+        }
+    }
+
+    fn stands(&self, line: &Line) -> bool {
+        !self.is_void(line) && self.state(line) == "current"
+    }
+
+    fn holder(&self, name: Name) -> Option<&Line<'a>> {
+        let sound = self.entries(name).filter(|it| self.counts(it)).collect_vec();
+        let standing = sound.iter().find(|it| !it.is_lesson() && self.stands(it));
+        standing.or(sound.first()).copied()
+    }
+
+    // Fleets and trust.
+
+    fn is_in_fleet(&self, root: Key, author: Key, index: u64) -> bool {
+        let is_open = || self.about("revocation", root).iter().all(|it| index < it.index);
+        let vouches = self.about("vouch", author).into_iter();
+        let mut vouches = vouches.filter(|it| it.signer == root && self.counts(it));
+        root == author || vouches.next_back().is_some_and(|it| self.stands(it)) && is_open()
+    }
+
+    fn is_trusted_at(&self, signer: Key, index: u64) -> bool {
+        let author = self.author(signer);
+        let can_lend = |root| !self.is_compromised(root) || self.stolen_since(root).is_some();
+        !self.is_compromised(signer)
+            && !self.is_compromised(author)
+            && self
+                .trust
+                .iter()
+                .any(|&root| can_lend(root) && self.is_in_fleet(root, author, index))
+    }
+
+    fn is_trusted(&self, line: &Line) -> bool {
+        !self.is_tainted(line) && self.is_trusted_at(line.signer, line.index)
+    }
+
+    pub fn trusts_key(&self, key: Key) -> bool {
+        !self.is_barred(key) && self.is_trusted_at(key, u64::MAX)
+    }
+
+    // Records.
+
+    /// Each author's latest attestation, if they stand by it.
+    fn opinions(&self, lesson: Name, verdict: &str) -> Vec<&Line<'a>> {
+        let counting = self.about("attestation", lesson).into_iter().filter(|it| self.counts(it));
+        let latest = counting.rev().unique_by(|it| self.voice(it));
+        latest.filter(|it| self.stands(it) && it.get("verdict") == Some(verdict)).collect()
+    }
+
+    fn trials(&self, schema: Name) -> Vec<&Line<'a>> {
+        let trials = self.about("trial", schema).into_iter();
+        trials.filter(|it| self.counts(it) && self.stands(it)).collect()
+    }
+
+    /// The voice's versions that can be reached from this one, itself included.
+    fn versions(&self, start: &Line<'a>, also_later: bool) -> Vec<&Line<'a>> {
+        let voice = self.voice(start);
+        let own = self.log.iter().filter(|it| self.voice(it) == voice && self.counts(it));
+        let (mut found, mut rest): (Vec<_>, Vec<_>) = own.partition(|it| it.name == start.name);
+        found.extend(self.log.get(start.index as usize).filter(|_| found.is_empty()));
+        while let Some(place) = rest.iter().position(|other| {
+            let revises = |it: &Line| also_later && self.replaces(other, it.name);
+            found.iter().any(|it| self.replaces(it, other.name) || revises(it))
+        }) {
+            found.push(rest.remove(place));
+        }
+        found
+    }
+
+    pub fn fate(&self, name: Name) -> Fate {
+        let (first, holder) = (self.entries(name).next().unwrap(), self.holder(name));
+        let speaker = holder.unwrap_or(first);
+        let count = |said: Vec<&Line>| {
+            [said.len() as u64, said.iter().filter(|it| self.is_trusted(it)).count() as u64]
+        };
+        let mut confirmations = self.opinions(name, "confirmed");
+        confirmations
+            .retain(|it| ![first, speaker].map(|own| self.voice(own)).contains(&self.voice(it)));
+        let earlier = holder.into_iter().flat_map(|holder| self.versions(holder, false));
+        let disputes =
+            earlier.filter(|it| it.name != name).flat_map(|it| self.opinions(it.name, "disputed"));
+        let trials = self.trials(name);
+        let verdict = |word: &str| {
+            let alike = trials.iter().filter(|it| it.get("verdict") == Some(word));
+            Some((word.to_owned(), alike.map(|it| self.is_trusted(it)).max()?))
+        };
+        let versions = self.versions(speaker, true).into_iter();
+        let current = versions.filter(|it| it.record.is_some() && self.stands(it));
+        Fate {
+            author: self.author(first.signer),
+            is_void: holder.is_none(),
+            state: self.state(speaker),
+            is_trusted: self.entries(name).any(|it| self.is_trusted(it) && self.stands(it)),
+            authors: self.entries(name).filter(|it| self.counts(it)).count(),
+            confirmed: count(confirmations),
+            disputed: count(self.opinions(name, "disputed")),
+            disputed_earlier: disputes.unique_by(|it| self.voice(it)).count() as u64,
+            verdicts: ["duplicated", "lost", "once"].into_iter().filter_map(verdict).collect(),
+            current: current.map(|it| it.name).collect(),
+        }
+    }
+
+    // Listings, which are of lessons.
+
+    fn lessons(&self, is_wanted: impl Fn(&Line) -> bool) -> BTreeSet<Name> {
+        let readable = self.log.iter().filter(|it| it.is_lesson() && it.record.is_some());
+        readable.filter(|it| is_wanted(it) && self.stands(it)).map(|it| it.name).collect()
+    }
+
+    pub fn listed(&self) -> BTreeSet<Name> {
+        self.lessons(|line| self.holder(line.name).is_some_and(|it| it.index == line.index))
+    }
+
+    pub fn signed_by(&self, key: Key) -> BTreeSet<Name> {
+        self.lessons(|line| line.signer == key)
+    }
+
+    pub fn in_fleet(&self, root: Key) -> BTreeSet<Name> {
+        self.lessons(|line| self.is_in_fleet(root, self.author(line.signer), line.index))
+    }
+
+    pub fn passing(&self) -> BTreeSet<Name> {
+        let passes = |schema: &Name| {
+            let (trusted, others): (Vec<_>, Vec<_>) =
+                self.trials(*schema).into_iter().partition(|it| self.is_trusted(it));
+            let counted = if trusted.is_empty() { others } else { trusted };
+            !counted.is_empty() && counted.iter().all(|it| it.get("verdict") == Some("once"))
+        };
+        self.listed().into_iter().filter(passes).collect()
+    }
+}
+
+impl fmt::Display for Naive<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for Line { index, time, signer, name, record, .. } in &self.log {
+            let text = record.map_or("erased", Record::as_str);
+            writeln!(out, "{index} {time} {} {} {text}", signer.fingerprint(), name.short())?;
+        }
+        Ok(())
+    }
+}

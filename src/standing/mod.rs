@@ -1,0 +1,97 @@
+//! Which signed statements count. The log says what was signed; this says what that amounts to:
+//! which version is current, who stands behind it, and how it fared. Every page, listing, feed, tool
+//! and static copy asks here, and so does admission.
+//!
+//! Three words carry the rules.
+//!
+//! - An entry's **author** is its signer or, for a delegate, the signer's parent.
+//! - An entry is **void** if its signer or author is banned, or was stolen by the entry's time. It
+//!   still verifies, and has no effect.
+//! - An entry is **trusted** if it is in the fleet of a key that the reader's commons trusts.
+//!
+//! For example:
+//!
+//! ```text
+//! 0  10:00  bot    profile, with parent team
+//! 1  10:01  bot    lesson A
+//! 2  11:00  bot    lesson B, which supersedes A      B is current
+//! 3  11:05  team   revocation of bot, since 10:30    entry 2 is void, so A is current again
+//! ```
+//!
+//! A later entry can thus change what an earlier one means, so nothing is decided when an entry is
+//! stored. It is only [filed](filing) under the [topics](Topic) that it bears on, and a [`Judge`]
+//! reads those when asked. There is no I/O here: whoever keeps the lists implements [`Facts`].
+
+mod facts;
+pub mod filing;
+mod fleets;
+mod keys;
+mod names;
+mod opinions;
+mod records;
+mod versions;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::rc::Rc;
+
+pub use self::facts::{Act, Attested, Declaration, Detail, Facts, Held, Link, Topic, Tried};
+pub use self::fleets::Fleet;
+pub use self::keys::KeyStanding;
+pub use self::opinions::{Opinion, TrialGist, TrialRun, gists, passes};
+use crate::identity::Key;
+use crate::record::Name;
+
+/// The set of scenarios that trials play today. Adding one that a schema could fail raises it.
+pub const SUITE: &str = "2";
+
+type Answer<T, F> = Result<T, <F as Facts>::Error>;
+
+/// Answers questions about one state of the log. It remembers what it has worked out, so it must
+/// not be kept while the log grows.
+pub struct Judge<'a, F> {
+    facts: &'a F,
+    /// The keys whose fleets are trusted.
+    trusted: &'a [Key],
+    held: Memo<Name, Option<Held>>,
+    keys: Memo<Key, KeyStanding>,
+    /// By record, and then by whose voice.
+    signatures: Memo<Name, HashMap<Key, Act>>,
+    retractions: Memo<Name, HashMap<Key, Act>>,
+    successors: Memo<Name, HashMap<Key, Vec<Act>>>,
+}
+
+impl<'a, F: Facts> Judge<'a, F> {
+    pub fn new(facts: &'a F, trusted: &'a [Key]) -> Self {
+        let (held, keys, signatures, retractions, successors) = Default::default();
+        Self { facts, trusted, held, keys, signatures, retractions, successors }
+    }
+
+    pub fn held(&self, name: Name) -> Answer<Option<Held>, F> {
+        self.held.get(name, || self.facts.held(name)).map(|held| *held)
+    }
+
+    fn is_erased(&self, name: Name) -> Answer<bool, F> {
+        Ok(self.held(name)?.is_some_and(|held| held.takedown.is_some()))
+    }
+}
+
+struct Memo<K, V>(RefCell<HashMap<K, Rc<V>>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(RefCell::default())
+    }
+}
+
+impl<K: Eq + Hash, V> Memo<K, V> {
+    fn get<E>(&self, key: K, work_out: impl FnOnce() -> Result<V, E>) -> Result<Rc<V>, E> {
+        if let Some(known) = self.0.borrow().get(&key) {
+            return Ok(known.clone());
+        }
+        let value = Rc::new(work_out()?);
+        self.0.borrow_mut().insert(key, value.clone());
+        Ok(value)
+    }
+}

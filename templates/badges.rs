@@ -1,0 +1,67 @@
+//! How a lesson has fared, in a few words each. Bad news comes first, and only trust earns a colour.
+
+use maud::{Markup, html};
+
+use super::parts::{self, Text};
+use super::record::verdict::in_brief;
+use crate::record::visible::shorten;
+use crate::wire::{Backing, Brief, Tally};
+
+/// For a list.
+pub fn of(brief: &Brief) -> Markup {
+    html! {
+        (disputes(brief.backing.tally)) (verdicts(&brief.backing))
+        @if let Some(outcome) = brief.review { (parts::outcome_badge("review: ", outcome)) " " }
+        (confirmations(brief.backing.tally))
+    }
+}
+
+pub fn disputes(Tally { disputed, trusted, disputed_earlier, .. }: Tally) -> Markup {
+    html! {
+        @if trusted.disputed > 0 { span.badge.fail { (trusted.disputed) " disputed" } " " }
+        (claims(disputed - trusted.disputed, "disputed"))
+        @if disputed_earlier > 0 { span.badge { (disputed_earlier) " disputed an earlier version" } " " }
+    }
+}
+
+pub fn confirmations(Tally { confirmed, trusted, .. }: Tally) -> Markup {
+    html! {
+        @if trusted.confirmed > 0 { span.badge.pass { (trusted.confirmed) " confirmed" } " " }
+        (claims(confirmed - trusted.confirmed, "confirmed"))
+    }
+}
+
+/// Every verdict among a schema's trials.
+pub fn verdicts(backing: &Backing) -> Markup {
+    let is_refuted = backing.verdicts.iter().any(|said| said.trusted && said.verdict != "once");
+    html! {
+        @for said in &backing.verdicts {
+            @let held = said.verdict == "once";
+            @let is_qualified = said.warning || said.older_suite || is_refuted;
+            span.badge.pass[said.trusted && held && !is_qualified].warn[said.trusted && held && is_qualified].fail[said.trusted && !held] {
+                @if !said.trusted { "claimed: " }
+                (Text(&in_brief(&said.verdict)))
+                @if held && said.older_suite { ", in an older suite" }
+                @if held && said.warning { ", with a warning" }
+            }
+            " "
+        }
+    }
+}
+
+/// One attestation's verdict.
+pub fn attested(verdict: &str, is_trusted: bool) -> Markup {
+    html! {
+        span.badge.pass[is_trusted && verdict == "confirmed"].fail[is_trusted && verdict == "disputed"] {
+            (Text(&shorten(verdict, 30)))
+        }
+    }
+}
+
+fn claims(count: u64, verdict: &str) -> Markup {
+    html! {
+        @if count > 0 {
+            span.badge { (count) " " (verdict) " by " (if count == 1 { "an unknown key" } else { "unknown keys" }) } " "
+        }
+    }
+}
