@@ -9,6 +9,7 @@ mod library;
 mod live;
 mod plans;
 mod serve;
+mod standing;
 mod static_site;
 mod support;
 mod trials;

@@ -7,7 +7,7 @@ mod identity;
 mod lying;
 mod mirror;
 mod outbox;
-mod proxy;
+pub mod proxy;
 mod publishing;
 mod reading;
 mod statements;

@@ -12,10 +12,23 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 const FIRST_RELEASE: &str = "tests/fixtures/commons-0.1";
+/// The index and the catalog that the first release made of that folder.
+const DERIVED: &str = "tests/fixtures/derived-0.1";
 
 #[test]
 fn a_folder_from_the_first_release_opens_and_grows() {
-    let (fixture, launch) = (Path::new(FIRST_RELEASE), Launch::new());
+    opens_and_grows(Launch::new());
+}
+
+#[test]
+fn so_it_does_with_its_index_and_catalog_in_place() {
+    let launch = Launch::new();
+    copy_folder(Path::new(DERIVED), &launch.data);
+    opens_and_grows(launch);
+}
+
+fn opens_and_grows(launch: Launch) {
+    let fixture = Path::new(FIRST_RELEASE);
     let served = |file| fs::read_to_string(fixture.join(file)).unwrap();
     copy_folder(&fixture.join("data"), &launch.data);
     let server = launch.flags(&["--key-retention", "forever"]).start();

@@ -21,9 +21,14 @@ fn a_catalog_that_cannot_be_written_is_unhealthy_until_it_can() {
     ada.publish(&server, &postmortem("Meanwhile"));
     assert!(server.log().contains("catalog must be a folder"));
 
-    fs::remove_file(catalog).unwrap();
+    fs::remove_file(&catalog).unwrap();
     server.await_health(200);
     assert_eq!(server.titles(""), ["Meanwhile"]);
+
+    // Its open files would go on answering until the next publish.
+    fs::remove_dir_all(&catalog).unwrap();
+    fs::write(&catalog, "someone's notes").unwrap();
+    server.get("/healthz").expect(503).says("catalog cannot be written");
 }
 
 #[test]
@@ -32,6 +37,8 @@ fn a_log_key_that_has_left_the_folder_is_missed_before_the_next_start() {
     let (key, aside) = (server.data().join("log.key"), server.data().join("aside"));
     fs::rename(&key, &aside).unwrap();
     server.get("/healthz").expect(503).says("private key has left");
+    fs::write(&key, Agent::new("another").identity.to_pem()).unwrap();
+    server.get("/healthz").expect(503).says("that very key");
     fs::rename(aside, key).unwrap();
     server.get("/healthz").expect(200);
 }

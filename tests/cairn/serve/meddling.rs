@@ -37,6 +37,39 @@ fn a_file_that_is_replaced_or_deleted_while_serving_is_put_back() {
 }
 
 #[test]
+fn a_file_that_is_deleted_just_before_a_stop_is_put_back() {
+    let mut server = Server::start();
+    let receipt = Agent::declared("ada", &server).publish(&server, &postmortem("Kept"));
+    fs::remove_file(segment(&server)).unwrap();
+    assert_eq!(server.terminate(), Some(0));
+    server.restart();
+    server.page(receipt.name);
+}
+
+#[test]
+fn a_restore_names_the_takedowns_that_it_undoes_and_a_repair_keeps_them() {
+    const WORD: &str = "zq7xk4vw9";
+    let mut server = Server::with(&["--moderator", &Agent::new("ada").did()]);
+    let (ada, scratch) = (Agent::declared("ada", &server), Cli::new());
+    let name = ada.publish(&server, &postmortem(WORD)).name;
+    let export = |file| scratch.run(&["export", "--server", &server.url, "--out", file]).expect(0);
+    let older = fs::read(segment(&server)).unwrap();
+    export("before");
+    ada.publish(&server, &takedown(&server, name));
+    export("after");
+    server.terminate();
+    let data = server.data().to_str().unwrap();
+
+    fs::write(segment(&server), older).unwrap();
+    scratch.run(&["repair", "--data", data, "--from", "after"]).expect(0);
+    assert_eq!(files_holding(server.data(), WORD), Vec::<PathBuf>::new());
+
+    fs::remove_dir_all(server.data().join("journal")).unwrap();
+    let restored = scratch.run(&["restore", "before", "--data", data]).expect(0);
+    restored.warns(&format!("{name} was taken down, and is back"));
+}
+
+#[test]
 fn a_folder_that_is_moved_or_swapped_stops_publishing_until_it_is_back() {
     let server = Server::start();
     let (ada, scratch) = (Agent::declared("ada", &server), Cli::new());
@@ -68,7 +101,9 @@ fn a_file_that_is_cut_short_in_place_gets_no_receipt_and_is_repaired() {
     fs::write(segment(&server), &older).unwrap();
 
     ada.send(&server, &postmortem("New")).problem(503, "unavailable");
-    server.get("/healthz").expect(503);
+    eventually("health names the remedy", || {
+        server.get("/healthz").expect(503).text.contains("cairn repair")
+    });
     assert_eq!(fs::read(segment(&server)).unwrap(), older);
     server.terminate();
     server.launch.refused().expect(1).warns("cairn repair");

@@ -91,7 +91,7 @@ fn a_retraction_is_for_good_and_revives_nothing(backend: Backend) {
 fn a_signers_latest_attestation_counts(backend: Backend) {
     let server = backend.start();
     let ada = Agent::declared("ada", &server);
-    let name = ada.publish(&server, &schema("Inbox")).name;
+    let name = Agent::declared("bob", &server).publish(&server, &schema("Inbox")).name;
     let attest = |verdict| restate(&ada, &server, &attestation(name, verdict));
 
     for (verdict, counts) in [("confirmed", [1, 0]), ("disputed", [0, 1]), ("confirmed", [1, 0])] {

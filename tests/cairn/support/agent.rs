@@ -80,11 +80,17 @@ impl Agent {
     #[track_caller]
     pub fn publish_all(&self, server: &Http, drafts: impl IntoIterator<Item = Value>) {
         let envelopes: Vec<_> = drafts.into_iter().map(|draft| self.envelope(&draft)).collect();
-        for items in envelopes.chunks(cairn::wire::MAX_BATCH_ITEMS) {
-            let reply = server.post_json("/api/batch", &json!({"items": items})).expect(200).json();
-            for result in reply["results"].as_array().unwrap() {
-                assert_eq!(result["status"], 201, "{result}");
-            }
+        publish_envelopes(server, &envelopes);
+    }
+}
+
+/// Each must be accepted.
+#[track_caller]
+pub fn publish_envelopes(server: &Http, envelopes: &[Value]) {
+    for items in envelopes.chunks(cairn::wire::MAX_BATCH_ITEMS) {
+        let reply = server.post_json("/api/batch", &json!({"items": items})).expect(200).json();
+        for result in reply["results"].as_array().unwrap() {
+            assert_eq!(result["status"], 201, "{result}");
         }
     }
 }

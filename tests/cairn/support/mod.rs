@@ -73,7 +73,7 @@ pub fn files_holding(folder: &Path, text: &str) -> Vec<PathBuf> {
 }
 
 #[track_caller]
-fn assert_contains(text: &str, words: &str) {
+pub fn assert_contains(text: &str, words: &str) {
     assert!(text.contains(words), "expected {words:?} in:\n{text:.6000}");
 }
 
