@@ -16,6 +16,8 @@ pub enum Move {
     Together,
     /// A's next step goes wrong.
     Faulty(Fault),
+    /// While A stays stalled and B is turned away, more time passes and B tries again.
+    Insist,
     CrashA,
     Wait(Pause),
 }

@@ -71,8 +71,8 @@ impl<'a, S: Stage> Trial<'a, S> {
                     "The trial reached its limit of {seconds} seconds, and played no more."
                 );
                 self.report.notes.extend((!self.report.notes.contains(&note)).then_some(note));
-                if self.current.schedules == 0 {
-                    self.skip("the time limit was reached")?;
+                if self.current.failures == 0 {
+                    self.skip("the time limit was reached before its end")?;
                 }
             }
             played => played?,
@@ -161,7 +161,7 @@ impl<'a, S: Stage> Trial<'a, S> {
         pause: Pause,
     ) -> Result<(), TrialError> {
         for steps in after {
-            self.play(&[Steps(A, steps), Wait(pause), DUPLICATE, Run(B)])?;
+            self.play(&[Steps(A, steps), Wait(pause), DUPLICATE, Run(B), Move::Insist])?;
         }
         Ok(())
     }

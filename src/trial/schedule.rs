@@ -63,6 +63,7 @@ impl Player<'_> {
             Move::Together => self.stage.step_together()?,
             Move::Faulty(fault) if self.stage.can_step(A) => self.stage.step(A, Some(fault))?,
             Move::Faulty(_) => {}
+            Move::Insist => self.insist()?,
             Move::CrashA => self.stage.crash(A)?,
             Move::Wait(pause) => {
                 if self.stage.can_step(A) && !matches!(pause, Pause::Until(_)) {
@@ -82,6 +83,22 @@ impl Player<'_> {
             taken += 1;
         }
         Ok(taken)
+    }
+
+    fn insist(&mut self) -> Result<(), TrialError> {
+        for _ in 1..REDELIVERIES {
+            if self.stage.transcript().is_acknowledged(Message::First)
+                || !self.stage.has_longer_leases()
+            {
+                break;
+            }
+            self.stage.pass_time(Pause::Lease)?;
+            if self.stage.is_idle(B) {
+                self.stage.deliver(B, Message::First)?;
+            }
+            self.advance(B, usize::MAX)?;
+        }
+        Ok(())
     }
 
     fn finish(&mut self) -> Result<(), TrialError> {

@@ -34,6 +34,14 @@ pub trait Stage {
     /// A worker that has a message stands still meanwhile, until its next step.
     fn pass_time(&mut self, pause: Pause) -> Result<(), TrialError>;
 
+    /// Whether something might lapse if more time passed than just has.
+    fn has_longer_leases(&self) -> bool {
+        false
+    }
+
+    /// Whether the worker has finished with its message, if it had one.
+    fn is_idle(&self, worker: Worker) -> bool;
+
     /// Called when neither worker can step. Gives a blocked one its last chance to go on, and says
     /// whether it took it.
     fn wait_for_blocked(&mut self) -> Result<bool, TrialError> {

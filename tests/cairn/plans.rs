@@ -34,6 +34,8 @@ fn a_mistake_in_a_plan_is_named_before_anything_runs() {
         ("{{payments}}", "{{env.CAIRN_UNSET}}", "environment variable CAIRN_UNSET: set it"),
         (" {{port}}", " 8000", "listens on {{port}}"),
         ("on = \"payments\"", "on = \"stripe\"", "[services] has no stripe. It has: payments"),
+        ("{{key}}", "{key}", "every message would be the same"),
+        ("[message]", "[message]\nsign = 'hunter2'", "line 9: write a table here"),
         ("POST /faulty", "POST faulty", "message.request: write a method and a path"),
         ("request = \"POST /v1/charges\"", "", "say how to count it"),
         (stand_in, "'postgres://ada:hunter2@db.invalid/shop'", "add --allow-remote"),

@@ -87,9 +87,11 @@ impl Lane {
 #[derive(Default)]
 pub struct State {
     pub lanes: HashMap<ReplicaId, Lane>,
-    /// This schedule's keys, the latest last, and those of earlier ones.
+    /// This schedule's keys, the latest last, and those of earlier ones with when each ended.
     pub keys: Vec<(Message, Key)>,
-    pub old_keys: Vec<Key>,
+    pub old_keys: Vec<(Key, Instant)>,
+    /// The longest after its schedule's end that a worker has still changed something for a key.
+    pub overdue: Option<Duration>,
     /// The shapes that idle replicas send, and those of an undisturbed delivery's steps.
     pub polls: HashSet<String>,
     pub steps: HashSet<String>,
@@ -160,7 +162,7 @@ impl Board {
         let state = self.state();
         let own = state.lanes.get(&replica).and_then(|lane| lane.message);
         match state.keys.iter().find(|(_, key)| key.is_in(request)) {
-            None if state.old_keys.iter().any(|key| key.is_in(request)) => None,
+            None if state.old_keys.iter().any(|(key, _)| key.is_in(request)) => None,
             None => state
                 .keys
                 .iter()

@@ -4,7 +4,7 @@ use hyper::header::HeaderName;
 use itertools::Itertools;
 
 use super::call::Purpose;
-use super::plan::{Counter, Plan, Sender};
+use super::plan::{Counter, Plan};
 use super::template;
 use super::trace::{Event, What};
 use super::wire::http::Hit;
@@ -14,6 +14,8 @@ use crate::trial::report::{Cause, Report, Scenario, Verdict};
 /// A failing schedule that has just been played.
 pub struct Evidence<'a> {
     pub plan: &'a Plan,
+    /// How many steps an undisturbed delivery takes.
+    pub steps: usize,
     pub report: &'a Report,
     pub failure: &'a Scenario,
     pub trace: &'a [Event],
@@ -24,14 +26,17 @@ fn cause(word: &'static str, why: impl Into<String>) -> Option<Cause> {
     Some(Cause { word, why: why.into() })
 }
 
+fn is_write(event: &&Event) -> bool {
+    matches!(event.what, What::Call { purpose: Purpose::Write, .. })
+}
+
 impl Evidence<'_> {
     pub fn cause(&self) -> Option<Cause> {
         match self.failure.verdict? {
             Verdict::Duplicated => self.unstable_key().or_else(|| self.repeated()),
             Verdict::Lost => self.lost(),
             Verdict::Stuck => self.wrote_before_the_trouble().then(|| {
-                let why =
-                    "what the first attempt had stored turned every retry away, and never lapsed";
+                let why = "what the first attempt had stored still turned the last retry away";
                 cause("record-before-effect", why)
             })?,
             Verdict::Once | Verdict::AsPromised => None,
@@ -53,12 +58,7 @@ impl Evidence<'_> {
             }
         }
         let varies = |text: &String| template::placeholders(text).any(|name| name == "attempt");
-        let ids_differ = match &self.plan.sender {
-            Sender::Command(command) => varies(command),
-            Sender::Request(it) => {
-                it.headers.iter().map(|(_, value)| value).chain([&it.body, &it.path]).any(varies)
-            }
-        };
+        let ids_differ = self.plan.sender.texts().into_iter().any(varies);
         (ids_differ && self.failure.name == "repeat").then(|| {
             cause(
                 "unstable-key",
@@ -78,18 +78,35 @@ impl Evidence<'_> {
         if duplicates("repeat") || self.failure.name == "another key" {
             return None;
         }
+        let by_first =
+            |event: &&Event| event.attempt == 1 && matches!(event.what, What::Call { .. });
+        let expiry =
+            self.trace.iter().position(|it| matches!(it.what, What::TimePassed { expired: true }));
+        let was_finished =
+            |at: usize| self.trace[..at].iter().filter(by_first).count() >= self.steps;
+        // With a single write, the record and the work cannot have been parted.
+        let writes = self.trace.iter().filter(by_first).filter(is_write).count();
+        if writes == 1 && expiry.is_some_and(was_finished) {
+            return cause(
+                "short-retention",
+                "the work was on record, but that record expired before the retry",
+            );
+        }
         if self.trouble().is_some() {
             return cause(
                 "effect-before-record",
                 "the work was done, but that was not on record when it was tried again",
             );
         }
-        let time_passed = self.trace.iter().any(|event| matches!(event.what, What::TimePassed));
-        if time_passed && !duplicates("race") {
-            return cause(
-                "lease-expiry",
-                "what kept B out lapsed while A was stalled, and nothing stopped A when it woke",
-            );
+        let time_passed =
+            self.trace.iter().position(|it| matches!(it.what, What::TimePassed { .. }));
+        if let Some(at) = time_passed.filter(|_| !duplicates("race")) {
+            let why =
+                "what kept B out lapsed while A was stalled, and nothing stopped A when it woke";
+            return self.trace[..at]
+                .iter()
+                .any(|it| is_write(&it))
+                .then(|| cause("lease-expiry", why))?;
         }
         let reads = self.trace.iter().filter_map(|event| match &event.what {
             What::Call { purpose: Purpose::Read, shape, outcome, .. } => {
@@ -97,10 +114,11 @@ impl Evidence<'_> {
             }
             _ => None,
         });
-        let shared = reads.tuple_combinations().find(|(one, other)| {
+        let shared = reads.tuple_combinations().filter(|(one, other)| {
             (one.0, one.1) == (other.0, other.1) && one.2.worker != other.2.worker
         });
-        match shared.and_then(|(one, _)| self.failure.schedule.get(one.2.line)?.sql.as_ref()) {
+        match shared.last().and_then(|(one, _)| self.failure.schedule.get(one.2.line)?.sql.as_ref())
+        {
             Some(read) => cause(
                 "check-then-act",
                 format!(
@@ -146,8 +164,6 @@ impl Evidence<'_> {
     }
 
     fn wrote_before_the_trouble(&self) -> bool {
-        let is_write =
-            |event: &&Event| matches!(event.what, What::Call { purpose: Purpose::Write, .. });
         self.trouble().is_some_and(|trouble| {
             self.trace.iter().filter(is_write).any(|it| it.line <= trouble.line)
         })

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use crate::trial::moves::Worker::{A, B};
 use crate::trial::moves::{Fault, Message, Move, Pause};
 
-const WORDS: [(&str, Move); 11] = [
+const WORDS: [(&str, Move); 12] = [
     ("A", Move::Run(A)),
     ("B", Move::Run(B)),
     ("send-A", Move::Deliver(A, Message::First)),
@@ -16,6 +16,7 @@ const WORDS: [(&str, Move); 11] = [
     ("next-B", Move::Deliver(B, Message::WithOtherKey)),
     ("both", Move::Together),
     ("stall", Move::Wait(Pause::Lease)),
+    ("insist", Move::Insist),
     ("fail", Move::Faulty(Fault::Refused)),
     ("lose", Move::Faulty(Fault::ReplyLost)),
     ("unheard", Move::Faulty(Fault::Unheard)),

@@ -17,7 +17,7 @@ const SHORTEST: usize = 4;
 /// The names of variables and headers whose values are secret.
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"secret|token|passw|credential|authorization|cookie|signature|(^|[_-])(pass|pw|key)$|api.?key",
+        r"secret|token|passw|credential|authorization|cookie|signature|(^|[_-])(pass|pw|key)$|_pwd$|api.?key",
     )
 });
 /// The first group of each leads up to a secret, which is the rest of the match.
@@ -58,6 +58,14 @@ impl Secrets {
                 named.push((String::new(), it.url.to_string()));
             }
         }
+        // The long parts of a URL's path are tokens, as in a chat service's webhook.
+        let addresses =
+            plan.env.values().filter(|value| value.contains("://") || value.contains(".url"));
+        for address in addresses.map(|address| Values::default().fill(address)) {
+            let is_token =
+                |part: &&str| part.len() >= 16 && part.chars().all(char::is_alphanumeric);
+            address.split('/').filter(is_token).for_each(|part| secrets.add(part));
+        }
         for (name, value) in named {
             let value = Values::default().fill(&value);
             // Such a name may also hold a mere switch.
@@ -77,8 +85,10 @@ impl Secrets {
     }
 
     pub fn add(&mut self, secret: &str) {
-        if secret.len() >= SHORTEST && !secret.contains("{{") {
-            self.0.push(secret.into());
+        if !secret.contains("{{") {
+            // A program that quotes it will have escaped these, so its pieces count too.
+            let pieces = secret.split(['\\', '"', '\'']).chain([secret]);
+            self.0.extend(pieces.filter(|piece| piece.len() >= SHORTEST).map(String::from));
             self.0.sort_by_key(|secret| Reverse(secret.len()));
         }
     }

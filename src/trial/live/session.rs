@@ -9,6 +9,9 @@ use super::board::{Backend, Board, CallId, Held, Mode, ReplicaId};
 use super::call::{Call, Outcome, Purpose};
 use crate::trial::moves::Fault;
 
+/// How many earlier keys a call is searched for, to tell work that is overdue from this delivery's.
+const RECENT_KEYS: usize = 64;
+
 /// One connection to a proxy.
 pub struct Session {
     board: Arc<Board>,
@@ -92,7 +95,13 @@ impl Session {
         }
         let is_poll =
             state.polls.contains(&call.shape) && !(has_key && (state.rehearsing || is_known_step));
-        let is_background = is_poll || self.board.ignore.is_match(&call.text);
+        let mut recent =
+            state.old_keys.iter().rev().take(RECENT_KEYS).filter(|_| matters && !has_key);
+        let ended = recent.find(|(key, _)| key.is_in(request)).map(|(_, ended)| ended.elapsed());
+        if call.purpose == Purpose::Write {
+            state.overdue = state.overdue.max(ended);
+        }
+        let is_background = is_poll || ended.is_some() || self.board.ignore.is_match(&call.text);
         if matters && is_background {
             state.polled = Some(Instant::now());
         }

@@ -1,5 +1,7 @@
 //! The eight scenarios of a live trial, and what its report says that they left out.
 
+use std::time::Duration;
+
 use itertools::Itertools;
 
 use super::cause::{Evidence, as_written};
@@ -23,6 +25,10 @@ const UNDERSTUDIES: usize = 2;
 /// How often a failure is played again, if it does not recur at once.
 const REPLAYS: usize = 3;
 
+/// How long to listen for work that outlasts its schedule, and the most to wait for it in each.
+const FOR_TIMERS: Duration = Duration::from_millis(1500);
+const LONGEST_LAG: Duration = Duration::from_secs(5);
+
 type LiveTrial<'t, 'a> = Trial<'t, Rig<'a>>;
 
 fn begin<'t, 'a>(rig: &'t mut Rig<'a>, progress: &'t dyn Fn(&'static str)) -> LiveTrial<'t, 'a> {
@@ -35,6 +41,19 @@ fn begin<'t, 'a>(rig: &'t mut Rig<'a>, progress: &'t dyn Fn(&'static str)) -> Li
 }
 
 pub fn play_all(rig: &mut Rig, progress: &dyn Fn(&'static str)) -> Result<Report, TrialError> {
+    let mut report = play_scenarios(rig, progress)?;
+    // Effects were counted too soon if a timer or a retry went on after its schedule had ended.
+    let overdue = rig.troupe.setting.board.state().overdue;
+    if let Some(overdue) = overdue.filter(|_| report.verdict.passes() && rig.pace.lag.is_none()) {
+        rig.pace.lag = Some(overdue.min(LONGEST_LAG) + rig.pace.linger);
+        report = play_scenarios(rig, progress)?;
+    }
+    confirm(&mut report, rig)?;
+    add_caveats(&mut report, rig);
+    Ok(report)
+}
+
+fn play_scenarios(rig: &mut Rig, progress: &dyn Fn(&'static str)) -> Result<Report, TrialError> {
     let mut trial = begin(rig, progress);
     trial.scenario("repeat", Trial::repeat)?;
     trial.scenario("another key", Trial::another_key)?;
@@ -45,15 +64,17 @@ pub fn play_all(rig: &mut Rig, progress: &dyn Fn(&'static str)) -> Result<Report
     trial.scenario("failed call", |trial| trial.fault_each_step(Fault::Refused, &[]))?;
     trial.stage.troupe.reserve = UNDERSTUDIES;
     trial.scenario("lost reply", |trial| trial.fault_each_step(Fault::ReplyLost, &[]))?;
+    // Killing A would kill any timer that an error has set, so those get their time first.
+    if trial.report.verdict.passes() {
+        trial.stage.troupe.rehearse_understudies()?;
+        trial.stage.troupe.pause(FOR_TIMERS)?;
+    }
     trial.scenario("crash", crash)?;
     trial.scenario("race and crash", |trial| {
         (0..trial.steps).try_for_each(|steps| trial.race_and_crash(&[Steps(A, steps)]).map(drop))
     })?;
-    let mut report = trial.report;
-    rig.troupe.reserve = 0;
-    confirm(&mut report, rig)?;
-    add_caveats(&mut report, rig);
-    Ok(report)
+    trial.stage.troupe.reserve = 0;
+    Ok(trial.report)
 }
 
 /// Plays one schedule alone, and keeps its lines and the workers' output even if it passes.
@@ -86,9 +107,15 @@ pub fn report_collision(rig: &mut Rig, Judged { verdict, steps, effects, .. }: J
         effects,
         moves,
     };
-    report.cause =
-        Evidence { plan: rig.plan, report: &report, failure: &failure, trace: &[], hits: &[] }
-            .cause();
+    report.cause = Evidence {
+        plan: rig.plan,
+        steps: rig.pace.steps.len(),
+        report: &report,
+        failure: &failure,
+        trace: &[],
+        hits: &[],
+    }
+    .cause();
     (report.verdict, report.scenarios, report.output) = (verdict, vec![failure], output(rig));
     report.notes.push(
         "Not tried: the other scenarios, which need each new key to have its effects.".into(),
@@ -128,8 +155,15 @@ fn confirm(report: &mut Report, rig: &mut Rig) -> Result<(), TrialError> {
         (failure.schedule, failure.effects) = (judged.steps, judged.effects);
         let received = rig.troupe.setting.received.clone();
         let hits = &received.lock().hits;
-        report.cause =
-            Evidence { plan: rig.plan, report, failure: &failure, trace: &rig.trace, hits }.cause();
+        report.cause = Evidence {
+            plan: rig.plan,
+            steps: rig.pace.steps.len(),
+            report,
+            failure: &failure,
+            trace: &rig.trace,
+            hits,
+        }
+        .cause();
         report.advice.extend(missing_headers(
             rig,
             hits.iter().filter(|hit| hit.key.is_none()).map(|hit| hit.effect),
@@ -183,6 +217,21 @@ fn add_caveats(report: &mut Report, rig: &Rig) {
                 .into(),
         );
     }
+    let is_guarded_insert = |step: &String| {
+        let sql = step.to_lowercase().split_whitespace().join(" ");
+        let locks_and_reads = sql.contains("_advisory_") && sql.contains(" from ");
+        locks_and_reads
+            || sql.contains("insert into")
+                && sql.contains("not exists")
+                && !sql.contains("on conflict")
+    };
+    if report.verdict.passes() && pace.steps.iter().any(is_guarded_insert) {
+        report.warnings.push(
+            "One statement both checks and acts, as INSERT … WHERE NOT EXISTS does. Two of those can \
+             overlap inside the database, which was not tried, unless a unique constraint backs it."
+                .into(),
+        );
+    }
     if plan.drain.is_some() {
         report.warnings.push("message.drain ran undisturbed: races and faults in it were not tried. Give it a plan of its own.".into());
     }
@@ -198,10 +247,10 @@ fn add_caveats(report: &mut Report, rig: &Rig) {
         ));
     }
     let notes = [
-        (rig.outlived, "Not tried: a stall or a retry that outlasts a Redis expiry of over 5 minutes.".into()),
-        (!sees_time, "Not tried: the program's own leases and timeouts, since the plan has no [time].".into()),
-        (true, "Not tried: steps in stores that the plan does not name, such as files, SQLite or memory.".into()),
-        (pace.steps.len() == 1, "The handler has one step, so both were also released at once. A race inside it was not explored.".into()),
+        (rig.outlived, "Not tried: a repeat that comes once a long-lived Redis key has expired.".into()),
+        (!sees_time, "Not tried: leases, timeouts and whatever else reads the program's own clock.".into()),
+        (true, "Not tried: a race inside one statement, or steps in stores that the plan does not name.".into()),
+        (pace.steps.len() == 1, "The handler has one step, so both workers' were also released at once.".into()),
         (rig.used_silence, format!("A worker was taken to be blocked after {:.1} seconds of silence.", pace.silence.as_secs_f64())),
         (rig.gave_up, format!("A worker that gave no answer in {} seconds was killed.", pace.patience.as_secs())),
     ];

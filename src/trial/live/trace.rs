@@ -25,6 +25,9 @@ pub enum What {
     Fault,
     Crash,
     /// A lease was waited for, or an expiry or a stored time was moved.
-    TimePassed,
+    TimePassed {
+        /// Whether a Redis key went with it.
+        expired: bool,
+    },
     Acknowledgement,
 }

@@ -69,7 +69,7 @@ def check_then_act(order):
 
 
 def unfenced_lock(order):
-    if not cache.set(f"lock:{order}", 1, nx=True, ex=60):
+    if not cache.set(f"lock:{order}", 1, nx=True, ex=600):
         return 409
     check_then_act(order)
     cache.delete(f"lock:{order}")
@@ -110,6 +110,14 @@ def try_lock(order):
 
 def answers_first(order):
     threading.Thread(target=lambda: (time.sleep(0.02), inbox(order))).start()
+
+
+def retry_on_a_timer(order):
+    try:
+        charge(order, order)
+    except OSError:
+        threading.Timer(0.4, charge, [order, f"{order}-again"]).start()
+        return 503
 
 
 def email_in_transaction(order):

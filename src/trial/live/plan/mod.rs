@@ -37,10 +37,25 @@ impl Plan {
         let file = toml::from_str(&text).map_err(|error: toml::de::Error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
             let line = before.matches('\n').count() + 1;
-            mistake(format!("line {line}: {}", one_line(error.message())))
+            mistake(format!("line {line}: {}", complaint(error.message())))
         })?;
         let folder = std::path::absolute(path).map_err(|error| mistake(error.to_string()))?;
         check(file, folder.parent().unwrap_or(&folder), allow_remote).map_err(mistake)
+    }
+}
+
+/// The parser's words, without the value that it quotes.
+fn complaint(message: &str) -> String {
+    match message
+        .strip_prefix("invalid type: string")
+        .and_then(|rest| rest.rsplit_once(", expected "))
+    {
+        Some((_, "a map")) => "write a table here, as in { Name = \"value\" }".into(),
+        Some((_, wanted)) if wanted.starts_with("struct") => {
+            "write a table here. `cairn trial --init` shows each one's keys".into()
+        }
+        Some((_, wanted)) => format!("expected {wanted}, and not text"),
+        None => one_line(message),
     }
 }
 
@@ -98,7 +113,7 @@ fn check(file: File, folder: &Path, allow_remote: bool) -> Result<Plan, String> 
     let ignore =
         RegexSetBuilder::new(ignore.iter().chain(&worker.ignore)).case_insensitive(true).build();
     let effects = effects.into_iter().map(|(name, effect)| scope.effect(&name, effect));
-    Ok(Plan {
+    let plan = Plan {
         folder: folder.to_owned(),
         ignore: ignore.map_err(|error| format!("ignore holds regular expressions: {error}"))?,
         prepare: scope.actions("message.prepare", std::mem::take(&mut message.prepare), &KEYS)?,
@@ -118,7 +133,16 @@ fn check(file: File, folder: &Path, allow_remote: bool) -> Result<Plan, String> 
         run: worker.run,
         env,
         services: scope.services,
-    })
+    };
+    let has_key = |text: &String| template::placeholders(text).any(|name| KEYS.contains(&name));
+    if !plan.sender.texts().into_iter().chain(plan.env.values()).any(has_key) {
+        return Err(
+            "message: every message would be the same. Put {{key}}, {{uuid}} or {{number}}, \
+                    in double braces, where its id goes"
+                .into(),
+        );
+    }
+    Ok(plan)
 }
 
 fn duration(key: &str, given: Option<Scalar>, most: Duration) -> Result<Option<Duration>, String> {
@@ -226,7 +250,7 @@ impl Scope {
         let known = &known[..4 + usize::from(listens)];
         let is_for_http = given.body.is_some() || given.body_file.is_some() || given.sign.is_some();
         let request = match (given.request, given.command) {
-            (Some(request), None) => request,
+            (Some(request), None) => request.replace("{{ ", "{{").replace(" }}", "}}"),
             (None, Some(_)) if is_for_http || given.ack.is_some() || !given.headers.is_empty() => {
                 return Err(
                     "message: headers, body, sign and ack go with a request, not a command".into(),

@@ -108,6 +108,18 @@ impl Route {
     }
 }
 
+impl Sender {
+    /// Every part of a message that may hold placeholders.
+    pub fn texts(&self) -> Vec<&String> {
+        match self {
+            Self::Command(command) => vec![command],
+            Self::Request(it) => {
+                it.headers.iter().map(|(_, value)| value).chain([&it.body, &it.path]).collect()
+            }
+        }
+    }
+}
+
 impl Effect {
     pub fn service(&self) -> Option<usize> {
         match &self.counter {

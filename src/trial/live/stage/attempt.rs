@@ -59,6 +59,10 @@ impl Attempt {
         }
     }
 
+    pub fn is_done(&self) -> bool {
+        self.state == State::Done
+    }
+
     pub fn is_ready(&self) -> bool {
         self.state == State::Ready
     }

@@ -61,6 +61,8 @@ pub struct Rig<'a> {
     deliveries: usize,
     /// How often time has passed in this schedule.
     passes: usize,
+    /// Whether some Redis key had yet to expire after the last of those times.
+    still_expiring: bool,
     /// For each message and effect, the lines at which its count went up.
     watched: HashMap<(Message, usize), Vec<usize>>,
     transcript: Transcript,
@@ -86,6 +88,7 @@ impl<'a> Rig<'a> {
             attempts: [None, None],
             deliveries: 0,
             passes: 0,
+            still_expiring: false,
             watched: HashMap::new(),
             transcript: Transcript::default(),
         })
@@ -105,7 +108,7 @@ impl<'a> Rig<'a> {
         *self.troupe.setting.received.lock() = Default::default();
         let mut state = self.troupe.setting.board.state();
         let finished = std::mem::take(&mut state.keys);
-        state.old_keys.extend(finished.into_iter().map(|(_, key)| key));
+        state.old_keys.extend(finished.into_iter().map(|(_, key)| (key, Instant::now())));
         (state.written, state.background_work) = Default::default();
     }
 
@@ -256,7 +259,18 @@ impl Stage for Rig<'_> {
         // A has stalled, whether it is at a step or somewhere between two.
         self.lane(Worker::A, |lane| lane.frozen = pause == Pause::Lease);
         self.await_quiet(Duration::ZERO)?;
-        self.let_time_pass()
+        self.let_time_pass()?;
+        // If B polls a lock, it may now get another answer.
+        self.moved(Worker::A);
+        if self.is_idle(Worker::B) { Ok(()) } else { self.settle(Worker::B) }
+    }
+
+    fn has_longer_leases(&self) -> bool {
+        self.still_expiring || !self.plan.time.advance.is_empty()
+    }
+
+    fn is_idle(&self, worker: Worker) -> bool {
+        self.attempts[worker].as_ref().is_none_or(Attempt::is_done)
     }
 
     fn wait_for_blocked(&mut self) -> Result<bool, TrialError> {

@@ -194,7 +194,7 @@ impl Rig<'_> {
                 "Give the final path in message.request, or list the status in message.ack"
             }
             _ => {
-                "Check that worker.env gives it each service as {{NAME}}, without TLS, and that message.prepare makes what it needs"
+                "Check that worker.env gives it each service as {{NAME.url}}, without TLS, and that message.prepare makes what it needs"
             }
         };
         self.blame(
@@ -231,7 +231,7 @@ impl Rig<'_> {
                     "{} happened {} in one undisturbed delivery, and must happen once. {}",
                     effect.name,
                     times(counted.times),
-                    self.advice(effect)
+                    self.advice(effect, counted.times)
                 ),
             };
             return Err(self.blame(A, why));
@@ -245,18 +245,17 @@ impl Rig<'_> {
         Ok(())
     }
 
-    fn advice(&self, effect: &Effect) -> String {
+    fn advice(&self, effect: &Effect, times: usize) -> String {
         let fix = match &effect.counter {
             Counter::Query(action) => format!("Check {}", action.key),
             Counter::Requests { route, .. } => {
                 format!("Check that it is sent as {}", one_line(&route.written))
             }
         };
+        let relay = if times == 0 { " If a relay sends it, give message.drain." } else { "" };
         let steps = self.transcript.steps.iter().filter_map(|step| step.sql.as_deref());
         let steps = steps.map(|step| format!("\n  {step}")).join("");
-        format!(
-            "{fix}, and give message.drain if a relay sends it. The delivery's steps were:{steps}\nThat was all"
-        )
+        format!("{fix}.{relay} The delivery's steps were:{steps}\nThat was all")
     }
 
     fn blame(&mut self, worker: Worker, why: String) -> TrialError {

@@ -30,16 +30,20 @@ impl Rig<'_> {
             }
         }
         let written = self.troupe.setting.board.state().written.clone();
+        let mut expired = false;
+        self.still_expiring = false;
         for (service, database, key) in written {
             let by = Duration::from_secs(seconds);
             let left = self.clients.age(service, database, &key, by);
             let left = left
                 .map_err(|why| TrialError::Environment(format!("could not expire a key: {why}")))?;
             leapt |= left.is_some();
-            self.outlived |= left.is_some_and(|left| left > by);
+            expired |= left.is_some_and(|left| left <= by);
+            self.still_expiring |= left.is_some_and(|left| left > by);
         }
+        self.outlived |= self.still_expiring;
         if leapt || time.lease.is_some() {
-            self.record(Worker::B, self.transcript.steps.len(), What::TimePassed);
+            self.record(Worker::B, self.transcript.steps.len(), What::TimePassed { expired });
         }
         let words = match time.lease {
             _ if leapt => format!("{} later", Span::Seconds(seconds).in_words()),

@@ -87,9 +87,14 @@ impl Redis {
             false => words.iter().skip(1).take(1).collect(),
         };
         let first_key = keys.first().map(|key| String::from_utf8_lossy(key)).unwrap_or_default();
-        let shown = (1..words.len().min(12)).map(|index| match std::str::from_utf8(words[index]) {
-            Ok(text) => text.to_owned(),
-            Err(_) => format!("<{} bytes>", words[index].len()),
+        // Values are Redis's bound parameters, and may be tokens. Options and numbers are short.
+        let shown = words.iter().enumerate().take(12).skip(1).map(|(index, argument)| {
+            let is_option = argument.len() <= 10 && argument.iter().all(u8::is_ascii_alphabetic);
+            let is_number = argument.len() <= 10 && word(index).parse::<f64>().is_ok();
+            match index == 1 || is_option || is_number || keys.contains(&argument) {
+                true => word(index).into_owned(),
+                false => format!("<{} bytes>", argument.len()),
+            }
         });
         let call = Call {
             purpose,

@@ -112,6 +112,10 @@ impl Stage for Runner<'_> {
         self.deliveries[worker].as_ref().is_some_and(|delivery| !delivery.blocked)
     }
 
+    fn is_idle(&self, worker: Worker) -> bool {
+        self.deliveries[worker].is_none()
+    }
+
     /// A schema has no error handling, so to it every fault is a crash.
     fn step(&mut self, worker: Worker, fault: Option<Fault>) -> Result<(), TrialError> {
         if fault.is_some() {
