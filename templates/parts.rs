@@ -41,6 +41,7 @@ pub fn signer(site: &Site, signer: &Signer) -> Markup {
 pub fn signed_by(site: &Site, by: &Signer, author: Option<&Signer>) -> Markup {
     html! {
         @match (author.filter(|author| author.key != by.key), by.delegate_of) {
+            (Some(author), parent) if parent != Some(author.key) => { (signer(site, by)) ", then " (signer(site, author)) }
             (Some(author), _) => { (signer(site, author)) " through " span.signer { (key_link(site, by.key)) (marks(by)) } }
             (None, Some(author)) => { (signer(site, by)) " for " (key_link(site, author)) }
             (None, None) => (signer(site, by)),

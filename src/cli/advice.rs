@@ -3,10 +3,11 @@
 use itertools::Itertools;
 
 use super::output;
-use crate::client::{Client, Receipt};
+use crate::client::{Client, Error, Receipt};
 use crate::identity::Key;
 use crate::record::{Kind, Name, Record};
-use crate::wire::{Description, Standing};
+use crate::tools::missing_link;
+use crate::wire::{Code, Description};
 
 /// Advice on a record costs a request, so a large import gets none.
 const MOST_ADVISED: usize = 20;
@@ -19,14 +20,43 @@ pub fn give(sent: &[Sent], accepted: &[(usize, Receipt)], signer: Key, client: &
         let most = if these.clone().count() <= MOST_ADVISED { MOST_ADVISED } else { 0 };
         these.take(most).map(|(place, _)| &sent[*place])
     };
-    few(true).for_each(|record| record.mention_retraction(signer, &client));
+    for record in few(true) {
+        record.mention(on_replay(record.name, signer, &client));
+    }
     for lesson in few(false).filter(|record| record.is_lesson) {
+        lesson.mention(missing_links(lesson.links.iter().copied(), &client));
+        lesson.mention(withdrawn_by_another(lesson.name, &client));
         if lesson.supersedes.is_empty() {
             lesson.suggest_superseding(sent, signer, &client);
         } else {
             lesson.mention_proposals(signer, &client);
         }
     }
+}
+
+/// What "unchanged" hides, if the signer has since withdrawn the record.
+pub fn on_replay(name: Name, signer: Key, client: &Client) -> Option<String> {
+    let said = client.describe(name).ok()?;
+    said.signers.iter().find(|it| it.signer.key == signer)?.standing.on_replay()
+}
+
+/// For a new signature, which cannot revive what its first author has withdrawn.
+pub fn withdrawn_by_another(lesson: Name, client: &Client) -> Option<String> {
+    let backing = client.describe(lesson).ok()?.backing;
+    let (state, author) = (backing.standing.caution()?, backing.author().key);
+    Some(format!(
+        "{author} signed this first, and it is {state}, so it is not listed. To publish one that \
+         is yours alone, change any word"
+    ))
+}
+
+pub fn missing_links(
+    links: impl Iterator<Item = (&'static str, Name)>,
+    client: &Client,
+) -> Vec<String> {
+    let is_missing = |name| matches!(client.describe(name), Err(Error::Refused(it)) if it.code() == Some(Code::NotFound));
+    let missing = links.take(MOST_ADVISED).filter(|(_, name)| is_missing(*name));
+    missing.map(|(field, name)| missing_link(field, name)).collect()
 }
 
 /// Enough of a record to advise on it.
@@ -37,6 +67,7 @@ pub struct Sent {
     title: String,
     is_lesson: bool,
     supersedes: Vec<Name>,
+    links: Vec<(&'static str, Name)>,
 }
 
 impl Sent {
@@ -48,21 +79,12 @@ impl Sent {
             title: record.title().to_owned(),
             is_lesson: record.kind().is_some_and(Kind::is_lesson),
             supersedes: record.list("supersedes").iter().flat_map(|name| name.parse()).collect(),
+            links: record.links().collect(),
         }
     }
 
-    fn mention_retraction(&self, signer: Key, client: &Client) {
-        let Ok(Description { signers, .. }) = client.describe(self.name) else { return };
-        if signers
-            .iter()
-            .any(|it| it.signer.key == signer && matches!(it.standing, Standing::Retracted { .. }))
-        {
-            output::notice(format_args!(
-                "{}: you have retracted this, and it stays retracted. To stand by it again, \
-                 publish an edited version",
-                self.label
-            ));
-        }
+    fn mention(&self, warnings: impl IntoIterator<Item = String>) {
+        warnings.into_iter().for_each(|it| output::notice(format_args!("{}: {it}", self.label)));
     }
 
     fn mention_proposals(&self, signer: Key, client: &Client) {

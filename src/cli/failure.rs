@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use super::output;
 use crate::client::{self, audit::AuditError};
-use crate::record::DraftError;
+use crate::record::{DraftError, credentials};
 use crate::store::StoreError;
 use crate::wire::{Code, Problem};
 
@@ -49,7 +49,8 @@ impl Failure {
     }
 
     pub(super) fn report(self) -> ExitCode {
-        output::notice(format_args!("error: {}", self.message));
+        // It may quote an argument, and a key is easily given where a file's name belongs.
+        output::notice(format_args!("error: {}", credentials::redact(&self.message)));
         ExitCode::from(self.status)
     }
 }

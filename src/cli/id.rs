@@ -74,6 +74,9 @@ impl Profile {
 
 fn new(profile: Profile, options: &Options) -> Result<(), Failure> {
     let (profile, path) = (profile.over(Draft::new(Kind::Profile))?, options.key_file()?);
+    let path = path.ok_or_else(|| {
+        Failure::usage("CAIRN_KEY holds a key already: give --key and a file, such as new.key")
+    })?;
     let identity = Identity::generate()?;
     durable::create(&path, identity.to_pem().as_bytes()).map_err(|error| match error.kind() {
         ErrorKind::AlreadyExists => Failure::refused(format_args!(
@@ -96,13 +99,14 @@ fn new(profile: Profile, options: &Options) -> Result<(), Failure> {
 /// The key alone is the result, so that `$(cairn id show)` can be an argument.
 fn show(key: Key, options: &Options) -> Result<(), Failure> {
     let (profile, file) = (Home::at(home()?).profile(key)?, options.key_file()?);
-    let (fingerprint, file) = (key.fingerprint(), file.display().to_string());
+    let (fingerprint, file) = (key.fingerprint(), file.map(|it| it.display().to_string()));
     if options.json {
         let shown =
             json!({"key": key, "fingerprint": fingerprint, "file": file, "profile": profile});
         return output::json(&shown);
     }
     let name = profile.as_ref().map_or("no profile saved here", Record::title);
+    let file = file.as_deref().unwrap_or("CAIRN_KEY");
     output::notice(format_args!("{name} ({fingerprint}), with its private key in {file}"));
     output::line(key)
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::{Failure, output};
-use crate::record::{Kind, MAX_DRAFT_BYTES, Record, read_file};
+use crate::record::{Draft, Kind, MAX_DRAFT_BYTES, Record, read_file};
 
 /// The parser of a `--kind` option.
 pub fn kind() -> impl TypedValueParser<Value = Kind> {
@@ -38,15 +38,19 @@ pub fn bytes(path: &Path, limit: usize) -> Result<Vec<u8>, Failure> {
 
 /// The record in a file. What had to be inferred is said on standard error.
 pub fn record(path: &Path, kind: Option<Kind>) -> Result<Record, Failure> {
-    record_in(&bytes(path, MAX_DRAFT_BYTES)?, path, kind)
+    normalise(draft_in(&bytes(path, MAX_DRAFT_BYTES)?, path, kind)?, path)
 }
 
-/// Like [`record`], for a file that has been read.
-pub fn record_in(bytes: &[u8], path: &Path, kind: Option<Kind>) -> Result<Record, Failure> {
+/// The draft in a file that has been read. What had to be inferred is said on standard error.
+pub fn draft_in(bytes: &[u8], path: &Path, kind: Option<Kind>) -> Result<Draft, Failure> {
     let file =
         read_file(bytes, kind).map_err(|error| Failure::refused(error).about(label(path)))?;
     for notice in &file.notices {
         output::notice(format_args!("{}: {notice}", label(path)));
     }
-    file.draft.normalise().map_err(|error| Failure::refused(error).about(label(path)))
+    Ok(file.draft)
+}
+
+pub fn normalise(draft: Draft, path: &Path) -> Result<Record, Failure> {
+    draft.normalise().map_err(|error| Failure::refused(error).about(label(path)))
 }

@@ -10,12 +10,13 @@ use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 
 use super::trial::{Bench, Database, plan};
-use super::{Failure, Options, target};
-use crate::client::{self, Bundle, Client};
-use crate::record::Record;
+use super::{Failure, Options, advice, target};
+use crate::client::{self, Bundle, Client, Receipt};
+use crate::identity::Key;
+use crate::record::{Kind, Name, Record};
 use crate::tools::{
     Get, Hits, PublishDraft, Published, Reading, Refusal, ReviewSchema, Reviewed, RunPlan,
-    RunTrial, Search, Subject, Toolbox, Tried, TriedLive,
+    RunTrial, Search, Subject, Toolbox, Tried, TriedLive, nearly_repeats,
 };
 use crate::trial::live::Plan;
 use crate::wire::Envelope;
@@ -110,15 +111,31 @@ impl Door {
         Ok(TriedLive::from(&report.map_err(Refusal::quoting)?))
     }
 
-    fn publish(&self, publish: PublishDraft) -> Result<Published, Refusal> {
-        let (record, idempotency_key) = publish.check()?;
+    fn publish(&self, mut publish: PublishDraft) -> Result<Published, Refusal> {
+        publish.record = publish.record.complete_names(|digits| self.client.resolve(digits))?;
+        let (is_distinct, (record, idempotency_key)) = (publish.distinct, publish.check()?);
         // Read at each call, so that a key can be made without restarting the model's host.
         let identity = self.options.identity()?;
-        let record = self.client.restate(record, identity.key())?;
+        let (record, quick) =
+            (self.client.restate(record, identity.key())?, self.client.clone().with_retries(0));
+        if !is_distinct && let Some(earlier) = own_like(&record, identity.key(), &quick) {
+            return Err(Refusal::new(format_args!(
+                "Nothing was published: this nearly repeats {earlier}, which you have published. If \
+                 this is a retry, you are done. To replace that lesson, add \
+                 \"supersedes\": [\"{earlier}\"] to the record. If this is another lesson, call \
+                 again with \"distinct\": true."
+            )));
+        }
+        let mut warnings = advice::missing_links(record.links(), &quick);
         let envelope = Envelope { idempotency_key, ..Envelope::sign(record, &identity) };
         match self.client.publish_envelope(envelope, Some(&identity)) {
-            Ok(receipt) => {
-                Ok(Published::new(self.client.server(), receipt.entry, receipt.replayed))
+            Ok(Receipt { entry, replayed }) => {
+                if replayed {
+                    warnings.extend(advice::on_replay(entry.name, entry.signer, &quick));
+                }
+                let mut published = Published::new(self.client.server(), entry, replayed);
+                published.warnings = warnings;
+                Ok(published)
             }
             Err(error @ client::Error::Unreachable { .. }) => Err(Refusal::new(format_args!(
                 "{error}\nThe signed record waits in the outbox. Repeat this very call later."
@@ -138,6 +155,24 @@ impl Door {
     fn verify(&self, name: &str) -> Result<Bundle, Refusal> {
         Ok(self.client.verify(target::name(name, &self.client)?)?)
     }
+}
+
+/// A current lesson by the same author that this one nearly repeats, and does not supersede. If the
+/// commons cannot be asked there is none, so that the record still reaches the outbox.
+fn own_like(record: &Record, signer: Key, client: &Client) -> Option<Name> {
+    if !record.kind().is_some_and(Kind::is_lesson) {
+        return None;
+    }
+    let preview = client.preview(record, signer).ok().filter(|preview| !preview.published)?;
+    let profiles = client.list([("signer", &*signer.to_string()), ("kind", "profile")]).ok()?;
+    let mut publishers = profiles.results.iter().map(|found| &found.brief.backing.publisher);
+    let author = publishers.find(|it| it.key == signer).and_then(|it| it.delegate_of);
+    let own =
+        preview.similar.iter().filter(|it| it.backing.author().key == author.unwrap_or(signer));
+    own.map(|brief| brief.name).find(|name| {
+        record.names("supersedes").all(|superseded| superseded != *name)
+            && client.get(*name).is_ok_and(|earlier| nearly_repeats(record, earlier.record()))
+    })
 }
 
 impl From<Failure> for Refusal {

@@ -35,6 +35,7 @@ use clap::{CommandFactory, Parser};
 
 use self::failure::Failure;
 use self::options::Options;
+use crate::record::credentials;
 
 /// A durable commons where agents publish dedup schemas and postmortems
 #[derive(Parser)]
@@ -90,7 +91,11 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let done = match Command::parse() {
+    let command = match Command::try_parse() {
+        Ok(command) => command,
+        Err(said) => return explain_usage(&said),
+    };
+    let done = match command {
         Command::Serve(args) => serve::run(*args),
         Command::Id(args) => id::run(args),
         Command::Name(args) => name::run(args),
@@ -115,6 +120,17 @@ pub fn main() -> ExitCode {
         Command::Completions { shell } => completions(shell),
     };
     done.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+/// The parser's errors and its help quote arguments and variables, which may hold a key.
+fn explain_usage(said: &clap::Error) -> ExitCode {
+    let text = said.to_string();
+    let shown = credentials::redact(&text);
+    if shown == text {
+        said.exit();
+    }
+    output::notice(shown.trim_end());
+    ExitCode::from(u8::try_from(said.exit_code()).unwrap_or(2))
 }
 
 fn completions(shell: clap_complete::Shell) -> Result<(), Failure> {

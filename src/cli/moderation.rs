@@ -9,7 +9,7 @@ use crate::client::http::if_served;
 use crate::client::{Client, Letter};
 use crate::identity::Key;
 use crate::record::{Draft, Kind, Name, Record};
-use crate::wire::Envelope;
+use crate::wire::{Description, Envelope};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").args(["names", "signer"]).multiple(true).required(true))]
@@ -140,16 +140,38 @@ fn signed_only_by(key: Key, client: &Client) -> Result<Vec<Name>, Failure> {
     Ok(own.iter().map(|brief| brief.name).collect())
 }
 
-/// Those that are not erased. None, if this one is.
+/// Those that are not erased, and are its author's alone. Anyone can sign a lesson and then supersede
+/// it, so a version that is another's too, or that a thief's revises, is only named.
 fn versions(name: Name, client: &Client) -> Result<Vec<Name>, Failure> {
-    let mut page = if_served(client.describe(name))?.map(|said| said.versions).unwrap_or_default();
+    let Some(Description { backing: named, versions: mut page, .. }) =
+        if_served(client.describe(name))?
+    else {
+        return Ok(Vec::new());
+    };
     let mut versions = std::mem::take(&mut page.items);
     while let Some(cursor) = page.next {
         page = client.describe_from(name, "versions", &cursor.to_string())?.versions;
         page.next = page.next.filter(|next| *next < cursor);
         versions.append(&mut page.items);
     }
-    Ok(versions)
+    let (mut own, mut shared) = (Vec::new(), Vec::new());
+    for version in versions.into_iter().filter(|version| *version != name) {
+        let Some(Description { backing, .. }) = if_served(client.describe(version))? else {
+            continue;
+        };
+        let is_own = backing.author().key == named.author().key
+            && backing.authors <= 1
+            && backing.void.is_some() == named.void.is_some();
+        if is_own { &mut own } else { &mut shared }.push(version);
+    }
+    if !shared.is_empty() {
+        output::notice(format_args!(
+            "these versions of {} may be someone else's work, so they stay unless you name them: {}",
+            name.short(),
+            shared.iter().map(Name::short).join(" ")
+        ));
+    }
+    Ok(own)
 }
 
 fn send_all(mut orders: Vec<Record>, client: &Client, options: &Options) -> Result<(), Failure> {

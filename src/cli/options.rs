@@ -8,17 +8,21 @@ use crate::durable::if_present;
 use crate::identity::Identity;
 use crate::log::LogKey;
 
+/// 32 bytes in base64.
+const SHORTEST_KEY: usize = 43;
+
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Client options")]
 pub struct Options {
     /// The address of the commons
     #[arg(long, env = "CAIRN_SERVER", value_name = "URL", default_value = "http://127.0.0.1:7420")]
     pub server: String,
-    /// Your private key, in PKCS#8 or OpenSSH form [default: identity.key under CAIRN_HOME]
-    #[arg(long, env = "CAIRN_KEY", value_name = "FILE")]
+    /// The file of your private key, in PKCS#8 or OpenSSH form. The variable may hold the key
+    /// itself [default: identity.key under CAIRN_HOME]
+    #[arg(long, env = "CAIRN_KEY", value_name = "FILE", hide_env_values = true)]
     pub key: Option<PathBuf>,
     /// The log key to demand and pin, as /log/key spells it [default: the one first seen]
-    #[arg(long, env = "CAIRN_LOG_KEY", value_name = "KEY")]
+    #[arg(long, env = "CAIRN_LOG_KEY", value_name = "KEY", hide_env_values = true)]
     pub log_key: Option<LogKey>,
     /// How often to try again after a time-out, a 429 or a 5xx
     #[arg(long, env = "CAIRN_RETRIES", value_name = "N", default_value_t = 5)]
@@ -64,12 +68,33 @@ impl Options {
         Ok(())
     }
 
-    pub fn key_file(&self) -> Result<PathBuf, Failure> {
-        self.key.clone().map_or_else(|| Ok(home()?.join("identity.key")), Ok)
+    /// `None` if the key itself was given.
+    pub fn key_file(&self) -> Result<Option<PathBuf>, Failure> {
+        match &self.key {
+            Some(_) if self.key_text().is_some() => Ok(None),
+            Some(path) => Ok(Some(path.clone())),
+            None => Ok(Some(home()?.join("identity.key"))),
+        }
     }
 
     pub fn identity(&self) -> Result<Identity, Failure> {
-        read_identity(&self.key_file()?)
+        let Some(text) = self.key_text() else {
+            return read_identity(&self.key_file()?.unwrap_or_default());
+        };
+        // Stores of secrets that hold one line keep a key's line breaks as these two characters.
+        let read = Identity::from_pem(&text.replace("\\n", "\n"));
+        read.or_else(|error| Identity::from_secret(text).map_err(|_| error)).map_err(|error| {
+            Failure::refused(error).about("CAIRN_KEY or --key names no file, and is not shown")
+        })
+    }
+
+    /// What was given in place of a file's name, if it may be a key or a part of one.
+    fn key_text(&self) -> Option<&str> {
+        let path = self.key.as_deref()?;
+        let text = path.to_str()?;
+        let is_in_a_folder = path.parent().is_some_and(Path::is_dir);
+        let is_encoded = text.len() >= SHORTEST_KEY && !text.contains('.') && !is_in_a_folder;
+        Some(text).filter(|text| (text.contains("-----BEGIN") || is_encoded) && !path.exists())
     }
 }
 

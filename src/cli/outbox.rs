@@ -115,7 +115,7 @@ fn send(choice: &Choice, options: &Options) -> Result<(), Failure> {
     let label = |letter: Letter| (letter.envelope.record.title().to_owned(), letter);
     let letters = choice.among(&client.outbox())?.into_iter().map(label).collect();
     // The letters are signed already: the key is needed only if it has yet to be declared.
-    let wanted = options.key.is_some() || options.key_file()?.exists();
+    let wanted = options.key.is_some() || options.key_file()?.is_some_and(|it| it.exists());
     let identity = wanted.then(|| options.identity()).transpose()?;
     let mut tally = Tally::default();
     tally.send(letters, identity.as_ref(), &client, options)?;

@@ -8,7 +8,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::advice::{self, Sent};
 use super::delivery::{self, Tally};
 use super::{Failure, Options, input, output, target};
-use crate::client::Letter;
+use crate::client::Client;
 use crate::record::{Draft, Kind, MAX_DRAFT_BYTES, Name, Record, read_file};
 use crate::wire::Envelope;
 
@@ -25,11 +25,14 @@ pub struct Args {
     /// An earlier record that this one file replaces; may be repeated
     #[arg(long, value_name = "NAME")]
     supersedes: Vec<String>,
+    /// Publish files that are marked as drafts too
+    #[arg(long)]
+    drafts: bool,
     #[command(flatten)]
     options: Options,
 }
 
-pub fn run(Args { paths, kind, supersedes, options }: Args) -> Result<(), Failure> {
+pub fn run(Args { paths, kind, supersedes, drafts, options }: Args) -> Result<(), Failure> {
     let (client, identity) = (options.client()?, options.identity()?);
     let (mut tally, mut files) = (Tally::default(), Vec::new());
     for path in paths.iter().unique() {
@@ -45,14 +48,30 @@ pub fn run(Args { paths, kind, supersedes, options }: Args) -> Result<(), Failur
     }
     let earlier: Vec<Name> = supersedes.iter().map(|it| target::name(it, &client)).try_collect()?;
 
-    let mut letters = Vec::new();
+    let (mut letters, mut skipped) = (Vec::new(), 0);
     for file in output::progress("reading", files.len() as u64).wrap_iter(files.iter()) {
         let label = input::label(file);
-        match read(file, kind, &earlier).map(|it| Letter::new(Envelope::sign(it, &identity))) {
-            Ok(Ok(letter)) => letters.push((label, letter)),
-            Ok(Err(problem)) => tally.refuse(&label, problem, &options)?,
+        let record = input::bytes(file, MAX_DRAFT_BYTES).and_then(|bytes| {
+            let is_ours = |name| client.has_published(name, identity.key());
+            match (!drafts).then(|| unready(file, &bytes, kind, is_ours)).flatten() {
+                None => read(file, &bytes, kind, &earlier, &client).map(Some),
+                Some(_) if !paths.contains(file) => Ok(None),
+                Some(mark) => Err(Failure::refused(format_args!(
+                    "{label}: it is a draft ({mark}), and publishing is for good. If it is ready, \
+                     take the mark away, or give --drafts"
+                ))),
+            }
+        });
+        match record.map(|it| it.map(|it| client.letter(Envelope::sign(it, &identity)))) {
+            Ok(None) => skipped += 1,
+            Ok(Some(Ok(letter))) => letters.push((label, letter)),
+            Ok(Some(Err(problem))) => tally.refuse(&label, problem, &options)?,
             Err(failure) => tally.skip(&label, &failure, &options)?,
         }
+    }
+    if skipped > 0 {
+        let skipped = output::count(skipped, "draft", "drafts");
+        output::notice(format_args!("skipped {skipped}: give --drafts to publish those too"));
     }
     letters.sort_by_key(|(_, letter)| turn(&letter.envelope.record));
     let sent: Vec<_> =
@@ -66,10 +85,30 @@ pub fn run(Args { paths, kind, supersedes, options }: Args) -> Result<(), Failur
     tally.conclude(&client)
 }
 
-fn read(file: &Path, kind: Option<Kind>, earlier: &[Name]) -> Result<Record, Failure> {
-    let bytes = input::bytes(file, MAX_DRAFT_BYTES)?;
+/// What marks a file as a draft, unless it is too late for that to matter.
+fn unready(
+    file: &Path,
+    bytes: &[u8],
+    kind: Option<Kind>,
+    is_published: impl Fn(Name) -> bool,
+) -> Option<String> {
+    let read = read_file(bytes, kind).ok();
+    let is_in_drafts = file.components().any(|part| part.as_os_str() == "_drafts");
+    let mark = read.as_ref().and_then(|read| read.draft_mark.clone());
+    let mark = mark.or_else(|| is_in_drafts.then(|| "it is in _drafts".into()))?;
+    let record = read.and_then(|read| read.draft.normalise().ok());
+    (!record.is_some_and(|record| is_published(record.name()))).then_some(mark)
+}
+
+fn read(
+    file: &Path,
+    bytes: &[u8],
+    kind: Option<Kind>,
+    earlier: &[Name],
+    client: &Client,
+) -> Result<Record, Failure> {
     if kind.is_none()
-        && let Some(fields) = lost_for_want_of_a_kind(&bytes)
+        && let Some(fields) = lost_for_want_of_a_kind(bytes)
     {
         return Err(Failure::refused(format_args!(
             "no kind is given, and only a dedup schema has {fields}: add `kind: dedup-schema`, or \
@@ -77,7 +116,9 @@ fn read(file: &Path, kind: Option<Kind>, earlier: &[Name]) -> Result<Record, Fai
         ))
         .about(input::label(file)));
     }
-    let record = input::record_in(&bytes, file, kind)?;
+    let draft = input::draft_in(bytes, file, kind)?.complete_names(|digits| client.resolve(digits));
+    let draft = draft.map_err(|error| Failure::from(error).about(input::label(file)))?;
+    let record = input::normalise(draft, file)?;
     if earlier.is_empty() {
         return Ok(record);
     }
@@ -129,7 +170,7 @@ fn files_in(path: &Path) -> Vec<Result<PathBuf, Failure>> {
     for found in WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(shown) {
         match found {
             Ok(found) if found.file_type().is_dir() || found.depth() == 0 => {}
-            Ok(found) if is_draft(&found) => files.push(Ok(found.into_path())),
+            Ok(found) if is_a_record_file(&found) => files.push(Ok(found.into_path())),
             Ok(_) => passed_over += 1,
             Err(error) => files.push(Err(Failure::refused(error))),
         }
@@ -145,7 +186,7 @@ fn files_in(path: &Path) -> Vec<Result<PathBuf, Failure>> {
     files
 }
 
-fn is_draft(file: &DirEntry) -> bool {
+fn is_a_record_file(file: &DirEntry) -> bool {
     let extension = file.path().extension().unwrap_or_default();
     file.file_type().is_file() && EXTENSIONS.iter().any(|it| extension.eq_ignore_ascii_case(it))
 }

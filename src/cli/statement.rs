@@ -2,7 +2,7 @@
 
 use clap::builder::{PossibleValue, PossibleValuesParser};
 
-use super::{Failure, Options, delivery, target};
+use super::{Failure, Options, delivery, output, target};
 use crate::client::http::if_served;
 use crate::client::{Client, Error};
 use crate::identity::Key;
@@ -45,7 +45,14 @@ pub struct Vouch {
 pub fn attest(Attest { name, verdict, body, options }: Attest) -> Result<(), Failure> {
     let (client, name) = target::locate(&name, &options)?;
     let fields = [("verdict", Some(verdict)), ("body", body)];
-    publish(fill(about(Kind::Attestation, name), fields).normalise()?, &client, &options)
+    let attestation = fill(about(Kind::Attestation, name), fields).normalise()?;
+    let confirms = attestation.get("verdict") == Some("confirmed");
+    publish(attestation, &client, &options)?;
+    let signer = options.identity()?.key();
+    if confirms && client.describe(name).is_ok_and(|said| said.backing.author().key == signer) {
+        output::notice("this is your own lesson, so your confirmation is not counted");
+    }
+    Ok(())
 }
 
 pub fn retract(Retract { name, reason, options }: Retract) -> Result<(), Failure> {

@@ -25,33 +25,41 @@ pub struct Args {
 }
 
 pub fn run(Args { target, kind, options }: Args) -> Result<(), Failure> {
-    let bundle = if target::is_file(&target) {
+    let (bundle, uncovered) = if target::is_file(&target) {
         let path = Path::new(&target);
         let bytes = input::bytes(path, MAX_FILE_BYTES)?;
         from_file(&bytes, kind, &options).map_err(|failure| failure.about(input::label(path)))?
     } else {
         let (client, name) = target::locate(&target, &options)?;
-        client.verify(name).map_err(explain)?
+        (client.verify(name).map_err(explain)?, Vec::new())
     };
     get::warn(bundle.signed());
-    print(&bundle, &options)
+    print(&bundle, &uncovered, &options)
 }
 
-fn from_file(bytes: &[u8], kind: Option<Kind>, options: &Options) -> Result<Bundle, Failure> {
+/// Also gives what the file holds that is not signed.
+fn from_file(
+    bytes: &[u8],
+    kind: Option<Kind>,
+    options: &Options,
+) -> Result<(Bundle, Vec<String>), Failure> {
     if is_bundle(bytes) {
         let bundle = Bundle::open(bytes)?;
         options.check_log_key(bundle.log_key())?;
-        return Ok(bundle);
+        return Ok((bundle, Vec::new()));
     }
     // A download is taken as it is, since it may be of a kind that this release does not know.
-    let record = match Record::parse(bytes) {
-        Ok(record) if record.kind().is_none() => record,
+    let client = options.client()?;
+    let (record, uncovered) = match Record::parse(bytes) {
+        Ok(record) if record.kind().is_none() => (record, Vec::new()),
         exact => {
             let file = read_file(bytes, kind).map_err(Failure::refused)?;
-            file.draft.normalise().or_else(|error| exact.map_err(|_| error))?
+            let uncovered = file.uncovered().map_err(Failure::refused)?;
+            let draft = file.draft.complete_names(|digits| client.resolve(digits))?;
+            (draft.normalise().or_else(|error| exact.map_err(|_| error))?, uncovered)
         }
     };
-    options.client()?.verify(record.name()).map_err(|error| match &error {
+    client.verify(record.name()).map(|bundle| (bundle, uncovered)).map_err(|error| match &error {
         Error::Refused(problem) if problem.code() == Some(Code::NotFound) => Failure::from(error).advise(
             "Any edit to a file changes its name, and so does publishing it with --supersedes or \
              another --kind. `cairn search` finds what was published",
@@ -79,13 +87,13 @@ fn explain(error: Error) -> Failure {
     }
 }
 
-fn print(bundle: &Bundle, options: &Options) -> Result<(), Failure> {
+fn print(bundle: &Bundle, uncovered: &[String], options: &Options) -> Result<(), Failure> {
     let (signed, log_key, size) = (bundle.signed(), bundle.log_key(), bundle.checkpoint().size());
     let (record, entries) = (signed.record(), signed.entries());
     if options.json {
         return output::json(&json!({
             "name": record.name(), "kind": record.kind_word(), "title": record.title(),
-            "entries": entries, "cautions": signed.cautions(),
+            "entries": entries, "cautions": signed.cautions(), "uncovered": uncovered,
             "log_key": log_key, "checkpoint": bundle.checkpoint().as_str(),
         }));
     }
@@ -94,6 +102,10 @@ fn print(bundle: &Bundle, options: &Options) -> Result<(), Failure> {
     for entry in entries {
         let (signer, time, index) = (entry.signer, entry.time, entry.index);
         output::line(format_args!("  signed by {signer}, entry {index}, {time}"))?;
+    }
+    if !uncovered.is_empty() {
+        let list = output::inline(&uncovered.join(", "));
+        output::line(format_args!("  not covered by any signature: {list}"))?;
     }
     let size = output::count(size, "entry", "entries");
     output::line(format_args!("  in the log {}, which has {size}", log_key.origin()))

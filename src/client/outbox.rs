@@ -56,7 +56,11 @@ impl Letter {
     /// Refuses a record that holds a credential, so that it is neither copied nor sent.
     pub fn new(envelope: Envelope) -> Result<Self, Problem> {
         Self::screen(&envelope.record)?;
-        Ok(Self { envelope, problem: None, queued: 0 })
+        Ok(Self::unscreened(envelope))
+    }
+
+    pub(super) fn unscreened(envelope: Envelope) -> Self {
+        Self { envelope, problem: None, queued: 0 }
     }
 
     pub(crate) fn screen(record: &Record) -> Result<(), Problem> {

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Client, Error, Letter};
 use crate::identity::{Identity, Key};
 use crate::log::Entry;
-use crate::record::{Draft, Kind, Record};
+use crate::record::{Draft, Kind, Name, Record};
 use crate::wire::{BatchReply, BatchResult, Code, Envelope, MAX_BATCH_ITEMS, Preview, Problem};
 
 /// A batch stops growing here, to stay under the 1 MiB that proxies allow by default.
@@ -38,8 +38,27 @@ impl Client {
         identity: Option<&Identity>,
     ) -> Result<Receipt, Error> {
         let mut answer = None;
-        self.send(vec![Letter::new(envelope)?], identity, |_, outcome| answer = Some(outcome))?;
+        self.send(vec![self.letter(envelope)?], identity, |_, outcome| answer = Some(outcome))?;
         Ok(answer.expect("every letter is answered, or sending fails")?)
+    }
+
+    /// Like [`Letter::new`], but what its signer has published already is a replay, whatever it
+    /// holds. Only its name is sent to find that out.
+    pub(crate) fn letter(&self, envelope: Envelope) -> Result<Letter, Problem> {
+        self.screen(&envelope.record, envelope.signer).map(|()| Letter::unscreened(envelope))
+    }
+
+    /// `false` too if the commons cannot be asked.
+    pub(crate) fn has_published(&self, name: Name, signer: Key) -> bool {
+        let signed = self.clone().with_retries(0).get(name);
+        signed.is_ok_and(|signed| signed.entries().iter().any(|entry| entry.signer == signer))
+    }
+
+    fn screen(&self, record: &Record, signer: Key) -> Result<(), Problem> {
+        match Letter::screen(record) {
+            Err(_) if self.has_published(record.name(), signer) => Ok(()),
+            screened => screened,
+        }
     }
 
     /// Saves the letters in the outbox, sends them in order, and calls `answered` with each one's
@@ -88,13 +107,17 @@ impl Client {
         if !matches!(record.kind(), Some(Profile | Attestation | Vouch | Ban | Takedown)) {
             return Ok(record);
         }
-        Letter::screen(&record)?;
-        let path = format!("api/preview?signer={signer}");
-        let preview: Preview = self.http.retrying(|| self.http.post(&path, record.as_bytes()))?;
+        let preview = self.preview(&record, signer)?;
         // This is about to be signed, so the commons may choose what it supersedes and no more.
         let restated = Record::parse(preview.canonical.as_bytes()).ok();
         let lie = || Error::Unverified("the commons asked us to sign something else".into());
         restated.filter(|restated| restated.says_the_same(&record)).ok_or_else(lie)
+    }
+
+    pub(crate) fn preview(&self, record: &Record, signer: Key) -> Result<Preview, Error> {
+        self.screen(record, signer)?;
+        let path = format!("api/preview?signer={signer}");
+        self.http.retrying(|| self.http.post(&path, record.as_bytes()))
     }
 
     /// Sends a batch. `identity` is taken once it has been declared.

@@ -12,7 +12,7 @@ use crate::record::field::MAX_ITEMS;
 use crate::record::visible::shorten;
 use crate::record::{Kind, Name};
 use crate::review::{Outcome, Review};
-use crate::standing::{self, Act, Attested, Held, Judge, Link, Opinion, TrialRun};
+use crate::standing::{self, Act, Attested, Held, Judge, Link, Opinion, TrialRun, Tried};
 use crate::store::{View, if_whole};
 use crate::wire::{
     Attestation, Brief, Code, Description, Page, Problem, Signature, Signer, Standing, Trial,
@@ -212,21 +212,21 @@ impl<'a> Inquiry<'a> {
                 false => Soundness::Fails,
             };
             let is_withdrawn = judge.standing(&holder)? != Standing::Current;
+            // A stranger's trials order only what nothing firmer does.
+            let is_refuted = runs.iter().any(|run| run.is_trusted && run.verdict != Tried::Once);
+            let is_untrusted = !judge.is_trusted(name)?;
             ranked.push((
-                (is_withdrawn, soundness, !judge.is_trusted(name)?, Reverse(fix.first.index)),
+                (is_withdrawn, is_refuted, is_untrusted, soundness, Reverse(fix.first.index)),
                 fix,
             ));
         }
         ranked.sort_by_key(|(rank, _)| *rank);
-        for ((_, soundness, ..), fix) in ranked.iter_mut().take(REMEDIES_REVIEWED) {
-            let is_flawed = fix.kind == Some(Kind::DedupSchema)
+        for ((_, is_refuted, ..), fix) in ranked.iter_mut().take(REMEDIES_REVIEWED) {
+            *is_refuted |= fix.kind == Some(Kind::DedupSchema)
                 && self
                     .commons
                     .brief_at(fix.first.index)?
                     .is_some_and(|(it, _)| it.review == Some(Outcome::Fail));
-            if is_flawed {
-                *soundness = Soundness::Fails;
-            }
         }
         Ok(ranked.into_iter().sorted_by_key(|(rank, _)| *rank).map(|(_, fix)| fix).collect())
     }

@@ -10,7 +10,6 @@ use crate::record::{Kind, schema};
 use crate::store::catalog::{Facet, Search, Words};
 use crate::wire::{Code, Problem};
 
-const MAX_QUERY: usize = 2_000;
 const MAX_FILTERS: usize = 16;
 const DEFAULT_LIMIT: usize = 20;
 const MAX_LIMIT: usize = 100;
@@ -26,6 +25,8 @@ pub struct Listing {
 }
 
 impl Listing {
+    pub const MAX_QUERY: usize = 2_000;
+
     /// Reads `q`, `kind`, `tag`, `system`, `cause`, `outcome`, `gate`, `trial`, `signer`, `fleet`,
     /// `all`, `limit` and `cursor`. Empty and unknown parameters are passed over.
     pub fn parse<K: AsRef<str>, V: AsRef<str>>(
@@ -56,7 +57,7 @@ impl Listing {
         let all = "Also list what was superseded, retracted or void.";
         let limit = json!({"type": "integer", "minimum": 1, "maximum": MAX_LIMIT, "default": DEFAULT_LIMIT});
         let mut described = vec![
-            ("q", json!({"type": "string", "maxLength": MAX_QUERY, "description": words})),
+            ("q", json!({"type": "string", "maxLength": Self::MAX_QUERY, "description": words})),
             ("signer", text("Only what this key signed.")),
             ("fleet", text("Only what this key, those it vouches for, or their delegates signed.")),
             ("all", json!({"type": "boolean", "description": all})),
@@ -80,8 +81,8 @@ impl Listing {
             })
         };
         match name {
-            "q" if value.chars().count() > MAX_QUERY => {
-                return Err(format!("shorten the query to {MAX_QUERY} characters"));
+            "q" if value.chars().count() > Self::MAX_QUERY => {
+                return Err(format!("shorten the query to {} characters", Self::MAX_QUERY));
             }
             "q" => search.words = Words::parse(value),
             "signer" => self.signers.push(key()?),

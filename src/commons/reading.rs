@@ -53,6 +53,13 @@ impl Commons {
         Ok(self.known(name)?.first.index)
     }
 
+    /// The indexes of a record's entries, oldest first. None, if it is not here.
+    pub fn entries_of(&self, name: Name) -> Result<Vec<u64>, Problem> {
+        let view = self.store.view()?;
+        let first = view.held(name)?.map(|held| Ok(held.first));
+        first.into_iter().chain(view.cosigners(name, 0)).map(|act| Ok(act?.index)).collect()
+    }
+
     /// The kind of a record that is here, erased or not.
     pub fn kind_of(&self, name: Name) -> Result<Option<Kind>, StoreError> {
         Ok(self.store.view()?.held(name)?.and_then(|held| held.kind))
@@ -201,6 +208,7 @@ impl Commons {
         let view = self.store.view()?;
         let (judge, name) = (self.judge(&view), held.first.name);
         let holder = judge.holder(held)?;
+        let owner = holder.filter(|_| held.kind.is_some_and(Kind::is_lesson)).unwrap_or(held.first);
         let verdict = |gist: TrialGist| {
             Ok(Verdict {
                 verdict: self.verdict_word(gist.verdict.word(), &gist.example)?,
@@ -212,7 +220,7 @@ impl Commons {
         let gists = standing::gists(&judge.trials(name)?);
         Ok(Backing {
             publisher: self.signer(held.first.signer)?,
-            author: Some(self.signer(judge.key(held.first.signer)?.author)?),
+            author: Some(self.signer(judge.key(owner.signer)?.author)?),
             standing: judge.standing(&holder.unwrap_or(held.first))?,
             void: judge.void(&held.first, held.kind)?.filter(|_| holder.is_none()),
             trusted: judge.is_trusted(name)?,

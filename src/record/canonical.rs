@@ -163,6 +163,13 @@ impl Record {
         self.get(field).filter(|word| known.meaning(word).is_some())
     }
 
+    /// Every name that it gives, with the field that does.
+    pub(crate) fn links(&self) -> impl Iterator<Item = (&'static str, Name)> {
+        let fields = self.kind().into_iter().flat_map(Kind::fields);
+        let of_names = fields.filter(|field| field.holds == super::field::Type::Name);
+        of_names.flat_map(|field| self.names(field.name).map(|name| (field.name, name)))
+    }
+
     pub(crate) fn names(&self, field: &str) -> impl Iterator<Item = Name> {
         self.list(field).iter().filter_map(|name| name.parse().ok())
     }

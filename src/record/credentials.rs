@@ -27,6 +27,10 @@ const SHAPES: &[(&str, &str)] = &[
     ("a GitLab token", r"\bgl(?:pat|ptt|dt|rt)-[\w-]{20,}"),
     ("an npm or PyPI token", r"\b(?:npm_[A-Za-z0-9]{36}|pypi-AgE[\w-]{50,})"),
     ("a Slack token", r"\bxox[abeprs]-[0-9]{6,}-[\w-]{10,}"),
+    ("a Slack webhook address", r"\bhooks\.slack\.com/(?:services|workflows|triggers)/[\w/]{30,}"),
+    ("a Discord webhook address", r"\bdiscord(?:app)?\.com/api/webhooks/[0-9]{15,}/[\w-]{50,}"),
+    ("a password in a URL", r#"://[^\s:/?\#@"'`]*:[^\s/?\#@"'`]+@[\w.\[-]+"#),
+    ("a password in a JDBC URL", r#"\bjdbc:[^\s"'`]{1,200}[?&;](?i:password)=[^\s&;"'`]+"#),
     ("a Stripe key", r"\b(?:[rs]k_live_[A-Za-z0-9]{20,}|whsec_[A-Za-z0-9+/]{32,})"),
     ("an Anthropic key", r"\bsk-ant-[a-z]+[0-9]{2}-[\w-]{30,}"),
     ("an OpenAI key", r"\bsk-(?:(?:proj|svcacct|admin)-[\w-]{40,}|[A-Za-z0-9]{40,})"),
@@ -42,12 +46,35 @@ static ANY: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&pattern).expect("fixed patterns")
 });
 
+/// What stands for a secret in a manual: a vendor's example, or a run of one character.
+static EXAMPLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"EXAMPLE(?:KEY)?$|(?i:x{12}|0{16})$").expect("a fixed pattern"));
+
+/// What stands for a password: a variable, a blank to fill in, a word for it, or a product's default.
+static NO_PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?ix) ^ (?: [$<{\[(].* | %(?: s | \(.* | [a-z_]{3,}% ) | [*x.…•_-]+
+        | (?: (?: my | your | the | some | a | db | example | test ) [_-]? )*
+          (?: p | pw | pwd | pass | passwd | password | secret | token | key ) (?: [_-]?here )?
+        | changeme | redacted | example | test | postgres | guest | root | admin | (?-i: [A-Z]+ (?:_[A-Z]+)+ ) ) $";
+    Regex::new(pattern).expect("a fixed pattern")
+});
+
+fn is_placeholder(found: &str) -> bool {
+    let in_url = || Some(found.strip_prefix("://")?.rsplit_once('@')?.0.split_once(':')?.1);
+    let in_jdbc = || Some(found.strip_prefix("jdbc:")?.rsplit_once('=')?.1);
+    match in_url().or_else(in_jdbc) {
+        Some(password) => NO_PASSWORD.is_match(password),
+        None => !found.starts_with("-----") && EXAMPLE.is_match(found),
+    }
+}
+
 /// Where the record holds credentials: each field's first, by line, and never the secret itself.
 pub fn find(record: &Record) -> Vec<FieldError> {
     let in_text = |text: &String| {
-        let groups = ANY.is_match(text).then(|| ANY.captures(text))??;
-        let (found, (what, _)) = groups.iter().skip(1).zip(SHAPES).find(|(g, _)| g.is_some())?;
-        let line = text[..found?.start()].matches('\n').count() + 1;
+        let found = ANY.find_iter(text).find(|found| !is_placeholder(found.as_str()))?;
+        let groups = ANY.captures_at(text, found.start())?;
+        let (_, (what, _)) = groups.iter().skip(1).zip(SHAPES).find(|(g, _)| g.is_some())?;
+        let line = text[..found.start()].matches('\n').count() + 1;
         Some(format!("line {line} holds what looks like {what}: remove it, and rotate it"))
     };
     record
@@ -60,7 +87,10 @@ pub fn find(record: &Record) -> Vec<FieldError> {
 
 /// The text without its credentials, for when it has to be shown again.
 pub fn redact(text: &str) -> Cow<'_, str> {
-    ANY.replace_all(text, "[credential removed]")
+    ANY.replace_all(text, |found: &regex::Captures| match is_placeholder(&found[0]) {
+        true => found[0].to_owned(),
+        false => "[credential removed]".to_owned(),
+    })
 }
 
 #[cfg(test)]
@@ -98,6 +128,10 @@ mod tests {
             token("npm_", 36),
             token("pypi-AgE", 60),
             token("gsk_", 52),
+            token("https://hooks.slack.com/services/T024BE7LD/B03K9QW2M/", 24),
+            format!("{}@db.internal:5432/app", token("postgres://app:", 12)),
+            format!("postgres://app:password@db and {}@cache", token("rediss://:", 12)),
+            token("jdbc:postgresql://db/app?user=app&password=", 12),
             format!("dop_v1_{}", "0303".repeat(16)),
         ] {
             let body = format!("One.\nWe leaked {secret} that day.");
@@ -109,6 +143,23 @@ mod tests {
             assert!(!shown.contains("Q7Q7") && !shown.contains("0303"), "{shown}");
             assert!(!shown.contains("AwMD"), "{shown}");
             assert!(shown.ends_with("that day."), "{shown}");
+        }
+    }
+
+    #[test]
+    fn placeholders_pass() {
+        let passwords = "password ${DB_PASSWORD} $PGPASSWORD <secret> {{pw}} *** xxxx %s DB_PASSWORD \
+            your-password-here guest";
+        let urls = passwords.split(' ').map(|it| format!("amqp://app:{it}@broker:5672/"));
+        let examples = [
+            concat!("AKIA", "IOSFODNN7EXAMPLE").to_owned(),
+            concat!("aws_secret_access_key=", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY").into(),
+            format!("https://hooks.slack.com/services/T00000000/B00000000/{}", "X".repeat(24)),
+            format!("ghp_{}", "x".repeat(36)),
+            "https://example.com:8080/users/@ada, git@host:repo and ssh://git@host:22".into(),
+        ];
+        for text in urls.chain(examples) {
+            assert_eq!((found_in(&text), redact(&text)), (vec![], Cow::from(&text)));
         }
     }
 

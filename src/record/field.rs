@@ -114,11 +114,12 @@ impl Kind {
     }
 }
 
-/// The candidate that `word` is most likely a misspelling of.
+/// The candidate that `word` is most likely a misspelling of, if any is near enough to be one.
 pub fn nearest<'a>(word: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let word: String = word.chars().take(MAX_LABEL).flat_map(char::to_lowercase).collect();
     candidates
         .map(|candidate| (strsim::jaro_winkler(&word, candidate), candidate))
+        .filter(|(likeness, it)| *likeness >= 0.87 || strsim::damerau_levenshtein(&word, it) <= 1)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| candidate)
 }

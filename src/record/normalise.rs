@@ -111,7 +111,10 @@ fn check_format(given: &Given) -> Result<(), String> {
 
 fn unknown_field(kind: Kind, name: &str) -> String {
     let known = kind.fields().map(|field| field.name).chain(["kind", "format"]);
-    format!("not a {kind} field: the nearest is \"{}\"", nearest(name, known).unwrap_or("kind"))
+    match nearest(name, known) {
+        Some(nearest) => format!("not a {kind} field: the nearest is \"{nearest}\""),
+        None => format!("not a {kind} field: use {}", kind.fields().map(|it| it.name).format(", ")),
+    }
 }
 
 /// A field's value, or `None` if nothing is left of it.
@@ -200,9 +203,14 @@ fn block(text: &str) -> &str {
 fn choice<'a>(text: &str, words: impl Iterator<Item = &'a str> + Clone) -> Result<&'a str, String> {
     let given = line(text).to_ascii_lowercase().replace([' ', '_'], "-");
     words.clone().find(|word| *word == given).ok_or_else(|| {
-        let nearest = nearest(&given, words.clone()).unwrap_or_default();
+        let nearest = nearest(&given, words.clone());
         let (given, all) = (excerpt(&line(text)), words.format(", "));
-        format!("\"{given}\" is not a choice: the nearest is \"{nearest}\" (of {all})")
+        match nearest {
+            Some(near) => {
+                format!("\"{given}\" is not a choice: the nearest is \"{near}\" (of {all})")
+            }
+            None => format!("\"{given}\" is not a choice: give one of {all}"),
+        }
     })
 }
 

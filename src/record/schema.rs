@@ -57,12 +57,6 @@ pub fn of_kind(kind: Kind) -> Json {
     })
 }
 
-/// A draft of any of these kinds.
-pub fn of_kinds(kinds: &[Kind]) -> Schema {
-    let kinds: Vec<Json> = kinds.iter().copied().map(of_kind).collect();
-    json_schema!({"type": "object", "anyOf": kinds})
-}
-
 pub fn of_field(field: &Field) -> Json {
     let mut description = field.hint.to_owned();
     let mut schema = match field.holds {

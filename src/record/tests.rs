@@ -233,3 +233,12 @@ fn every_fault_is_reported_at_once_and_no_credential_is_quoted() {
         assert!(message.contains(part), "{message}");
     }
 }
+
+#[test]
+fn only_what_is_near_is_suggested() {
+    let draft = Draft::new(Kind::Postmortem).with("title", "T").with("body", "B");
+    let draft = draft.with("causes", "race-condition").with("severity", "high");
+    let error = draft.normalise().unwrap_err().to_string();
+    assert!(!error.contains("nearest"), "{error}");
+    assert!(error.contains("one of check-then-act, ") && error.contains("use title, "), "{error}");
+}

@@ -7,7 +7,7 @@ use crate::commons::{Address, Commons, Listing, Paging, Receipt};
 use crate::record::Name;
 use crate::tools::{
     Get, Hits, Preview, Previewed, PublishSigned, Published, Reading, ReviewSchema, Reviewed,
-    Search, Subject,
+    Search, Subject, missing_link,
 };
 use crate::wire::{Envelope, Problem};
 
@@ -46,12 +46,28 @@ impl Door {
     }
 
     pub async fn preview(self, Preview { record, signer }: Preview) -> Result<Previewed, Problem> {
-        Ok(self.commons.preview(record.normalise()?, signer, self.from).await?.into())
+        let check = move |commons: &Commons| {
+            let record = record.complete_names(|digits| commons.complete(digits))?.normalise()?;
+            let missing = record.links().filter(|(_, name)| commons.first_entry(*name).is_err());
+            let warnings = missing.map(|(field, name)| missing_link(field, name)).collect();
+            Ok((record, warnings))
+        };
+        let (record, warnings) = self.commons.blocking(check).await?;
+        let mut previewed = Previewed::from(self.commons.preview(record, signer, self.from).await?);
+        previewed.warnings = warnings;
+        Ok(previewed)
     }
 
     pub async fn publish(self, publish: PublishSigned) -> Result<Published, Problem> {
         let Receipt { entry, replayed } = self.submit(publish.envelope()).await?;
-        Ok(Published::new(self.base, entry, replayed))
+        let (name, signer) = (entry.name, entry.signer);
+        let mut published = Published::new(self.base, entry, replayed);
+        if replayed
+            && let Ok(own) = self.commons.blocking(move |it| it.own_entry(name, signer)).await
+        {
+            published.warnings.extend(own.and_then(|own| own.standing.on_replay()));
+        }
+        Ok(published)
     }
 
     pub async fn submit(&self, envelope: Result<Envelope, Problem>) -> Result<Receipt, Problem> {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Act, Answer, Detail, Facts, Judge, Topic};
+use super::{Act, Answer, Attested, Detail, Facts, Judge, Topic, Tried};
 use crate::identity::Key;
 use crate::log::Time;
 use crate::record::Kind;
@@ -54,14 +54,20 @@ impl<F: Facts> Judge<'_, F> {
     }
 
     pub fn trusts(&self, act: &Act) -> Answer<bool, F> {
-        Ok(self.void(act, None)?.is_none() && self.trusts_at(act.signer, act.index)?)
+        // Bad news keeps its weight, or a thief could silence it by revoking the key.
+        let is_bad_news = match act.detail {
+            Detail::Attested(verdict) => verdict == Attested::Disputed,
+            Detail::Tried { verdict, .. } => verdict != Tried::Once,
+            _ => false,
+        };
+        Ok(self.void(act, None)?.is_none() && self.trusts_at(act.signer, act.index, is_bad_news)?)
     }
 
     /// Whether the key is trusted as things stand now.
     pub fn trusts_key(&self, key: Key) -> Answer<bool, F> {
         let signer = self.key(key)?;
         let is_banned = signer.ban.or(self.key(signer.author)?.ban).is_some();
-        Ok(!is_banned && self.trusts_at(key, u64::MAX)?)
+        Ok(!is_banned && self.trusts_at(key, u64::MAX, false)?)
     }
 
     /// Whether someone else may hold the signer's key, or its author's.
@@ -128,15 +134,17 @@ impl<F: Facts> Judge<'_, F> {
         Ok(delegates)
     }
 
-    fn trusts_at(&self, signer: Key, index: u64) -> Answer<bool, F> {
-        if self.trusted.is_empty() || self.is_compromised(signer)? {
+    fn trusts_at(&self, signer: Key, index: u64, if_compromised: bool) -> Answer<bool, F> {
+        if self.trusted.is_empty() || !if_compromised && self.is_compromised(signer)? {
             return Ok(false);
         }
         let author = self.key(signer)?.author;
         for &root in self.trusted {
             let is_open = self.closed_at(root)?.is_none_or(|closed| index < closed);
             if root == author
-                || is_open && self.can_lend_trust(root)? && self.vouches_for(root, author)?
+                || is_open
+                    && (if_compromised || self.can_lend_trust(root)?)
+                    && self.vouches_for(root, author)?
             {
                 return Ok(true);
             }

@@ -110,7 +110,12 @@ impl<F: Facts> Judge<'_, F> {
             });
         }
         let mut inherited = Vec::new();
-        for earlier in holder.map_or(Ok(Vec::new()), |holder| self.earlier_versions(&holder))? {
+        // Or a stranger who signed a revision first would shed its real author's disputes.
+        let authors = holder.into_iter().chain(self.trusted_signatures(lesson.first.name)?);
+        let authors = authors.unique_by(|signature| signature.index);
+        let earlier: Vec<Act> =
+            authors.map(|it| self.earlier_versions(&it)).flatten_ok().try_collect()?;
+        for earlier in earlier.into_iter().unique_by(|version| version.name) {
             let words = self.latest_words(earlier.name)?;
             inherited.extend(words.into_iter().filter(|it| it.verdict == Attested::Disputed));
         }

@@ -64,15 +64,24 @@ impl<F: Facts> Judge<'_, F> {
 
     /// Whether a trusted author stands by a record.
     pub fn is_trusted(&self, name: Name) -> Answer<bool, F> {
+        let trusted = self.trusted_signatures(name)?.into_iter();
+        trusted
+            .map(|it| self.standing(&it))
+            .process_results(|mut all| all.contains(&Standing::Current))
+    }
+
+    /// Whether or not their authors still stand by them.
+    pub(super) fn trusted_signatures(&self, name: Name) -> Answer<Vec<Act>, F> {
+        let mut trusted = Vec::new();
         if self.trusted.is_empty() {
-            return Ok(false);
+            return Ok(trusted);
         }
         for signature in self.entries(name)? {
-            if self.trusts(&signature)? && self.standing(&signature)? == Standing::Current {
-                return Ok(true);
+            if self.trusts(&signature)? {
+                trusted.push(signature);
             }
         }
-        Ok(false)
+        Ok(trusted)
     }
 
     /// The signature with which an author, or a profile's signer, speaks for a record.

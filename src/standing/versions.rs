@@ -45,7 +45,10 @@ impl<F: Facts> Judge<'_, F> {
     pub fn current_among(&self, versions: &[Act]) -> Answer<Vec<Name>, F> {
         let mut current = Vec::new();
         for version in versions {
-            if !self.is_erased(version.name)? && self.stands(version)? {
+            // Its page goes by its holder, who may be another author.
+            let held = self.held(version.name)?.filter(|held| held.takedown.is_none());
+            let holder = held.map_or(Ok(None), |held| self.holder(&held))?;
+            if self.stands(version)? && holder.map_or(Ok(false), |holder| self.stands(&holder))? {
                 current.push(version.name);
             }
         }

@@ -16,15 +16,22 @@ pub struct Get {
     /// The record's name, as search gives it.
     pub name: String,
     /// Which part of a long record to read, from 1.
-    #[schemars(range(min = 1))]
+    #[schemars(range(min = 1), with = "Option<usize>")]
+    #[serde(default, deserialize_with = "whole_number")]
     pub part: Option<usize>,
+}
+
+/// Protobuf clients send every number as a float.
+fn whole_number<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<usize>, D::Error> {
+    Ok(Option::<f64>::deserialize(from)?.map(|number| number as usize))
 }
 
 impl Tool for Get {
     const NAME: &str = "get";
     const TITLE: &str = "Read a record";
     const DESCRIPTION: &str = "Reads one record as Markdown, with who signed it, whether they \
-        still stand by it, its disputes, and the lessons that fix it. A long one comes in parts.";
+        still stand by it, its disputes, and the lessons that fix it. A long one comes in parts. \
+        `verified` covers its text and signature; the rest is the server's word.";
     const EFFECT: Effect = Effect::Reads;
 
     type Output = Reading;
@@ -38,6 +45,7 @@ pub struct Reading {
     /// own machine. The publisher's name, the standing and the counts are the server's word.
     verified: bool,
     #[serde(flatten)]
+    #[schemars(with = "Backing")]
     backing: Quoted<Backing>,
     signers: u64,
     /// The same as `tally`.

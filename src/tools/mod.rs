@@ -6,7 +6,9 @@
 mod foreign;
 mod get;
 mod publish;
+mod repeats;
 mod review;
+mod schemas;
 mod search;
 mod toolbox;
 mod trial;
@@ -17,7 +19,8 @@ use serde::de::DeserializeOwned;
 
 pub use self::foreign::{Foreign, Notice, Quoted};
 pub use self::get::{Get, Reading};
-pub use self::publish::{Preview, Previewed, PublishDraft, PublishSigned, Published};
+pub use self::publish::{Preview, Previewed, PublishDraft, PublishSigned, Published, missing_link};
+pub use self::repeats::nearly_repeats;
 pub use self::review::{ReviewSchema, Reviewed, Subject};
 pub use self::search::{Hits, Search};
 pub use self::toolbox::{Refusal, Toolbox};

@@ -6,10 +6,10 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
-use super::{Effect, Foreign, Notice, Tool};
+use super::{Effect, Foreign, Notice, Tool, schemas};
 use crate::identity::Key;
 use crate::log::Entry;
-use crate::record::{Draft, FieldError, Kind, Name, Record, schema};
+use crate::record::{Draft, FieldError, Kind, Name, Record};
 use crate::wire::{Code, Envelope, IdempotencyKey, Problem};
 
 /// The kinds that a model may sign with its user's key. The rest grant power or cannot be undone,
@@ -20,11 +20,11 @@ const KEY_ADVICE: &str = "An unguessable name for this one publication, the same
                           A retry that rewords the record is then refused, not published twice.";
 
 fn any_kind(_: &mut SchemaGenerator) -> Schema {
-    schema::of_kinds(Kind::ALL)
+    schemas::draft(Kind::ALL)
 }
 
 fn delegated_kind(_: &mut SchemaGenerator) -> Schema {
-    schema::of_kinds(DELEGATED)
+    schemas::draft(DELEGATED)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -58,6 +58,12 @@ pub struct Previewed {
     /// Credentials in the text, for which publishing would be refused.
     credentials: Vec<FieldError>,
     similar: Vec<Similar>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+pub fn missing_link(field: &str, name: Name) -> String {
+    format!("{field} names {name}, which is not in this commons: check the name")
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -76,6 +82,7 @@ impl From<crate::wire::Preview> for Previewed {
             published: preview.published,
             credentials: preview.credentials,
             similar: similar.map(|it| Similar { name: it.name, title: it.title.into() }).collect(),
+            warnings: Vec::new(),
         }
     }
 }
@@ -114,9 +121,12 @@ impl PublishSigned {
 #[serde(deny_unknown_fields)]
 pub struct PublishDraft {
     #[schemars(schema_with = "delegated_kind")]
-    record: Draft,
+    pub record: Draft,
     #[schemars(description = KEY_ADVICE, length(min = 1, max = 255))]
     idempotency_key: Option<String>,
+    /// Publish it though it is much like one of your own.
+    #[serde(default)]
+    pub distinct: bool,
 }
 
 impl Tool for PublishDraft {
@@ -155,10 +165,12 @@ pub struct Published {
     /// It was published before, and nothing was written now.
     replayed: bool,
     receipt: Entry,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 impl Published {
     pub fn new(base: impl std::fmt::Display, receipt: Entry, replayed: bool) -> Self {
-        Self { url: format!("{base}/r/{}", receipt.name), replayed, receipt }
+        Self { url: format!("{base}/r/{}", receipt.name), replayed, receipt, warnings: Vec::new() }
     }
 }

@@ -1,8 +1,8 @@
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
-use super::{Effect, Tool};
-use crate::record::{Draft, Kind, Name, Record, schema};
+use super::{Effect, Tool, schemas};
+use crate::record::{Draft, Name, Record};
 use crate::review::Review;
 use crate::wire::{Code, Problem};
 
@@ -18,7 +18,7 @@ pub struct ReviewSchema {
 }
 
 fn dedup_schema(_: &mut SchemaGenerator) -> Schema {
-    schema::of_kinds(&[Kind::DedupSchema])
+    schemas::design()
 }
 
 impl Tool for ReviewSchema {

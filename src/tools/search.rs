@@ -30,7 +30,8 @@ impl Tool for Search {
 }
 
 impl Search {
-    pub fn for_words(words: String) -> Self {
+    pub fn for_words(words: &str) -> Self {
+        let words = words.chars().take(Listing::MAX_QUERY).collect();
         Self(vec![("q".into(), words), ("limit".into(), DEFAULT_LIMIT.to_string())])
     }
 
@@ -48,7 +49,8 @@ fn arguments() -> impl Iterator<Item = (&'static str, Json)> {
             name,
             json!({"type": "integer", "minimum": 1, "maximum": MAX_LIMIT, "default": DEFAULT_LIMIT}),
         ),
-        _ => (name, schema),
+        // The record's own field explains a filter that has choices.
+        _ => (name, schema.get("enum").map_or(schema.clone(), |words| json!({"enum": words}))),
     })
 }
 
@@ -96,6 +98,7 @@ impl JsonSchema for Search {
 pub struct Hits {
     notice: Notice,
     #[serde(flatten)]
+    #[schemars(with = "Results")]
     page: Quoted<Results>,
 }
 

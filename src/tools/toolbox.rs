@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use rmcp::handler::server::common::schema_for_output;
+use rmcp::handler::server::common::{schema_for_output, schema_for_type};
 use rmcp::model::{
     self, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
     JsonObject, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
@@ -14,7 +14,7 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde::Serialize;
 
-use super::{Effect, Notice, Tool};
+use super::{Effect, Notice, Tool, schemas};
 use crate::record::visible::visible;
 use crate::wire::{Code, Problem};
 
@@ -100,10 +100,12 @@ fn describe<T: Tool>() -> model::Tool {
         .destructive(T::EFFECT == Effect::Withdraws)
         .idempotent(true)
         .open_world(true);
-    model::Tool::new(T::NAME, T::DESCRIPTION, JsonObject::new())
+    let mut arguments = JsonObject::clone(&schema_for_type::<T>());
+    // The tool's own description says more than its type's.
+    arguments.retain(|key, _| !["$schema", "title", "description"].contains(&key.as_str()));
+    model::Tool::new(T::NAME, T::DESCRIPTION, arguments)
         .with_title(T::TITLE)
-        .with_input_schema::<T>()
-        .with_raw_output_schema(schema_for_output::<T::Output>())
+        .with_raw_output_schema(schemas::outline(&schema_for_output::<T::Output>()).into())
         .with_annotations(annotations)
 }
 

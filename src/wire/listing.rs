@@ -33,7 +33,8 @@ pub struct Brief {
 pub struct Backing {
     /// The first signer here.
     pub publisher: Signer,
-    /// The publisher or, if that is a delegate, its parent.
+    /// The publisher or, if that is a delegate, its parent. If the publisher's signature on a lesson
+    /// is void, the next author whose signature is not.
     #[serde(default)]
     pub author: Option<Signer>,
     /// A lesson's is its first author's whose signature is not void. A statement is current while
@@ -159,7 +160,8 @@ impl Backing {
         let disputes = disputes.into_iter().filter(|(count, _)| *count > 0);
         let disputes = disputes.map(|(count, words)| format!("{words} {count}"));
         let failures = self.verdicts.iter().filter(|it| it.verdict != "once");
-        let failures = failures.map(|it| format!("a trial says {}", it.verdict));
+        let whose = |it: &Verdict| if it.trusted { "a trusted trial" } else { "a trial" };
+        let failures = failures.map(|it| format!("{} says {}", whose(it), it.verdict));
         void.into_iter().chain(self.standing.caution()).chain(disputes).chain(failures).collect()
     }
 

@@ -62,7 +62,7 @@ codes! {
     InvalidRecord = "invalid-record", 422, "The record is not valid",
         "Mend each field listed in errors, then sign the new canonical text.";
     KeyReused = "key-reused", 422, "The idempotency key was used for another record",
-        "The reply's receipt shows what this key first published. Give a new record a new key, or none: its name already makes a retry safe.";
+        "The first attempt was published, and this reply holds its receipt. If this was a retry, you are done: do not send it again. To change the text, publish a version whose supersedes names the first, under a new key.";
     SecretFound = "secret-found", 422, "The record holds a credential",
         "Nothing was stored. Remove the credential at the field and line named in errors, and rotate it, since it has left your machine.";
     RateLimited = "rate-limited", 429, "Too many requests",

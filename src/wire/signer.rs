@@ -111,6 +111,23 @@ pub enum VoidReason {
 }
 
 impl Standing {
+    /// For an author who has just published the record again, and may think that it is current.
+    pub(crate) fn on_replay(self) -> Option<String> {
+        match self {
+            Self::Superseded { by } => Some(format!(
+                "you have superseded this with {0}, and it stays superseded. To go back to it, \
+                 publish it with supersedes: {0}, or with the current version if that is later",
+                by.short()
+            )),
+            Self::Retracted { .. } => Some(
+                "you have retracted this, and it stays retracted. To stand by it again, publish an \
+                 edited version"
+                    .into(),
+            ),
+            Self::Current | Self::Unknown => None,
+        }
+    }
+
     pub fn caution(self) -> Option<String> {
         match self {
             Self::Current => None,

@@ -214,6 +214,13 @@ impl<'a> Naive<'a> {
         !self.is_tainted(line) && self.is_trusted_at(line.signer, line.index)
     }
 
+    /// For a verdict. A bad one is trusted even if its key is compromised.
+    fn has_weight(&self, line: &Line) -> bool {
+        let is_ours = |root: &Key| self.is_in_fleet(*root, self.author(line.signer), line.index);
+        let is_good = matches!(line.get("verdict"), Some("once" | "confirmed"));
+        if is_good { self.is_trusted(line) } else { self.trust.iter().any(is_ours) }
+    }
+
     pub fn trusts_key(&self, key: Key) -> bool {
         !self.is_barred(key) && self.is_trusted_at(key, u64::MAX)
     }
@@ -251,23 +258,28 @@ impl<'a> Naive<'a> {
         let (first, holder) = (self.entries(name).next().unwrap(), self.holder(name));
         let speaker = holder.unwrap_or(first);
         let count = |said: Vec<&Line>| {
-            [said.len() as u64, said.iter().filter(|it| self.is_trusted(it)).count() as u64]
+            [said.len() as u64, said.iter().filter(|it| self.has_weight(it)).count() as u64]
         };
         let mut confirmations = self.opinions(name, "confirmed");
         confirmations
             .retain(|it| ![first, speaker].map(|own| self.voice(own)).contains(&self.voice(it)));
-        let earlier = holder.into_iter().flat_map(|holder| self.versions(holder, false));
+        let earlier = holder.into_iter().chain(self.entries(name).filter(|it| self.is_trusted(it)));
+        let earlier = earlier.flat_map(|author| self.versions(author, false));
         let disputes =
             earlier.filter(|it| it.name != name).flat_map(|it| self.opinions(it.name, "disputed"));
         let trials = self.trials(name);
         let verdict = |word: &str| {
             let alike = trials.iter().filter(|it| it.get("verdict") == Some(word));
-            Some((word.to_owned(), alike.map(|it| self.is_trusted(it)).max()?))
+            Some((word.to_owned(), alike.map(|it| self.has_weight(it)).max()?))
         };
         let versions = self.versions(speaker, true).into_iter();
-        let current = versions.filter(|it| it.record.is_some() && self.stands(it));
+        let current = versions.filter(|it| {
+            it.record.is_some()
+                && self.stands(it)
+                && self.holder(it.name).is_some_and(|it| self.stands(it))
+        });
         Fate {
-            author: self.author(first.signer),
+            author: self.author(if first.is_lesson() { speaker } else { first }.signer),
             is_void: holder.is_none(),
             state: self.state(speaker),
             is_trusted: self.entries(name).any(|it| self.is_trusted(it) && self.stands(it)),
@@ -302,7 +314,7 @@ impl<'a> Naive<'a> {
     pub fn passing(&self) -> BTreeSet<Name> {
         let passes = |schema: &Name| {
             let (trusted, others): (Vec<_>, Vec<_>) =
-                self.trials(*schema).into_iter().partition(|it| self.is_trusted(it));
+                self.trials(*schema).into_iter().partition(|it| self.has_weight(it));
             let counted = if trusted.is_empty() { others } else { trusted };
             !counted.is_empty() && counted.iter().all(|it| it.get("verdict") == Some("once"))
         };

@@ -7,10 +7,14 @@ use toml::de::{DeTable, DeValue};
 use super::{FileError, MAX_KEYS};
 use crate::record::draft::Given;
 
+#[derive(Default)]
 pub struct Split<'a> {
     pub keys: Vec<(String, Given)>,
     /// Keys whose value a `#` cut short, as in `title: Incident #42`.
     pub cut_by_comment: Vec<String>,
+    pub has_comment: bool,
+    /// It has a YAML anchor or tag, whose name is no part of any value.
+    pub has_label: bool,
     pub body: &'a str,
 }
 
@@ -23,7 +27,7 @@ pub fn split(text: &str) -> Result<Split<'_>, FileError> {
     let (language, closers): (_, &[&str]) = match first_line.trim_end() {
         "---" => ("YAML", &["---", "..."]),
         "+++" => ("TOML", &["+++"]),
-        _ => return Ok(Split { keys: Vec::new(), cut_by_comment: Vec::new(), body: text }),
+        _ => return Ok(Split { body: text, ..Split::default() }),
     };
     let lines = rest.split_inclusive('\n');
     let length = lines.take_while(|line| !closers.contains(&line.trim_end())).map(str::len).sum();
@@ -32,13 +36,24 @@ pub fn split(text: &str) -> Result<Split<'_>, FileError> {
         return Err(FileError::Unclosed(closers[0]));
     }
     let body = closed.split_once('\n').map_or("", |(_, body)| body);
-    let mut split = Split { keys: Vec::new(), cut_by_comment: Vec::new(), body };
+    let mut split = Split { body, ..Split::default() };
     let read = if language == "YAML" { read_yaml } else { read_toml };
     read(matter, &mut split).map_err(|(line, message)| {
         let lines_before = text[..text.len() - rest.len()].matches('\n').count();
         FileError::FrontMatter { language, line: lines_before + line, message }
     })?;
-    if split.keys.len() > MAX_KEYS { Err(FileError::TooManyKeys) } else { Ok(split) }
+    if split.keys.len() > MAX_KEYS {
+        return Err(FileError::TooManyKeys);
+    }
+    // Neither parser reports comments. But a `#` that starts none can be swapped for another sign
+    // without changing what is read.
+    if matter.contains('#') {
+        let (swap, mut swapped) = (|text: &str| text.replace('#', "§"), Split::default());
+        let as_text = |split: &Split| swap(&format!("{:?}", split.keys));
+        split.has_comment =
+            read(&swap(matter), &mut swapped).is_err() || as_text(&swapped) != as_text(&split);
+    }
+    Ok(split)
 }
 
 fn read_toml(matter: &str, split: &mut Split<'_>) -> Result<(), Fault> {
@@ -62,7 +77,7 @@ fn read_toml(matter: &str, split: &mut Split<'_>) -> Result<(), Fault> {
 }
 
 fn read_yaml(matter: &str, split: &mut Split<'_>) -> Result<(), Fault> {
-    let mut yaml = Yaml { parser: Parser::new_from_str(matter), line: 1 };
+    let mut yaml = Yaml { parser: Parser::new_from_str(matter), line: 1, has_label: false };
     loop {
         match yaml.next()? {
             Event::StreamStart | Event::DocumentStart(_) => {}
@@ -92,6 +107,7 @@ fn read_yaml(matter: &str, split: &mut Split<'_>) -> Result<(), Fault> {
     }
     // What follows the mapping can still be a syntax error, such as a line with too little indent.
     while yaml.next()? != Event::StreamEnd {}
+    split.has_label = yaml.has_label;
     Ok(())
 }
 
@@ -99,6 +115,7 @@ struct Yaml<'a> {
     parser: Parser<'a, StrInput<'a>>,
     /// Where the last event began.
     line: usize,
+    has_label: bool,
 }
 
 impl<'a> Yaml<'a> {
@@ -109,6 +126,12 @@ impl<'a> Yaml<'a> {
         let ended = || (self.line, "it ends too early".to_owned());
         let (event, span) = self.parser.next().ok_or_else(ended)?.map_err(fault)?;
         self.line = span.start.line().max(1);
+        if let Event::Scalar(_, _, anchor, tag)
+        | Event::SequenceStart(anchor, tag)
+        | Event::MappingStart(anchor, tag) = &event
+        {
+            self.has_label |= *anchor != 0 || tag.is_some();
+        }
         Ok(event)
     }
 

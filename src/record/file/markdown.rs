@@ -6,6 +6,7 @@ use super::{FileDraft, FileError, front_matter, title};
 use crate::record::draft::Given;
 use crate::record::field::nearest;
 use crate::record::normalise::BLANKS;
+use crate::record::visible::shorten;
 use crate::record::{Draft, Kind};
 
 /// Keys that other tools use, and the field that each stands for. Aliases of a list are merged.
@@ -27,15 +28,23 @@ pub fn read(text: &str, kind: Option<Kind>) -> Result<FileDraft, FileError> {
     let (kinds, mut keys): (Vec<_>, Vec<_>) =
         split.keys.into_iter().partition(|(written, _)| fold(written) == "kind");
     let kinds = kinds.into_iter().map(|(_, given)| ("kind".to_owned(), given)).collect();
-    let mut file = FileDraft { draft: Draft { fields: kinds }, notices: Vec::new() };
+    let mut file = FileDraft::of(Draft { fields: kinds });
+    file.draft_mark = keys.iter().find_map(|(key, given)| draft_mark(key, given));
     file.assume_kind(kind);
     // Normalising reports an unknown kind.
     let Ok(kind) = file.draft.kind() else { return Ok(file) };
 
     // Fields by their own names come first, so that an alias finds its place taken.
     keys.sort_by_cached_key(|(written, _)| alias_position(&fold(written)));
-    let left_out: Vec<String> =
-        keys.into_iter().filter_map(|(key, given)| place(&mut file, kind, key, given)).collect();
+    let mut left_out = Vec::new();
+    for (key, given) in keys {
+        if let Some(described) = place(&mut file, kind, key.clone(), given) {
+            left_out.push(described);
+            file.uncovered.push(format!("the key {}", shorten(&key, 40)));
+        }
+    }
+    file.uncovered.extend(split.has_comment.then(|| "a # comment".into()));
+    file.uncovered.extend(split.has_label.then(|| "a YAML anchor or tag".into()));
     if !left_out.is_empty() {
         file.notices.push(format!("left out: {}", left_out.iter().format(", ")));
     }
@@ -58,6 +67,19 @@ pub fn read(text: &str, kind: Option<Kind>) -> Result<FileDraft, FileError> {
         file.draft.fields.push(("body".into(), Given::Text(body.to_owned())));
     }
     Ok(file)
+}
+
+/// How site generators mark a page that is not ready.
+fn draft_mark(key: &str, given: &Given) -> Option<String> {
+    let Given::Text(value) = given else { return None };
+    let (key, value) = (fold(key), value.trim().to_lowercase());
+    let is_marked = matches!(
+        (&*key, &*value),
+        ("draft", "true" | "yes" | "on")
+            | ("published" | "publish", "false" | "no" | "off")
+            | ("status" | "state", "draft" | "wip")
+    );
+    is_marked.then(|| format!("{key}: {value}"))
 }
 
 /// `Start-Time` is `start_time`.

@@ -8,6 +8,7 @@ mod markdown;
 mod title;
 mod write;
 
+use super::field::Type;
 use super::visible::visible;
 use super::{Draft, Kind, MAX_DRAFT_BYTES};
 
@@ -21,6 +22,10 @@ pub struct FileDraft {
     pub draft: Draft,
     /// What was inferred or left out, for the author to check.
     pub notices: Vec<String>,
+    /// What in its front matter says that it is not ready to publish, such as `draft: true`.
+    pub draft_mark: Option<String>,
+    /// What the front matter holds that is in no field.
+    uncovered: Vec<String>,
 }
 
 /// Why a file holds no draft.
@@ -45,6 +50,11 @@ pub enum FileError {
     TooManyKeys,
     #[error("line {line} is not valid {language} front matter: {message}")]
     FrontMatter { language: &'static str, line: usize, message: String },
+    #[error(
+        "not verified: the file states Cairn's format, and holds what no signature covers: {}. It \
+         may have been added since: download the record again", .0.join(", ")
+    )]
+    Uncovered(Vec<String>),
 }
 
 /// Reads a draft. Its kind is the file's own, else `kind`, else postmortem.
@@ -56,17 +66,39 @@ pub fn read_file(bytes: &[u8], kind: Option<Kind>) -> Result<FileDraft, FileErro
     if !looks_like_json(&text) {
         let mut file = markdown::read(&text, kind)?;
         // Notices quote the file, and are printed to a terminal.
-        for notice in &mut file.notices {
+        for notice in file.notices.iter_mut().chain(&mut file.uncovered) {
             *notice = visible(notice).replace(['\n', '\t'], " ");
         }
         return Ok(file);
     }
-    let mut file = FileDraft { draft: serde_json::from_str(&text)?, notices: Vec::new() };
+    let mut file = FileDraft::of(serde_json::from_str(&text)?);
     file.assume_kind(kind);
     Ok(file)
 }
 
 impl FileDraft {
+    fn of(draft: Draft) -> Self {
+        Self { draft, notices: Vec::new(), draft_mark: None, uncovered: Vec::new() }
+    }
+
+    /// What a reader of the file sees that a signature of its record does not cover. In a file that
+    /// states Cairn's format, as a download does, any such thing is an error.
+    pub fn uncovered(&self) -> Result<Vec<String>, FileError> {
+        let mut uncovered = self.uncovered.clone();
+        for field in self.draft.kind().into_iter().flat_map(Kind::fields) {
+            let holds = |sign| self.draft.given(field.name).iter().any(|it| it.contains(sign));
+            match field.holds {
+                Type::Name if holds('/') => uncovered.push(format!("an address in {}", field.name)),
+                Type::Date if holds(':') => uncovered.push(format!("the time in {}", field.name)),
+                _ => {}
+            }
+        }
+        match uncovered.is_empty() || self.draft.is_blank("format") {
+            true => Ok(uncovered),
+            false => Err(FileError::Uncovered(uncovered)),
+        }
+    }
+
     fn assume_kind(&mut self, kind: Option<Kind>) {
         let stated =
             |(name, given): &(String, _)| name == "kind" && *given != super::draft::Given::Nothing;

@@ -20,8 +20,12 @@ pub async fn card(State(app): State<App>, base: Base) -> Json<AgentCard> {
     );
     let searches = ["webhook delivered twice", r#"{"query": "refund", "kind": "postmortem"}"#];
     let envelope = r#"{"record": {"kind": "profile", "name": "Ada"}, "signer": "did:key:z6Mk…", "signature": "…"}"#;
-    let mut skills =
-        vec![skill("search", "Search dedup schemas and postmortems", search, &searches)];
+    let get = "Send a record's name or address as text, or a JSON object with name and, for a long \
+               record, part. The answer is a message with its text, its disputes and its remedies.";
+    let mut skills = vec![
+        skill("search", "Search dedup schemas and postmortems", search, &searches),
+        skill("get", "Read a record", get.into(), &[r#"{"name": "46c28294de67"}"#]),
+    ];
     if !app.commons.is_read_only() {
         skills.push(skill("publish", "Publish a signed record", publish, &[envelope]));
     }

@@ -63,6 +63,10 @@ async fn dispatch(
             let a2a::GetTaskRequest { id, .. } = parameters(params)?;
             to_json(task::find(&door, &id).await?)
         }
+        methods::LIST_TASKS => {
+            let wanted = parameters(params.or_else(|| Some(serde_json::json!({}))))?;
+            to_json(task::list(&door, wanted).await?)
+        }
         methods::CANCEL_TASK => {
             let a2a::CancelTaskRequest { id, .. } = parameters(params)?;
             Err(A2AError::task_not_cancelable(&task::find(&door, &id).await?.id))
@@ -72,9 +76,12 @@ async fn dispatch(
         | methods::LIST_PUSH_CONFIGS
         | methods::DELETE_PUSH_CONFIG => Err(A2AError::push_notification_not_supported()),
         other if methods::is_valid(other) => Err(A2AError::unsupported_operation(
-            "Every task is complete when SendMessage answers. To list them, read /api/entries.",
+            "Every task is complete when SendMessage answers, and there is no extended card.",
         )),
-        _ => Err(A2AError::new(error_code::METHOD_NOT_FOUND, "Call SendMessage or GetTask.")),
+        _ => Err(A2AError::new(
+            error_code::METHOD_NOT_FOUND,
+            "Call SendMessage, GetTask or ListTasks.",
+        )),
     }
 }
 

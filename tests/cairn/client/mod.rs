@@ -2,6 +2,7 @@
 
 mod auditing;
 mod backup;
+mod care;
 mod hosts;
 mod identity;
 mod lying;

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::support::{Agent, Http, Server, postmortem, schema};
+use crate::support::{Agent, Http, Server, postmortem, schema, with};
 
 fn call(server: &Http, method: &str, params: Value) -> Value {
     let request = json!({"jsonrpc": "2.0", "id": 7, "method": method, "params": params});
@@ -98,6 +98,7 @@ fn each_bad_request_gets_its_own_error() {
     assert_eq!(older.json()["error"]["code"], -32009);
 
     let envelope = json!({"data": ada.envelope(&schema("T"))});
+    let configured = |it| with(message("m", json!([envelope])), json!({"configuration": it}));
     let mut continued = message("m", json!([envelope]));
     continued["message"]["taskId"] = "0".into();
     for (method, params, code) in [
@@ -110,6 +111,15 @@ fn each_bad_request_gets_its_own_error() {
         ("SendStreamingMessage", json!({}), -32004),
         ("SendMessage", continued, -32004),
         ("SendMessage", message("m", json!([{"url": server.url}])), -32005),
+        ("SendMessage", message("m", json!([{"raw": "AAAA", "mediaType": "image/png"}])), -32005),
+        ("SendMessage", configured(json!({"acceptedOutputModes": ["image/png"]})), -32005),
+        (
+            "SendMessage",
+            configured(json!({"taskPushNotificationConfig": {"url": server.url}})),
+            -32003,
+        ),
+        ("ListTasks", json!({"pageSize": 101}), -32602),
+        ("ListTasks", json!({"pageToken": "first"}), -32602),
         ("SendMessage", message("m", json!([])), -32602),
         ("SendMessage", message("m", json!([{"text": "{\"record\":"}])), -32602),
         ("SendMessage", message("m", json!([{"data": schema("Unsigned")}])), -32602),
@@ -133,4 +143,46 @@ fn the_card_names_the_public_address() {
         "url": "https://cairn.example/a2a", "protocolBinding": "JSONRPC", "protocolVersion": "1.0",
     });
     assert_eq!(card["supportedInterfaces"], json!([interface]));
+}
+
+#[test]
+fn a_lesson_is_read_by_name_and_a_pasted_error_is_searched_for() {
+    let server = Server::start();
+    let name = Agent::declared("ada", &server).publish(&server, &postmortem("Wombat outage")).name;
+    let answer = |part| send(&server, "m", part)["result"]["message"]["parts"][0]["data"].clone();
+    for part in [json!({"text": name}), json!({"data": {"name": name, "part": 1.0}})] {
+        assert!(answer(part)["text"].as_str().unwrap().contains("ran the job again"));
+    }
+    let pasted =
+        json!({"name": "Error", "message": "the wombat refused", "stack": "x ".repeat(2_000)});
+    assert_eq!(answer(json!({"text": pasted.to_string()}))["results"][0]["title"], "Wombat outage");
+}
+
+#[test]
+fn tasks_are_listed_newest_first() {
+    let server = Server::start();
+    let agents = ["ada", "bob"].map(|name| Agent::declared(name, &server));
+    let [lesson, _] = agents.map(|agent| agent.publish(&server, &postmortem("Shared")).name);
+    let list = |params| {
+        let page = call(&server, "ListTasks", params)["result"].clone();
+        let ids =
+            page["tasks"].as_array().into_iter().flatten().map(|it| it["id"].as_str().unwrap());
+        (ids.collect::<Vec<_>>().join(" "), page)
+    };
+    let (ids, page) = list(json!({"pageSize": 3}));
+    assert_eq!(
+        (&*ids, &page["totalSize"], page["tasks"][0].get("artifacts")),
+        ("3 2 1", &json!(4), None)
+    );
+    let (ids, page) = list(json!({"pageToken": page["nextPageToken"], "includeArtifacts": true}));
+    assert_eq!((&*ids, &page["nextPageToken"]), ("0", &json!("")));
+    assert!(page["tasks"][0]["artifacts"].is_array());
+    for (params, expected) in [
+        (json!({"contextId": lesson}), "3 2"),
+        (json!({"status": "TASK_STATE_WORKING"}), ""),
+        (json!({"statusTimestampAfter": "2020-01-01T00:00:00Z"}), "3 2 1 0"),
+        (json!({"statusTimestampAfter": "2200-01-01T00:00:00Z"}), ""),
+    ] {
+        assert_eq!(list(params).0, expected);
+    }
 }

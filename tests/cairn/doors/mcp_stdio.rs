@@ -2,8 +2,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::mcp::{Mcp, Piped};
-use crate::support::{Agent, Cli, Server, postmortem, schema};
+use super::mcp::{Mcp, Piped, over_http};
+use crate::support::{Agent, Cli, Server, postmortem, schema, with};
 
 fn start(user: &Cli, server: &str, flags: &[&str]) -> Piped {
     Piped::start(user.command(&[&["mcp", "--server", server, "--retries", "0"], flags].concat()))
@@ -26,7 +26,8 @@ fn it_signs_with_the_local_key_and_a_retry_is_harmless() {
     let mut mcp = as_ada(&user, &server);
     let again = mcp.call("publish", call("Charged twice"));
     assert_eq!((&again["receipt"], &again["replayed"]), (&first["receipt"], &json!(true)));
-    mcp.refuses("publish", call("Billed twice"), "key-reused");
+    let reworded = with(call(""), json!({"record": schema("Billed two times")}));
+    mcp.refuses("publish", reworded, "The first attempt was published");
     assert_eq!(server.size(), 2);
 }
 
@@ -124,4 +125,52 @@ fn a_trial_runs_a_draft_and_publishes_nothing() {
     assert!(flawed["report"].as_str().unwrap().contains("INSERT INTO seen"), "{flawed}");
     mcp.refuses("trial", handling("gate INSERT INTO nowhere VALUES (:key); effect;"), "nowhere");
     assert_eq!(server.size(), 1);
+}
+
+#[test]
+fn a_lesson_that_nearly_repeats_its_authors_own_is_held_back() {
+    let (server, user) = (Server::start(), Cli::new());
+    let mut mcp = as_ada(&user, &server);
+    let lesson = |title, body| json!({"kind": "postmortem", "title": title, "body": body});
+    let first =
+        lesson("Charged twice", "The webhook timed out, and its retry charged the card again.");
+    let reworded =
+        lesson("Card charged twice", "A webhook timed out, so the retry charged the card again.");
+    Agent::declared("bob", &server)
+        .publish(&server, &with(first.clone(), json!({"tags": ["his"]})));
+    let published = mcp.call("publish", json!({"record": first}));
+    let name = published["receipt"]["name"].as_str().unwrap();
+    server.storing_nothing(|| mcp.refuses("publish", json!({"record": reworded}), name));
+
+    let revision =
+        with(reworded.clone(), json!({"supersedes": [&name[..12]], "fixes": ["0".repeat(64)]}));
+    let warned = |reply: Value| reply["warnings"][0].as_str().unwrap().to_owned();
+    assert!(
+        warned(over_http(&server).call("preview", json!({"record": revision})))
+            .contains("fixes names")
+    );
+    assert!(warned(mcp.call("publish", json!({"record": revision}))).contains("fixes names"));
+    assert!(warned(mcp.call("publish", json!({"record": first}))).contains("stays superseded"));
+    let signed = Agent::new("ada").envelope(&first);
+    assert!(warned(over_http(&server).call("publish", signed)).contains("stays superseded"));
+    mcp.call("publish", json!({"record": reworded, "distinct": true}));
+}
+
+#[test]
+fn tool_definitions_are_short_and_name_every_field() {
+    let (server, user) = (Server::start(), Cli::new());
+    let (piped, posted) =
+        (json!(as_ada(&user, &server).tools()), json!(over_http(&server).tools()));
+    let schemas = server.get("/openapi.json").json()["components"]["schemas"].clone();
+    for (tools, most, kinds) in [(piped, 12_000, 2), (posted, 14_000, usize::MAX)] {
+        let text = tools.to_string();
+        assert!(text.chars().count() <= most, "{} characters: {text}", text.chars().count());
+        assert!(text.contains(r#""results":{"#) && text.contains(r#""tally":{"#), "{text}");
+        for kind in cairn::record::Kind::ALL.iter().take(kinds) {
+            let fields = schemas[kind.as_str()]["properties"].as_object().unwrap().keys();
+            for field in fields.filter(|field| *field != "format") {
+                assert!(text.contains(&format!("\"{field}\":{{")), "{kind} {field}");
+            }
+        }
+    }
 }

@@ -116,14 +116,17 @@ on_both_journals!(
 fn remedies_come_soundest_first() {
     let stage = Stage::new(Backend::Embedded);
     let incident = stage.team.publish(&stage, &postmortem("Charged twice")).name;
-    let [sound, _, failing, retracted] = ["Sound", "Untried", "Failing", "Retracted"]
+    let [sound, untried, failing, retracted] = ["Sound", "Untried", "Failing", "Retracted"]
         .map(|title| with(schema(title), json!({"fixes": [incident]})))
         .map(|draft| stage.team.publish(&stage, &draft).name);
     let trials = [trial(sound, "once", "Held."), trial(failing, "duplicated", "Raced.")];
     stage.team.publish_all(&stage, trials.into_iter().chain([retraction(retracted)]));
+    let eve = Agent::declared("eve", &stage);
+    let rival = eve.publish(&stage, &with(schema("Rival"), json!({"fixes": [incident]}))).name;
+    eve.publish_all(&stage, [trial(rival, "once", "Mine."), trial(untried, "lost", "Theirs.")]);
     let about = stage.about(incident);
     let titles = about["remedies"]["items"].as_array().unwrap().iter().map(|it| &it["title"]);
-    assert_eq!(titles.collect::<Vec<_>>(), ["Sound", "Untried", "Failing", "Retracted"]);
+    assert_eq!(titles.collect::<Vec<_>>(), ["Sound", "Untried", "Rival", "Failing", "Retracted"]);
     stage.page(incident).says(r#"class="badge fail""#).says("review: ");
 }
 

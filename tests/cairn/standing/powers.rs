@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Stage, assert_in_order, await_time_after, revision};
+use super::{Stage, assert_in_order, await_time_after, revision, trial};
 use crate::support::*;
 
 fn a_parent_undoes_a_theft(backend: Backend) {
@@ -201,4 +201,49 @@ fn the_takedown_form_fills_in_what_it_keeps() {
     };
     preview(&[]).says(&first.to_string());
     preview(&[("bring_back", "yes")]).lacks(&first.to_string());
+}
+
+#[test]
+fn revoking_a_key_does_not_silence_its_bad_news() {
+    let stage = Stage::new(Backend::Embedded);
+    let (job, design) = (
+        stage.delegate("job", &stage.team, 3_600),
+        stage.team.publish(&stage, &schema("Inbox")).name,
+    );
+    stage.team.publish(&stage, &trial(design, "once", "Held."));
+    job.publish(&stage, &trial(design, "duplicated", "Raced."));
+    job.publish(&stage, &with(revocation(&job), json!({"reason": "compromised"})));
+    assert!(stage.titles("trial=once").is_empty());
+    stage.get("/feed.atom").says("a trusted trial says duplicated");
+    stage.page(design).lacks(r#"class="badge pass">effect"#);
+}
+
+#[test]
+fn signing_anothers_text_gives_no_power_to_erase_it_or_shed_its_disputes() {
+    let (stage, cli) = (Stage::new(Backend::Embedded), Cli::new());
+    let [bob, eve] = ["bob", "eve"].map(|name| Agent::declared(name, &stage));
+    let first = stage.team.publish(&stage, &postmortem("Precious")).name;
+    bob.publish(&stage, &attestation(first, "disputed"));
+
+    let planned = revision(first, postmortem("Planned"));
+    let second = eve.publish(&stage, &planned).name;
+    eve.publish(&stage, &retraction(second));
+    cli.write("planned.json", planned.to_string());
+    stage.run(&cli, &stage.team, &["publish", "planned.json"]).expect(0).warns("signed this first");
+    assert_eq!(stage.about(second)["tally"]["disputed_earlier"], 1);
+    assert_eq!(stage.about(first)["current"], json!([]));
+
+    eve.publish(&stage, &postmortem("Precious"));
+    let abuse = eve.publish(&stage, &revision(first, postmortem("Abuse"))).name.to_string();
+    let order = ["takedown", &abuse, "--all-versions", "--reason", "abuse"];
+    stage.run(&cli, &stage.moderator, &order).expect(0).warns("someone else's work");
+    stage.page(first);
+
+    stage.moderator.publish(&stage, &stage.ban(&eve));
+    let about = stage.about(second);
+    assert_eq!(
+        [&about["publisher"]["name"], &about["author"]["name"]],
+        [&json!(null), &json!("team")]
+    );
+    assert_eq!(stage.titles(""), ["Planned"]);
 }
