@@ -1,4 +1,4 @@
 CREATE TABLE inbox (id text PRIMARY KEY);
 CREATE TABLE shipments (order_id text NOT NULL);
 CREATE TABLE jobs (id text PRIMARY KEY, holder text, until timestamptz, done boolean DEFAULT false);
-CREATE TABLE outbox (id text PRIMARY KEY);
+CREATE TABLE unsent (id text PRIMARY KEY);

@@ -15,7 +15,7 @@ async def outbox(db, order):
             "INSERT INTO inbox VALUES ($1) ON CONFLICT DO NOTHING RETURNING 1", order
         ):
             await db.execute("INSERT INTO shipments VALUES ($1)", order)
-            await db.execute("INSERT INTO outbox VALUES ($1)", order)
+            await db.execute("INSERT INTO unsent VALUES ($1)", order)
 
 
 async def serializable(db, order):
@@ -38,11 +38,11 @@ async def relay(pool):
     while True:
         try:
             async with pool.acquire() as db, db.transaction():
-                order = await db.fetchval("SELECT id FROM outbox FOR UPDATE SKIP LOCKED LIMIT 1")
+                order = await db.fetchval("SELECT id FROM unsent FOR UPDATE SKIP LOCKED LIMIT 1")
                 if order:
                     url, key = os.environ["PAYMENTS_URL"] + "/charges", {"Idempotency-Key": order}
                     await asyncio.to_thread(urlopen, Request(url, order.encode(), key))
-                    await db.execute("DELETE FROM outbox WHERE id = $1", order)
+                    await db.execute("DELETE FROM unsent WHERE id = $1", order)
         except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
             print("relay:", error)
         await asyncio.sleep(0.05)
