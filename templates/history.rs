@@ -18,7 +18,7 @@ const CONTEXT_LINES: usize = 3;
 pub fn page(site: &Site, record: &Record, History { current, versions }: &History) -> Markup {
     let main = html! {
         p.kind { "History" }
-        h1 { (Text(record.title())) }
+        h1 { (Text(&record.shown_title())) }
         h2 { "Current" }
         @match current.len() {
             0 => p { "No version is." },
@@ -44,7 +44,7 @@ pub fn page(site: &Site, record: &Record, History { current, versions }: &Histor
             p { a rel="next" href={ "/r/" (record.name()) "/history?cursor=" (cursor) } { "Older versions" } }
         }
     };
-    site.page(&format!("History of {}", record.title()), main)
+    site.page(&format!("History of {}", record.shown_title()), main)
 }
 
 pub fn diff(site: &Site, older: &Record, newer: &Record) -> Markup {
@@ -56,7 +56,7 @@ pub fn diff(site: &Site, older: &Record, newer: &Record) -> Markup {
     let link = |record: &Record| html! { a href=(parts::record_url(site, record.name())) { code { (record.name()) } } };
     let main = html! {
         p.kind { "What changed" }
-        h1 { (Text(newer.title())) }
+        h1 { (Text(&newer.shown_title())) }
         dl.facts { dt { "From" } dd { (link(older)) } dt { "To" } dd { (link(newer)) } }
         @if changed.is_empty() { p { "Nothing: these are the same record." } }
         @for field in changed {
@@ -64,7 +64,7 @@ pub fn diff(site: &Site, older: &Record, newer: &Record) -> Markup {
             (lines(&text(older, field), &text(newer, field), deadline))
         }
     };
-    site.page(&format!("Changes to {}", newer.title()), main)
+    site.page(&format!("Changes to {}", newer.shown_title()), main)
 }
 
 fn lines(older: &str, newer: &str, deadline: Instant) -> Markup {

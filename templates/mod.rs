@@ -1,9 +1,8 @@
 //! The pages: data in, markup out. Nothing here does I/O.
 //!
-//! What other people wrote reaches a page only through [`parts::Text`] and [`markdown::render`].
+//! What other people wrote reaches a page only through [`parts::Text`] and [`markdown`].
 
 mod badges;
-mod bare_links;
 pub mod form;
 pub mod history;
 pub mod home;

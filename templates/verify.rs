@@ -55,7 +55,7 @@ pub fn result(site: &Site, Identified { name, exact, whereabouts }: &Identified)
         }
         @match whereabouts {
             Whereabouts::Here(dossier) => {
-                p.lead { a href=(parts::record_url(site, *name)) { (Text(dossier.record.title())) } }
+                p.lead { a href=(parts::record_url(site, *name)) { (Text(&dossier.record.shown_title())) } }
                 (signers(site, dossier))
                 p {
                     "That is this server's word. The record's page shows how to "

@@ -13,6 +13,8 @@ mod durable;
 pub mod identity;
 #[path = "../../src/log/mod.rs"]
 pub mod log;
+#[path = "../../templates/markdown/mod.rs"]
+mod markdown;
 #[path = "../../src/record/mod.rs"]
 pub mod record;
 #[path = "../../src/review/mod.rs"]
@@ -32,3 +34,4 @@ mod store {
 
 pub mod drafts;
 pub mod journal;
+pub mod render;

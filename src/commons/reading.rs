@@ -178,7 +178,7 @@ impl Commons {
         let brief = Brief {
             name: record.name(),
             kind: record.kind_word().to_owned(),
-            title: record.title().to_owned(),
+            title: record.shown_title().into_owned(),
             time: held.first.time,
             signers: held.signers,
             review: Review::of(&record).map(|review| review.outcome),

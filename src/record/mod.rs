@@ -23,6 +23,7 @@ mod json;
 mod kind;
 mod name;
 mod normalise;
+pub(crate) mod prose;
 pub(crate) mod schema;
 mod span;
 #[cfg(test)]

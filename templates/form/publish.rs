@@ -86,7 +86,7 @@ pub fn preview(
     let review = preview.and_then(|preview| preview.review.as_ref());
     let main = html! {
         p.kind { "Preview: not published yet" }
-        h1 { (Text(record.title())) }
+        h1 { (Text(&record.shown_title())) }
         (faults.summary())
         p { "Its name will be " code { (record.name()) } ". " a href="#sign" { "Sign and publish" } }
         @if preview.is_some_and(|preview| preview.published) {
@@ -107,7 +107,7 @@ pub fn preview(
         p { "A published record is public and permanent. It can be revised or retracted, but not edited." }
         (sign(site, record, signing, faults))
     };
-    site.page(&faults.title(&format!("Preview of {}", record.title())), main)
+    site.page(&faults.title(&format!("Preview of {}", record.shown_title())), main)
 }
 
 fn sign(site: &Site, record: &Record, signing: &Signing, faults: &Faults) -> Markup {

@@ -22,12 +22,13 @@ pub fn content(
     review: Option<&Review>,
 ) -> Markup {
     let is_trial = record.kind() == Some(Kind::Trial);
+    let setting = markdown::Setting::body_under(record.title());
     html! {
-        @if let Some(summary) = record.get("summary") { p.lead { (Text(summary)) } }
+        @if let Some(summary) = record.get("summary") { p.lead { (markdown::summary(summary, &setting)) } }
         @if let Some(dossier) = dossier { (links::remedies(site, dossier)) }
         (facts(site, record, dossier))
         @if let Some(body) = record.get("body") {
-            article.written.report[is_trial] aria-label="The author's text" { (markdown::render(body, 2)) }
+            article.written.report[is_trial] aria-label="The author's text" { (markdown::render(body, &setting)) }
         }
         (sql::section(record))
         @if !record.list("sources").is_empty() {

@@ -30,7 +30,7 @@ pub fn page(site: &Site, dossier: &Dossier) -> Markup {
     let main = html! {
         @let kind = parts::kind_label(record.kind_word());
         p.kind { (Text(if kind == record.title() { "Statement" } else { kind })) }
-        h1 { (Text(record.title())) }
+        h1 { (Text(&record.shown_title())) }
         p.meta {
             "First signed by " (parts::signed_by(site, &backing.publisher, backing.author.as_ref()))
             " on " (parts::day(dossier.first.time))
@@ -48,7 +48,7 @@ pub fn page(site: &Site, dossier: &Dossier) -> Markup {
         (signers(site, dossier))
         (provenance::check(site, dossier))
     };
-    site.page_with_head(record.title(), head, main)
+    site.page_with_head(&record.shown_title(), head, main)
 }
 
 pub fn erased(site: &Site, takedown: &Takedown) -> Markup {

@@ -122,7 +122,7 @@ fn trial(site: &Site, trial: &Trial, with_report: bool) -> Markup {
             "in " a href=(parts::record_url(site, trial.name)) { "this report" } "."
         }
         @if let Some(report) = report {
-            div.written.report { (markdown::render(&shorten(report, REPORT_LENGTH), 4)) }
+            div.written.report { (markdown::render(&shorten(report, REPORT_LENGTH), &markdown::Setting::excerpt(4))) }
         }
     }
 }

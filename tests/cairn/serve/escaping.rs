@@ -62,6 +62,22 @@ fn markdown_makes_tables_and_links_but_loads_and_runs_nothing() {
     page.says("<td>b</td>").says("&lt;img src=x").lacks("<img");
 }
 
+#[test]
+fn a_body_cannot_take_the_pages_ids_and_its_title_is_shown_once_without_its_anchor() {
+    let server = Server::start();
+    let body =
+        "# Paid twice {#paid}\n\n## Entries\n\n## Signers {#check}\n\n<a id=\"entries\"></a>";
+    let fields = json!({"body": body, "summary": "No record for `db.example`."});
+    let draft = with(postmortem("Paid twice {#paid}"), fields);
+    let page = server.page(Agent::declared("ada", &server).publish(&server, &draft).name);
+
+    let ids = captures(&page, r#" id="([^"]*)""#);
+    assert_eq!(ids, ["at-paid", "at-entries", "at-check", "at-entries-1", "entries", "check"]);
+    assert_eq!(captures(&page, "<h.[^>]*>(Paid[^<]*)"), ["Paid twice"]);
+    page.says("<code>db.example</code>").lacks("{#");
+    server.get("/records").says("Paid twice").lacks("twice {#paid}</bdi>");
+}
+
 /// Bodies that fill a record, each hard on some part of a renderer.
 fn awkward_bodies() -> Vec<String> {
     let fill = |piece: &str| piece.repeat(126_000 / (json!(piece).to_string().len() - 2));
@@ -70,7 +86,9 @@ fn awkward_bodies() -> Vec<String> {
     let reference = format!("[a]: https://a.example/{}\n\n", "x".repeat(60_000));
     let pieces =
         [">", "- ", "1. > ", "[", "*a", "`a``", "&", "#\n", "a\n", "<a ", "![a](/)", "\u{200b}"];
-    [wide, reference + &"[a] ".repeat(15_000)].into_iter().chain(pieces.map(fill)).collect()
+    let tags = ["<br>", "<kbd>a</kbd>", "<aside>\n", "[^a]: [^a]\n", "# a b c d e f g\n"];
+    let filled = pieces.into_iter().chain(tags).map(fill);
+    [wide, reference + &"[a] ".repeat(15_000)].into_iter().chain(filled).collect()
 }
 
 #[test]

@@ -2,13 +2,13 @@
 
 use itertools::Either;
 use linkify::{LinkFinder, LinkKind};
-use pulldown_cmark::{Event, LinkType, Parser, Tag, TagEnd, TextMergeStream};
+use pulldown_cmark::{Event, LinkType, Tag, TagEnd, TextMergeStream};
 
 /// Makes links of them, except in code and in other links.
-pub fn with_bare_links(parser: Parser<'_>) -> impl Iterator<Item = Event<'_>> {
+pub fn with_bare_links(events: Vec<Event<'_>>) -> impl Iterator<Item = Event<'_>> {
     let mut enclosures = 0;
     // The parser splits text wherever markup might have begun, as at the `_` in an address.
-    TextMergeStream::new(parser).flat_map(move |event| {
+    TextMergeStream::new(events.into_iter()).flat_map(move |event| {
         match &event {
             Event::Start(tag) if encloses(tag.to_end()) => enclosures += 1,
             Event::End(tag) if encloses(*tag) => enclosures -= 1,
@@ -22,10 +22,10 @@ pub fn with_bare_links(parser: Parser<'_>) -> impl Iterator<Item = Event<'_>> {
 }
 
 fn encloses(tag: TagEnd) -> bool {
-    matches!(tag, TagEnd::Link | TagEnd::Image | TagEnd::CodeBlock | TagEnd::HtmlBlock)
+    matches!(tag, TagEnd::Link | TagEnd::Image | TagEnd::CodeBlock)
 }
 
-/// The caller's filter decides which schemes become anchors, as it does for any link.
+/// A later pass decides which schemes become anchors, as it does for any link.
 fn linked<'a>(text: &str) -> Vec<Event<'a>> {
     let mut events = Vec::new();
     for span in LinkFinder::new().kinds(&[LinkKind::Url]).spans(text) {
