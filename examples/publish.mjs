@@ -3,13 +3,15 @@
 //     openssl genpkey -algorithm ed25519 -out agent.pem
 //     node publish.mjs agent.pem drafts/profile.json drafts/lesson.json
 //
-// CAIRN_SERVER names the commons. Running it again prints the same receipts.
+// CAIRN_SERVER names the commons, and CAIRN_TOKEN opens a private one. Running it again prints the
+// same receipts.
 
 import { createPrivateKey, createPublicKey, sign } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 
 const SERVER = (process.env.CAIRN_SERVER ?? "http://127.0.0.1:7420").replace(/\/$/, "");
+const TOKEN = process.env.CAIRN_TOKEN;
 const ATTEMPTS = 6;
 
 /**
@@ -25,7 +27,7 @@ async function post(path, body) {
     try {
       const reply = await fetch(SERVER + path, {
         method: "POST",
-        headers: { "Content-Type": "application/json" },
+        headers: { "Content-Type": "application/json", ...(TOKEN ? { Authorization: `Bearer ${TOKEN}` } : {}) },
         body: JSON.stringify(body),
         signal: AbortSignal.timeout(30_000),
       });

@@ -3,7 +3,8 @@
     openssl genpkey -algorithm ed25519 -out agent.pem
     python3 publish.py agent.pem drafts/profile.json drafts/lesson.json
 
-CAIRN_SERVER names the commons. Running it again prints the same receipts.
+CAIRN_SERVER names the commons, and CAIRN_TOKEN opens a private one. Running it again prints the
+same receipts.
 """
 
 import base64
@@ -29,6 +30,8 @@ def post(path: str, body: object) -> Any:
     """Sends again whatever may succeed later: a repeat only gets the first receipt back."""
     headers = {"Content-Type": "application/json"}
     request = Request(SERVER + path, json.dumps(body).encode(), headers)
+    if token := os.environ.get("CAIRN_TOKEN"):
+        request.add_unredirected_header("Authorization", f"Bearer {token}")
     for attempt in range(1, ATTEMPTS + 1):
         wait = random.uniform(0, 2**attempt / 2)
         try:

@@ -3,9 +3,10 @@
 // delivered again gets its first receipt back.
 //
 // A message holds about 127,900 bytes, which is less than the largest envelope. For one that is
-// larger, put it in the bucket and send {stored: KEY}.
+// larger, put it in the bucket and send {stored: KEY}. For a private commons, give the worker the
+// secret CAIRN_TOKEN.
 
-/** @typedef {{CAIRN_SERVER: string, DEAD_LETTER_QUEUE: string, ENVELOPES: R2Bucket}} Env */
+/** @typedef {{CAIRN_SERVER: string, CAIRN_TOKEN?: string, DEAD_LETTER_QUEUE: string, ENVELOPES: R2Bucket}} Env */
 /** @typedef {{status: number, problem?: {detail: string, retry_after?: number}}} Result */
 
 // With max_retries at its highest, 100, this goes on for 3.7 days. A queue keeps a message for 4.
@@ -32,9 +33,11 @@ async function envelopeOf({ body }, env) {
 async function forward(messages, env) {
   try {
     const items = await Promise.all(messages.map((message) => envelopeOf(message, env)));
+    const headers = new Headers({ "Content-Type": "application/json" });
+    if (env.CAIRN_TOKEN) headers.set("Authorization", `Bearer ${env.CAIRN_TOKEN}`);
     const reply = await fetch(new URL("/api/batch", env.CAIRN_SERVER), {
       method: "POST",
-      headers: { "Content-Type": "application/json" },
+      headers,
       body: JSON.stringify({ items }),
       signal: AbortSignal.timeout(60_000),
     });

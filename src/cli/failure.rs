@@ -88,7 +88,7 @@ impl From<AuditError> for Failure {
 impl From<client::Error> for Failure {
     fn from(error: client::Error) -> Self {
         match error {
-            client::Error::Address => Self::usage(error),
+            client::Error::Address | client::Error::Access(_) => Self::usage(error),
             client::Error::Unreachable { .. } => Self::unreachable(error),
             client::Error::Refused(problem) => problem.into(),
             client::Error::KeyChanged { .. } => Self::refused(format_args!(
@@ -107,6 +107,10 @@ impl From<Problem> for Failure {
             Some(code @ (Code::NotAdmitted | Code::Revoked | Code::Expired | Code::Banned)) => {
                 Self::refused(format_args!("{problem} {}", code.remedy()))
             }
+            Some(Code::Unauthorized) => Self::refused(problem).advise(
+                "Give a token in CAIRN_TOKEN or --token-file, and a proxy's login in --header. They \
+                 go only to --server or --follow, and a variable only to CAIRN_SERVER if that is set",
+            ),
             _ => Self::refused(problem),
         }
     }

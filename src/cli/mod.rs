@@ -1,5 +1,6 @@
 //! The `cairn` command. Each command is a module with `Args` and `run`.
 
+mod access;
 mod advice;
 mod audit;
 mod copy;
@@ -17,6 +18,7 @@ mod name;
 mod options;
 mod outbox;
 mod output;
+mod privacy;
 mod publish;
 mod repair;
 mod restore;

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Failure, output};
+use super::{Failure, access, output};
+use crate::client::http::is_same_server;
 use crate::client::{Client, Home};
 use crate::durable::if_present;
 use crate::identity::Identity;
@@ -21,6 +22,8 @@ pub struct Options {
     /// itself [default: identity.key under CAIRN_HOME]
     #[arg(long, env = "CAIRN_KEY", value_name = "FILE", hide_env_values = true)]
     pub key: Option<PathBuf>,
+    #[command(flatten)]
+    access: access::Args,
     /// The log key to demand and pin, as /log/key spells it [default: the one first seen]
     #[arg(long, env = "CAIRN_LOG_KEY", value_name = "KEY", hide_env_values = true)]
     pub log_key: Option<LogKey>,
@@ -37,9 +40,13 @@ impl Options {
         self.client_of(&self.server)
     }
 
-    /// A client of another commons than `--server`.
+    /// A client of any commons. Only `--server` gets the token and the headers: another address
+    /// may have come from anyone, as a record's URL does.
     pub fn client_of(&self, server: &str) -> Result<Client, Failure> {
-        let client = Client::new(server, home()?)?.with_retries(self.retries);
+        let mut client = Client::new(server, home()?)?.with_retries(self.retries);
+        if is_same_server(server, &self.server) {
+            client = client.with_access(self.access.to(server)?);
+        }
         let client = client.with_notices(|text| output::notice(text));
         Ok(self.log_key.iter().cloned().fold(client, Client::with_log_key))
     }

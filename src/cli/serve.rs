@@ -13,12 +13,13 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
-use super::{Failure, demo, output};
+use super::{Failure, access, demo, output, privacy};
+use crate::client::http::Http;
 use crate::commons::{Commons, Config, Policy, Rate};
 use crate::identity::Key;
 use crate::mirror;
 use crate::record::{Span, credentials};
-use crate::server::{self, App, Hosts, PublicUrl};
+use crate::server::{self, App, Hosts, PublicUrl, Readers};
 use crate::store::folder::Folder;
 
 /// Reads that may touch the disk run on these, so this also bounds what they can allocate at once.
@@ -45,6 +46,8 @@ pub struct Args {
     /// An address or network whose X-Forwarded-For is believed; may be repeated
     #[arg(long, env = "CAIRN_TRUSTED_PROXY", value_name = "NET", value_delimiter = ',', value_parser = network)]
     trusted_proxy: Vec<IpNet>,
+    #[command(flatten)]
+    privacy: privacy::Args,
     /// Let only this key, and those it vouches for, write; may be repeated
     #[arg(long, env = "CAIRN_ADMIT", value_name = "KEY", value_delimiter = ',')]
     admit: Vec<Key>,
@@ -70,6 +73,8 @@ pub struct Args {
     /// Be a read-only mirror of this commons
     #[arg(long, env = "CAIRN_FOLLOW", value_name = "URL")]
     follow: Option<String>,
+    #[command(flatten)]
+    access: access::Args,
     /// Keep the journal in PostgreSQL, where several servers can share it
     #[arg(long, env = "CAIRN_DATABASE", value_name = "URL", hide_env_values = true)]
     database: Option<String>,
@@ -124,26 +129,39 @@ pub fn run(args: Args) -> Result<(), Failure> {
         database: args.database.clone(),
         key_file: args.log_key_file.clone(),
     };
-    let commons = open_when_possible(&args, &folder)?;
+    let followed = args.follow.as_ref().map(|url| followed(url, &args.access)).transpose()?;
+    let logs_in = followed.as_ref().is_some_and(|origin| !origin.access.is_empty());
+    let readers = args.privacy.readers(&folder.path, logs_in)?;
+    let commons = open_when_possible(&args, &folder, followed.as_ref())?;
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime = runtime.enable_all().max_blocking_threads(BLOCKING_THREADS).build()?;
     let served = runtime.block_on(async {
         if args.demo {
             demo::publish(&commons, demo::envelopes(&folder.path)?).await?;
         }
-        serve(args, commons.clone()).await
+        serve(args, commons.clone(), readers).await
     });
     drop(runtime);
     let closed = commons.close();
     served.and(closed.map_err(Failure::from))
 }
 
+fn followed(url: &str, access: &access::Args) -> Result<Http, Failure> {
+    let mut origin = Http::new(url)?;
+    origin.access = access.to(url)?;
+    Ok(origin)
+}
+
 /// After a power cut, a server and its database start in any order.
-fn open_when_possible(args: &Args, folder: &Folder) -> Result<Arc<Commons>, Failure> {
+fn open_when_possible(
+    args: &Args,
+    folder: &Folder,
+    followed: Option<&Http>,
+) -> Result<Arc<Commons>, Failure> {
     let (began, mut logged) = (Instant::now(), None);
     loop {
         let is_patient = || Span::Seconds(began.elapsed().as_secs()) < args.database_wait;
-        match open(args, folder.clone()) {
+        match open(args, folder.clone(), followed) {
             Err(failure) if failure.may_pass() && args.database.is_some() && is_patient() => {
                 let why = failure.to_string();
                 if logged.replace(why.clone()) != Some(why) {
@@ -156,7 +174,7 @@ fn open_when_possible(args: &Args, folder: &Folder) -> Result<Arc<Commons>, Fail
     }
 }
 
-fn open(args: &Args, folder: Folder) -> Result<Arc<Commons>, Failure> {
+fn open(args: &Args, folder: Folder, followed: Option<&Http>) -> Result<Arc<Commons>, Failure> {
     let mut trust = args.trust.clone();
     if trust.is_empty() {
         let librarian = args.demo.then(|| demo::librarian(&folder.path)).transpose()?;
@@ -173,12 +191,13 @@ fn open(args: &Args, folder: Folder) -> Result<Arc<Commons>, Failure> {
     let key_file = folder.key_file();
     let config = Config { folder, policy, rate: args.rate_limit.0, follows: args.follow.clone() };
     let origin = args.public_url.as_ref().map(PublicUrl::log_origin);
-    let commons = Commons::open(config, |folder| match &args.follow {
-        Some(url) => mirror::origin_key(url).map_err(Failure::from),
+    let commons = Commons::open(config, |folder| match followed {
+        Some(origin) => mirror::origin_key(origin.clone()).map_err(Failure::from),
         None => Ok(folder.found_log(origin.as_deref())?),
     })?;
-    if let Some(url) = &args.follow {
-        mirror::follow(commons.clone(), url, args.moderator.clone())?;
+    args.privacy.remember(commons.data_folder())?;
+    if let Some(origin) = followed {
+        mirror::follow(commons.clone(), origin.clone(), args.moderator.clone())?;
     }
     tracing::info!(entries = commons.size(), log_key = %commons.log_key(), "opened the commons");
     if commons.is_read_only() && args.follow.is_none() {
@@ -191,7 +210,7 @@ fn open(args: &Args, folder: Folder) -> Result<Arc<Commons>, Failure> {
     Ok(commons)
 }
 
-async fn serve(args: Args, commons: Arc<Commons>) -> Result<(), Failure> {
+async fn serve(args: Args, commons: Arc<Commons>, readers: Option<Readers>) -> Result<(), Failure> {
     let listener = bind(args.listen).map_err(|error| {
         Failure::refused(format!(
             "cannot listen on {}: {error}. Give another --listen",
@@ -210,7 +229,7 @@ async fn serve(args: Args, commons: Arc<Commons>) -> Result<(), Failure> {
         trusted_proxies: args.trusted_proxy,
     };
     output::line(format_args!("listening on http://{}", listener.local_addr()?))?;
-    let app = App::new(commons, hosts, !args.no_hosted_keys);
+    let app = App::new(commons, hosts, !args.no_hosted_keys, readers);
     server::serve(listener, app, args.connections_per_address.get(), stop).await;
     Ok(())
 }

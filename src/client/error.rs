@@ -12,6 +12,9 @@ use crate::wire::Problem;
 pub enum Error {
     #[error("the server's address must be like https://commons.example, with no user or query")]
     Address,
+    /// A token or a header cannot be sent as it is.
+    #[error("{0}")]
+    Access(String),
     /// The retries are spent. The same call may succeed later.
     #[error("{}: {cause}", setback(server, *retry_after))]
     Unreachable { server: String, cause: String, retry_after: Option<Duration> },

@@ -10,6 +10,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 use url::{Host, Url};
 
 use super::Error;
+use super::access::Access;
 use crate::wire::{Code, Problem};
 
 const MAX_REPLY_BYTES: u64 = 32 * 1024 * 1024;
@@ -21,32 +22,22 @@ pub struct Http {
     pub base: String,
     pub retries: usize,
     pub notify: Arc<dyn Fn(&str) + Send + Sync>,
+    pub access: Access,
     cache_control: Option<&'static str>,
     agent: ureq::Agent,
 }
 
 impl Http {
     pub fn new(server: &str) -> Result<Self, Error> {
-        let url = Url::parse(server.trim()).map_err(|_| Error::Address)?;
-        let extras = url.authority().contains('@') || url.query().or(url.fragment()).is_some();
-        if !matches!(url.scheme(), "http" | "https") || extras {
-            return Err(Error::Address);
-        }
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(crate::tls::provider());
-        let config = ureq::Agent::config_builder()
-            .tls_config(tls.build())
-            .http_status_as_error(false)
-            // Pins belong to an address, so no other may answer for it.
-            .max_redirects(0)
-            .timeout_connect(Some(Duration::from_secs(10)))
-            .timeout_global(Some(Duration::from_secs(60)))
-            .user_agent(concat!("cairn/", env!("CARGO_PKG_VERSION")));
-        let config = if is_loopback(&url) { config.proxy(None) } else { config };
-        let base = url.as_str().trim_end_matches('/').to_owned();
-        let agent = config.build().new_agent();
-        Ok(Self { base, retries: 5, notify: Arc::new(|_| ()), cache_control: None, agent })
+        let url = address(server)?;
+        Ok(Self {
+            base: base(&url).to_owned(),
+            retries: 5,
+            notify: Arc::new(|_| ()),
+            access: Access::default(),
+            cache_control: None,
+            agent: agent(&url, Duration::from_secs(60)),
+        })
     }
 
     /// `path` is relative to the commons' address.
@@ -107,10 +98,12 @@ impl Http {
 
     fn send(&self, path: &str, json: Option<&[u8]>) -> Result<Response<Vec<u8>>, Error> {
         let url = format!("{}/{path}", self.base);
+        let get = || self.access.add_to(self.agent.get(&url));
+        let post = || self.access.add_to(self.agent.post(&url));
         let sent = match (json, self.cache_control) {
-            (Some(json), _) => self.agent.post(&url).content_type("application/json").send(json),
-            (None, Some(how)) => self.agent.get(&url).header("cache-control", how).call(),
-            (None, None) => self.agent.get(&url).call(),
+            (Some(json), _) => post().content_type("application/json").send(json),
+            (None, Some(how)) => get().header("cache-control", how).call(),
+            (None, None) => get().call(),
         };
         let read = sent.and_then(|reply| {
             let (head, body) = reply.into_parts();
@@ -139,13 +132,26 @@ impl Http {
                 let cause = problem.map_or(status.to_string(), |problem| problem.to_string());
                 self.unreachable(cause, retry_after(reply.headers()))
             }
+            (401, problem, _) => self.shut_out(problem.is_some()).into(),
             (_, Some(problem), _) => problem.into(),
             // S3 answers 403 for a missing file, unless anyone may list the bucket.
             (403 | 404, ..) => Problem::new(Code::NotFound, answered).into(),
             (410, ..) => Problem::new(Code::TakenDown, answered).into(),
-            (_, _, Some(to)) => Error::unverified(answered, format_args!("it has moved to {to}")),
+            (_, _, Some(to)) => Error::unverified(
+                answered,
+                format_args!("it has moved to {to} or, if that is a login page, it needs a header"),
+            ),
             _ => Error::Unverified(answered),
         })
+    }
+
+    fn shut_out(&self, by_the_commons: bool) -> Problem {
+        let why = match (by_the_commons, self.access.has_token()) {
+            (true, true) => "does not accept the token that was sent",
+            (true, false) => "is private, and no token was sent to it",
+            (false, _) => "is behind a proxy that asks for a login, or refuses the one given",
+        };
+        Problem::new(Code::Unauthorized, format!("{} {why}.", self.base))
     }
 
     fn parse<T: DeserializeOwned>(&self, path: &str, json: &[u8]) -> Result<T, Error> {
@@ -156,6 +162,41 @@ impl Http {
             )
         })
     }
+}
+
+/// For requests to this address, each of which may take as long as `patience`.
+pub fn agent(url: &Url, patience: Duration) -> ureq::Agent {
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::PlatformVerifier)
+        .unversioned_rustls_crypto_provider(crate::tls::provider());
+    let config = ureq::Agent::config_builder()
+        .tls_config(tls.build())
+        .http_status_as_error(false)
+        // Pins and secrets belong to an address, so no other may answer for it.
+        .max_redirects(0)
+        .timeout_connect(Some(Duration::from_secs(10)))
+        .timeout_global(Some(patience))
+        .user_agent(concat!("cairn/", env!("CARGO_PKG_VERSION")));
+    let config = if is_loopback(url) { config.proxy(None) } else { config };
+    config.build().new_agent()
+}
+
+/// Whether two spellings have one scheme, host, port and path.
+pub fn is_same_server(one: &str, other: &str) -> bool {
+    matches!((address(one), address(other)), (Ok(one), Ok(other)) if base(&one) == base(&other))
+}
+
+fn address(server: &str) -> Result<Url, Error> {
+    let url = Url::parse(server.trim()).map_err(|_| Error::Address)?;
+    let extras = url.authority().contains('@') || url.query().or(url.fragment()).is_some();
+    if !matches!(url.scheme(), "http" | "https") || extras {
+        return Err(Error::Address);
+    }
+    Ok(url)
+}
+
+fn base(url: &Url) -> &str {
+    url.as_str().trim_end_matches('/')
 }
 
 /// `None` where the result is that nothing is there.
@@ -180,7 +221,7 @@ fn location(reply: &Response<Vec<u8>>) -> Option<&str> {
 }
 
 /// Seconds, or a date.
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let value = headers.get("retry-after")?.to_str().ok()?.trim();
     value.parse().map(Duration::from_secs).ok().or_else(|| {
         let then = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok()?;

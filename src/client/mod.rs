@@ -15,6 +15,7 @@
 //!
 //! Every call blocks. From async code, use a thread that may.
 
+pub(crate) mod access;
 pub(crate) mod audit;
 mod bundle;
 mod error;
@@ -31,6 +32,7 @@ pub(crate) mod site;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use self::access::Access;
 pub use self::bundle::Bundle;
 pub use self::error::Error;
 pub use self::fetch::SignedRecord;
@@ -42,6 +44,7 @@ pub use self::search::{Found, Results};
 use crate::log::LogKey;
 /// A record's first signer in this commons.
 pub use crate::wire::Signer as Publisher;
+use crate::wire::TokenError;
 
 /// One commons, and what this machine remembers of it.
 #[derive(Clone)]
@@ -63,6 +66,23 @@ impl Client {
     #[must_use]
     pub fn with_log_key(mut self, key: LogKey) -> Self {
         self.expected_key = Some(key);
+        self
+    }
+
+    /// Sends a reader's token, which a private commons asks for. It goes to this commons alone,
+    /// since no redirect is followed.
+    pub fn with_token(mut self, token: &str) -> Result<Self, Error> {
+        let token = token.parse().map_err(|why: TokenError| Error::Access(why.to_string()))?;
+        self.http.access.add_token(&token).map(|()| self)
+    }
+
+    /// Sends a header with every request, such as the login that a proxy asks for.
+    pub fn with_header(mut self, name: &str, value: &str) -> Result<Self, Error> {
+        self.http.access.add_header(name, value).map(|()| self)
+    }
+
+    pub(crate) fn with_access(mut self, access: Access) -> Self {
+        self.http.access = access;
         self
     }
 

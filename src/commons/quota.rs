@@ -1,4 +1,4 @@
-//! Rate limits, kept by each server for itself. All of them scale with one rate.
+//! Rate limits, kept by each server for itself. All but that of wrong tokens scale with one rate.
 
 use std::fmt;
 use std::hash::Hash;
@@ -67,7 +67,11 @@ pub enum Activity {
     Preview,
 }
 
-pub struct Quota(Option<Limiters>);
+pub struct Quota {
+    scaled: Option<Limiters>,
+    /// Lifting the other limits, as for an import, does not invite guessing.
+    wrong_tokens: Limiter<Address>,
+}
 
 struct Limiters {
     authors: Limiter<Key>,
@@ -82,7 +86,7 @@ struct Limiter<K: Hash + Eq + Clone> {
 
 impl Quota {
     pub(super) fn new(rate: Option<Rate>) -> Self {
-        Self(rate.map(|Rate(rate)| Limiters {
+        let scaled = rate.map(|Rate(rate)| Limiters {
             authors: Limiter::new("new entries from this signer", rate, 100.0 * rate),
             addresses: [
                 Limiter::new("new entries from this address", 5.0 * rate, 500.0 * rate),
@@ -90,11 +94,17 @@ impl Quota {
                 Limiter::new("searches from this address", 5.0 * rate, 100.0 * rate),
                 Limiter::new("previews from this address", 5.0 * rate, 100.0 * rate),
             ],
-        }))
+        });
+        let wrong_tokens = Limiter::new("wrong tokens from this address", 1.0 / 6.0, 20.0);
+        Self { scaled, wrong_tokens }
+    }
+
+    pub fn spend_wrong_token(&self, from: Address) -> Result<(), Problem> {
+        self.wrong_tokens.spend(&from)
     }
 
     pub fn spend(&self, activity: Activity, from: Address) -> Result<(), Problem> {
-        match &self.0 {
+        match &self.scaled {
             Some(limiters) if from != Address::OWN => {
                 limiters.addresses[activity as usize].spend(&from)
             }
@@ -108,7 +118,7 @@ impl Quota {
         is_new: bool,
         from: Address,
     ) -> Result<(), Problem> {
-        let Some(limiters) = self.0.as_ref().filter(|_| from != Address::OWN) else {
+        let Some(limiters) = self.scaled.as_ref().filter(|_| from != Address::OWN) else {
             return Ok(());
         };
         // The narrowest limit comes first, so that what it refuses costs the others nothing.
@@ -121,7 +131,8 @@ impl Quota {
 
     /// Forgets buckets that are full again.
     pub(super) fn tidy(&self) {
-        if let Some(limiters) = &self.0 {
+        self.wrong_tokens.buckets.retain_recent();
+        if let Some(limiters) = &self.scaled {
             limiters.authors.buckets.retain_recent();
             limiters.addresses.iter().for_each(|limiter| limiter.buckets.retain_recent());
         }

@@ -24,8 +24,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const LONG_POLL_SECONDS: u64 = 25;
 
 /// The key for a new mirror's folder. From then on the journal's header pins it.
-pub fn origin_key(url: &str) -> Result<LogKey, Error> {
-    let mut origin = Http::new(url)?;
+pub fn origin_key(mut origin: Http) -> Result<LogKey, Error> {
     origin.notify = Arc::new(|trouble| {
         tracing::warn!(trouble = %visible(trouble), "a new mirror cannot start without its origin");
     });
@@ -35,8 +34,7 @@ pub fn origin_key(url: &str) -> Result<LogKey, Error> {
 }
 
 /// Starts the thread that follows. If `moderators` are given, it accepts only their takedowns.
-pub fn follow(commons: Arc<Commons>, url: &str, moderators: Vec<Key>) -> Result<(), Error> {
-    let mut origin = Http::new(url)?;
+pub fn follow(commons: Arc<Commons>, mut origin: Http, moderators: Vec<Key>) -> Result<(), Error> {
     origin.retries = 0;
     let folder = commons.data_folder().to_owned();
     let mirror = Mirror { commons, origin, moderators, trouble: None };

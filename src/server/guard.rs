@@ -12,13 +12,12 @@ use axum::http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
-use hyper::body::Incoming;
 use tower::{Layer, ServiceExt};
 use tower_http::csrf::{Csrf, CsrfLayer, ProtectionError};
 
 use super::budget::ALLOWANCE;
 use super::reply;
-use super::{App, Base, routes};
+use super::{App, Base, readers, routes};
 use crate::templates;
 use crate::wire::{Code, Problem};
 
@@ -39,15 +38,14 @@ impl Guard {
         &self.0.0
     }
 
-    pub async fn answer(&self, request: Request<Incoming>, peer: IpAddr) -> Response {
+    pub async fn answer(&self, request: Request, peer: IpAddr) -> Response {
         let (started, method, uri) =
             (Instant::now(), request.method().clone(), request.uri().clone());
         let is_read = matches!(method, Method::GET | Method::HEAD);
         let known = request.headers().get(header::IF_NONE_MATCH).cloned();
         let accept = request.headers().get(header::ACCEPT).cloned();
 
-        let routed =
-            AssertUnwindSafe(self.route(request.map(Body::new), peer)).catch_unwind().await;
+        let routed = AssertUnwindSafe(self.route(request, peer)).catch_unwind().await;
         let failed = |_| Err(Problem::new(Code::Internal, "The request could not be finished."));
         let mut response = match routed.unwrap_or_else(failed) {
             Ok(response) => self.settle(response, is_read, known).await.into_response(),
@@ -60,7 +58,11 @@ impl Guard {
             response = self.refusal(problem, response, is_for_people(uri.path(), accept.as_ref()));
         }
         let is_shared = (is_read || method == Method::OPTIONS) && !routes::is_private(uri.path());
-        add_headers(response.headers_mut(), is_shared);
+        let is_public = self.app().readers.is_none();
+        add_headers(response.headers_mut(), is_shared && is_public);
+        if !is_public {
+            readers::keep_private(&mut response);
+        }
         // Never the query or the body: either may hold something private.
         tracing::debug!(
             %method,
@@ -90,10 +92,14 @@ impl Guard {
     async fn route(&self, mut request: Request, peer: IpAddr) -> Result<Response, Problem> {
         let (app, routes) = &*self.0;
         let base: Base = app.hosts.base(request.headers())?;
+        let address = app.hosts.caller(peer, request.headers());
+        if let Some(readers) = &app.readers {
+            let uri = request.uri().clone();
+            readers.admit(uri.path(), request.headers_mut(), address, app.commons.quota())?;
+        }
         if request.uri().path_and_query().is_some_and(|url| url.as_str().len() > MAX_URL_BYTES) {
             return Err(Problem::too_large("The address", MAX_URL_BYTES));
         }
-        let address = app.hosts.caller(peer, request.headers());
         request.extensions_mut().insert(base);
         request.extensions_mut().insert(address);
         match *request.method() {

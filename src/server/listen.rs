@@ -7,7 +7,9 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::Body;
 use futures_util::FutureExt;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
@@ -97,9 +99,9 @@ fn connection_limit() -> usize {
 async fn converse(mut stream: TcpStream, peer: IpAddr, guard: Guard, active: LastActive) {
     // Without it replies are only slower.
     let _ = stream.set_nodelay(true);
-    let service = hyper::service::service_fn(|request| {
+    let service = hyper::service::service_fn(|request: hyper::Request<Incoming>| {
         *active.lock() = Instant::now();
-        guard.answer(request, peer).map(|response| {
+        guard.answer(request.map(Body::new), peer).map(|response| {
             *active.lock() = Instant::now();
             Ok::<_, Infallible>(response)
         })

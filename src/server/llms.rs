@@ -10,6 +10,8 @@ use crate::record::Kind;
 use crate::record::field::{Field, Type};
 
 const TEXT: &str = include_str!("../../static/llms.txt");
+const PRIVATE: &str = "\n**This commons is private, so \"public\" below means its readers. Add \
+                       `-H \"Authorization: Bearer $CAIRN_TOKEN\"` to every request.**\n";
 
 pub fn routes() -> Router<App> {
     Router::new().route("/llms.txt", get(text))
@@ -18,12 +20,13 @@ pub fn routes() -> Router<App> {
 async fn text(State(app): State<App>, base: Base) -> String {
     let refusal = app.commons.check_open().err();
     let read_only = refusal.map(|it| format!("\n**{}**\n", it.detail())).unwrap_or_default();
+    let private = if app.readers.is_some() { PRIVATE } else { "" };
     let kinds = Kind::ALL.iter().map(|kind| {
         format!("- `{kind}`: {} Fields: {}.", kind.purpose(), kind.fields().map(field).format(", "))
     });
     TEXT.replace("{{kinds}}", &kinds.format("\n").to_string())
         .replace("{{base}}", &base.to_string())
-        .replace("{{read-only}}", &read_only)
+        .replace("{{read-only}}", &(read_only + private))
 }
 
 fn field(field: &Field) -> String {

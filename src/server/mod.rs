@@ -18,6 +18,7 @@ mod mcp;
 mod openapi;
 mod operations;
 mod pages;
+mod readers;
 mod record;
 mod reply;
 mod routes;
@@ -35,6 +36,7 @@ use self::budget::Budget;
 use self::caller::{Base, Parameters};
 pub use self::caller::{Hosts, PublicUrl};
 pub use self::listen::serve;
+pub use self::readers::Readers;
 use crate::commons::Commons;
 
 const MAX_LONG_POLLS: usize = 256;
@@ -48,6 +50,8 @@ pub struct Shared {
     commons: Arc<Commons>,
     hosts: Hosts,
     hosted_keys: bool,
+    /// `None` if anyone may read.
+    readers: Option<Readers>,
     pages: record::PageCache,
     uploads: Budget,
     downloads: Budget,
@@ -56,11 +60,17 @@ pub struct Shared {
 }
 
 impl App {
-    pub fn new(commons: Arc<Commons>, hosts: Hosts, hosted_keys: bool) -> Self {
+    pub fn new(
+        commons: Arc<Commons>,
+        hosts: Hosts,
+        hosted_keys: bool,
+        readers: Option<Readers>,
+    ) -> Self {
         Self(Arc::new(Shared {
             commons,
             hosts,
             hosted_keys,
+            readers,
             pages: record::page_cache(),
             uploads: Budget::new(BYTES_IN_FLIGHT),
             downloads: Budget::new(BYTES_IN_FLIGHT),

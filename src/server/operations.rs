@@ -4,11 +4,15 @@ use axum::extract::State;
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 
-use super::{App, reply};
+use super::{App, Readers, reply};
 use crate::commons::Health;
 
 pub async fn health(State(app): State<App>) -> Response {
-    let (status, text) = match app.commons.health().await {
+    let health = match app.readers.as_ref().map(Readers::check) {
+        Some(Err(problem)) => Health::Unwell(problem.detail().to_owned()),
+        _ => app.commons.health().await,
+    };
+    let (status, text) = match health {
         Health::Well => (StatusCode::OK, "ok".into()),
         Health::Warning(what) => (StatusCode::OK, format!("warning: {what}")),
         Health::Unwell(why) => (StatusCode::SERVICE_UNAVAILABLE, why),

@@ -66,6 +66,11 @@ pub fn is_for_programs(path: &str) -> bool {
         || [".json", ".md"].iter().any(|end| path.ends_with(end))
 }
 
+/// What a private commons shows to anyone: enough for a probe, and for its refusal to be legible.
+pub fn needs_no_token(path: &str) -> bool {
+    matches!(path, "/healthz" | "/static/style.css")
+}
+
 /// Other sites' scripts may not read these.
 pub fn is_private(path: &str) -> bool {
     matches!(path, "/join" | "/metrics")

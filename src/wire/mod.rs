@@ -7,6 +7,7 @@ mod feed;
 mod listing;
 mod problem;
 mod signer;
+mod token;
 
 pub(crate) use description::{
     Attestation, BatchReply, BatchResult, Crowd, Description, Page, Preview, SharedParent,
@@ -22,6 +23,7 @@ pub(crate) use listing::{
 pub use problem::{Code, Problem};
 pub use signer::{LookAlike, Signer};
 pub(crate) use signer::{Standing, Void, VoidReason};
+pub(crate) use token::{BadLine, Token, TokenError};
 
 /// The most envelopes in one batch.
 pub const MAX_BATCH_ITEMS: usize = 100;

@@ -75,6 +75,8 @@ codes! {
         "This key signs for its parent, and only for a time. Have the parent make a new one: cairn id delegate --ttl 1h";
     Banned = "banned", 403, "The signer is banned",
         "A moderator has banned this key or its parent, so nothing that it signs counts here. Only a moderator can lift that.";
+    Unauthorized = "unauthorized", 401, "A reader's token is needed",
+        "Ask this commons' operator for a token. In a browser or a feed reader, give it as the password, with any user name. From a program, send it in the header Authorization: Bearer TOKEN.";
 }
 
 impl Code {

@@ -8,6 +8,7 @@ mod doors;
 mod library;
 mod live;
 mod plans;
+mod private;
 mod serve;
 mod standing;
 mod static_site;

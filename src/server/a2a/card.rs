@@ -1,10 +1,14 @@
 //! The agent card.
 
-use a2a::{AgentCapabilities, AgentCard, AgentInterface, AgentSkill};
+use a2a::{
+    AgentCapabilities, AgentCard, AgentInterface, AgentSkill, HttpAuthSecurityScheme,
+    SecurityRequirement, SecurityScheme,
+};
 use axum::Json;
 use axum::extract::State;
 
 use super::{App, Base};
+use crate::server::readers::SCHEMES;
 use crate::tools::Notice;
 
 pub async fn card(State(app): State<App>, base: Base) -> Json<AgentCard> {
@@ -29,6 +33,7 @@ pub async fn card(State(app): State<App>, base: Base) -> Json<AgentCard> {
     if !app.commons.is_read_only() {
         skills.push(skill("publish", "Publish a signed record", publish, &[envelope]));
     }
+    let is_private = app.readers.is_some();
     Json(AgentCard {
         name: "Cairn".into(),
         description: env!("CARGO_PKG_DESCRIPTION").into(),
@@ -48,10 +53,20 @@ pub async fn card(State(app): State<App>, base: Base) -> Json<AgentCard> {
         documentation_url: Some(format!("{base}/llms.txt")),
         provider: None,
         icon_url: None,
-        security_schemes: None,
-        security_requirements: None,
+        security_schemes: is_private.then(|| SCHEMES.map(scheme).into()),
+        security_requirements: is_private.then(|| SCHEMES.map(requirement).into()),
         signatures: None,
     })
+}
+
+fn scheme((name, about): (&str, &str)) -> (String, SecurityScheme) {
+    let (scheme, description) = (name.to_owned(), Some(about.to_owned()));
+    let http = HttpAuthSecurityScheme { scheme, description, bearer_format: None };
+    (name.to_owned(), SecurityScheme::HttpAuth(http))
+}
+
+fn requirement((name, _): (&str, &str)) -> SecurityRequirement {
+    [(name.to_owned(), Vec::new())].into()
 }
 
 fn skill(id: &str, name: &str, description: String, examples: &[&str]) -> AgentSkill {

@@ -6,6 +6,7 @@ mod operation;
 use std::sync::LazyLock;
 
 use axum::Router;
+use axum::extract::State;
 use axum::routing::get;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
@@ -13,6 +14,7 @@ use serde_json::{Value as Json, json};
 
 use self::operation::Operation;
 use super::log::MAX_WAIT_SECONDS;
+use super::readers::SCHEMES;
 use super::{App, reply};
 use crate::commons::{List, Listing};
 use crate::identity::Key;
@@ -27,10 +29,15 @@ const JSON: &str = "application/json";
 const ABOUT: &str = "Search, publish and verify dedup schemas and postmortems. Every request is \
                      safe to repeat. /llms.txt shows how to sign.";
 
-static DOCUMENT: LazyLock<String> = LazyLock::new(|| document().to_string());
+static PUBLIC: LazyLock<String> = LazyLock::new(|| document(&[]).to_string());
+static PRIVATE: LazyLock<String> = LazyLock::new(|| private_document().to_string());
 
 pub fn routes() -> Router<App> {
-    Router::new().route("/openapi.json", get(async || reply::typed(reply::JSON, DOCUMENT.as_str())))
+    let send = async |State(app): State<App>| {
+        let document = if app.readers.is_some() { &PRIVATE } else { &PUBLIC };
+        reply::typed(reply::JSON, document.as_str())
+    };
+    Router::new().route("/openapi.json", get(send))
 }
 
 /// A field that a request may leave out is always there in a reply, so each has a generator.
@@ -55,13 +62,24 @@ impl Schemas {
     }
 }
 
-fn document() -> Json {
+fn private_document() -> Json {
+    let mut document = document(&[Code::Unauthorized, Code::RateLimited]);
+    for (name, about) in SCHEMES {
+        document["components"]["securitySchemes"][name] =
+            json!({"type": "http", "scheme": name, "description": about});
+    }
+    document["security"] = SCHEMES.map(|(name, _)| json!({name: []})).into();
+    document
+}
+
+/// Every operation may meet the refusals of the `gate`.
+fn document(gate: &[Code]) -> Json {
     let mut schemas = Schemas::new();
     let problem = schemas.reply::<Problem>();
     let mut paths = json!({});
     for group in [reading, publishing, auditing] {
         for operation in group(&mut schemas) {
-            operation.add_to(&mut paths, &problem);
+            operation.refusals(gate).add_to(&mut paths, &problem);
         }
     }
     let mut definitions = schemas.requests.take_definitions(true);

@@ -64,6 +64,7 @@ impl Operation {
     }
 
     pub fn refusals(mut self, codes: &[Code]) -> Self {
+        self.refusals.retain(|code| !codes.contains(code));
         self.refusals.extend(codes);
         self
     }

@@ -20,7 +20,8 @@ fn cache(origin: &Http, stale: String) -> (Proxy, Arc<AtomicUsize>) {
             return Some(Answer::new(200, stale.clone()));
         }
         let path = request.path.split("&wait=").next()?.to_owned();
-        Request { path, method: request.method.clone(), body: Vec::new() }.forward(&real)
+        Request { path, method: request.method.clone(), head: Vec::new(), body: Vec::new() }
+            .forward(&real)
     });
     (proxy, times)
 }

@@ -39,7 +39,12 @@ impl Stage {
         let proxy = Proxy::start(move |request| {
             // Not waited on, so that the mirror looks again although the real log has not grown.
             let path = request.path.split("&wait=").next()?.to_owned();
-            let answer = Request { path, method: request.method.clone(), body: Vec::new() };
+            let answer = Request {
+                path,
+                method: request.method.clone(),
+                head: Vec::new(),
+                body: Vec::new(),
+            };
             let answer = answer.forward(&real)?;
             match &*told.read() {
                 Some(lie) => lie(request, answer),

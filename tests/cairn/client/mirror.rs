@@ -44,7 +44,7 @@ fn a_mirror_outlives_its_origin_and_resumes_after_a_crash_at_either_end() {
         };
         let from: u64 = query.split('&').next()?.parse().ok()?;
         let path = format!("/api/entries?from={from}&limit=7");
-        let shortened = Request { method: "GET".into(), path, body: Vec::new() };
+        let shortened = Request { method: "GET".into(), path, head: Vec::new(), body: Vec::new() };
         shortened.forward(&real).filter(|_| from < limit.load(SeqCst))
     });
     let mut mirror = Server::with(&["--follow", &proxy.url]);

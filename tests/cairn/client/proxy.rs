@@ -10,10 +10,17 @@ use crate::support::{Http, Reply};
 pub struct Request {
     pub method: String,
     pub path: String,
+    /// The request's first line, and its headers.
+    pub head: Vec<String>,
     pub body: Vec<u8>,
 }
 
 impl Request {
+    /// `name` is in lower case.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.head.iter().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+    }
+
     /// `None` if the server is down.
     pub fn forward(&self, to: &Http) -> Option<Answer> {
         let Reply { status, bytes, .. } = to.attempt(&self.method, &self.path, &self.body).ok()?;
@@ -84,7 +91,8 @@ fn serve(mut stream: TcpStream, answer: &dyn Fn(&Request) -> Option<Answer>) -> 
     let length = head.iter().find_map(|line| line.strip_prefix("content-length: "));
     let mut body = vec![0; length.map_or(0, |length| length.parse().unwrap())];
     reader.read_exact(&mut body)?;
-    let Some(Answer { status, headers, body }) = answer(&Request { method, path, body }) else {
+    let Some(Answer { status, headers, body }) = answer(&Request { method, path, head, body })
+    else {
         return Ok(());
     };
     let length = body.len();

@@ -5,4 +5,4 @@ mod documents;
 pub mod mcp;
 mod mcp_http;
 mod mcp_stdio;
-mod outside;
+pub mod outside;

@@ -15,7 +15,7 @@ fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-fn python(venv: &str, script: &str) -> Command {
+pub fn python(venv: &str, script: &str) -> Command {
     let mut command = Command::new(in_repository(&format!("target/outside/{venv}/bin/python")));
     command.arg(in_repository(&format!("tests/outside/agents/{script}")));
     command
@@ -31,7 +31,7 @@ fn shell(user: &Cli, server: &Server, commands: &str) -> Ran {
         .current_dir(user.folder()))
 }
 
-const MCP_CLIENTS: [(&str, &str); 2] = [("agents", "2026-07-28"), ("mcp-1", "2025-11-25")];
+pub const MCP_CLIENTS: [(&str, &str); 2] = [("agents", "2026-07-28"), ("mcp-1", "2025-11-25")];
 
 #[test]
 #[ignore = "needs the Python mcp package"]

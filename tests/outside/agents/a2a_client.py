@@ -1,16 +1,33 @@
-"""Searches and publishes through the official A2A client. Usage: a2a_client.py URL"""
+"""Searches and publishes through the official A2A client. Usage: a2a_client.py URL
+
+CAIRN_TOKEN opens a private commons.
+"""
 
 import asyncio
 import json
+import os
 import sys
 
-from a2a.client import create_client
+from a2a.client import AuthInterceptor, CredentialService, create_client
 from a2a.helpers import get_data_parts, new_data_part, new_raw_part, new_text_part
 from a2a.types import GetTaskRequest, Message, Role, SendMessageRequest, TaskState
 from a2a.utils.errors import InvalidParamsError, TaskNotFoundError
 from signing import envelope
 
 LESSON = {"kind": "postmortem", "title": "Wombat paid twice", "body": "A retry — again."}
+
+
+class Token(CredentialService):
+    async def get_credentials(self, security_scheme_name, context):
+        return os.environ["CAIRN_TOKEN"]
+
+
+def connect(url):
+    if "CAIRN_TOKEN" not in os.environ:
+        return create_client(url)
+    # This header fetches the card. The calls get theirs from the scheme that it declares.
+    card = {"headers": {"Authorization": f"Bearer {os.environ['CAIRN_TOKEN']}"}}
+    return create_client(url, interceptors=[AuthInterceptor(Token())], resolver_http_kwargs=card)
 
 
 async def send(client, message_id, part):
@@ -25,7 +42,7 @@ async def failure(call):
 
 
 async def main():
-    async with await create_client(sys.argv[1]) as client:
+    async with await connect(sys.argv[1]) as client:
         await send(client, "one", new_data_part(envelope({"kind": "profile", "name": "Python"})))
 
         signed = envelope(LESSON)

@@ -3,7 +3,8 @@
 Usage: mcp_client.py REVISION URL
        mcp_client.py REVISION COMMAND ARGUMENT...
 
-Version 2 of the package speaks 2026-07-28, and version 1 the revision before it.
+Version 2 of the package speaks 2026-07-28, and version 1 the revision before it. CAIRN_TOKEN opens
+a private commons.
 """
 
 import asyncio
@@ -12,6 +13,8 @@ import sys
 from contextlib import asynccontextmanager
 
 import mcp
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared._httpx_utils import create_mcp_http_client
 from signing import canonical, envelope
 
 REVISION, *TARGET = sys.argv[1:]
@@ -28,20 +31,23 @@ SCHEMA = {
 }
 
 
-def command():
-    return mcp.StdioServerParameters(command=TARGET[0], args=TARGET[1:], env=dict(os.environ))
+def transport():
+    if not OVER_HTTP:
+        command, *args = TARGET
+        server = mcp.StdioServerParameters(command=command, args=args, env=dict(os.environ))
+        return mcp.stdio_client(server)
+    token = os.environ.get("CAIRN_TOKEN")
+    http = create_mcp_http_client({"Authorization": f"Bearer {token}"}) if token else None
+    return streamable_http_client(TARGET[0], http_client=http)
 
 
 @asynccontextmanager
 async def connect():
     if hasattr(mcp, "Client"):
-        async with mcp.Client(TARGET[0] if OVER_HTTP else command()) as client:
+        async with mcp.Client(transport()) as client:
             yield client, client.protocol_version
         return
-    from mcp.client.streamable_http import streamable_http_client
-
-    transport = streamable_http_client(TARGET[0]) if OVER_HTTP else mcp.stdio_client(command())
-    async with transport as (read, write, *_), mcp.ClientSession(read, write) as session:
+    async with transport() as (read, write, *_), mcp.ClientSession(read, write) as session:
         yield session, (await session.initialize()).protocolVersion
 
 
