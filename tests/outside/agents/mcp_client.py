@@ -77,7 +77,10 @@ async def main():
         again = await call(client, "publish", publication(SCHEMA, "two"))
         assert (first["replayed"], again["replayed"]) == (False, True)
         assert again["receipt"] == first["receipt"]
-        reworded = await attempt(client, "publish", publication({**SCHEMA, "title": "W"}, "two"))
+        # `cairn mcp` would itself stop a near repeat, before the commons saw its key.
+        distinct = {} if OVER_HTTP else {"distinct": True}
+        other = publication({**SCHEMA, "title": "W"}, "two")
+        reworded = await attempt(client, "publish", {**other, **distinct})
         assert reworded["isError"] and "key-reused" in reworded["content"][0]["text"], reworded
 
         name = first["receipt"]["name"]
