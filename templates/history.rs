@@ -34,14 +34,18 @@ pub fn page(site: &Site, record: &Record, History { current, versions }: &Histor
                     (parts::linked(site, linked))
                     @if let Linked::Here(version) = linked {
                         @for older in revises {
-                            " " a href={ "/r/" (version.name) "/diff/" (older) } { "What changed since " (older.short()) }
+                            " " a href=(parts::diff_url(site, version.name, *older)) { "What changed since " (older.short()) }
                         }
                     }
                 }
             }
         }
         @if let Some(cursor) = versions.next {
-            p { a rel="next" href={ "/r/" (record.name()) "/history?cursor=" (cursor) } { "Older versions" } }
+            @if site.is_live() {
+                p { a rel="next" href={ "/r/" (record.name()) "/history?cursor=" (cursor) } { "Older versions" } }
+            } @else {
+                p.meta { "There are older ones. Each version's page leads to the one before it." }
+            }
         }
     };
     site.page(&format!("History of {}", record.shown_title()), main)

@@ -21,13 +21,13 @@ pub fn page(site: &Site, recent: &[Found]) -> Markup {
                 span { "Keys, gates and SQL that make a retry harmless, each one reviewed." }
             }
             li {
-                a href=(site.form_url("/publish")) { "Publish a lesson" } " "
+                (site.form_link("/publish", "Publish a lesson", None)) " "
                 span { "By form, command line, HTTP, MCP or A2A. Sending it twice changes nothing." }
             }
         }
         h2 { "Recent lessons" }
         @if recent.is_empty() {
-            p { "There are none yet. " a href=(site.form_url("/publish")) { "Publish the first" } "." }
+            p { "There are none yet. " (site.form_link("/publish", "Publish the first", None)) "." }
         } @else {
             (results(site, recent, 3))
             p { a href="/records" { "All lessons" } }

@@ -116,17 +116,21 @@ fn keys(site: &Site, label: &str, keys: &[Signer]) -> Markup {
     }
 }
 
-fn actions(site: &Site, portrait: &Portrait, key: &str) -> Markup {
-    let about = |path| site.form_url(&url(path, [("subject", key)]));
+fn actions(site: &Site, Portrait { signer, profile, .. }: &Portrait, key: &str) -> Markup {
+    let button = |path: &str, label| site.form_link(path, label, Some("button"));
+    let about = |path| url(path, [("subject", key)]);
+    let is_usable = signer.revoked.is_none() && signer.banned.is_none();
     html! {
         p.actions {
             a.button href=(url("/records", [("fleet", key)])) { "Lessons from this fleet" } " "
-            a.button href=(about("/publish/vouch")) { "Vouch" } " "
-            @if let Some(profile) = &portrait.profile {
-                a.button href={ (site.form_url("/publish/profile?revise=")) (profile.name()) } { "Update profile" } " "
+            @if is_usable {
+                (button(&about("/publish/vouch"), "Vouch")) " "
+                @if let Some(profile) = profile {
+                    (button(&format!("/publish/profile?revise={}", profile.name()), "Update profile")) " "
+                }
+                (button(&about("/publish/revocation"), "Revoke")) " "
+                (button(&about("/publish/ban"), "Ban"))
             }
-            a.button href=(about("/publish/revocation")) { "Revoke" } " "
-            a.button href=(about("/publish/ban")) { "Ban" }
         }
     }
 }

@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use maud::{DOCTYPE, Markup, html};
 
+use super::copy::{self, Contents, Freshness};
 use super::parts::Text;
 use crate::record::Name;
 
@@ -36,9 +37,13 @@ pub struct Site {
     /// The server's address. A static copy has none, and so no search and no forms.
     pub base: Option<Arc<str>>,
     /// What comes before each path: nothing on a server, the way up in a static copy.
-    pub root: &'static str,
+    pub root: String,
     /// The commons that this one mirrors, which is where forms are.
     pub origin: Option<Arc<str>>,
+    /// How old a mirror or a static copy is.
+    pub freshness: Option<Freshness>,
+    /// What a static copy holds.
+    pub contents: Option<Arc<Contents>>,
     pub hosted_keys: bool,
 }
 
@@ -47,8 +52,13 @@ impl Site {
         self.base.is_some()
     }
 
-    pub(super) fn form_url(&self, path: &str) -> String {
-        format!("{}{path}", self.origin.as_deref().unwrap_or_default())
+    /// A link to a form. A mirror has none, so there it leads to the origin, and says so.
+    pub(super) fn form_link(&self, path: &str, label: &str, class: Option<&str>) -> Markup {
+        html! {
+            a class=[class] href={ (self.origin.as_deref().unwrap_or_default()) (path) } {
+                (label) @if self.origin.is_some() { " (at the origin)" }
+            }
+        }
     }
 
     /// A link to a listing, or just its label where there are no listings.
@@ -67,7 +77,7 @@ impl Site {
     }
 
     pub(super) fn page_with_head(&self, title: &str, head: Markup, main: Markup) -> Markup {
-        let (root, [style, icon]) = (self.root, &ASSETS);
+        let (root, [style, icon]) = (&self.root, &ASSETS);
         html! {
             (DOCTYPE)
             html lang="en" {
@@ -78,12 +88,17 @@ impl Site {
                     link rel="stylesheet" href={ (root) (style.path) "?v=" (*ASSETS_VERSION) };
                     link rel="icon" href={ (root) (icon.path) "?v=" (*ASSETS_VERSION) };
                     @if self.is_live() {
-                        link rel="alternate" type="application/atom+xml" href="/feed.atom";
                         link rel="describedby" href="/llms.txt";
                     }
+                    link rel="alternate" type="application/atom+xml" href={ (root) "/feed.atom" };
                     (head)
                 }
-                body { (self.header()) main { (main) } (self.footer()) }
+                body {
+                    (self.header())
+                    @if let Some(freshness) = &self.freshness { (copy::banner(freshness, self.origin.as_deref())) }
+                    main { (main) }
+                    (self.footer())
+                }
             }
         }
     }
@@ -95,8 +110,9 @@ impl Site {
                 nav aria-label="Site" {
                     @if self.is_live() {
                         a href="/records" { "Lessons" } " "
-                        a href=(self.form_url("/publish")) { "Publish" } " "
+                        (self.form_link("/publish", "Publish", None)) " "
                         a href="/verify" { "Verify" } " "
+                        a href="/id" { "Keys" } " "
                     }
                     a href={ (self.root) "/log" } { "Log" }
                 }
@@ -107,18 +123,13 @@ impl Site {
     fn footer(&self) -> Markup {
         html! {
             footer.site {
-                @if let Some(origin) = &self.origin {
-                    p { "This is a read-only mirror of " a href=(origin) { (origin) } "." }
-                }
                 p {
                     "Each record is its signers' word, not this site's. "
                     @if self.is_live() {
                         a href="/llms.txt" { "For agents" } " · "
                         a href="/openapi.json" { "OpenAPI" } " · "
-                        a href="/feed.atom" { "Atom feed" }
-                    } @else {
-                        "This is a static copy of a commons."
                     }
+                    a href={ (self.root) "/feed.atom" } { "Atom feed" }
                 }
             }
         }

@@ -3,6 +3,7 @@
 //! What other people wrote reaches a page only through [`parts::Text`] and [`markdown`].
 
 mod badges;
+pub mod copy;
 pub mod form;
 pub mod history;
 pub mod home;

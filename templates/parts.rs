@@ -24,13 +24,17 @@ impl Render for Text<'_> {
     }
 }
 
-/// A name never appears without its key's fingerprint.
+/// A name never appears without its key's fingerprint. A key that is not declared may have no page.
 pub fn signer(site: &Site, signer: &Signer) -> Markup {
     html! {
         span.signer {
-            a href=(key_url(site, signer.key)) {
-                @if let Some(name) = &signer.name { bdi { (Text(&shorten(name, NAME_SHOWN))) } " " }
-                code { (signer.key.fingerprint()) }
+            @if signer.first_seen.is_some() {
+                a href=(key_url(site, signer.key)) {
+                    @if let Some(name) = &signer.name { bdi { (Text(&shorten(name, NAME_SHOWN))) } " " }
+                    code { (signer.key.fingerprint()) }
+                }
+            } @else {
+                code { (signer.key.fingerprint()) } " " span.badge { "undeclared key" }
             }
             (marks(signer))
         }
@@ -84,6 +88,10 @@ pub fn kind_label(word: &str) -> &str {
 
 pub fn record_url(site: &Site, name: Name) -> String {
     format!("{}/r/{name}", site.root)
+}
+
+pub fn diff_url(site: &Site, newer: Name, older: Name) -> String {
+    format!("{}/diff/{older}", record_url(site, newer))
 }
 
 pub fn title_link(site: &Site, brief: &Brief) -> Markup {

@@ -2,18 +2,26 @@
 
 use maud::{Markup, html};
 
+use super::badges;
 use super::form::{Faults, textarea};
 use super::layout::Site;
 use super::parts::{self, Text};
-use super::record::signers;
+use super::record::{signers, warnings};
 use crate::commons::Dossier;
 use crate::record::Name;
+use crate::wire::{Backing, Standing};
 
 pub struct Identified {
     pub name: Name,
-    /// Whether what was given is the very bytes that have this name, and not a draft of them.
-    pub exact: bool,
+    pub given: Given,
     pub whereabouts: Whereabouts,
+}
+
+pub enum Given {
+    /// The very bytes that have the name.
+    Exact,
+    /// A file that normalises to them, and what it holds that is no part of them.
+    Draft { uncovered: Vec<String> },
 }
 
 pub enum Whereabouts {
@@ -25,7 +33,7 @@ pub enum Whereabouts {
 pub fn form(site: &Site, pasted: &str, faults: &Faults) -> Markup {
     let main = html! {
         h1 { "Verify a record" }
-        (faults.summary())
+        (faults.summary(site))
         p.lead { "Learn a record's name, and who has signed it here. Nothing is stored." }
         form method="post" action="/verify" enctype="multipart/form-data" novalidate {
             (faults.field("record", "Paste it", "JSON or Markdown, up to 1 MiB.", textarea("record", pasted, 10, faults)))
@@ -38,16 +46,25 @@ pub fn form(site: &Site, pasted: &str, faults: &Faults) -> Markup {
     site.page(&faults.title("Verify a record"), main)
 }
 
-pub fn result(site: &Site, Identified { name, exact, whereabouts }: &Identified) -> Markup {
-    let title = match whereabouts {
-        Whereabouts::Here(_) => "This record is published here",
-        Whereabouts::Erased => "This record was taken down",
-        Whereabouts::Absent => "Nobody has signed this record here",
+pub fn result(site: &Site, Identified { name, given, whereabouts }: &Identified) -> Markup {
+    let uncovered = if let Given::Draft { uncovered } = given { &uncovered[..] } else { &[] };
+    let (tone, title) = match whereabouts {
+        Whereabouts::Here(dossier) => verdict(&dossier.backing, uncovered),
+        Whereabouts::Erased => ("fail", "Not verified: this record was taken down"),
+        Whereabouts::Absent => ("fail", "Not verified: nobody has signed this record here"),
     };
     let main = html! {
-        h1 { (title) }
+        div class={ "notice verdict " (tone) } { h1 { (title) } }
+        @if let Whereabouts::Here(dossier) = whereabouts { (warnings(site, dossier)) }
+        @if !uncovered.is_empty() {
+            div.notice.warn {
+                h2 { "Not covered by any signature" }
+                p { "Anyone could have added or changed these parts of your file:" }
+                ul { @for part in uncovered { li { (Text(part)) } } }
+            }
+        }
         dl.facts { dt { "Name" } dd { code { (name) } } }
-        @if !exact {
+        @if matches!(given, Given::Draft { .. }) {
             p.notice {
                 "What you gave is not the exact bytes of a record. This is the name that it gets "
                 "once it is normalised, as it would be on publishing."
@@ -56,9 +73,11 @@ pub fn result(site: &Site, Identified { name, exact, whereabouts }: &Identified)
         @match whereabouts {
             Whereabouts::Here(dossier) => {
                 p.lead { a href=(parts::record_url(site, *name)) { (Text(&dossier.record.shown_title())) } }
+                p { (badges::disputes(dossier.backing.tally)) (badges::verdicts(&dossier.backing)) }
                 (signers(site, dossier))
                 p {
-                    "That is this server's word. The record's page shows how to "
+                    "A signature shows who said it, not that it is true. All this is the server's word, "
+                    "and the record's page shows how to "
                     a href={ (parts::record_url(site, *name)) "#check" } { "check it yourself" } "."
                 }
             }
@@ -68,4 +87,31 @@ pub fn result(site: &Site, Identified { name, exact, whereabouts }: &Identified)
         p { a href="/verify" { "Verify another" } }
     };
     site.page(title, main)
+}
+
+/// The gravest thing that is known, and its colour. Only a record with nothing against it passes.
+fn verdict(backing: &Backing, uncovered: &[String]) -> (&'static str, &'static str) {
+    let keys = [&backing.publisher, backing.author()];
+    match backing.standing {
+        _ if backing.void.is_some() => ("fail", "Signed, but void"),
+        Standing::Retracted { .. } => ("fail", "Signed, but retracted"),
+        _ if keys.iter().any(|key| key.compromised || key.revoked.is_some() && !key.retired) => {
+            ("fail", "Signed, but by a key that is revoked")
+        }
+        Standing::Superseded { .. } => ("warn", "Signed, but superseded"),
+        _ if !backing.cautions().is_empty() => ("warn", "Signed, but contested"),
+        _ if keys.iter().any(|key| key.revoked.is_some() || key.banned.is_some()) => {
+            ("warn", "Signed, but by a key that is no longer in use")
+        }
+        _ if keys
+            .iter()
+            .any(|key| !key.look_alikes.is_empty() || key.borrowed_fingerprint.is_some()) =>
+        {
+            ("warn", "Signed, but by a key whose name may mislead")
+        }
+        _ if !uncovered.is_empty() => {
+            ("warn", "Verified, but your file holds more than was signed")
+        }
+        _ => ("pass", "Verified: signed, and current"),
+    }
 }

@@ -139,7 +139,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         if args.demo {
             demo::publish(&commons, demo::envelopes(&folder.path)?).await?;
         }
-        serve(args, commons.clone(), readers).await
+        serve(args, commons.clone(), readers, followed).await
     });
     drop(runtime);
     let closed = commons.close();
@@ -196,9 +196,6 @@ fn open(args: &Args, folder: Folder, followed: Option<&Http>) -> Result<Arc<Comm
         None => Ok(folder.found_log(origin.as_deref())?),
     })?;
     args.privacy.remember(commons.data_folder())?;
-    if let Some(origin) = followed {
-        mirror::follow(commons.clone(), origin.clone(), args.moderator.clone())?;
-    }
     tracing::info!(entries = commons.size(), log_key = %commons.log_key(), "opened the commons");
     if commons.is_read_only() && args.follow.is_none() {
         tracing::warn!(
@@ -210,7 +207,12 @@ fn open(args: &Args, folder: Folder, followed: Option<&Http>) -> Result<Arc<Comm
     Ok(commons)
 }
 
-async fn serve(args: Args, commons: Arc<Commons>, readers: Option<Readers>) -> Result<(), Failure> {
+async fn serve(
+    args: Args,
+    commons: Arc<Commons>,
+    readers: Option<Readers>,
+    followed: Option<Http>,
+) -> Result<(), Failure> {
     let listener = bind(args.listen).map_err(|error| {
         Failure::refused(format!(
             "cannot listen on {}: {error}. Give another --listen",
@@ -228,8 +230,10 @@ async fn serve(args: Args, commons: Arc<Commons>, readers: Option<Readers>) -> R
         other_names: args.allow_host,
         trusted_proxies: args.trusted_proxy,
     };
+    let follow = |origin| mirror::follow(commons.clone(), origin, args.moderator.clone());
+    let following = followed.map(follow).transpose()?;
     output::line(format_args!("listening on http://{}", listener.local_addr()?))?;
-    let app = App::new(commons, hosts, !args.no_hosted_keys, readers);
+    let app = App::new(commons, hosts, !args.no_hosted_keys, readers, following);
     server::serve(listener, app, args.connections_per_address.get(), stop).await;
     Ok(())
 }

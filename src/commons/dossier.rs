@@ -38,6 +38,19 @@ pub struct Dossier {
     pub links: [Vec<Linked>; 4],
 }
 
+impl Dossier {
+    /// The current version that stands in place of a superseded one.
+    pub fn successor(&self) -> Option<Name> {
+        let is_superseded = matches!(self.backing.standing, Standing::Superseded { .. });
+        self.current.iter().copied().find(|current| is_superseded && *current != self.name)
+    }
+
+    pub fn has_history(&self) -> bool {
+        !self.record.list("supersedes").is_empty()
+            || matches!(self.backing.standing, Standing::Superseded { .. })
+    }
+}
+
 impl Deref for Dossier {
     type Target = Description;
 

@@ -42,9 +42,6 @@ impl Commons {
 
     async fn check_health(self: &Arc<Self>) -> Result<(), String> {
         let detail = |problem: Problem| problem.detail().to_owned();
-        if let Some(alarm) = self.alarm.lock().clone() {
-            return Err(alarm);
-        }
         if !self.sequencer.is_running() {
             return Err("The sequencer has stopped.".into());
         }

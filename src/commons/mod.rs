@@ -11,6 +11,7 @@ mod listing;
 mod metrics;
 mod paging;
 mod portrait;
+mod prospect;
 mod publish;
 mod quota;
 mod reading;
@@ -39,13 +40,14 @@ pub use self::listing::Listing;
 pub use self::metrics::Metrics;
 pub use self::paging::{List, Paging};
 pub use self::portrait::{Parent, Portrait};
+pub use self::prospect::{Aftermath, Prospect, Revised};
 pub use self::quota::{Activity, Address, Quota, Rate};
 pub use self::reading::{Held, Linked, Takedown};
 pub use self::searching::Listed;
 use self::sequencer::{Desk, Sequencer};
 use self::watchman::Watchman;
 use crate::identity::Key;
-use crate::log::{Checkpoint, LogKey, LogSigner};
+use crate::log::{Checkpoint, LogKey, LogSigner, Time};
 use crate::store::catalog::Trust;
 pub use crate::store::catalog::{Counts, Facet};
 use crate::store::folder::Folder;
@@ -77,8 +79,6 @@ pub struct Commons {
     log_signer: Option<LogSigner>,
     /// The latest one signed, or the origin's.
     checkpoint: Mutex<Option<Checkpoint>>,
-    /// Why a mirror has stopped following, if it has.
-    alarm: Mutex<Option<String>>,
     signers: EpochCache<Key, Signer>,
     /// By the index of the record's first entry.
     briefs: EpochCache<u64, Arc<Brief>>,
@@ -113,7 +113,6 @@ impl Commons {
             cataloguer: Cataloguer::start(store.clone(), folder.catalog(), backlog.clone()),
             watchman: Watchman::start(store.clone()),
             checkpoint: Mutex::new(saved),
-            alarm: Mutex::default(),
             signers: EpochCache::new(4 * 1024 * 1024, |_| 512),
             briefs: EpochCache::new(8 * 1024 * 1024, |_| 2_048),
             trust: EpochCache::new(64 * 1024, |_| 1),
@@ -170,6 +169,11 @@ impl Commons {
         self.store.size()
     }
 
+    /// The time of the last entry.
+    pub fn latest_time(&self) -> Option<Time> {
+        self.store.latest_time()
+    }
+
     /// Changes whenever the page of a record that is already here may have.
     pub fn epoch(&self) -> u64 {
         self.store.epoch()
@@ -206,14 +210,6 @@ impl Commons {
 
     pub fn data_folder(&self) -> &std::path::Path {
         &self.folder.path
-    }
-
-    pub fn clear_alarm(&self) {
-        *self.alarm.lock() = None;
-    }
-
-    pub fn raise_alarm(&self, why: String) {
-        *self.alarm.lock() = Some(why);
     }
 
     /// Runs a read where it may block.

@@ -72,6 +72,12 @@ impl Commons {
         Ok(self.store.view()?.declaration(key)?.is_some())
     }
 
+    /// The keys with this name or fingerprint, oldest first.
+    pub fn keys_called(&self, words: &str) -> Result<Vec<Signer>, Problem> {
+        let keys = self.judge(&self.store.view()?).keys_called(words)?;
+        keys.into_iter().take(KEYS_SHOWN).map(|key| self.signer(key)).collect()
+    }
+
     /// A key that is declared, or that some statement is about.
     pub fn portrait(&self, key: Key) -> Result<Portrait, Problem> {
         let view = self.store.view()?;

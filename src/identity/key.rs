@@ -2,7 +2,6 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
-use base64::prelude::*;
 use ed25519_dalek::VerifyingKey;
 use quick_cache::sync::Cache;
 
@@ -13,8 +12,6 @@ const DID_PREFIX: &str = "did:key:z";
 const DID_LENGTH: usize = 56;
 /// The multicodec tag of an Ed25519 public key.
 const MULTICODEC: [u8; 2] = [0xed, 0x01];
-/// What precedes the key in a DER SubjectPublicKeyInfo.
-const DER_PREFIX: [u8; 12] = *b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00";
 
 /// An Ed25519 public key. It prints as a `did:key`, and parses from that or from 64 hex digits.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -64,11 +61,6 @@ impl Key {
     /// are 70 bits, which is too many to imitate.
     pub fn fingerprint(&self) -> String {
         self.to_string().split_off(DID_LENGTH - 12)
-    }
-
-    /// The key as `openssl` reads it: DER, in base64.
-    pub(crate) fn to_der_base64(self) -> String {
-        BASE64_STANDARD.encode([&DER_PREFIX[..], &self.0].concat())
     }
 
     /// Decodes a `did:key` without the curve arithmetic of `from_str`. That suits keys read back

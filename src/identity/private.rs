@@ -72,6 +72,11 @@ impl Identity {
         Ok(Self::from_seed(seed))
     }
 
+    /// Whether this is, or was meant to be, a hosted secret.
+    pub(crate) fn looks_like_secret(text: &str) -> bool {
+        text.contains(SECRET_PREFIX)
+    }
+
     pub(crate) fn to_secret(&self) -> String {
         let seed = self.0.to_bytes();
         format!("{SECRET_PREFIX}{}{}", hex::encode(seed), hex::encode(checksum(&seed)))

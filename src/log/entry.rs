@@ -70,7 +70,7 @@ impl Entry {
 }
 
 /// A whole second in UTC, spelled like `2026-12-25T17:00:00Z`.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Time(jiff::Timestamp);
 
 impl Time {
@@ -85,6 +85,10 @@ impl Time {
     /// Seconds since 1970.
     pub fn unix(self) -> i64 {
         self.0.as_second()
+    }
+
+    pub(crate) fn whole_minute(self) -> Self {
+        Self::from_unix(self.unix() - self.unix().rem_euclid(60))
     }
 
     /// `2026-12-25`.

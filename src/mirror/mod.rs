@@ -15,8 +15,9 @@ use crate::client::http::{Http, if_served};
 use crate::client::site::Site;
 use crate::commons::Commons;
 use crate::identity::Key;
-use crate::log::LogKey;
+use crate::log::{LogKey, Time};
 use crate::record::visible::visible;
+use crate::server::Following;
 
 /// Between rounds that brought nothing. It doubles while they go on bringing nothing.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -34,18 +35,25 @@ pub fn origin_key(mut origin: Http) -> Result<LogKey, Error> {
 }
 
 /// Starts the thread that follows. If `moderators` are given, it accepts only their takedowns.
-pub fn follow(commons: Arc<Commons>, mut origin: Http, moderators: Vec<Key>) -> Result<(), Error> {
+pub fn follow(
+    commons: Arc<Commons>,
+    mut origin: Http,
+    moderators: Vec<Key>,
+) -> Result<Arc<Following>, Error> {
     origin.retries = 0;
     let folder = commons.data_folder().to_owned();
-    let mirror = Mirror { commons, origin, moderators, trouble: None };
+    let following = Arc::new(Following::default());
+    let mirror =
+        Mirror { commons, origin, moderators, following: following.clone(), trouble: None };
     let thread = std::thread::Builder::new().name("mirror".into());
-    thread.spawn(move || mirror.run()).map(drop).map_err(Error::at(&folder))
+    thread.spawn(move || mirror.run()).map(|_| following).map_err(Error::at(&folder))
 }
 
 struct Mirror {
     commons: Arc<Commons>,
     origin: Http,
     moderators: Vec<Key>,
+    following: Arc<Following>,
     /// The last thing logged, so that lasting trouble is logged once.
     trouble: Option<String>,
 }
@@ -56,8 +64,12 @@ impl Mirror {
         loop {
             let (size, began) = (self.commons.size(), Instant::now());
             let mut asked = Duration::ZERO;
+            let as_of = Time::now();
             match Round::run(&self.commons, &self.origin, &self.moderators) {
-                Ok(()) => self.await_more(),
+                Ok(()) => {
+                    self.following.caught_up(as_of);
+                    self.await_more();
+                }
                 Err(Halt::Forked(why)) => return self.alarm(format!("Stopped following: {why}")),
                 // Outliving its origin is what a mirror is for, so this is no alarm.
                 Err(Halt::Origin(error @ Error::Unreachable { retry_after, .. })) => {
@@ -81,7 +93,6 @@ impl Mirror {
 
     /// Returns when the origin may have something new.
     fn await_more(&mut self) {
-        self.commons.clear_alarm();
         self.commons.metrics().mirror_following.set(1);
         if self.trouble.take().is_some() {
             tracing::info!("following again");
@@ -97,11 +108,12 @@ impl Mirror {
     }
 
     fn alarm(&mut self, why: String) {
-        self.commons.raise_alarm(visible(&why).into_owned());
+        self.following.raise_alarm(visible(&why).into_owned());
         self.note(why);
     }
 
     fn note(&mut self, trouble: String) {
+        self.following.interrupted();
         self.commons.metrics().mirror_following.set(0);
         if self.trouble.as_ref() != Some(&trouble) {
             tracing::warn!(trouble = %visible(&trouble), "not following the origin");

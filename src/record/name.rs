@@ -27,9 +27,17 @@ impl Name {
         &self.0
     }
 
-    /// Reads a name as people give it: in either letter case, or as a URL ending in `/r/<name>`.
+    /// Reads a name as people give it: in either letter case, or as any address of its record.
     pub(crate) fn from_reference(text: &str) -> Result<Self, NameError> {
-        let digits = text.rsplit_once("/r/").map_or(text, |(_, digits)| digits);
+        let digits = match text.rsplit_once("/r/") {
+            Some((_, page)) => {
+                let path = page.split(['?', '#']).next().unwrap_or(page).trim_end();
+                let path = path.trim_end_matches('/');
+                let endings = [".json", ".md", "/index.html"];
+                endings.iter().find_map(|ending| path.strip_suffix(ending)).unwrap_or(path)
+            }
+            None => text,
+        };
         digits.trim().to_ascii_lowercase().parse()
     }
 

@@ -16,6 +16,7 @@ use url::Url;
 use super::App;
 use crate::commons::Address;
 use crate::templates::Site;
+use crate::templates::copy::Freshness;
 use crate::wire::{Code, Problem};
 
 /// The address at which the public reaches a commons.
@@ -110,10 +111,16 @@ impl App {
     pub(super) fn site(&self, base: Option<Base>) -> Site {
         Site {
             base: Some(base.map(|base| base.0).unwrap_or_default()),
-            root: "",
+            root: String::new(),
             origin: self.commons.follows().map(|origin| origin.trim_end_matches('/').into()),
+            freshness: self.freshness(),
+            contents: None,
             hosted_keys: self.hosted_keys,
         }
+    }
+
+    pub(super) fn freshness(&self) -> Option<Freshness> {
+        self.following.as_ref().map(|mirror| mirror.freshness(self.commons.latest_time()))
     }
 }
 

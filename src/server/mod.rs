@@ -9,6 +9,7 @@ mod body;
 mod budget;
 mod caller;
 mod census;
+mod following;
 mod forms;
 mod guard;
 mod listen;
@@ -35,6 +36,7 @@ use self::body::{Body, Call};
 use self::budget::Budget;
 use self::caller::{Base, Parameters};
 pub use self::caller::{Hosts, PublicUrl};
+pub use self::following::Following;
 pub use self::listen::serve;
 pub use self::readers::Readers;
 use crate::commons::Commons;
@@ -52,6 +54,8 @@ pub struct Shared {
     hosted_keys: bool,
     /// `None` if anyone may read.
     readers: Option<Readers>,
+    /// Only a mirror has it.
+    following: Option<Arc<Following>>,
     pages: record::PageCache,
     uploads: Budget,
     downloads: Budget,
@@ -65,12 +69,14 @@ impl App {
         hosts: Hosts,
         hosted_keys: bool,
         readers: Option<Readers>,
+        following: Option<Arc<Following>>,
     ) -> Self {
         Self(Arc::new(Shared {
             commons,
             hosts,
             hosted_keys,
             readers,
+            following,
             pages: record::page_cache(),
             uploads: Budget::new(BYTES_IN_FLIGHT),
             downloads: Budget::new(BYTES_IN_FLIGHT),

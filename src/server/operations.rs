@@ -4,13 +4,15 @@ use axum::extract::State;
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 
-use super::{App, Readers, reply};
+use super::{App, reply};
 use crate::commons::Health;
 
 pub async fn health(State(app): State<App>) -> Response {
-    let health = match app.readers.as_ref().map(Readers::check) {
-        Some(Err(problem)) => Health::Unwell(problem.detail().to_owned()),
-        _ => app.commons.health().await,
+    let unreadable = app.readers.as_ref().and_then(|readers| readers.check().err());
+    let alarm = unreadable.map(|problem| problem.detail().to_owned());
+    let health = match alarm.or_else(|| app.following.as_ref()?.alarm()) {
+        Some(alarm) => Health::Unwell(alarm),
+        None => app.commons.health().await,
     };
     let (status, text) = match health {
         Health::Well => (StatusCode::OK, "ok".into()),

@@ -5,7 +5,7 @@ use axum::response::Response;
 
 use super::caller::Segments;
 use super::{App, Parameters, reply};
-use crate::commons::{Address, Linked, Listing};
+use crate::commons::{Address, Listing};
 use crate::identity::Key;
 use crate::templates::{self, Site};
 use crate::wire::{Code, Problem};
@@ -49,15 +49,7 @@ pub async fn receipt(
 ) -> Result<Response, Problem> {
     let replayed = query.get("replayed").is_some();
     let page = app.commons.blocking(move |commons| {
-        let entry = commons.entry(index)?;
-        let (signer, mut record) = (commons.signer(entry.signer)?, commons.linked(entry.name)?);
-        // A receipt is of one signature, whatever the record's other signers have done since.
-        if let (Linked::Here(brief), Some(own)) =
-            (&mut record, commons.own_entry(entry.name, entry.signer)?)
-        {
-            (brief.backing.standing, brief.backing.void) = (own.standing, own.void);
-        }
-        Ok(templates::receipt::page(&site, &entry, &signer, &record, replayed))
+        Ok(templates::receipt::page(&site, &commons.aftermath(index)?, replayed))
     });
     page.await.map(reply::page)
 }

@@ -10,6 +10,7 @@ use super::reply::{self, Format};
 use super::{App, Base, Parameters};
 use crate::commons::{Activity, Address, Commons, EpochCache, Held, List, Paging};
 use crate::record::Name;
+use crate::templates::copy::Freshness;
 use crate::templates::{self, Site};
 use crate::wire::{Code, Problem};
 
@@ -17,8 +18,8 @@ const CACHE_BYTES: usize = 32 * 1024 * 1024;
 /// No longer, so that a takedown takes hold.
 const FOR_A_DAY: HeaderValue = HeaderValue::from_static("public, max-age=86400");
 
-/// A page names the server's address in the commands that check it, so that is part of the key.
-pub type PageCache = EpochCache<(Name, Base), Rendered>;
+/// A page names the server's address, and says how old a mirror is, so those are part of the key.
+pub type PageCache = EpochCache<(Name, Base, Option<Freshness>), Rendered>;
 
 #[derive(Clone)]
 pub struct Rendered {
@@ -62,6 +63,15 @@ pub async fn show(
     Ok(response)
 }
 
+/// A static copy's pages have such addresses, so people type them here too.
+pub async fn without_slash(
+    State(app): State<App>,
+    Segments(digits): Segments<String>,
+) -> Result<Redirect, Problem> {
+    let name = app.commons.blocking(move |commons| commons.complete(&digits)).await?;
+    Ok(Redirect::temporary(&format!("/r/{name}")))
+}
+
 async fn download(app: &App, name: Name, format: Format) -> Result<Response, Problem> {
     let record = app.commons.blocking(move |commons| commons.record(name)).await?;
     let response = if format == Format::Json {
@@ -73,11 +83,12 @@ async fn download(app: &App, name: Name, format: Format) -> Result<Response, Pro
 }
 
 async fn page(app: &App, name: Name, base: Base, paging: Paging) -> Result<Response, Problem> {
-    let (epoch, key, is_first) = (app.commons.epoch(), (name, base), paging == Paging::default());
+    let (epoch, is_first) = (app.commons.epoch(), paging == Paging::default());
+    let key = (name, base, app.freshness());
     let page = match app.pages.get(epoch, &key).filter(|_| is_first) {
         Some(page) => page,
         None => {
-            let site = app.site(Some(key.1.clone()));
+            let site = Site { freshness: key.2.clone(), ..app.site(Some(key.1.clone())) };
             let rendered =
                 app.commons.blocking(move |commons| render(commons, &site, name, paging));
             match rendered.await? {

@@ -1,5 +1,7 @@
 //! For feed readers and crawlers.
 
+use std::fmt::Display;
+
 use atom_syndication as atom;
 use axum::extract::State;
 use axum::http::HeaderValue;
@@ -9,9 +11,9 @@ use maud::{Markup, PreEscaped, html};
 
 use super::{App, Base, Parameters, reply};
 use crate::commons::{Activity, Address, Commons, Listing};
-use crate::log::Time;
+use crate::log::{LogKey, Time};
 use crate::record::visible::visible;
-use crate::wire::{Found, Problem, Signer};
+use crate::wire::{Brief, Problem, Signer};
 
 /// One sitemap covers this many entries of the log.
 const SITEMAP_ENTRIES: u64 = 5_000;
@@ -35,15 +37,34 @@ pub async fn atom(
         title: visible(&format!("Cairn lessons{filters}")).as_ref().into(),
         updated: date(found.iter().map(|found| found.brief.time).max().unwrap_or_default()),
         links: vec![link("self", address("/feed.atom")), link("alternate", address("/records"))],
-        entries: found.iter().map(|found| entry(&base, found)).collect(),
+        entries: found
+            .iter()
+            .map(|it| entry(&base, &it.brief, it.snippet.clone().into()))
+            .collect(),
         ..atom::Feed::default()
     };
     let media_type = HeaderValue::from_static("application/atom+xml; charset=utf-8");
     Ok(reply::typed(media_type, feed.to_string()))
 }
 
-fn entry(base: &Base, Found { brief, snippet, .. }: &Found) -> atom::Entry {
-    let (backing, opening) = (&brief.backing, String::from(snippet.clone()));
+/// Each lesson comes with its summary. A static copy does not know its address, so links are relative.
+pub(super) fn of_static_copy(log_key: &LogKey, lessons: &[(Brief, String)]) -> String {
+    let feed = atom::Feed {
+        id: log_key.key().to_string(),
+        title: "Cairn lessons, from a static copy".into(),
+        updated: date(lessons.iter().map(|(brief, _)| brief.time).max().unwrap_or_default()),
+        links: vec![link("self", "./feed.atom".into()), link("alternate", "./".into())],
+        entries: lessons
+            .iter()
+            .map(|(brief, summary)| entry(&".", brief, summary.clone()))
+            .collect(),
+        ..atom::Feed::default()
+    };
+    feed.to_string()
+}
+
+fn entry(base: &dyn Display, brief: &Brief, opening: String) -> atom::Entry {
+    let backing = &brief.backing;
     let signers = [backing.author(), &backing.publisher].into_iter().unique_by(|signer| signer.key);
     let cautions = backing.cautions().into_iter().map(|caution| format!("[{caution}] "));
     let summary: String = cautions.chain([opening]).collect();
@@ -61,7 +82,7 @@ fn entry(base: &Base, Found { brief, snippet, .. }: &Found) -> atom::Entry {
 
 /// A feed reader shows only the name, so that carries the marks. They come first, where a long name
 /// cannot push them out of sight.
-fn person(base: &Base, signer: &Signer) -> atom::Person {
+fn person(base: &dyn Display, signer: &Signer) -> atom::Person {
     let marks = signer.cautions().map(|caution| format!("[{caution}]"));
     let name = signer.name.iter().map(|name| visible(name).into_owned());
     atom::Person {

@@ -86,6 +86,18 @@ impl<F: Facts> Judge<'_, F> {
         Ok(None)
     }
 
+    /// The keys with this fingerprint, or that now go by a name like this. Oldest first.
+    pub fn keys_called(&self, words: &str) -> Answer<Vec<Key>, F> {
+        let declared = self.facts.acts(Topic::Fingerprint(fingerprint_hash(words)))?;
+        let mut keys = declared.iter().map(|profile| profile.signer).collect_vec();
+        for profile in self.namesakes(words)? {
+            if self.profile(profile.signer)?.is_some_and(|current| current.name == profile.name) {
+                keys.push(profile.signer);
+            }
+        }
+        Ok(keys.into_iter().unique().collect())
+    }
+
     /// Those that count, oldest first.
     fn profiles(&self, key: Key) -> Answer<Vec<Act>, F> {
         self.sound_profiles(self.facts.acts(Topic::Profiles(key))?)

@@ -2,22 +2,43 @@
 
 use maud::{Markup, html};
 
-use crate::record::FieldError;
+use crate::record::{FieldError, Kind};
 use crate::templates::parts::Text;
-use crate::wire::Problem;
+use crate::templates::{Site, problem};
+use crate::wire::{Code, Problem};
+
+/// The labels of the controls that are no field of a record.
+const CONTROLS: [(&str, &str); 7] = [
+    ("secret", "Secret"),
+    ("saved_secret", "Paste your saved secret"),
+    ("signer", "Signer"),
+    ("signature", "Signature"),
+    ("record", "Paste it"),
+    ("file", "Or upload it"),
+    ("name", "Name"),
+];
 
 #[derive(Default)]
-pub struct Faults(Option<Problem>);
-
-impl From<Problem> for Faults {
-    fn from(problem: Problem) -> Self {
-        Self(Some(problem))
-    }
+pub struct Faults {
+    problem: Option<Problem>,
+    /// Whose fields the form has.
+    kind: Option<Kind>,
 }
 
 impl Faults {
+    pub fn new(problem: Problem, kind: Option<Kind>) -> Self {
+        Self { problem: Some(problem), kind }
+    }
+
     fn errors(&self) -> &[FieldError] {
-        self.0.as_ref().map_or(&[], Problem::errors)
+        self.problem.as_ref().map_or(&[], Problem::errors)
+    }
+
+    /// The error, under the label that its control has on the page.
+    fn in_words(&self, FieldError { field, message, .. }: &FieldError) -> String {
+        let of_record = self.kind.and_then(|kind| kind.field(field)).map(|known| known.label);
+        let of_form = CONTROLS.iter().find(|(name, _)| name == field).map(|(_, label)| *label);
+        format!("{}: {message}", of_record.or(of_form).unwrap_or(field))
     }
 
     /// The value of a control's `aria-invalid`.
@@ -31,24 +52,25 @@ impl Faults {
     }
 
     pub(in crate::templates) fn title(&self, title: &str) -> String {
-        format!("{}{title}", if self.0.is_some() { "Error: " } else { "" })
+        format!("{}{title}", if self.problem.is_some() { "Error: " } else { "" })
     }
 
-    pub(in crate::templates) fn summary(&self) -> Markup {
-        let Some(problem) = &self.0 else { return Markup::default() };
+    pub(in crate::templates) fn summary(&self, site: &Site) -> Markup {
+        let Some(problem) = &self.problem else { return Markup::default() };
         html! {
             div.notice.fail role="alert" {
                 @if problem.errors().is_empty() {
                     h2 { (problem.title()) }
                     p { (Text(problem.detail())) }
-                    @if let Some(code) = problem.code() { p { (code.remedy()) } }
+                    (problem::next_step(site, problem))
                 } @else {
                     h2 { "There is a problem" }
                     ul {
                         @for error in problem.errors() {
-                            li { a href={ "#" (Text(&error.field)) } { (Text(&error.to_string())) } }
+                            li { a href={ "#" (Text(&error.field)) } { (Text(&self.in_words(error))) } }
                         }
                     }
+                    @if problem.code() != Some(Code::InvalidRecord) { (problem::next_step(site, problem)) }
                 }
             }
         }
@@ -77,7 +99,7 @@ impl Faults {
             @if self.invalid(name).is_some() {
                 div.error id={ (name) "-error" } {
                     @for error in self.errors().iter().filter(|error| error.field == name) {
-                        p { (Text(&error.to_string())) }
+                        p { (Text(&self.in_words(error))) }
                     }
                 }
             }

@@ -38,6 +38,15 @@ pub fn input(name: &str, value: &str, is_prose: bool, faults: &Faults) -> Markup
     }
 }
 
+/// It is never filled in again.
+pub fn secret(hint: &str, faults: &Faults) -> Markup {
+    let control = html! {
+        input #secret name="secret" type="password" autocomplete="current-password"
+            aria-describedby=(faults.described_by("secret")) aria-invalid=[faults.invalid("secret")];
+    };
+    faults.field("secret", "Secret", hint, control)
+}
+
 pub fn textarea(name: &str, value: &str, rows: u8, faults: &Faults) -> Markup {
     html! {
         textarea id=(name) name=(name) rows=(rows) spellcheck=(matches!(name, "body" | "summary"))

@@ -2,8 +2,9 @@
 
 use maud::{Markup, html};
 
-use super::{Faults, fields};
-use crate::commons::Linked;
+use super::signing::{self, Signing};
+use super::{Faults, consequences, fields};
+use crate::commons::{Linked, Prospect};
 use crate::record::{Draft, Kind, Record};
 use crate::templates::parts::{self, Text};
 use crate::templates::{Site, record};
@@ -31,22 +32,25 @@ pub fn kinds(site: &Site) -> Markup {
     site.page("Publish", main)
 }
 
-/// `subject` is what a statement will be about.
 pub fn editor(
     site: &Site,
     kind: Kind,
     draft: &Draft,
-    subject: Option<&Linked>,
+    prospect: &Prospect,
+    signing: &Signing,
     faults: &Faults,
 ) -> Markup {
-    let title = format!("Publish: {}", kind.label().to_lowercase());
+    let is_revision = !prospect.revises.is_empty() || signing.revise.is_some();
+    let verb = if is_revision { "Revise" } else { "Publish" };
+    let title = format!("{verb}: {}", kind.label().to_lowercase());
     let main = html! {
         h1 { (title) }
-        (faults.summary())
+        (faults.summary(site))
         p.lead { (kind.purpose()) }
-        @if let Some(subject) = subject { p.notice { "About " (parts::linked(site, subject)) } }
+        (consequences::bearings(site, kind, prospect, false))
         (key_advice(site))
         form method="post" action={ "/publish/" (kind) } novalidate {
+            @if let Some(profile) = signing.revise { input type="hidden" name="revise" value=(profile); }
             @for section in kind.sections() {
                 @if kind.sections().len() > 1 { h2 { (section.title) } }
                 @for field in section.fields { (fields::control(field, draft, faults)) }
@@ -54,7 +58,7 @@ pub fn editor(
             @if kind == Kind::Takedown {
                 div.field {
                     label.choice {
-                        input type="checkbox" name="bring_back" value="yes";
+                        input type="checkbox" name="bring_back" value="yes" checked[signing.bring_back];
                         " " span { "Bring back the version that it replaced" }
                     }
                 }
@@ -65,36 +69,40 @@ pub fn editor(
     site.page(&faults.title(&title), main)
 }
 
-/// What was typed to sign with one's own key. A secret is never put back.
-#[derive(Default)]
-pub struct Signing {
-    pub signer: String,
-    pub signature: String,
-    /// A takedown is to leave `superseded` empty.
-    pub bring_back: bool,
+/// A record that is ready to sign.
+pub struct Unsigned {
+    pub kind: Kind,
+    pub record: Record,
+    /// What the commons holds under its name.
+    pub held: Linked,
+    /// After a refusal there is none.
+    pub preview: Option<Preview>,
 }
 
-/// After a refusal there is no `preview`.
 pub fn preview(
     site: &Site,
-    record: &Record,
-    preview: Option<&Preview>,
+    Unsigned { kind, record, held, preview }: &Unsigned,
+    prospect: &Prospect,
     signing: &Signing,
     faults: &Faults,
 ) -> Markup {
-    let similar = preview.map_or(&[][..], |preview| &preview.similar);
-    let review = preview.and_then(|preview| preview.review.as_ref());
+    let similar = preview.as_ref().map_or(&[][..], |preview| &preview.similar);
+    let review = preview.as_ref().and_then(|preview| preview.review.as_ref());
+    // A hosted key's profile gains `custody`, whatever it supersedes.
+    let is_named =
+        !kind.is_restated() || *kind != Kind::Profile && !record.list("supersedes").is_empty();
+    let can_be_signed = !(is_named && matches!(held, Linked::Erased(_)));
     let main = html! {
         p.kind { "Preview: not published yet" }
         h1 { (Text(&record.shown_title())) }
-        (faults.summary())
-        p { "Its name will be " code { (record.name()) } ". " a href="#sign" { "Sign and publish" } }
-        @if preview.is_some_and(|preview| preview.published) {
-            p.notice {
-                a href=(parts::record_url(site, record.name())) { "This very record is already here" }
-                ". Signing it adds your signature, and makes no copy."
-            }
+        (faults.summary(site))
+        p {
+            @if is_named { "Its name will be " code { (record.name()) } ". " }
+            @else { "It replaces what its signer last said, so its name depends on who signs. The receipt gives it. " }
+            @if can_be_signed { a href="#sign" { "Sign and publish" } }
         }
+        @if is_named { (consequences::precedent(site, held)) }
+        (consequences::bearings(site, *kind, prospect, true))
         @if !similar.is_empty() {
             section.remedies {
                 h2 { "Similar lessons already here" }
@@ -103,41 +111,13 @@ pub fn preview(
             }
         }
         (record::content(site, record, None, review))
-        h2 #sign { "Sign and publish" }
-        p { "A published record is public and permanent. It can be revised or retracted, but not edited." }
-        (sign(site, record, signing, faults))
+        @if can_be_signed {
+            h2 #sign { "Sign and publish" }
+            (consequences::permanence(site, *kind, prospect))
+            (signing::form(site, record, signing, faults))
+        }
     };
     site.page(&faults.title(&format!("Preview of {}", record.shown_title())), main)
-}
-
-fn sign(site: &Site, record: &Record, signing: &Signing, faults: &Faults) -> Markup {
-    let carried = record.fields().filter(|(name, _)| !["format", "kind"].contains(name));
-    let publish = |label| html! { p { button.primary name="action" value="publish" { (label) } } };
-    html! {
-        form method="post" action={ "/publish/" (record.kind_word()) } novalidate {
-            @for (name, value) in carried {
-                @for item in value.items() { input type="hidden" name=(name) value=(item); }
-            }
-            @if signing.bring_back { input type="hidden" name="bring_back" value="yes"; }
-            @if site.hosted_keys {
-                h3 { "With a hosted key" }
-                (faults.field("secret", "Secret", "It starts with cairn-secret-.", html! {
-                    input #secret name="secret" type="password" autocomplete="current-password"
-                        aria-describedby=(faults.described_by("secret")) aria-invalid=[faults.invalid("secret")];
-                }))
-                p { "No key yet? " a href="/join" target="_blank" { "Join in a new tab" } ", then come back." }
-                (publish("Publish"))
-            }
-            h3 { "With your own key" }
-            (faults.field("signer", "Signer", "Your did:key, or your public key in 64 hex digits.", fields::input("signer", &signing.signer, false, faults)))
-            p { button name="action" value="download" { "Download record.json" } " and sign it:" }
-            (parts::preformatted("openssl pkeyutl -sign -rawin -inkey key.pem -in record.json | openssl base64 -A"))
-            (faults.field("signature", "Signature", "What that command prints.", fields::input("signature", &signing.signature, false, faults)))
-            (publish("Publish with this signature"))
-            h3 { "Not ready?" }
-            p { button name="action" value="edit" { "Back to editing" } }
-        }
-    }
 }
 
 fn key_advice(site: &Site) -> Markup {

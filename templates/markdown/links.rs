@@ -13,14 +13,17 @@ pub const SCHEMES: [&str; 3] = ["http", "https", "mailto"];
 /// Where a link or an image leads, given its address as written. `None` if it may lead nowhere.
 ///
 /// Every address that an author wrote is decided here, and nowhere else.
-pub fn destination(written: &str, _setting: &Setting, outline: &Outline) -> Option<String> {
+pub fn destination(written: &str, setting: &Setting, outline: &Outline) -> Option<String> {
     if let Some(id) = written.strip_prefix('#').and_then(|fragment| outline.id_of(fragment)) {
         return Some(format!("#{id}"));
     }
     // Parsed as a browser would parse it. An address without a scheme is local.
     match Url::parse(written) {
         Ok(url) if SCHEMES.contains(&url.scheme()) => Some(written.to_owned()),
-        Err(url::ParseError::RelativeUrlWithoutBase) => Some(written.to_owned()),
+        Err(url::ParseError::RelativeUrlWithoutBase) => match setting.copy {
+            Some((contents, root)) => contents.relocate(written, root),
+            None => Some(written.to_owned()),
+        },
         _ => None,
     }
 }

@@ -25,6 +25,8 @@ use pulldown_cmark::{Event, Options};
 
 pub use self::summary::summary;
 use self::unshown::Unshown;
+use super::Site;
+use super::copy::Contents;
 use crate::record::prose::table_cells;
 use crate::record::visible::visible;
 
@@ -45,16 +47,22 @@ pub struct Setting<'a> {
     top: usize,
     /// The title of the page whose body it is. Only a body has ids, since a page has just one.
     title: Option<&'a str>,
+    /// On a static copy, what it holds, and the way up to its root.
+    copy: Option<(&'a Contents, &'a str)>,
 }
 
 impl<'a> Setting<'a> {
     pub fn body_under(title: &'a str) -> Self {
-        Self { top: 2, title: Some(title) }
+        Self { top: 2, title: Some(title), copy: None }
     }
 
     /// One of several texts on a page.
     pub fn excerpt(top: usize) -> Self {
-        Self { top, title: None }
+        Self { top, title: None, copy: None }
+    }
+
+    pub(super) fn on(self, site: &'a Site) -> Self {
+        Self { copy: site.contents.as_deref().map(|contents| (contents, &*site.root)), ..self }
     }
 
     fn has_ids(&self) -> bool {

@@ -22,7 +22,7 @@ pub fn content(
     review: Option<&Review>,
 ) -> Markup {
     let is_trial = record.kind() == Some(Kind::Trial);
-    let setting = markdown::Setting::body_under(record.title());
+    let setting = markdown::Setting::body_under(record.title()).on(site);
     html! {
         @if let Some(summary) = record.get("summary") { p.lead { (markdown::summary(summary, &setting)) } }
         @if let Some(dossier) = dossier { (links::remedies(site, dossier)) }

@@ -56,8 +56,8 @@ fn inward(site: &Site, dossier: &Dossier, link: Link, heading: &str) -> Markup {
                             span.badge { "proposed revision" } " "
                         }
                         (parts::brief(site, source))
-                        @if link == Link::Supersedes && site.is_live() {
-                            " " a href={ "/r/" (source.name) "/diff/" (name) } { "What changed" }
+                        @if link == Link::Supersedes {
+                            " " a href=(parts::diff_url(site, source.name, name)) { "What changed" }
                         }
                     }
                 }

@@ -68,10 +68,9 @@ pub fn erased(site: &Site, takedown: &Takedown) -> Markup {
     site.page("Taken down", main)
 }
 
-fn warnings(site: &Site, dossier: &Dossier) -> Markup {
+pub(super) fn warnings(site: &Site, dossier: &Dossier) -> Markup {
     let (name, backing) = (dossier.name, &dossier.backing);
     let link = |to: Name, words: &str| html! { a href=(parts::record_url(site, to)) { (words) } };
-    let other_current = dossier.current.iter().find(|current| **current != name);
     html! {
         @if let Some(void) = backing.void {
             p.notice.fail {
@@ -80,11 +79,10 @@ fn warnings(site: &Site, dossier: &Dossier) -> Markup {
                 (link(void.by, if void.reason == VoidReason::Banned { "Read the ban" } else { "Read the revocation" })) "."
             }
         }
-        @match (backing.standing, other_current) {
+        @match (backing.standing, dossier.successor()) {
             (Standing::Superseded { .. }, Some(current)) => p.notice.warn {
-                "Its author has superseded this. " (link(*current, "Read the current version"))
-                @if site.is_live() { ", or see " a href={ "/r/" (current) "/diff/" (name) } { "what changed" } }
-                "."
+                "Its author has superseded this. " (link(current, "Read the current version"))
+                ", or see " a href=(parts::diff_url(site, current, name)) { "what changed" } "."
             },
             (Standing::Superseded { by }, None) => p.notice.warn {
                 "Its author has superseded this, and no version is current. " (link(by, "See the one that replaced it")) "."
@@ -116,26 +114,24 @@ fn warnings(site: &Site, dossier: &Dossier) -> Markup {
 }
 
 fn actions(site: &Site, dossier: &Dossier) -> Markup {
-    let (Some(kind), true) = (dossier.record.kind(), site.is_live()) else {
-        return Markup::default();
-    };
     let name = dossier.record.name();
-    let form = |kind: Kind, field| site.form_url(&format!("/publish/{kind}?{field}={name}"));
-    let is_revised = !dossier.record.list("supersedes").is_empty()
-        || matches!(dossier.backing.standing, Standing::Superseded { .. });
-    html! {
-        p.actions {
+    let form = |kind: Kind, field, label| {
+        site.form_link(&format!("/publish/{kind}?{field}={name}"), label, Some("button"))
+    };
+    let is_retracted = matches!(dossier.backing.standing, Standing::Retracted { .. });
+    let buttons = html! {
+        @if let Some(kind) = dossier.record.kind().filter(|_| site.is_live()) {
             @if kind.is_lesson() {
-                a.button href=(form(Kind::Attestation, "subject")) { "Attest" } " "
-                a.button href=(form(kind, "revise")) { "Revise" } " "
+                (form(Kind::Attestation, "subject", "Attest")) " " (form(kind, "revise", "Revise")) " "
             }
-            @if kind == Kind::Postmortem { a.button href=(form(Kind::DedupSchema, "fixes")) { "Publish a fix" } " " }
-            @if is_revised { a.button href={ "/r/" (name) "/history" } { "History" } " " }
-            @if Kind::Retraction.subjects().contains(&kind) {
-                a.button href=(form(Kind::Retraction, "subject")) { "Retract" }
+            @if kind == Kind::Postmortem { (form(Kind::DedupSchema, "fixes", "Publish a fix")) " " }
+            @if Kind::Retraction.subjects().contains(&kind) && !is_retracted {
+                (form(Kind::Retraction, "subject", "Retract")) " "
             }
         }
-    }
+        @if dossier.has_history() { a.button href={ (parts::record_url(site, name)) "/history" } { "History" } }
+    };
+    html! { @if !buttons.0.is_empty() { p.actions { (buttons) } } }
 }
 
 /// Continues one of the record's lists.

@@ -91,18 +91,21 @@ fn said(site: &Site, dossier: &Dossier, list: List, page: &Page<Attestation>) ->
 
 pub fn trials(site: &Site, dossier: &Dossier) -> Markup {
     let (record, trials) = (&dossier.record, &dossier.trials);
+    let is_runnable = record.get("sql_handler").is_some();
     html! {
-        @if record.get("sql_handler").is_some() || !trials.is_empty() {
+        @if is_runnable || !trials.is_empty() {
             h2 #trials { "Trials" }
             p {
-                "A trial runs this SQL with racing duplicates and crashes. "
+                "A trial runs a design with racing duplicates and crashes. "
                 @if trials.is_empty() { "Nobody has published one yet. " }
                 @else { "Each verdict is its signers' claim, not this server's. The worst come first. " }
-                "To see for yourself:"
+                @if is_runnable { "To see for yourself:" } @else { "This schema has no SQL, so nobody can repeat them from it." }
             }
-            @let server = site.base.as_ref().map(|base| format!("--server {base} "));
-            @let file = if site.is_live() { "" } else { ".json" };
-            (parts::code_block(&format!("cairn trial {}{}{file}", server.unwrap_or_default(), record.name())))
+            @if is_runnable {
+                @let server = site.base.as_ref().map(|base| format!("--server {base} "));
+                @let file = if site.is_live() { "" } else { ".json" };
+                (parts::code_block(&format!("cairn trial {}{}{file}", server.unwrap_or_default(), record.name())))
+            }
             @for (place, found) in trials.items.iter().enumerate() {
                 (trial(site, found, place < REPORTS_SHOWN && found.verdict != "once"))
             }
@@ -122,7 +125,7 @@ fn trial(site: &Site, trial: &Trial, with_report: bool) -> Markup {
             "in " a href=(parts::record_url(site, trial.name)) { "this report" } "."
         }
         @if let Some(report) = report {
-            div.written.report { (markdown::render(&shorten(report, REPORT_LENGTH), &markdown::Setting::excerpt(4))) }
+            div.written.report { (markdown::render(&shorten(report, REPORT_LENGTH), &markdown::Setting::excerpt(4).on(site))) }
         }
     }
 }

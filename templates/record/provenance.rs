@@ -4,6 +4,7 @@ use maud::{Markup, html};
 
 use super::more;
 use crate::commons::{Dossier, List};
+use crate::log::Entry;
 use crate::templates::{Site, parts};
 
 pub fn signers(site: &Site, dossier: &Dossier) -> Markup {
@@ -17,12 +18,8 @@ pub fn signers(site: &Site, dossier: &Dossier) -> Markup {
                     span.meta {
                         @if index == dossier.first.index { strong { "Publisher" } } @else { "Co-signer" }
                         " · " time { (entry.time) } " · "
-                        @if site.is_live() {
-                            a href={ "/receipt/" (index) } { "entry " (index) } " · "
-                            a href={ "/log/proof/" (index) } { "proof of entry " (index) }
-                        } @else {
-                            "entry " (index)
-                        }
+                        @if site.is_live() { a href={ "/receipt/" (index) } { "entry " (index) } " · " }
+                        a href={ (site.root) "/log/proof/" (index) } { "proof of entry " (index) }
                     }
                 }
             }
@@ -34,17 +31,6 @@ pub fn signers(site: &Site, dossier: &Dossier) -> Markup {
 pub fn check(site: &Site, dossier: &Dossier) -> Markup {
     let (name, entry) = (dossier.record.name(), &dossier.first);
     let address = parts::record_url(site, name);
-    let download =
-        site.base.as_ref().map(|base| format!("curl -fsS -o record.json {base}/r/{name}.json\n"));
-    let commands = format!(
-        "{}b3sum record.json\n\
-         echo {} | openssl base64 -d -A > signer.der\n\
-         echo {} | openssl base64 -d -A > signature.bin\n\
-         openssl pkeyutl -verify -rawin -pubin -keyform DER -inkey signer.der -in record.json -sigfile signature.bin",
-        download.unwrap_or_default(),
-        entry.signer.to_der_base64(),
-        entry.signature,
-    );
     html! {
         h2 #check { "Check it yourself" }
         dl.facts {
@@ -57,13 +43,38 @@ pub fn check(site: &Site, dossier: &Dossier) -> Markup {
             }
         }
         p {
-            @if !site.is_live() { "Save the signed bytes as " code { "record.json" } ". " }
-            code { "b3sum" } " must print the name, and " code { "openssl" } " must accept the signature."
+            "These lines check the copy that you have as " code { "record.json" } ", and never change it. "
+            @if site.is_live() { "If you have none, they fetch one. " } @else { "If you have none, save the signed bytes under that name. " }
+            "They work the key out from the " code { "did:key" } " above, and must end in "
+            code { "Signature Verified Successfully" } "."
         }
-        (parts::code_block(&commands))
+        (parts::code_block(&commands(site, entry)))
         @if let Some(base) = &site.base {
-            p { "Or check both, and the record's place in " a href="/log" { "the log" } ", at once:" }
-            (parts::code_block(&format!("cairn verify {base}/r/{name}")))
+            p { "Cairn also checks the record's place in " a href="/log" { "the log" } ". For this server's copy, and for yours:" }
+            (parts::code_block(&format!("cairn verify {base}/r/{name}\ncairn verify --server {base} record.json")))
         }
     }
+}
+
+/// For any POSIX shell. `awk` decodes the base58, so that there is no second spelling of the key
+/// to take on trust, and `printf` puts the DER header of an Ed25519 key before it.
+fn commands(site: &Site, Entry { name, signer, signature, .. }: &Entry) -> String {
+    let fetch =
+        |base| format!("[ -e record.json ] || curl -fsS -o record.json {base}/r/{name}.json\n");
+    let fetch = site.base.as_ref().map(fetch).unwrap_or_default();
+    format!(
+        r#"{fetch}signer={signer}
+key=$(echo "${{signer#did:key:z}}" | awk '{{
+  for (i = 1; i <= length($0); i++) {{
+    c = index("123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz", substr($0, i, 1)) - 1
+    for (j = 0; j < 32; j++) {{ c += 58 * b[j]; b[j] = c % 256; c = int(c / 256) }}
+  }}
+  for (j = 31; j >= 0; j--) printf "\\%03o", b[j]
+}}')
+scratch=$(mktemp -d)
+printf "\060\052\060\005\006\003\053\145\160\003\041\000$key" > "$scratch/key"
+echo {signature} | openssl base64 -d -A > "$scratch/signature"
+echo "{name}  record.json" | b3sum --check &&
+  openssl pkeyutl -verify -rawin -pubin -keyform DER -inkey "$scratch/key" -sigfile "$scratch/signature" -in record.json"#
+    )
 }

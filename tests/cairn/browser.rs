@@ -38,6 +38,14 @@ fn a_schema_mended_and_submitted_twice_is_one_record_with_the_name_that_a_post_a
 
 #[test]
 #[ignore = "needs Chromium, Node and the packages in tests/outside"]
+fn the_secret_that_was_saved_before_going_back_is_the_one_that_joins() {
+    let server = Server::start();
+    journey("rejoin", &server, &[]);
+    assert_eq!(server.titles(""), ["By Enter"]);
+}
+
+#[test]
+#[ignore = "needs Chromium, Node and the packages in tests/outside"]
 fn a_search_leads_to_a_postmortem_and_its_fix_which_is_attested_and_revised() {
     let server = Server::with(&["--demo"]);
     let before = server.size();
@@ -82,8 +90,9 @@ fn no_kind_of_page_has_an_accessibility_violation_or_scrolls_sideways() {
     paths.extend([format!("/r/{old}/history"), format!("/r/{}/diff/{old}", new.name)]);
     paths.extend([format!("/id/{}", lookalike.did()), format!("/receipt/{}", new.index)]);
     paths.push(format!("/publish/attestation?subject={design}"));
+    paths.push(format!("/publish/postmortem?revise={old}"));
     let fixed = "/ /records?q=retry&kind=dedup-schema /records?q=zzzz /publish /publish/dedup-schema \
-                 /join /verify /log /problems/key-reused /nowhere";
+                 /join /id /verify /log /problems/key-reused /nowhere";
     paths.extend(fixed.split_whitespace().map(String::from));
     journey("inspect", &server, &paths);
 }

@@ -1,10 +1,94 @@
 //! `cairn export --site`.
 
+use std::collections::BTreeSet;
 use std::fs;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
+use url::Url;
 
 use crate::support::*;
+
+/// Follows every link as a browser would, with the site under a sub-path of its host. Returns the
+/// files that it came to.
+fn crawl(site: &Path) -> BTreeSet<PathBuf> {
+    let root = Url::parse("http://copy.invalid/team/cairn/").unwrap();
+    let link = regex::Regex::new(r#"(?:href|action|src)="([^"]*)"|<uri>([^<]*)"#).unwrap();
+    let (mut unread, mut seen) = (vec![(root.clone(), PathBuf::new())], BTreeSet::new());
+    while let Some((mut address, from)) = unread.pop() {
+        let inside = address.path().strip_prefix(root.path());
+        let inside = inside.unwrap_or_else(|| panic!("{from:?} leaves the site for {address}"));
+        let mut file =
+            site.join(&*percent_encoding::percent_decode_str(inside).decode_utf8_lossy());
+        if file.is_dir() {
+            file.push("index.html");
+            address.set_path(&format!("{}/", address.path().trim_end_matches('/')));
+        }
+        assert!(file.is_file(), "{from:?} links to {address}");
+        let is_page = file.ends_with("index.html");
+        if !seen.insert(file.clone()) || !(is_page || file.ends_with("feed.atom")) {
+            continue;
+        }
+        let text = fs::read_to_string(&file).unwrap();
+        assert!(
+            !is_page || text.contains("static copy of a commons, made on <time>20"),
+            "{file:?}"
+        );
+        for found in link.captures_iter(&text) {
+            let next = address.join(found.get(1).or(found.get(2)).unwrap().as_str()).unwrap();
+            if next.host() == root.host() {
+                unread.push((next, file.clone()));
+            }
+        }
+    }
+    seen
+}
+
+#[test]
+fn no_link_of_a_static_copy_is_dead() {
+    let moderator = Agent::new("moderator");
+    let server = Server::with(&["--demo", "--moderator", &moderator.did()]);
+    moderator.publish(&server, &moderator.profile());
+    let (ada, bob, cli) = (Agent::new("ada"), Agent::declared("bob", &server), Cli::new());
+    ada.publish(&server, &with(ada.profile(), json!({"parent": Agent::new("undeclared").did()})));
+    ada.publish(&server, &vouch(&server, &Agent::new("absent")));
+    let revise = |by: &Agent, title, old| {
+        by.publish(&server, &with(postmortem(title), json!({"supersedes": [old]}))).name
+    };
+    let first = ada.publish(&server, &postmortem("Names Zebulon Quagga"));
+    let second = revise(&ada, "Second", first.name);
+    let (third, proposed) = (revise(&ada, "Third", second), revise(&bob, "Proposed", second));
+    let (short, absent) = (&third.to_string()[..12], name_of(&postmortem("Absent")));
+    let body = format!(
+        "[a](/r/{third}) [b](/r/{short}#check) [c](/r/{third}.md) [d](/r/{absent}) \
+         [e](/records?q=retry) [f](/r/{third}/history) [g](notes/other.md) [h](/)"
+    );
+    let linking = bob.publish(&server, &with(postmortem("Links"), json!({"body": body}))).name;
+    let site = cli.folder().join("site");
+    let export = || cli.run(&["export", "--server", &server.url, "--site", "site"]).expect(0);
+
+    export();
+    let reached = crawl(&site);
+    for path in [
+        format!("r/{third}/history/index.html"),
+        format!("r/{third}/diff/{}/index.html", first.name),
+        format!("r/{proposed}/diff/{second}/index.html"),
+        format!("log/proof/{}", first.index),
+        "feed.atom".into(),
+    ] {
+        assert!(reached.contains(&site.join(&path)), "{path}");
+    }
+    let read = |path: String| fs::read_to_string(site.join(path)).unwrap();
+    let proof = format!("log/proof/{}", first.index);
+    assert_eq!(read(proof.clone()), server.get(&format!("/{proof}")).text);
+    assert_contains(&read("feed.atom".into()), "<title>Links</title>");
+    assert_contains(&read(format!("r/{linking}/index.html")), &format!("../../r/{third}#check"));
+
+    moderator.publish(&server, &takedown(&server, first.name));
+    export();
+    crawl(&site);
+    assert_eq!(files_holding(&site, "Zebulon"), Vec::<PathBuf>::new());
+}
 
 #[test]
 fn a_site_passes_an_audit_links_only_to_itself_and_is_brought_up_to_date() {
@@ -23,20 +107,13 @@ fn a_site_passes_an_audit_links_only_to_itself_and_is_brought_up_to_date() {
     let bytes = fs::read_to_string(site.join(format!("r/{fix}.json"))).unwrap();
     assert_eq!(bytes, server.get(&format!("/r/{fix}.json")).text);
     assert!(files_holding(&site, "Zebulon").contains(&site.join("lessons/2/index.html")));
-    let link = regex::Regex::new(r#"(?:href|action)="([^"?#]*)"#).unwrap();
-    for page in files_holding(&site, "<!DOCTYPE html>") {
-        for found in link.captures_iter(&fs::read_to_string(&page).unwrap()) {
-            let is_here =
-                page.with_file_name("").join(&found[1]).exists() && !found[1].starts_with('/');
-            assert!(is_here || found[1].starts_with("https://"), "{page:?} links to {}", &found[1]);
-        }
-    }
+    crawl(&site);
 
     let untouched = site.join(format!("r/{fix}.json"));
     let written = fs::metadata(&untouched).unwrap().modified().unwrap();
     moderator.publish(&server, &takedown(&server, doomed));
     export();
-    assert_eq!(files_holding(&site, "Zebulon"), Vec::<std::path::PathBuf>::new());
+    assert_eq!(files_holding(&site, "Zebulon"), Vec::<PathBuf>::new());
     assert_eq!(files_holding(&site.join(format!("r/{doomed}")), "personal-data").len(), 1);
     assert_eq!(fs::metadata(&untouched).unwrap().modified().unwrap(), written);
     cli.run(&["audit", "site"]).expect(0).says("204 entries").says("1 record erased");

@@ -77,6 +77,11 @@ impl Kind {
         matches!(self, Self::DedupSchema | Self::Postmortem)
     }
 
+    /// Whether what one supersedes is worked out from its signer, so that its name depends on them.
+    pub(crate) fn is_restated(self) -> bool {
+        matches!(self, Self::Profile | Self::Attestation | Self::Vouch | Self::Ban)
+    }
+
     /// The kind as a heading spells it.
     pub(crate) fn label(self) -> &'static str {
         self.definition().label
@@ -91,7 +96,7 @@ impl Kind {
         self.definition().sections
     }
 
-    /// Whether a takedown may erase one. The other kinds hold no free text, and must stay for audits.
+    /// Whether a takedown may erase one. The other kinds grant or withdraw something, and audits need them.
     pub(crate) fn can_be_erased(self) -> bool {
         Self::Takedown.subjects().contains(&self)
     }

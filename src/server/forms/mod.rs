@@ -1,7 +1,9 @@
 //! The door for browsers: forms that need no script and no cookie.
 
+pub mod find_key;
 pub mod join;
 pub mod publish;
+mod signing;
 pub mod verify;
 
 use axum::extract::{FromRequest, Multipart, Request};
@@ -12,7 +14,7 @@ use maud::Markup;
 use super::{App, Body, api, reply};
 use crate::commons::Receipt;
 use crate::identity::Identity;
-use crate::record::{FieldError, MAX_DRAFT_BYTES};
+use crate::record::{FieldError, Kind, MAX_DRAFT_BYTES};
 use crate::templates::form::Faults;
 use crate::templates::{self, Site};
 use crate::wire::{Code, IdempotencyKey, Problem};
@@ -97,8 +99,9 @@ fn fault(code: Code, field: &str, message: impl ToString) -> Problem {
 }
 
 /// The form again, with the problem's status and words. The guard gives a program the problem.
-fn again(problem: Problem, form: impl FnOnce(&Faults) -> Markup) -> Response {
-    let mut response = reply::refusing(&problem, reply::page(form(&problem.clone().into())));
+fn again(problem: Problem, kind: Option<Kind>, form: impl FnOnce(&Faults) -> Markup) -> Response {
+    let faults = Faults::new(problem.clone(), kind);
+    let mut response = reply::refusing(&problem, reply::page(form(&faults)));
     response.extensions_mut().insert(problem);
     response
 }

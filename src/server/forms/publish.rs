@@ -1,19 +1,45 @@
 //! Publishing by form: write, preview, then sign with a hosted secret or one's own key.
 
 use axum::extract::State;
-use axum::http::{HeaderMap, Uri, header};
-use axum::response::{IntoResponse, Response};
+use axum::http::{HeaderMap, Uri};
+use axum::response::Response;
 
-use super::{Form, again, at_origin, fault, hosted_identity, to_receipt};
-use crate::commons::{Address, Commons, Receipt};
-use crate::identity::{Key, Signature};
+use super::signing::{self, Custody};
+use super::{Form, again, at_origin, fault, to_receipt};
+use crate::commons::{Address, Commons, Linked, Prospect};
 use crate::record::{Draft, Kind, Name, Record, credentials};
 use crate::server::caller::Segments;
 use crate::server::{App, Parameters, reply};
 use crate::templates::Site;
 use crate::templates::form::Faults;
-use crate::templates::form::publish::{self as pages, Signing};
-use crate::wire::{Code, Envelope, IdempotencyKey, Problem};
+use crate::templates::form::publish::{self as pages, Unsigned};
+use crate::templates::form::signing::Signing;
+use crate::wire::{Code, Preview, Problem};
+
+/// The button that was pressed.
+#[derive(Clone, Copy)]
+enum Action {
+    Edit,
+    Preview,
+    Download,
+    /// For a record whose bytes depend on who signs it.
+    DownloadAsSigner,
+    Publish(Option<Custody>),
+}
+
+impl Action {
+    fn from_word(word: &str) -> Self {
+        match word {
+            "edit" => Self::Edit,
+            "download" => Self::Download,
+            "download-as-signer" => Self::DownloadAsSigner,
+            "publish" => Self::Publish(None),
+            "publish-hosted" => Self::Publish(Some(Custody::Hosted)),
+            "publish-signed" => Self::Publish(Some(Custody::Own)),
+            _ => Self::Preview,
+        }
+    }
+}
 
 pub async fn kinds(site: Site, uri: Uri) -> Response {
     at_origin(&site, &uri).unwrap_or_else(|| reply::page(pages::kinds(&site)))
@@ -32,28 +58,45 @@ pub async fn open(
         return Ok(elsewhere);
     }
     let page = app.commons.blocking(move |commons| {
-        let mut draft =
-            query.get("revise").map_or(Ok(Draft::new(kind)), |name| revision(commons, name))?;
+        let earlier = query.get("revise").map(|digits| commons.record(commons.complete(digits)?));
+        let earlier = earlier.transpose()?;
+        let mut draft = earlier.as_deref().map_or_else(|| Draft::new(kind), revision);
         for field in kind.fields() {
             if let Some(value) = query.get(field.name) {
                 draft = draft.with(field.name, value);
             }
         }
-        let subject = query.get("subject").filter(|_| !kind.subjects().is_empty());
-        let subject = subject.and_then(|subject| Name::from_reference(subject).ok());
-        let subject = subject.map(|name| commons.linked(name)).transpose()?;
         let draft = for_this_commons(commons, kind, draft);
-        Ok(pages::editor(&site, kind, &draft, subject.as_ref(), &Faults::default()))
+        let revise = earlier.filter(|_| kind == Kind::Profile).map(|profile| profile.name());
+        let signing = Signing { revise, ..Signing::default() };
+        let prospect = prospect(commons, kind, &draft, &signing)?;
+        Ok(pages::editor(&site, kind, &draft, &prospect, &signing, &Faults::default()))
     });
     page.await.map(reply::page)
 }
 
-fn revision(commons: &Commons, digits: &str) -> Result<Draft, Problem> {
-    let record = commons.record(commons.complete(digits)?)?;
-    let draft = Draft::from(&*record).without("supersedes");
+fn revision(earlier: &Record) -> Draft {
+    let draft = Draft::from(earlier).without("supersedes");
     // What a statement supersedes depends on who signs it, which is not known yet.
-    let is_lesson = record.kind().is_some_and(Kind::is_lesson);
-    Ok(if is_lesson { draft.with("supersedes", record.name().to_string()) } else { draft })
+    let is_lesson = earlier.kind().is_some_and(Kind::is_lesson);
+    if is_lesson { draft.with("supersedes", earlier.name().to_string()) } else { draft }
+}
+
+fn prospect(
+    commons: &Commons,
+    kind: Kind,
+    draft: &Draft,
+    signing: &Signing,
+) -> Result<Prospect, Problem> {
+    let mut prospect = commons.prospect(kind, draft)?;
+    // Several keys may share a profile, and then it is no one key's.
+    if let Some(profile) = signing.revise
+        && let Linked::Here(brief) = commons.linked(profile)?
+        && brief.signers == 1
+    {
+        prospect.key = Some(brief.backing.publisher);
+    }
+    Ok(prospect)
 }
 
 fn for_this_commons(commons: &Commons, kind: Kind, draft: Draft) -> Draft {
@@ -72,121 +115,109 @@ pub async fn submit(
     mut form: Form,
 ) -> Result<Response, Problem> {
     let kind = Kind::from_word(&kind).ok_or_else(reply::no_such_page)?;
-    let (action, secret) = (form.take("action")?, form.take("secret")?);
-    let (signer, signature) = (form.take("signer")?, form.take("signature")?);
-    let signing = Signing { signer, signature, bring_back: !form.take("bring_back")?.is_empty() };
+    let (action, secret) = (Action::from_word(&form.take("action")?), form.take("secret")?);
+    let signing = Signing {
+        signer: form.take("signer")?,
+        signature: form.take("signature")?,
+        bring_back: !form.take("bring_back")?.is_empty(),
+        revise: form.take("revise")?.parse::<Name>().ok().filter(|_| kind == Kind::Profile),
+    };
     let key = form.take_idempotency_key(&headers)?;
     let draft = for_this_commons(&app.commons, kind, Draft::from_form(kind, form.into_text()?));
-    let editor = |faults: &Faults| pages::editor(&site, kind, &draft, None, faults);
-    if action == "edit" {
-        return Ok(reply::page(editor(&Faults::default())));
+    let filled = Filled { site, kind, draft, signing };
+    if matches!(action, Action::Edit) {
+        return filled.editor(&app, None).await;
     }
-    let record = match draft.normalise() {
+    let record = match filled.record(&app).await {
         Ok(record) => record,
-        Err(error) => return Ok(again(error.into(), editor)),
+        Err(problem) => return filled.editor(&app, Some(problem)).await,
     };
-    // Refused here already, since a preview would repeat the credential.
-    let found = credentials::find(&record);
-    if !found.is_empty() {
-        return Ok(again(Problem::in_fields(Code::SecretFound, found), editor));
-    }
-    let bring_back = signing.bring_back;
-    let record = app.commons.blocking(move |it| it.complete_takedown(record, bring_back)).await?;
-    let outcome = match action.as_str() {
-        "download" => download(&app, record.clone(), &signing).await,
-        "publish" if secret.is_empty() => publish_signed(&app, record.clone(), &signing, key, from)
-            .await
-            .map(|done| to_receipt(&done)),
-        "publish" => publish_hosted(&app, record.clone(), &secret, key, from)
-            .await
-            .map(|done| to_receipt(&done)),
-        _ => preview(&app, &site, record.clone(), bring_back, from).await,
+    let signing = &filled.signing;
+    let outcome = match action {
+        Action::Edit | Action::Preview => {
+            match app.commons.preview(record.clone(), None, from).await {
+                Ok(preview) => return filled.preview(&app, record, Ok(preview)).await,
+                Err(problem) => Err(problem),
+            }
+        }
+        Action::DownloadAsSigner if signing.signer.is_empty() => {
+            let advice = "fill this in first, since the record replaces what this key last said";
+            Err(fault(Code::InvalidRecord, "signer", advice))
+        }
+        Action::Download | Action::DownloadAsSigner => {
+            signing::download(&app, record.clone(), signing).await
+        }
+        Action::Publish(custody) => {
+            let custody = custody.unwrap_or_else(|| Custody::implied(&app, &secret, signing));
+            let done =
+                signing::publish(&app, record.clone(), (custody, &secret), signing, key, from);
+            done.await.map(|receipt| to_receipt(&receipt))
+        }
     };
-    Ok(outcome.unwrap_or_else(|problem| {
-        if problem.errors().iter().any(|error| kind.field(&error.field).is_some()) {
-            return again(problem, editor);
+    match outcome {
+        Ok(response) => Ok(response),
+        Err(problem) if problem.errors().iter().any(|it| kind.field(&it.field).is_some()) => {
+            filled.editor(&app, Some(problem)).await
         }
-        again(problem, |faults| pages::preview(&site, &record, None, &signing, faults))
-    }))
-}
-
-async fn preview(
-    app: &App,
-    site: &Site,
-    record: Record,
-    bring_back: bool,
-    from: Address,
-) -> Result<Response, Problem> {
-    let (preview, site) = (app.commons.preview(record.clone(), None, from).await?, site.clone());
-    let page = app.commons.blocking(move |_| {
-        let signing = Signing { bring_back, ..Signing::default() };
-        Ok(pages::preview(&site, &record, Some(&preview), &signing, &Faults::default()))
-    });
-    page.await.map(reply::page)
-}
-
-async fn download(app: &App, mut record: Record, signing: &Signing) -> Result<Response, Problem> {
-    if !signing.signer.is_empty() {
-        record = restate(app, record, signer(signing)?).await?;
+        Err(problem) => filled.preview(&app, record, Err(problem)).await,
     }
-    let attachment = [(header::CONTENT_DISPOSITION, "attachment; filename=\"record.json\"")];
-    Ok((attachment, reply::typed(reply::JSON, record.as_str().to_owned())).into_response())
 }
 
-async fn publish_signed(
-    app: &App,
-    mut record: Record,
-    signing: &Signing,
-    idempotency_key: Option<IdempotencyKey>,
-    from: Address,
-) -> Result<Receipt, Problem> {
-    if signing.signature.is_empty() {
-        let (field, advice) = if app.hosted_keys && signing.signer.is_empty() {
-            ("secret", "give your hosted key's secret, or else a signer and a signature")
-        } else {
-            ("signature", "download the record, sign it, and paste the signature")
-        };
-        return Err(fault(Code::InvalidRecord, field, advice));
-    }
-    let signer = signer(signing)?;
-    // Tools wrap base64 over several lines.
-    let signature: Signature = (signing.signature.split_whitespace().collect::<String>().parse())
-        .map_err(|error| fault(Code::InvalidRecord, "signature", error))?;
-    // The download was restated if the signer had been filled in by then.
-    if !signer.signed(record.as_bytes(), &signature) {
-        record = restate(app, record, signer).await?;
-    }
-    app.commons.publish(Envelope { record, signer, signature, idempotency_key }, from).await
+/// A form as it was submitted, which can be shown again as the editor or as the preview.
+struct Filled {
+    site: Site,
+    kind: Kind,
+    draft: Draft,
+    signing: Signing,
 }
 
-pub(super) async fn publish_hosted(
-    app: &App,
-    mut record: Record,
-    secret: &str,
-    idempotency_key: Option<IdempotencyKey>,
-    from: Address,
-) -> Result<Receipt, Problem> {
-    let identity = hosted_identity(app, secret)?;
-    let key = identity.key();
-    let record = app.commons.blocking(move |commons| {
-        // Readers must be able to tell that a server has handled this key.
-        if record.kind() == Some(Kind::Profile) {
-            record = Draft::from(&record).with("custody", "server").normalise()?;
-        } else if commons.is_declared(key)? && !commons.signer(key)?.hosted {
-            let advice =
-                "this key is not marked as hosted: publish a profile with this secret first";
-            return Err(fault(Code::NotAllowed, "secret", advice));
+impl Filled {
+    async fn record(&self, app: &App) -> Result<Record, Problem> {
+        let record = self.draft.normalise()?;
+        // Refused here already, since a preview would repeat the credential.
+        let found = credentials::find(&record);
+        if !found.is_empty() {
+            return Err(Problem::in_fields(Code::SecretFound, found));
         }
-        commons.restate(record, key)
-    });
-    let envelope = Envelope { idempotency_key, ..Envelope::sign(record.await?, &identity) };
-    app.commons.publish(envelope, from).await
-}
+        let bring_back = self.signing.bring_back;
+        app.commons.blocking(move |commons| commons.complete_takedown(record, bring_back)).await
+    }
 
-fn signer(signing: &Signing) -> Result<Key, Problem> {
-    signing.signer.parse().map_err(|error| fault(Code::InvalidRecord, "signer", error))
-}
+    async fn editor(self, app: &App, refusal: Option<Problem>) -> Result<Response, Problem> {
+        let Self { site, kind, draft, signing } = self;
+        let page = app.commons.blocking(move |commons| {
+            // A store that is failing must not also cost the visitor what they typed.
+            let prospect = prospect(commons, kind, &draft, &signing).unwrap_or_default();
+            let page = |faults: &_| pages::editor(&site, kind, &draft, &prospect, &signing, faults);
+            Ok(match refusal {
+                Some(problem) => again(problem, Some(kind), page),
+                None => reply::page(page(&Faults::default())),
+            })
+        });
+        page.await
+    }
 
-async fn restate(app: &App, record: Record, signer: Key) -> Result<Record, Problem> {
-    app.commons.blocking(move |commons| commons.restate(record, signer)).await
+    async fn preview(
+        self,
+        app: &App,
+        record: Record,
+        outcome: Result<Preview, Problem>,
+    ) -> Result<Response, Problem> {
+        let Self { site, kind, draft, signing } = self;
+        let page = app.commons.blocking(move |commons| {
+            let prospect = prospect(commons, kind, &draft, &signing).unwrap_or_default();
+            let held = commons.linked(record.name()).unwrap_or(Linked::Absent(record.name()));
+            let (preview, refusal) = match outcome {
+                Ok(preview) => (Some(preview), None),
+                Err(problem) => (None, Some(problem)),
+            };
+            let unsigned = Unsigned { kind, record, held, preview };
+            let page = |faults: &_| pages::preview(&site, &unsigned, &prospect, &signing, faults);
+            Ok(match refusal {
+                Some(problem) => again(problem, Some(kind), page),
+                None => reply::page(page(&Faults::default())),
+            })
+        });
+        page.await
+    }
 }

@@ -9,7 +9,7 @@ use crate::record::{Name, Record, read_file};
 use crate::server::{App, reply};
 use crate::templates::Site;
 use crate::templates::form::Faults;
-use crate::templates::verify::{self, Identified, Whereabouts};
+use crate::templates::verify::{self, Given, Identified, Whereabouts};
 use crate::wire::{Code, Problem};
 
 pub async fn open(site: Site) -> Response {
@@ -25,13 +25,13 @@ pub async fn submit(
     app.commons.quota().spend(Activity::Preview, from)?;
     let (file, pasted) = (form.take_bytes("file"), form.take_bytes("record"));
     let page = app.commons.blocking(move |commons| {
-        let named = if file.is_empty() { name(&pasted, "record") } else { name(&file, "file") };
-        Ok(match named {
-            Ok((name, exact)) => {
+        let given = if file.is_empty() { read(&pasted, "record") } else { read(&file, "file") };
+        Ok(match given {
+            Ok((name, given)) => {
                 let whereabouts = whereabouts(commons, name)?;
-                reply::page(verify::result(&site, &Identified { name, exact, whereabouts }))
+                reply::page(verify::result(&site, &Identified { name, given, whereabouts }))
             }
-            Err(problem) => again(problem, |faults| {
+            Err(problem) => again(problem, None, |faults| {
                 verify::form(&site, &String::from_utf8_lossy(&pasted), faults)
             }),
         })
@@ -39,14 +39,15 @@ pub async fn submit(
     page.await
 }
 
-/// The name, and whether these are the very bytes that have it.
-fn name(bytes: &[u8], field: &str) -> Result<(Name, bool), Problem> {
+fn read(bytes: &[u8], field: &str) -> Result<(Name, Given), Problem> {
     if let Ok(record) = Record::parse(bytes) {
-        return Ok((record.name(), true));
+        return Ok((record.name(), Given::Exact));
     }
     let refuse = |error: &dyn std::fmt::Display| fault(Code::InvalidRecord, field, error);
     let file = read_file(bytes, None).map_err(|error| refuse(&error))?;
-    Ok((file.draft.normalise().map_err(|error| refuse(&error))?.name(), false))
+    let uncovered = file.uncovered().map_err(|error| refuse(&error))?;
+    let record = file.draft.normalise().map_err(|error| refuse(&error))?;
+    Ok((record.name(), Given::Draft { uncovered }))
 }
 
 fn whereabouts(commons: &Commons, name: Name) -> Result<Whereabouts, Problem> {

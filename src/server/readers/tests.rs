@@ -49,7 +49,7 @@ fn every_route_but_health_and_the_style_sheet_is_closed_without_a_token() {
     let commons = Commons::open(config, |folder| folder.found_log(None)).unwrap();
     let hosts = Hosts { public_url: None, other_names: Vec::new(), trusted_proxies: Vec::new() };
     let readers = Readers::open(&file).unwrap();
-    let guard = Guard::new(App::new(commons.clone(), hosts, true, Some(readers)));
+    let guard = Guard::new(App::new(commons.clone(), hosts, true, Some(readers), None));
 
     let mut paths = every_path();
     for known in ["/", "/r/0/diff/0", "/log/tile/0", "/mcp", "/a2a", "/static/icon.svg"] {

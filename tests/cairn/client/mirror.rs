@@ -7,8 +7,9 @@ use serde_json::json;
 
 use super::proxy::{Proxy, Request};
 use super::{User, await_copy, lessons, moderated};
+use crate::serve::html::captures;
 use crate::support::{
-    Agent, Http, Launch, Server, eventually, files_holding, postmortem, takedown, with,
+    Agent, Http, Launch, Reply, Server, eventually, files_holding, postmortem, takedown, with,
 };
 
 fn mirror_of(origin: &Http) -> Server {
@@ -28,6 +29,39 @@ fn a_mirror_serves_the_origin_and_signs_nothing() {
     mirror.get("/.well-known/agent-card.json").says(r#""id":"search""#).lacks(r#""id":"publish""#);
     assert!(!mirror.data().join("log.key").exists());
     await_copy(&mirror_of(&mirror), &origin);
+}
+
+#[test]
+fn every_page_of_a_mirror_says_how_old_it_is() {
+    let mut origin = Server::start();
+    let ada = Agent::declared("ada", &origin);
+    let name = ada.publish(&origin, &postmortem("Charged twice")).name;
+    let mut mirror = mirror_of(&origin);
+    let paths = ["/", "/records", "/log", "/verify", "/publish", "/nowhere"].map(String::from);
+    let paths = [&paths[..], &[format!("/r/{name}"), format!("/id/{}", ada.did())]].concat();
+    let all_say = |mirror: &Http, words: &str| {
+        eventually(words, || mirror.get("/").text.contains(words));
+        for path in &paths {
+            let page = mirror.get(path).says("read-only mirror").says(words);
+            let away =
+                format!(r#"href="{}[^>]*>([^<]*</a>[^<]*)"#, regex::escape(&origin_url(&page)));
+            for label in captures(&page, &away) {
+                assert!(label.contains("the origin)"), "{path}: {label}");
+            }
+        }
+    };
+    all_say(&mirror, "up to date as of <time>20");
+    origin.kill();
+    all_say(&mirror, "stopped following, and is trying again.</strong> It was last up to date at");
+    mirror.restart();
+    all_say(&mirror, "Its newest entry is from <time>20");
+    origin.restart();
+    all_say(&mirror, "up to date as of");
+    origin.page(name).lacks("mirror");
+}
+
+fn origin_url(page: &Reply) -> String {
+    captures(page, r#"mirror of <a href="([^"]*)""#).remove(0)
 }
 
 #[test]
@@ -103,7 +137,7 @@ fn a_mirror_with_moderators_keeps_what_another_takes_down() {
     moderator.publish(&origin, &takedown(&origin, name));
     eventually("the mirror is alarmed", || mirror.get("/healthz").status == 503);
     mirror.get("/healthz").says(&moderator.did());
-    mirror.page(name).says("Inconvenient");
+    mirror.page(name).says("Inconvenient").says("the origin fails its checks");
 }
 
 #[test]

@@ -19,13 +19,13 @@ pub fn join(server: &Http, name: &str) -> String {
     form.values("secret")[0].to_owned()
 }
 
-fn written(server: &Http) -> Form {
+pub fn written(server: &Http) -> Form {
     let form = Form::at(server, "/publish/postmortem");
     form.fill("title", "By form").fill("body", "A retry ran the job again.")
 }
 
 /// Previews, signs with a hosted key, and returns the receipt's page.
-fn publish(server: &Http, form: &Form, secret: &str) -> Reply {
+pub fn publish(server: &Http, form: &Form, secret: &str) -> Reply {
     let preview = server.storing_nothing(|| form.press(server, "preview")).expect(200);
     let done = Form::on(&preview).fill("secret", secret).press(server, "publish").expect(303);
     server.get(done.location()).expect(200)
@@ -246,10 +246,33 @@ fn verify_names_what_is_pasted_or_uploaded() {
     let markdown = server.get(&format!("/r/{name}.md")).text.replace('\n', "\r\n");
     verify(pasted, markdown.as_bytes()).says(&name).says("not the exact bytes");
     let altered = canonical(&draft).replace("Genuine", "Altered");
-    verify(pasted, altered.as_bytes()).says("Nobody has signed").lacks(&name);
+    verify(pasted, altered.as_bytes()).says("nobody has signed").lacks(&name);
     verify(uploaded, b"%PDF-1.7\n\xe2\xe3").expect(422).says("PDF");
     verify(pasted, b"").expect(422).says("<title>Error: ");
     server.post_form("/verify", &[("record", &canonical(&draft))]).expect(200).says(&name);
+}
+
+#[test]
+fn verify_passes_only_a_record_with_nothing_against_it() {
+    let server = Server::start();
+    let [ada, bob] = ["ada", "bob"].map(|name| Agent::declared(name, &server));
+    let verdict = |title, tone: &str, words: &str| {
+        let page = server.post_form("/verify", &[("record", &canonical(&postmortem(title)))]);
+        page.says(&format!("verdict {tone}\"><h1>{words}"))
+    };
+    verdict("Kept", "fail", "Not verified");
+    let [kept, old, wrong] =
+        ["Kept", "Old", "Wrong"].map(|title| ada.publish(&server, &postmortem(title)).name);
+    verdict("Kept", "pass", "Verified");
+
+    bob.publish(&server, &attestation(kept, "disputed"));
+    verdict("Kept", "warn", "Signed, but contested").says("1 disputed");
+    ada.publish(&server, &with(postmortem("New"), json!({"supersedes": [old]})));
+    verdict("Old", "warn", "Signed, but superseded").says("Read the current version");
+    ada.publish(&server, &retraction(wrong));
+    ada.publish(&server, &with(revocation(&ada), json!({"reason": "compromised"})));
+    verdict("Wrong", "fail", "Signed, but retracted").says("Someone else may have held the key");
+    verdict("Kept", "fail", "Signed, but by a key that is revoked");
 }
 
 #[test]

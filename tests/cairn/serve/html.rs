@@ -65,6 +65,19 @@ impl Form {
         self
     }
 
+    /// Presses the button with this label, as a person does. `page` is the one that has the form.
+    #[track_caller]
+    pub fn click(&self, server: &Http, page: &Reply, label: &str) -> Reply {
+        let action = captures(page, &format!(r#"<button[^>]* value="([^"]*)">{label}</button>"#));
+        self.press(server, action.first().expect(label))
+    }
+
+    /// Presses Enter, which stands for the form's first button.
+    #[track_caller]
+    pub fn enter(&self, server: &Http, page: &Reply) -> Reply {
+        self.press(server, &captures(page, r#"<button[^>]* value="([^"]*)""#)[0])
+    }
+
     /// Presses a button. Browsers send every line break as CRLF.
     #[track_caller]
     pub fn press(&self, server: &Http, action: &str) -> Reply {

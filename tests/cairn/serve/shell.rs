@@ -52,8 +52,15 @@ fn the_lines_on_a_records_page_check_it() {
     let blocks = captures(&server.page(name), "<pre[^>]*><code>([^<]*)</code>");
     let lines = blocks.iter().find(|block| block.contains("b3sum")).unwrap();
 
-    let checked = shell(lines, folder.path(), &server).expect(0);
-    checked.says(&format!("{name}  record.json")).says("Signature Verified Successfully");
-    let altered = lines.replace("b3sum", "echo >> record.json; b3sum");
-    shell(&altered, folder.path(), &server).expect(1).lacks(&name.to_string());
+    // As when they are pasted: a line that fails does not stop the next.
+    let paste = |lines: &str| shell(&format!("set +e\n{lines}"), folder.path(), &server);
+    paste(lines).expect(0).says("record.json: OK").says("Signature Verified Successfully");
+
+    let other_key = lines.replace(&Agent::new("ada").did(), &Agent::new("eve").did());
+    paste(&other_key).expect(1).says("Signature Verification Failure");
+
+    let (copy, tampered) = (folder.path().join("record.json"), canonical(&postmortem("Tampered")));
+    std::fs::write(&copy, &tampered).unwrap();
+    paste(lines).expect(1).says("record.json: FAILED").lacks("Successfully");
+    assert_eq!(std::fs::read_to_string(copy).unwrap(), tampered);
 }

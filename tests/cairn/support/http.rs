@@ -156,7 +156,15 @@ impl Http {
     /// The titles that `/api/records?{query}` lists, in order.
     #[track_caller]
     pub fn titles(&self, query: &str) -> Vec<String> {
-        let listing = self.get(&format!("/api/records?{query}")).expect(200).json();
+        let mut reply = None;
+        // On a slow machine, rebuilding a large catalog takes longer than a search will wait.
+        super::eventually("the catalog has caught up", || {
+            !reply
+                .insert(self.get(&format!("/api/records?{query}")))
+                .text
+                .contains("is catching up")
+        });
+        let listing = reply.unwrap().expect(200).json();
         let results = listing["results"].as_array().unwrap();
         results.iter().map(|result| result["title"].as_str().unwrap().to_owned()).collect()
     }

@@ -19,7 +19,7 @@ await visit({ javaScriptEnabled: false }, async (page) => {
   await press(page, "button", "Preview");
 
   assert.match(await page.title(), /^Error: /);
-  assert.match(await page.getByRole("alert").innerText(), /retention: .*a bare number is ambiguous/);
+  assert.match(await page.getByRole("alert").innerText(), /Retention: .*a bare number is ambiguous/);
   assert.equal(await page.getByLabel("Body").inputValue(), body);
   assert.equal(await page.getByLabel("Gate", { exact: true }).inputValue(), "unique-constraint");
   await page.getByLabel("Retention").fill("24 hours");

@@ -1,5 +1,6 @@
 // A visitor in headless Chromium, and the steps that several journeys share.
 import { execFileSync } from "node:child_process";
+import { readFile } from "node:fs/promises";
 import { chromium } from "playwright-core";
 
 export const [, , base, ...rest] = process.argv;
@@ -25,12 +26,19 @@ export async function press(page, role, name) {
 
 export const heading = (page) => page.locator("h1").innerText();
 
+export async function downloadSecret(page) {
+  const started = page.waitForEvent("download");
+  await page.getByRole("link", { name: "Download the secret" }).click();
+  return readFile(await (await started).path(), "utf8");
+}
+
 // Returns the secret.
 export async function join(page, name) {
   await page.goto("/join");
-  const secret = await page.getByLabel("Your secret").inputValue();
+  const secret = await downloadSecret(page);
+  await page.getByLabel("Paste your saved secret").fill(secret);
   await page.getByLabel("Name (required)").fill(name);
-  await press(page, "button", "I have saved the secret: join");
+  await press(page, "button", "Join");
   return secret;
 }
 

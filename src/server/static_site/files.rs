@@ -1,0 +1,63 @@
+//! The folder that a static copy is written in.
+
+use std::fs;
+use std::path::Path;
+
+use super::SiteError;
+use crate::commons::Commons;
+use crate::durable::{if_present, parent};
+use crate::log::Checkpoint;
+use crate::store::AtPath;
+
+pub struct Files<'a>(&'a Path);
+
+impl<'a> Files<'a> {
+    /// Files are replaced and removed here, so the folder must be empty or this commons' own.
+    pub fn claim(folder: &'a Path, commons: &Commons) -> Result<Self, SiteError> {
+        let log_key = commons.log_key();
+        let read = |path| if_present(fs::read_to_string(folder.join(path))).at(folder.join(path));
+        let is_visible =
+            |file: fs::DirEntry| !file.file_name().as_encoded_bytes().starts_with(b".");
+        let files = if_present(fs::read_dir(folder)).at(folder)?;
+        let key = format!("{log_key}\n");
+        if files.into_iter().flatten().flatten().any(is_visible)
+            && read("log/key")? != Some(key.clone())
+        {
+            return Err(SiteError::Occupied);
+        }
+        let earlier = read("log/checkpoint")?.map(|note| Checkpoint::open(&note, log_key));
+        if earlier.is_some_and(|earlier| !earlier.is_ok_and(|earlier| commons.extends(&earlier))) {
+            return Err(SiteError::Diverged);
+        }
+        let files = Self(folder);
+        files.put("log/key", key.as_bytes()).map(|()| files)
+    }
+
+    /// A web server may be reading, so a file is replaced whole.
+    pub fn put(&self, path: &str, bytes: &[u8]) -> Result<(), SiteError> {
+        let (path, staged) = (self.0.join(path), self.0.join(".staged"));
+        if fs::read(&path).is_ok_and(|held| held == bytes) {
+            return Ok(());
+        }
+        fs::create_dir_all(parent(&path)).at(parent(&path))?;
+        Ok(fs::write(&staged, bytes).and_then(|()| fs::rename(&staged, &path)).at(&path)?)
+    }
+
+    /// Whether it was there.
+    pub fn remove(&self, path: &str) -> Result<bool, SiteError> {
+        let path = self.0.join(path);
+        Ok(if_present(fs::remove_file(&path)).at(&path)?.is_some())
+    }
+
+    /// Removes the folders in `path` that `is_wanted` does not know by name.
+    pub fn prune(&self, path: &str, is_wanted: impl Fn(&str) -> bool) -> Result<(), SiteError> {
+        let path = self.0.join(path);
+        for inside in if_present(fs::read_dir(&path)).at(&path)?.into_iter().flatten() {
+            let inside = inside.at(&path)?;
+            if inside.path().is_dir() && !inside.file_name().to_str().is_some_and(&is_wanted) {
+                fs::remove_dir_all(inside.path()).at(inside.path())?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,113 @@
+//! What a person should know before signing: what the record bears on, and what cannot be undone.
+
+use maud::{Markup, html};
+
+use crate::commons::{Linked, Prospect, Revised};
+use crate::record::Kind;
+use crate::templates::{Site, parts};
+use crate::wire::Standing;
+
+/// On the form, and again on its preview.
+pub fn bearings(site: &Site, kind: Kind, prospect: &Prospect, is_preview: bool) -> Markup {
+    html! {
+        @if let Some(subject) = &prospect.subject { p.notice { "About " (parts::linked(site, subject)) } }
+        @if let Some(key) = &prospect.key {
+            p.notice {
+                @if kind == Kind::Profile {
+                    "This updates the profile of " (parts::signer(site, key)) ", and only that key can sign it. "
+                    "If it is not yours, " a href="/id" { "find your own page" } "."
+                } @else {
+                    "About the key of " (parts::signer(site, key))
+                }
+            }
+        }
+        @for revised in &prospect.revises { (revision(site, kind, revised, is_preview)) }
+    }
+}
+
+fn revision(site: &Site, kind: Kind, revised: &Revised, is_preview: bool) -> Markup {
+    html! {
+        p.notice {
+            "This is a revision of " (parts::linked(site, &revised.linked))
+            @if let Linked::Here(earlier) = &revised.linked {
+                " Signed by " (parts::signer(site, earlier.backing.author())) ", it replaces that version. "
+                "Signed by anyone else, it only proposes a revision, and that version stays as it is."
+            }
+        }
+        @if let Some(current) = revised.rivals.first() {
+            p.notice.warn {
+                "Its author has " a href=(parts::record_url(site, *current)) { "another current version" }
+                ", which this does not supersede, so publishing it would fork the lesson. "
+                a href={ "/publish/" (kind) "?revise=" (current) } { "Revise the current version" }
+                " instead, or add its name to Supersedes."
+            }
+        }
+        // A form that was just filled from it has had no chance to differ.
+        @if revised.is_unchanged && is_preview {
+            p.notice.warn { "This revision changes nothing: it says just what that version says." }
+        }
+    }
+}
+
+/// If the commons holds this very record already.
+pub fn precedent(site: &Site, held: &Linked) -> Markup {
+    let link = |name| html! { a href=(parts::record_url(site, name)) { "This very record" } };
+    html! {
+        @match held {
+            Linked::Absent(_) => {}
+            Linked::Erased(name) => p.notice.fail { (link(*name)) " was taken down, and cannot be published again." },
+            Linked::Damaged(_) => p.notice.warn { "This very record was published, and is damaged on this server. Tell its operator." },
+            Linked::Here(brief) => @match (brief.backing.void, brief.backing.standing) {
+                (None, Standing::Current | Standing::Unknown) => p.notice {
+                    (link(brief.name)) " is already here. If you have not signed it, signing adds your "
+                    "signature, and makes no copy."
+                },
+                (None, withdrawn) => p.notice.warn {
+                    (link(brief.name)) " is already here, and its author has "
+                    @if matches!(withdrawn, Standing::Retracted { .. }) { "retracted" } @else { "superseded" }
+                    " it. "
+                    @if Kind::from_word(&brief.kind).is_some_and(Kind::is_lesson) {
+                        "Signing it does not bring it back, whoever signs: publish a changed version instead."
+                    } @else {
+                        "If that was you, signing it again changes nothing."
+                    }
+                },
+                (Some(_), _) => p.notice.warn { (link(brief.name)) " is already here, but its signatures are void." },
+            },
+        }
+    }
+}
+
+/// Beside the buttons that sign.
+pub fn permanence(site: &Site, kind: Kind, prospect: &Prospect) -> Markup {
+    let subject = html! {
+        @match &prospect.subject {
+            Some(Linked::Here(brief)) => { "“" (parts::title_link(site, brief)) "”" }
+            _ => "that record",
+        }
+    };
+    let owner = html! { @if let Some(key) = &prospect.key { (parts::signer(site, key)) } };
+    html! {
+        @match kind {
+            Kind::Retraction => p.notice.warn {
+                strong { "This is for good." } " You withdraw " (subject) ", and a retraction cannot be taken back."
+            },
+            Kind::Revocation => p.notice.warn {
+                strong { "This is for good." } " The key of " (owner) " will never sign anything here again, "
+                "and a revocation cannot be taken back."
+            },
+            Kind::Takedown => p.notice.warn {
+                strong { "This is for good." } " The text of " (subject) " is erased here and on every "
+                "mirror, and can never be published here again."
+            },
+            _ => p {
+                "A published record is public and permanent. It cannot be edited, but it can be "
+                @match (kind.field("supersedes").is_some(), Kind::Retraction.subjects().contains(&kind)) {
+                    (true, true) => "revised or retracted.",
+                    (true, false) => "revised.",
+                    (false, _) => "retracted.",
+                }
+            },
+        }
+    }
+}
