@@ -1,7 +1,7 @@
 //! Everything that the commons knows about one record.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 
 use itertools::Itertools;
@@ -161,7 +161,10 @@ impl<'a> Inquiry<'a> {
             [Attested::Disputed, Attested::Confirmed].map(|it| judge.crowd(&opinions.own, it));
         let mut links_here = BTreeMap::new();
         for link in Link::ALL {
-            let sources = judge.links_to(name, link)?;
+            let mut sources = judge.links_to(name, link)?;
+            if link != Link::Supersedes {
+                sources = self.without_replaced(sources)?;
+            }
             links_here
                 .insert(link.field().to_owned(), self.briefs(List::LinksHere(link), &sources)?);
         }
@@ -216,7 +219,8 @@ impl<'a> Inquiry<'a> {
         let versions = std::iter::once(self.holder).chain(judge.earlier_versions(&self.holder)?);
         let fixes: Vec<Held> =
             versions.map(|it| judge.links_to(it.name, Link::Fixes)).flatten_ok().try_collect()?;
-        for fix in fixes.into_iter().unique_by(|fix| fix.first.name) {
+        let fixes = fixes.into_iter().unique_by(|fix| fix.first.name).collect();
+        for fix in self.without_replaced(fixes)? {
             let (name, holder) = (fix.first.name, judge.holder(&fix)?.unwrap_or(fix.first));
             let runs = judge.trials(name)?;
             let soundness = match standing::passes(&runs) {
@@ -242,6 +246,19 @@ impl<'a> Inquiry<'a> {
                     .is_some_and(|(it, _)| it.review == Some(Outcome::Fail));
         }
         Ok(ranked.into_iter().sorted_by_key(|(rank, _)| *rank).map(|(_, fix)| fix).collect())
+    }
+
+    /// Leaves out each lesson that its own author has replaced with another of these.
+    fn without_replaced(&self, lessons: Vec<Held>) -> Result<Vec<Held>, Problem> {
+        let (mut holders, mut replaced) = (Vec::new(), BTreeSet::new());
+        for lesson in &lessons {
+            let holder = self.judge.holder(lesson)?.unwrap_or(lesson.first);
+            replaced.extend(self.judge.predecessors(&holder)?.iter().map(|earlier| earlier.index));
+            holders.push(holder);
+        }
+        // By signature and not by name, or anyone could sign a lesson too and then replace it.
+        let kept = lessons.into_iter().zip(holders).filter(|(_, it)| !replaced.contains(&it.index));
+        Ok(kept.map(|(lesson, _)| lesson).collect())
     }
 
     fn briefs(&self, list: List, records: &[Held]) -> Result<Page<Brief>, Problem> {

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::more;
-use crate::commons::{Dossier, List};
+use crate::commons::{Dossier, Linked, List};
 use crate::standing::Link;
 use crate::templates::{Site, parts};
 
@@ -34,7 +34,10 @@ pub fn others(site: &Site, dossier: &Dossier) -> Markup {
 }
 
 fn outward(site: &Site, dossier: &Dossier, link: Link, heading: &str) -> Markup {
-    let targets = &dossier.links[link as usize];
+    // A lesson often comes to a commons without its past, and then nothing is missing.
+    let is_left_behind = |it: &&Linked| link == Link::Supersedes && matches!(it, Linked::Absent(_));
+    let targets: Vec<&Linked> =
+        dossier.links[link as usize].iter().filter(|it| !is_left_behind(it)).collect();
     html! {
         @if !targets.is_empty() {
             h2 { (heading) }

@@ -1,4 +1,4 @@
-//! The starter library. Its links are hashes, so editing one file breaks every link to it.
+//! The starter library's files. Its links are hashes, so editing one file breaks every link to it.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -6,51 +6,73 @@ use std::path::Path;
 
 use cairn::record::{Kind, Record, read_file};
 
-const LINKS: [&str; 4] = ["supersedes", "fixes", "caused_by", "related"];
-
-struct Lesson {
-    file: String,
-    record: Record,
+pub struct Lesson {
+    pub file: String,
+    pub record: Record,
+    text: String,
 }
 
 fn read_lesson(path: &Path) -> Lesson {
     let file = path.file_name().unwrap().to_string_lossy().into_owned();
-    let read = read_file(&fs::read(path).unwrap(), None).unwrap_or_else(|e| panic!("{file}: {e}"));
+    let text = fs::read_to_string(path).unwrap();
+    let read = read_file(text.as_bytes(), None).unwrap_or_else(|e| panic!("{file}: {e}"));
     assert!(read.notices.is_empty(), "{file}: {}", read.notices.join("; "));
     let record = read.draft.normalise().unwrap_or_else(|e| panic!("{file}: {e}"));
-    Lesson { file, record }
+    Lesson { file, record, text }
 }
 
 /// Every lesson, by its name.
-fn read_library() -> BTreeMap<String, Lesson> {
+pub fn read_library() -> BTreeMap<String, Lesson> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/library");
     let lessons = fs::read_dir(folder).unwrap().map(|entry| read_lesson(&entry.unwrap().path()));
     lessons.map(|lesson| (lesson.record.name().to_string(), lesson)).collect()
 }
 
-#[test]
-fn every_file_reads_every_link_resolves_and_every_postmortem_has_a_fix() {
-    let library = read_library();
-    let of_kind = |kind| library.iter().filter(move |(_, it)| it.record.kind() == Some(kind));
-    assert!(of_kind(Kind::Postmortem).next().is_some(), "the library has no postmortem");
+/// What the demo of release 0.1 published.
+pub fn released_lessons() -> Vec<Record> {
+    let lines = include_str!("../fixtures/library-0.1/lessons.jsonl").lines();
+    lines.map(|line| Record::parse(line.as_bytes()).unwrap()).collect()
+}
 
+#[test]
+fn every_link_leads_to_the_current_version_of_the_file_beside_it() {
+    let library = read_library();
     let mut faults = Vec::new();
-    for Lesson { file, record } in library.values() {
-        for field in LINKS {
-            for link in record.list(field).iter().filter(|link| !library.contains_key(*link)) {
-                faults.push(format!("{file}: {field} {link} names no file of the library"));
+    for Lesson { file, record, text } in library.values() {
+        for link in ["fixes", "caused_by", "related"].iter().flat_map(|it| record.list(it)) {
+            let target = library.get(link);
+            if !target.is_some_and(|target| text.contains(&format!("{link} # {}", target.file))) {
+                faults.push(format!("{file}: {link} is not the file that its comment names"));
             }
         }
     }
-    for (name, Lesson { file, .. }) in of_kind(Kind::Postmortem) {
-        if !of_kind(Kind::DedupSchema).any(|(_, it)| it.record.list("fixes").contains(name)) {
-            faults.push(format!("{file}: no schema lists {name} under fixes"));
+    let remedy = "Run: python3 examples/relink.py examples/library";
+    assert!(faults.is_empty(), "{}\n\n{remedy}", faults.join("\n"));
+}
+
+#[test]
+fn every_released_lesson_is_unchanged_or_has_one_successor() {
+    let (library, released) = (read_library(), released_lessons());
+    let superseded: Vec<&String> =
+        library.values().flat_map(|lesson| lesson.record.list("supersedes")).collect();
+    let names: Vec<String> = released.iter().map(|lesson| lesson.name().to_string()).collect();
+    for (name, lesson) in names.iter().zip(&released) {
+        let successors = superseded.iter().filter(|it| **it == name).count();
+        let versions = successors + usize::from(library.contains_key(name));
+        assert_eq!(versions, 1, "one file must be or supersede {name} ({})", lesson.title());
+    }
+    for name in superseded {
+        assert!(names.contains(name), "{name} is superseded, and was never released");
+    }
+}
+
+#[test]
+fn every_lesson_is_in_the_manual_and_every_postmortem_has_sources() {
+    let manual = include_str!("../../docs/library.md");
+    for Lesson { file, record, .. } in read_library().values() {
+        assert!(manual.contains(&format!("library/{file})")), "docs/library.md lacks {file}");
+        if record.kind() == Some(Kind::Postmortem) {
+            assert!(!record.list("sources").is_empty(), "{file} has no source");
         }
     }
-    assert!(
-        faults.is_empty(),
-        "{}\n\nAn edit changes a file's name: `cairn name FILE` prints the new one. \
-         Mending a link is an edit too, so mend the links to that file next.",
-        faults.join("\n")
-    );
 }

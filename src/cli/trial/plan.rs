@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicBool;
 
 use crate::cli::{Failure, Options, demo, output};
 use crate::client;
-use crate::record::{Kind, Record};
+use crate::record::Record;
 use crate::trial::live::{self, Plan, STARTER, Schedule};
 use crate::trial::{Lesson, Report, TrialError};
 
@@ -93,7 +93,7 @@ fn from_commons(cause: &str, options: &Options) -> Result<Vec<Lesson>, Failure> 
     Ok(found.into_iter().map(lesson).collect())
 }
 
-/// The postmortems with this cause, and then the schemas that would have prevented them.
+/// The postmortems with this cause, and then the runnable schemas that would have prevented them.
 fn from_library(cause: &str) -> Vec<Lesson> {
     let library = demo::lessons().unwrap_or_default();
     let has_cause = |lesson: &&Record| lesson.list("causes").iter().any(|word| word == cause);
@@ -101,12 +101,29 @@ fn from_library(cause: &str) -> Vec<Lesson> {
     let mends = |schema: &&Record| {
         incidents.iter().any(|it| schema.list("fixes").contains(&it.name().to_string()))
     };
-    let schemas =
-        library.iter().filter(|lesson| lesson.kind() == Some(Kind::DedupSchema)).filter(mends);
+    let schemas = library.iter().filter(|lesson| lesson.get("sql_handler").is_some()).filter(mends);
     let lesson = |record: &Record| Lesson {
         title: record.title().into(),
         name: record.name(),
         address: format!("with `cairn serve --demo` running: cairn get {}", record.name().short()),
     };
     incidents.iter().copied().chain(schemas).take(LESSONS).map(lesson).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::Kind;
+
+    #[test]
+    fn every_cause_leads_to_a_postmortem_and_a_fix_that_can_be_run() {
+        let library = demo::lessons().unwrap();
+        let record = |it: &Lesson| library.iter().find(|record| record.name() == it.name).unwrap();
+        for (cause, _) in Kind::Postmortem.field("causes").unwrap().choices() {
+            let named: Vec<&Record> = from_library(cause).iter().map(record).collect();
+            let [first, .., last] = named[..] else { panic!("{cause} has {named:?}") };
+            assert!(first.list("causes").iter().any(|word| word == cause), "{cause}");
+            assert!(last.get("sql_handler").is_some(), "{cause}");
+        }
+    }
 }

@@ -131,6 +131,23 @@ fn remedies_come_soundest_first() {
 }
 
 #[test]
+fn a_revised_fix_is_listed_once_and_only_its_author_can_replace_it() {
+    let stage = Stage::new(Backend::Embedded);
+    let [ada, eve] = ["ada", "eve"].map(|name| Agent::declared(name, &stage));
+    let incident = ada.publish(&stage, &postmortem("Charged twice")).name;
+    let fix = |title| with(schema(title), json!({"fixes": [incident], "related": [incident]}));
+    let first = ada.publish(&stage, &fix("First")).name;
+    let second = ada.publish(&stage, &revision(first, fix("Second"))).name;
+    eve.publish_all(&stage, [fix("Second"), revision(second, fix("Rival"))]);
+
+    let about = stage.about(incident);
+    for list in [&about["remedies"], &about["links_here"]["related"]] {
+        let titles = list["items"].as_array().unwrap().iter().map(|it| &it["title"]);
+        assert_eq!(titles.collect::<Vec<_>>(), ["Rival", "Second"]);
+    }
+}
+
+#[test]
 fn any_version_of_a_long_history_leads_to_the_current_ones() {
     let (stage, mut drafts) = (Stage::new(Backend::Embedded), vec![postmortem("Version 0")]);
     for number in 1..300 {
