@@ -15,6 +15,15 @@ pub struct Tally {
     pub failed: usize,
     /// Those of the failed that the commons refused.
     dead: usize,
+    /// Why each failed. They are said last, where nothing can bury them.
+    failures: Vec<String>,
+}
+
+/// However the command ends, the failures are said.
+impl Drop for Tally {
+    fn drop(&mut self) {
+        self.failures.iter().for_each(output::notice);
+    }
 }
 
 impl Tally {
@@ -78,13 +87,13 @@ impl Tally {
         options: &Options,
     ) -> Result<(), Failure> {
         self.failed += 1;
-        output::notice(failure);
+        self.failures.push(failure.to_string());
         result["error"] = failure.to_string().into();
         if options.json { output::json(&result) } else { Ok(()) }
     }
 
     pub fn conclude(self, client: &Client) -> Result<(), Failure> {
-        let Self { published, unchanged, failed, dead } = self;
+        let Self { published, unchanged, failed, dead, .. } = self;
         let summary = format!("{published} published, {unchanged} unchanged");
         if failed == 0 {
             if published + unchanged != 1 {

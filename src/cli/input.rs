@@ -6,7 +6,8 @@ use std::path::Path;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::{Failure, output};
+use super::Failure;
+use super::notices::Notices;
 use crate::record::{Draft, Kind, MAX_DRAFT_BYTES, Record, read_file};
 
 /// The parser of a `--kind` option.
@@ -38,16 +39,20 @@ pub fn bytes(path: &Path, limit: usize) -> Result<Vec<u8>, Failure> {
 
 /// The record in a file. What had to be inferred is said on standard error.
 pub fn record(path: &Path, kind: Option<Kind>) -> Result<Record, Failure> {
-    normalise(draft_in(&bytes(path, MAX_DRAFT_BYTES)?, path, kind)?, path)
+    let mut notices = Notices::for_files(1, false);
+    normalise(draft_in(&bytes(path, MAX_DRAFT_BYTES)?, path, kind, &mut notices)?, path)
 }
 
-/// The draft in a file that has been read. What had to be inferred is said on standard error.
-pub fn draft_in(bytes: &[u8], path: &Path, kind: Option<Kind>) -> Result<Draft, Failure> {
+/// The draft in a file that has been read.
+pub fn draft_in(
+    bytes: &[u8],
+    path: &Path,
+    kind: Option<Kind>,
+    notices: &mut Notices,
+) -> Result<Draft, Failure> {
     let file =
         read_file(bytes, kind).map_err(|error| Failure::refused(error).about(label(path)))?;
-    for notice in &file.notices {
-        output::notice(format_args!("{}: {notice}", label(path)));
-    }
+    notices.hear(&label(path), &file);
     Ok(file.draft)
 }
 

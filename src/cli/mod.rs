@@ -15,6 +15,7 @@ mod input;
 mod mcp;
 mod moderation;
 mod name;
+mod notices;
 mod options;
 mod outbox;
 mod output;

@@ -7,6 +7,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::advice::{self, Sent};
 use super::delivery::{self, Tally};
+use super::notices::Notices;
 use super::{Failure, Options, input, output, target};
 use crate::client::Client;
 use crate::record::{Draft, Kind, MAX_DRAFT_BYTES, Name, Record, read_file};
@@ -28,11 +29,16 @@ pub struct Args {
     /// Publish files that are marked as drafts too
     #[arg(long)]
     drafts: bool,
+    /// Say what was inferred from each file, however many there are
+    #[arg(long)]
+    verbose: bool,
     #[command(flatten)]
     options: Options,
 }
 
-pub fn run(Args { paths, kind, supersedes, drafts, options }: Args) -> Result<(), Failure> {
+pub fn run(
+    Args { paths, kind, supersedes, drafts, verbose, options }: Args,
+) -> Result<(), Failure> {
     let (client, identity) = (options.client()?, options.identity()?);
     let (mut tally, mut files) = (Tally::default(), Vec::new());
     for path in paths.iter().unique() {
@@ -49,12 +55,13 @@ pub fn run(Args { paths, kind, supersedes, drafts, options }: Args) -> Result<()
     let earlier: Vec<Name> = supersedes.iter().map(|it| target::name(it, &client)).try_collect()?;
 
     let (mut letters, mut skipped) = (Vec::new(), 0);
+    let mut notices = Notices::for_files(files.len(), verbose);
     for file in output::progress("reading", files.len() as u64).wrap_iter(files.iter()) {
         let label = input::label(file);
         let record = input::bytes(file, MAX_DRAFT_BYTES).and_then(|bytes| {
             let is_ours = |name| client.has_published(name, identity.key());
             match (!drafts).then(|| unready(file, &bytes, kind, is_ours)).flatten() {
-                None => read(file, &bytes, kind, &earlier, &client).map(Some),
+                None => read(file, &bytes, kind, &earlier, &client, &mut notices).map(Some),
                 Some(_) if !paths.contains(file) => Ok(None),
                 Some(mark) => Err(Failure::refused(format_args!(
                     "{label}: it is a draft ({mark}), and publishing is for good. If it is ready, \
@@ -69,16 +76,17 @@ pub fn run(Args { paths, kind, supersedes, drafts, options }: Args) -> Result<()
             Err(failure) => tally.skip(&label, &failure, &options)?,
         }
     }
-    if skipped > 0 {
-        let skipped = output::count(skipped, "draft", "drafts");
-        output::notice(format_args!("skipped {skipped}: give --drafts to publish those too"));
-    }
     letters.sort_by_key(|(_, letter)| turn(&letter.envelope.record));
     let sent: Vec<_> =
         letters.iter().map(|(label, it)| Sent::of(label, &it.envelope.record)).collect();
 
-    let accepted = tally.send(letters, Some(&identity), &client, &options)?;
-    advice::give(&sent, &accepted, identity.key(), &client);
+    let accepted = tally.send(letters, Some(&identity), &client, &options);
+    notices.sum_up();
+    if skipped > 0 {
+        let skipped = output::count(skipped, "draft", "drafts");
+        output::notice(format_args!("skipped {skipped}: give --drafts to publish those too"));
+    }
+    advice::give(&sent, &accepted?, identity.key(), &client);
     if let waiting @ 1.. = client.outbox().count_waiting()? {
         output::notice(delivery::reminder(waiting, &client));
     }
@@ -106,6 +114,7 @@ fn read(
     kind: Option<Kind>,
     earlier: &[Name],
     client: &Client,
+    notices: &mut Notices,
 ) -> Result<Record, Failure> {
     if kind.is_none()
         && let Some(fields) = lost_for_want_of_a_kind(bytes)
@@ -116,7 +125,8 @@ fn read(
         ))
         .about(input::label(file)));
     }
-    let draft = input::draft_in(bytes, file, kind)?.complete_names(|digits| client.resolve(digits));
+    let draft = input::draft_in(bytes, file, kind, notices)?
+        .complete_names(|digits| client.resolve(digits));
     let draft = draft.map_err(|error| Failure::from(error).about(input::label(file)))?;
     let record = input::normalise(draft, file)?;
     if earlier.is_empty() {

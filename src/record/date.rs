@@ -31,7 +31,7 @@ pub enum DateError {
 
 /// The spellings, in lower case. A time and zone may follow a whole date and are dropped: the
 /// day stays as it was written.
-static SPELLINGS: LazyLock<[Regex; 6]> = LazyLock::new(|| {
+static SPELLINGS: LazyLock<[Regex; 7]> = LazyLock::new(|| {
     let year = "(?<year>[0-9]{4})";
     let month = "(?<month>[0-9]{1,2})";
     let word = r"(?<month>[a-z]{3,9})\.?";
@@ -45,6 +45,7 @@ static SPELLINGS: LazyLock<[Regex; 6]> = LazyLock::new(|| {
         format!("{weekday}{word} {day},? {year}{time}"),
         format!("{weekday}{day}(?: of)?[ -]{word},?[ -]{year}{time}"),
         format!("{word},? {year}"),
+        format!("(?<first>[0-9]{{1,2}})[-/.](?<second>[0-9]{{1,2}})[-/.]{year}{time}"),
     ]
     .map(|spelling| Regex::new(&format!("^{spelling}$")).expect("a fixed pattern"))
 });
@@ -68,8 +69,14 @@ pub fn normalise(text: &str) -> Result<String, DateError> {
         return Err(if ambiguous { DateError::Ambiguous } else { DateError::Unreadable });
     };
     let year: i16 = parts["year"].parse().map_err(|_| DateError::Unreadable)?;
+    let number = |part| parts.name(part).and_then(|digits| digits.as_str().parse::<i8>().ok());
     let month = parts.name("month").map(|month| month_number(month.as_str())).transpose()?;
-    let day = parts.name("day").and_then(|day| day.as_str().parse().ok());
+    let (month, day) = match number("first").zip(number("second")) {
+        None => (month, number("day")),
+        // Only a day can be over 12, so the order does not have to be known.
+        Some((a, b)) if a == b || a.max(b) > 12 => (Some(a.min(b)), Some(a.max(b))),
+        Some(_) => return Err(DateError::Ambiguous),
+    };
     jiff::civil::Date::new(year, month.unwrap_or(1), day.unwrap_or(1))
         .map_err(|_| DateError::Impossible)?;
     Ok(match (month, day) {

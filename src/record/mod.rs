@@ -33,6 +33,7 @@ pub(crate) mod visible;
 pub(crate) use canonical::Value;
 pub use canonical::{Record, RecordError};
 pub use draft::Draft;
+pub(crate) use file::Gist;
 pub use file::{FileDraft, FileError, read_file};
 pub(crate) use json::without_mark;
 pub use kind::Kind;

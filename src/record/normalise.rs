@@ -13,10 +13,13 @@ use unicode_normalization::{UnicodeNormalization, is_nfc};
 use super::canonical::Fields;
 use super::draft::Given;
 use super::field::{Field, MAX_ITEMS, MAX_LABEL, MAX_URL, Type, nearest};
+use super::prose::embedded_bytes;
 use super::{Draft, FORMAT, Kind, MAX_RECORD_BYTES, Name, Record, Span, Value, credentials, date};
 use crate::identity::Key;
 
 pub(super) const BLANKS: [char; 3] = [' ', '\t', '\n'];
+pub(super) const LINK_TO_IMAGES: &str =
+    "replace each `data:image/…` address with a link to the image, or remove it";
 /// More than any kind has fields, so this cuts only a flood of made-up ones.
 const MAX_ERRORS: usize = 100;
 
@@ -37,6 +40,11 @@ pub enum DraftError {
     Invalid(Vec<FieldError>),
     #[error("the record has {0} bytes and the limit is {MAX_RECORD_BYTES}: shorten or split it")]
     TooLarge(usize),
+    #[error(
+        "the record has {size} bytes and the limit is {MAX_RECORD_BYTES}. Embedded images take \
+         {images} of them: {LINK_TO_IMAGES}"
+    )]
+    EmbeddedImages { size: usize, images: usize },
 }
 
 impl FieldError {
@@ -84,9 +92,15 @@ impl Draft {
             return Err(DraftError::Invalid(errors));
         }
         let record = Record::from_fields(fields);
-        match record.as_bytes().len() {
-            size if size > MAX_RECORD_BYTES => Err(DraftError::TooLarge(size)),
-            _ => Ok(record),
+        let size = record.as_bytes().len();
+        if size <= MAX_RECORD_BYTES {
+            return Ok(record);
+        }
+        match embedded_bytes(record.as_str()) {
+            images if size - images <= MAX_RECORD_BYTES || images > size / 2 => {
+                Err(DraftError::EmbeddedImages { size, images })
+            }
+            _ => Err(DraftError::TooLarge(size)),
         }
     }
 
@@ -118,7 +132,7 @@ fn unknown_field(kind: Kind, name: &str) -> String {
 }
 
 /// A field's value, or `None` if nothing is left of it.
-fn value(field: &Field, given: &Given) -> Result<Option<Value>, String> {
+pub(super) fn value(field: &Field, given: &Given) -> Result<Option<Value>, String> {
     let texts = match given {
         Given::Nothing => return Ok(None),
         Given::List(items) if items.is_empty() => return Ok(None),

@@ -64,3 +64,7 @@ pub fn embedded_data(text: &str) -> impl Iterator<Item = std::ops::Range<usize>>
         start..start + text[start..].bytes().take_while(is_data).count()
     })
 }
+
+pub fn embedded_bytes(text: &str) -> usize {
+    embedded_data(text).map(|data| data.len()).sum()
+}

@@ -211,7 +211,9 @@ impl From<DraftError> for Problem {
     fn from(error: DraftError) -> Self {
         match error {
             DraftError::Invalid(errors) => Self::in_fields(Code::InvalidRecord, errors),
-            DraftError::TooLarge(_) => Self::new(Code::TooLarge, error.to_string()),
+            DraftError::TooLarge(_) | DraftError::EmbeddedImages { .. } => {
+                Self::new(Code::TooLarge, error.to_string())
+            }
         }
     }
 }

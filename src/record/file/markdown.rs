@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 
-use super::{FileDraft, FileError, front_matter, title};
+use super::{FileDraft, FileError, Gist, front_matter, title};
 use crate::record::draft::Given;
-use crate::record::field::nearest;
-use crate::record::normalise::BLANKS;
+use crate::record::field::{Field, nearest};
+use crate::record::normalise::{BLANKS, value};
 use crate::record::visible::shorten;
 use crate::record::{Draft, Kind};
 
@@ -46,11 +46,11 @@ pub fn read(text: &str, kind: Option<Kind>) -> Result<FileDraft, FileError> {
     file.uncovered.extend(split.has_comment.then(|| "a # comment".into()));
     file.uncovered.extend(split.has_label.then(|| "a YAML anchor or tag".into()));
     if !left_out.is_empty() {
-        file.notices.push(format!("left out: {}", left_out.iter().format(", ")));
+        file.note(format!("left out: {}", left_out.iter().format(", ")), Gist::LeftOut(left_out));
     }
     for key in split.cut_by_comment {
-        file.notices
-            .push(format!("{key} ends at a #, which starts a comment: quote it to keep it"));
+        let notice = format!("{key} ends at a #, which starts a comment: quote it to keep it");
+        file.note(notice, Gist::Warning);
     }
 
     let mut body = split.body;
@@ -59,7 +59,16 @@ pub fn read(text: &str, kind: Option<Kind>) -> Result<FileDraft, FileError> {
         && !file.draft.fields.iter().any(|(key, given)| key == "title" && is_other(given))
         && let Some(found) = title::find(body)
     {
-        file.notices.push(format!("title taken from the {}: {}", found.source, found.title));
+        let taken = format!("title taken from the {}", found.source);
+        file.note(format!("{taken}: {}", found.title), Gist::Inferred(taken));
+        if let Some(doubt) = found.doubt() {
+            let notice = format!(
+                "the title is \"{}\", {doubt}: open the file with a # heading that says what \
+                 happened, or give a title in front matter",
+                shorten(&found.title, 60)
+            );
+            file.note(notice, Gist::Warning);
+        }
         file.draft = file.draft.with("title", found.title);
         body = found.body;
     }
@@ -113,11 +122,14 @@ fn place(file: &mut FileDraft, kind: Kind, written: String, given: Given) -> Opt
         }
         // Site generators use `url` for the page's own path.
         (None, Some(_)) if key == "url" && is_path(&given) => return Some(written),
+        (None, Some(field)) if key == "url" && value(field, &given).is_err() => {
+            keep_whole_addresses(file, field, &written, given);
+        }
         (None, Some(field)) if !field.many && !file.draft.is_blank(field.name) => {
             return Some(format!("{written} ({} is already given)", field.name));
         }
         (None, Some(field)) => {
-            file.notices.push(format!("{written} read as {}", field.name));
+            file.note_inference(format!("{written} read as {}", field.name));
             if field.many {
                 file.draft.merge(field.name, given);
             } else {
@@ -127,6 +139,23 @@ fn place(file: &mut FileDraft, kind: Kind, written: String, given: Given) -> Opt
         }
     }
     None
+}
+
+/// An alias was written for another tool, so a fault in it is no reason to refuse the file.
+fn keep_whole_addresses(file: &mut FileDraft, sources: &Field, written: &str, given: Given) {
+    let Given::List(items) = given else { return leave_out_address(file, written) };
+    let is_whole = |item: &String| value(sources, &Given::Text(item.clone())).is_ok();
+    let (whole, malformed): (Vec<_>, Vec<_>) = items.into_iter().partition(is_whole);
+    file.draft.merge(sources.name, Given::List(whole));
+    if !malformed.is_empty() {
+        leave_out_address(file, &format!("an item of {written}"));
+    }
+}
+
+fn leave_out_address(file: &mut FileDraft, what: &str) {
+    let notice = format!("left out: {what}, which is not one whole http:// or https:// address");
+    file.note(notice, Gist::Warning);
+    file.uncovered.push(format!("the malformed address in {what}"));
 }
 
 /// Other tools say `format: html`.

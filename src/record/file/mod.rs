@@ -9,6 +9,8 @@ mod title;
 mod write;
 
 use super::field::Type;
+use super::normalise::LINK_TO_IMAGES;
+use super::prose::embedded_bytes;
 use super::visible::visible;
 use super::{Draft, Kind, MAX_DRAFT_BYTES};
 
@@ -26,6 +28,17 @@ pub struct FileDraft {
     pub draft_mark: Option<String>,
     /// What the front matter holds that is in no field.
     uncovered: Vec<String>,
+    /// One for each notice.
+    pub(crate) gists: Vec<Gist>,
+}
+
+/// What a notice has in common with those of other files, so that many can be summed up.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Gist {
+    Inferred(String),
+    LeftOut(Vec<String>),
+    /// The record may not be what its author meant.
+    Warning,
 }
 
 /// Why a file holds no draft.
@@ -36,6 +49,11 @@ pub enum FileError {
     Empty,
     #[error("the file is over the limit of {MAX_DRAFT_BYTES} bytes: shorten or split it")]
     TooLarge,
+    #[error(
+        "the file is over the limit of {MAX_DRAFT_BYTES} bytes, because of its embedded images: \
+         {LINK_TO_IMAGES}"
+    )]
+    EmbeddedImages,
     #[error("this is a PDF: save its text as Markdown")]
     Pdf,
     #[error("line {line} is not UTF-8 text: save the file as Markdown or JSON, encoded as UTF-8")]
@@ -78,7 +96,22 @@ pub fn read_file(bytes: &[u8], kind: Option<Kind>) -> Result<FileDraft, FileErro
 
 impl FileDraft {
     fn of(draft: Draft) -> Self {
-        Self { draft, notices: Vec::new(), draft_mark: None, uncovered: Vec::new() }
+        Self {
+            draft,
+            notices: Vec::new(),
+            draft_mark: None,
+            uncovered: Vec::new(),
+            gists: Vec::new(),
+        }
+    }
+
+    fn note(&mut self, notice: String, gist: Gist) {
+        self.notices.push(notice);
+        self.gists.push(gist);
+    }
+
+    fn note_inference(&mut self, notice: String) {
+        self.note(notice.clone(), Gist::Inferred(notice));
     }
 
     /// What a reader of the file sees that a signature of its record does not cover. In a file that
@@ -106,7 +139,7 @@ impl FileDraft {
             return;
         }
         if kind.is_none() {
-            self.notices.push("no kind is given, so this is read as a postmortem".into());
+            self.note_inference("no kind is given, so this is read as a postmortem".into());
         }
         let kind = kind.unwrap_or(Kind::Postmortem);
         self.draft = std::mem::take(&mut self.draft).with("kind", kind.as_str());
@@ -115,7 +148,10 @@ impl FileDraft {
 
 fn decode(mut bytes: &[u8]) -> Result<&str, FileError> {
     if bytes.len() > MAX_DRAFT_BYTES {
-        return Err(FileError::TooLarge);
+        // The caller may have read only the start, so the whole size is not known.
+        let start = String::from_utf8_lossy(&bytes[..MAX_DRAFT_BYTES]);
+        let is_mostly_images = embedded_bytes(&start) > MAX_DRAFT_BYTES / 2;
+        return Err(if is_mostly_images { FileError::EmbeddedImages } else { FileError::TooLarge });
     }
     while let Some(rest) = bytes.strip_prefix("\u{feff}".as_bytes()) {
         bytes = rest;

@@ -1,10 +1,12 @@
 //! Finds a title in Markdown that was not given one.
 
 use itertools::Itertools;
+use pulldown_cmark::HeadingLevel::H1;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::record::field::MAX_LINE;
+use crate::record::prose::without_anchor;
 use crate::record::visible::shorten;
 
 pub struct Found<'a> {
@@ -13,6 +15,39 @@ pub struct Found<'a> {
     pub source: &'static str,
     /// The text, less the heading if that opened it.
     pub body: &'a str,
+    /// It came from a lower heading, and a `#` heading follows.
+    outranked: bool,
+}
+
+/// Headings that any report might have.
+const SECTIONS: [&str; 16] = [
+    "abstract",
+    "background",
+    "contents",
+    "context",
+    "executivesummary",
+    "impact",
+    "incidentreport",
+    "incidentsummary",
+    "introduction",
+    "overview",
+    "postmortem",
+    "summary",
+    "tableofcontents",
+    "timeline",
+    "tldr",
+    "whathappened",
+];
+
+impl Found<'_> {
+    /// Why this may not be the title that its author had in mind.
+    pub fn doubt(&self) -> Option<&'static str> {
+        let letters = without_anchor(&self.title).replace(|it: char| !it.is_alphabetic(), "");
+        if SECTIONS.contains(&&*letters.to_lowercase()) {
+            return Some("which names only a section");
+        }
+        self.outranked.then_some("though a # heading comes later")
+    }
 }
 
 pub fn find(markdown: &str) -> Option<Found<'_>> {
@@ -21,18 +56,21 @@ pub fn find(markdown: &str) -> Option<Found<'_>> {
     while let Some((event, range)) = events.next() {
         let mut text = || plain_text(events.by_ref().map(|(event, _)| event));
         match event {
-            Event::Start(Tag::Heading { .. }) => {
+            Event::Start(Tag::Heading { level, .. }) => {
                 let Some(title) = text() else { continue };
                 let opens = markdown[..range.start].trim().is_empty();
                 let body = if opens { &markdown[range.end..] } else { markdown };
-                return Some(Found { title, source: "first heading", body });
+                let outranked = level != H1
+                    && events
+                        .any(|(it, _)| matches!(it, Event::Start(Tag::Heading { level: H1, .. })));
+                return Some(Found { title, source: "first heading", body, outranked });
             }
             Event::Start(Tag::Paragraph) if first_paragraph.is_none() => first_paragraph = text(),
             _ => {}
         }
     }
     let title = shorten(first_sentence(&first_paragraph?), MAX_LINE).into_owned();
-    Some(Found { title, source: "first sentence", body: markdown })
+    Some(Found { title, source: "first sentence", body: markdown, outranked: false })
 }
 
 /// The words of the heading or paragraph that has just begun, without their markup.

@@ -7,6 +7,7 @@ mod hosts;
 mod identity;
 mod lying;
 mod mirror;
+mod notices;
 mod outbox;
 pub mod proxy;
 mod publishing;

@@ -1,0 +1,69 @@
+//! What was inferred in reading files: in full for a few, and summed up for many.
+
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+
+use super::output;
+use crate::record::{FileDraft, Gist};
+
+/// With more files than this, their notices would bury what matters.
+const FILES_IN_FULL: usize = 3;
+const KEYS_NAMED: usize = 12;
+
+pub struct Notices {
+    in_full: bool,
+    inferred: Vec<String>,
+    left_out: Vec<String>,
+    warnings: Vec<String>,
+}
+
+impl Notices {
+    pub fn for_files(files: usize, verbose: bool) -> Self {
+        let in_full = verbose || files <= FILES_IN_FULL;
+        Self { in_full, inferred: Vec::new(), left_out: Vec::new(), warnings: Vec::new() }
+    }
+
+    pub fn hear(&mut self, label: &str, file: &FileDraft) {
+        if self.in_full {
+            return file
+                .notices
+                .iter()
+                .for_each(|it| output::notice(format_args!("{label}: {it}")));
+        }
+        for (gist, notice) in file.gists.iter().zip(&file.notices) {
+            match gist {
+                Gist::Inferred(what) => self.inferred.push(what.clone()),
+                Gist::LeftOut(keys) => self.left_out.extend(keys.iter().unique().cloned()),
+                Gist::Warning => self.warnings.push(format!("{label}: {notice}")),
+            }
+        }
+    }
+
+    /// A line for each kind of inference, and then each warning, since its file needs a look.
+    pub fn sum_up(self) {
+        for (what, files) in commonest_first(&self.inferred) {
+            output::notice(format_args!("{}: {what}", output::count(files, "file", "files")));
+        }
+        let keys = commonest_first(&self.left_out);
+        if !keys.is_empty() {
+            let named =
+                keys.iter().take(KEYS_NAMED).map(|(key, files)| format!("{key} in {files}"));
+            let more =
+                keys.get(KEYS_NAMED).map(|_| format!("and {} more", keys.len() - KEYS_NAMED));
+            output::notice(format_args!(
+                "left out: {}",
+                output::inline(&named.chain(more).join(", "))
+            ));
+        }
+        if !self.inferred.is_empty() || !keys.is_empty() {
+            output::notice("to see these file by file, give --verbose");
+        }
+        self.warnings.iter().for_each(output::notice);
+    }
+}
+
+fn commonest_first(all: &[String]) -> Vec<(&String, usize)> {
+    let counted = all.iter().counts().into_iter();
+    counted.sorted_by_key(|(text, count)| (Reverse(*count), *text)).collect()
+}
