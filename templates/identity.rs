@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::layout::{Site, url};
-use super::listing::{next_page, results};
+use super::listing::{other_pages, results};
 use super::parts::{self, Text};
 use crate::commons::{Parent, Portrait};
 use crate::wire::{Results, Signer};
@@ -51,7 +51,7 @@ pub fn page(site: &Site, portrait: &Portrait, signed: Option<&Results>) -> Marku
             h2 { "Signed by this key" }
             @if signed.results.is_empty() { p { "Nothing yet." } }
             (results(site, &signed.results, 3))
-            (next_page(&format!("/id/{key}"), std::iter::empty(), signed))
+            (other_pages(&format!("/id/{key}"), std::iter::empty(), signed))
         }
     };
     site.page(&format!("{name} {}", signer.key.fingerprint()), main)

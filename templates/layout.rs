@@ -77,6 +77,15 @@ impl Site {
     }
 
     pub(super) fn page_with_head(&self, title: &str, head: Markup, main: Markup) -> Markup {
+        self.document(title, "/feed.atom", head, main)
+    }
+
+    /// `feed` is what a feed reader follows when it is given this page.
+    pub(super) fn page_with_feed(&self, title: &str, feed: &str, main: Markup) -> Markup {
+        self.document(title, feed, Markup::default(), main)
+    }
+
+    fn document(&self, title: &str, feed: &str, head: Markup, main: Markup) -> Markup {
         let (root, [style, icon]) = (&self.root, &ASSETS);
         html! {
             (DOCTYPE)
@@ -90,7 +99,7 @@ impl Site {
                     @if self.is_live() {
                         link rel="describedby" href="/llms.txt";
                     }
-                    link rel="alternate" type="application/atom+xml" href={ (root) "/feed.atom" };
+                    link rel="alternate" type="application/atom+xml" href={ (root) (feed) };
                     (head)
                 }
                 body {

@@ -2,53 +2,65 @@
 
 use maud::{Markup, html};
 
-use super::badges;
 use super::layout::{Site, url};
 use super::parts::{self, Text};
-use crate::commons::{Counts, Facet, Listed, Listing};
-use crate::identity::Key;
+use super::{badges, filters};
+use crate::commons::{Listed, Listing};
 use crate::record::visible::shorten;
-use crate::wire::{About, Found, Results};
+use crate::wire::{About, Code, Found, Problem, Results};
+
+/// A browser cuts a longer paste to this. That is still too long, so it is refused with a reason and
+/// not searched in part, but it is short enough for the server to read.
+const LONGEST_PASTE: usize = Listing::MAX_QUERY + 1024;
 
 pub fn page(site: &Site, listing: &Listing, found: &Listed) -> Markup {
     let query = listing.get("q");
-    let title = query.map_or("Lessons".into(), |query| format!("Search for {query}"));
-    let filters = || listing.parameters().filter(|(name, _)| *name != "q");
-    let hidden = html! { @for (name, value) in filters() { input type="hidden" name=(name) value=(value); } };
+    let title = query.map_or("Lessons".into(), |it| format!("Search for {}", shorten(it, 80)));
+    let close = found.results.iter().take_while(|it| it.close != Some(false)).count();
+    let (close, loose) = found.results.split_at(close);
     let main = html! {
         h1 { @if query.is_some() { "Search" } @else { "Lessons" } }
-        (search_form(query.unwrap_or_default(), hidden))
-        @if filters().next().is_some() {
-            ul.chips aria-label="Filters in use" {
-                @for filter in filters() { li { (removal(listing, filter)) } }
-            }
-        }
+        (search_form(query.unwrap_or_default(), filters::hidden(listing.filters())))
+        (filters::in_use(listing))
         div.listing {
+            (filters::offered(listing, found.counts.as_ref()))
             section aria-label="Results" {
-                (tally(found))
-                (results(site, &found.results, 2))
-                (next_page("/records", listing.parameters(), found))
-            }
-            nav.facets aria-label="Filters" {
-                @if let Some(counts) = &found.counts { (facets(listing, counts)) }
-                h2 { "More" }
-                ul {
-                    @if listing.get("all").is_none() {
-                        li { a href=(narrowed(listing, "all", "yes")) { "Include superseded, retracted and void" } }
-                    }
-                    li { a href=(url("/feed.atom", listing.parameters())) { "Follow as an Atom feed" } }
+                (tally(listing, found))
+                (results(site, close, 2))
+                @if !loose.is_empty() && !found.nothing_close {
+                    p.notice { "The records below only share a few words with the search." }
                 }
+                (results(site, loose, 2))
+                (other_pages("/records", listing.parameters(), found))
             }
         }
     };
-    site.page(&title, main)
+    site.page_with_feed(&title, &url("/feed.atom", listing.parameters()), main)
+}
+
+/// A search that was not run, with its words still in the box.
+pub fn refusal(site: &Site, query: &str, problem: &Problem) -> Markup {
+    // Those codes' remedies are for publishers, and here the detail has the fix.
+    let code = problem.code().filter(|code| !matches!(code, Code::Malformed | Code::TooLarge));
+    let main = html! {
+        h1 { "The search was not run" }
+        p.lead { (Text(problem.detail())) }
+        @if let Some(code) = code { p { (code.remedy()) } }
+        (search_form(query, Markup::default()))
+    };
+    site.page("Error: the search was not run", main)
 }
 
 pub(super) fn search_form(query: &str, hidden: Markup) -> Markup {
+    // The box would drop a line break, and join the words on either side.
+    let query = query.replace(['\r', '\n'], " ");
     html! {
         form.search role="search" action="/records" {
             label for="q" { "Describe what went wrong, or paste the error" }
-            div { input #q type="search" name="q" value=(query); " " button { "Search" } }
+            div {
+                input #q type="search" name="q" maxlength=(LONGEST_PASTE) value=(query);
+                " " button { "Search" }
+            }
             (hidden)
         }
     }
@@ -94,68 +106,42 @@ fn subject(site: &Site, About { name, key, title, says }: &About) -> Markup {
     }
 }
 
-pub(super) fn next_page<'a>(
+pub(super) fn other_pages<'a>(
     path: &str,
-    parameters: impl Iterator<Item = (&'a str, &'a str)>,
+    parameters: impl Iterator<Item = (&'a str, &'a str)> + Clone,
     found: &'a Results,
 ) -> Markup {
+    let link = |relation: &str, label: &str, cursor: &'a Option<String>| {
+        let address = |cursor: &'a str| url(path, parameters.clone().chain([("cursor", cursor)]));
+        html! { @if let Some(cursor) = cursor { a.button rel=(relation) href=(address(cursor)) { (label) } } }
+    };
     html! {
-        @if let Some(next) = &found.next {
-            p { a.button rel="next" href=(url(path, parameters.chain([("cursor", &**next)]))) { "Next page" } }
-        }
-    }
-}
-
-fn tally(found: &Listed) -> Markup {
-    html! {
-        @if found.results.is_empty() {
-            p.notice { "Nothing matches. Try fewer words, or remove a filter." }
-        } @else if let Some(counts) = &found.counts {
-            p.meta {
-                @if found.partial { "No record has every word, so these are the closest: " }
-                (parts::count(counts.total, "record", "records")) "."
+        @if found.previous.is_some() || found.next.is_some() {
+            p.actions {
+                (link("prev", "Previous page", &found.previous)) " "
+                (link("next", "Next page", &found.next))
             }
         }
     }
 }
 
-fn facets(listing: &Listing, counts: &Counts) -> Markup {
-    let heading = |facet| match facet {
-        Facet::Kind => "Kind",
-        Facet::Cause => "Cause",
-        Facet::Outcome => "Outcome",
-        Facet::Gate => "Gate",
-        Facet::Trial => "Trial verdict",
-        Facet::System => "System",
-        Facet::Tag => "Tag",
-    };
+fn tally(listing: &Listing, found: &Listed) -> Markup {
+    let is_filtered = listing.filters().next().is_some();
+    let advice = html! { "Try other words" @if is_filtered { ", or remove a filter" } "." };
     html! {
-        @for (facet, values) in &counts.facets {
-            h2 { (heading(*facet)) }
-            ul {
-                @for (value, count) in values {
-                    li {
-                        @if listing.parameters().any(|used| used == (facet.parameter(), value)) {
-                            strong { (Text(value)) }
-                        } @else {
-                            a href=(narrowed(listing, facet.parameter(), value)) { (Text(value)) }
-                        }
-                        " " span.count { (count) }
-                    }
+        @if found.results.is_empty() {
+            p.notice { "Nothing matches. " (advice) }
+        } @else if found.nothing_close {
+            p.notice { "Nothing is close: these records only share a few words with the search. " (advice) }
+        } @else if let Some(counts) = &found.counts {
+            p.meta {
+                @if counts.close == counts.total {
+                    (parts::count(counts.total, "record", "records")) "."
+                } @else {
+                    (parts::count(counts.close, "close match", "close matches"))
+                    ", and " (counts.total - counts.close) " more with some of the words."
                 }
             }
         }
-    }
-}
-
-fn narrowed(listing: &Listing, name: &str, value: &str) -> String {
-    url("/records", listing.parameters().chain([(name, value)]))
-}
-
-fn removal(listing: &Listing, filter @ (name, value): (&str, &str)) -> Markup {
-    let fingerprint = value.parse::<Key>().ok().map(|key| key.fingerprint());
-    html! {
-        (name) ": " (Text(fingerprint.as_deref().unwrap_or(value))) " "
-        a href=(url("/records", listing.parameters().filter(|kept| *kept != filter))) { "remove" }
     }
 }

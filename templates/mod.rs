@@ -4,6 +4,7 @@
 
 mod badges;
 pub mod copy;
+mod filters;
 pub mod form;
 pub mod history;
 pub mod home;

@@ -35,3 +35,4 @@ mod store {
 pub mod drafts;
 pub mod journal;
 pub mod render;
+mod safe_html;

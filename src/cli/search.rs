@@ -7,15 +7,15 @@ use crate::wire::{Brief, Found};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Words, "a phrase", or a pasted error message. With none, the newest come first
+    /// Words, "a phrase", a pasted error, or a record's short name. With none, the newest come first
     words: Vec<String>,
     /// A kind of record, or any [default: lessons]
     #[arg(long)]
     kind: Option<String>,
-    /// Only records with this tag; may be repeated
+    /// Only records with this tag, or with either of a,b; may be repeated
     #[arg(long)]
     tag: Vec<String>,
-    /// Only records about this system; may be repeated
+    /// Only records about this system, or about either of a,b; may be repeated
     #[arg(long)]
     system: Vec<String>,
     /// Only postmortems with this cause; may be repeated
@@ -75,10 +75,16 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let page = args.options.client()?.list(pairs)?;
     if page.results.is_empty() {
         output::notice("nothing matches");
-    } else if page.partial {
-        output::notice("no record has every word; these have some of them");
+    } else if page.nothing_close {
+        output::notice("nothing is close: these only share a few words");
     }
-    page.results.iter().try_for_each(print)?;
+    let close = page.results.iter().take_while(|found| found.close != Some(false)).count();
+    let (close, loose) = page.results.split_at(close);
+    close.iter().try_for_each(print)?;
+    if !loose.is_empty() && !page.nothing_close {
+        output::notice("the rest only share a few words");
+    }
+    loose.iter().try_for_each(print)?;
     if let Some(cursor) = page.next {
         output::notice(format_args!("for more, add --cursor {}", output::inline(&cursor)));
     }

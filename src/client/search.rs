@@ -15,9 +15,15 @@ pub struct Results {
     pub results: Vec<Found>,
     /// The `cursor` of the next page.
     pub next: Option<String>,
-    /// No record has every word, so these have some of them.
+    /// The cursor of the page before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previous: Option<String>,
+    /// None of the best results has every word.
     #[serde(default)]
     pub partial: bool,
+    /// No record answers much of the query. Any results only share a few words with it.
+    #[serde(default)]
+    pub nothing_close: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -30,7 +36,7 @@ pub struct Found {
     pub snippet: String,
     pub time: Time,
     pub publisher: Publisher,
-    /// The reply's other fields, such as `standing`, `review` and `trials`.
+    /// The reply's other fields, such as `close`, `standing`, `review` and `trials`.
     #[serde(flatten)]
     pub more: Map<String, Value>,
 }

@@ -25,7 +25,8 @@ pub struct Listing {
 }
 
 impl Listing {
-    pub const MAX_QUERY: usize = 2_000;
+    /// In bytes.
+    pub const MAX_QUERY: usize = 16 * 1024;
 
     /// Reads `q`, `kind`, `tag`, `system`, `cause`, `outcome`, `gate`, `trial`, `signer`, `fleet`,
     /// `all`, `limit` and `cursor`. Empty and unknown parameters are passed over.
@@ -53,7 +54,7 @@ impl Listing {
     /// The name and JSON Schema of each parameter that [`Self::parse`] reads.
     pub fn described() -> Vec<(&'static str, Json)> {
         let text = |about: &str| json!({"type": "string", "description": about});
-        let words = "Words, and phrases in double quotes.";
+        let words = "Plain words, phrases in double quotes, a pasted error, or a record's name.";
         let all = "Also list what was superseded, retracted or void.";
         let limit = json!({"type": "integer", "minimum": 1, "maximum": MAX_LIMIT, "default": DEFAULT_LIMIT});
         let mut described = vec![
@@ -62,7 +63,7 @@ impl Listing {
             ("fleet", text("Only what this key, those it vouches for, or their delegates signed.")),
             ("all", json!({"type": "boolean", "description": all})),
             ("limit", limit),
-            ("cursor", text("The `next` of the page before.")),
+            ("cursor", text("A page's `next` or `previous`.")),
         ];
         described.extend(Facet::ALL.map(|facet| (facet.parameter(), facet_schema(facet))));
         described
@@ -81,8 +82,12 @@ impl Listing {
             })
         };
         match name {
-            "q" if value.chars().count() > Self::MAX_QUERY => {
-                return Err(format!("shorten the query to {} characters", Self::MAX_QUERY));
+            "q" if value.len() > Self::MAX_QUERY => {
+                return Err(format!(
+                    "the query is longer than {} KiB. Keep the error's message and the frames \
+                     nearest to it",
+                    Self::MAX_QUERY / 1024
+                ));
             }
             "q" => search.words = Words::parse(value),
             "signer" => self.signers.push(key()?),
@@ -99,17 +104,40 @@ impl Listing {
                 return Ok(None);
             }
             _ => {
-                let Some(facet) = Facet::ALL.into_iter().find(|facet| facet.parameter() == name)
-                else {
+                let Some(facet) = Facet::named(name) else { return Ok(None) };
+                // No value has a comma: in a record too, one parts two values.
+                let either = value.split(',').filter(|value| !value.trim().is_empty());
+                let either: Vec<_> = either.map(|it| facet_value(facet, it)).try_collect()?;
+                if either.len() > MAX_FILTERS {
+                    return Err(format!("give at most {MAX_FILTERS} values"));
+                }
+                if either.is_empty() {
                     return Ok(None);
-                };
-                let value = facet_value(facet, value)?;
+                }
+                let kept = either.join(",");
                 search.lessons_only &= facet != Facet::Kind;
-                search.facets.push((facet, value.clone()));
-                return Ok(Some(value));
+                search.facets.push((facet, either));
+                return Ok(Some(kept));
             }
         }
         Ok(Some(value.to_owned()))
+    }
+
+    /// The same, as a feed has it: only close matches, and the newest first.
+    pub fn for_feed(mut self) -> Self {
+        (self.search.newest_close, self.search.cursor) = (true, None);
+        self
+    }
+
+    /// Whether a filter asks for this value alone, by any of its names.
+    pub fn requires(&self, facet: Facet, value: &str) -> bool {
+        let mut used = self.search.facets.iter().filter(|(used, _)| *used == facet);
+        used.any(|(_, either)| either.iter().all(|used| facet.usual_name(used) == value))
+    }
+
+    /// Every parameter but the query.
+    pub fn filters(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.parameters().filter(|(name, _)| *name != "q")
     }
 
     pub fn parameters(&self) -> impl Iterator<Item = (&str, &str)> + Clone {

@@ -48,8 +48,8 @@ use self::sequencer::{Desk, Sequencer};
 use self::watchman::Watchman;
 use crate::identity::Key;
 use crate::log::{Checkpoint, LogKey, LogSigner, Time};
-use crate::store::catalog::Trust;
 pub use crate::store::catalog::{Counts, Facet};
+use crate::store::catalog::{Selection, Trust};
 use crate::store::folder::Folder;
 use crate::store::{Store, StoreError};
 use crate::wire::{Brief, Code, Problem, Signer};
@@ -83,6 +83,8 @@ pub struct Commons {
     /// By the index of the record's first entry.
     briefs: EpochCache<u64, Arc<Brief>>,
     trust: EpochCache<(), Arc<Trust>>,
+    /// By root, and whether what was withdrawn is wanted. It holds 32.
+    fleets: EpochCache<(Key, bool), Selection>,
     _lock: File,
 }
 
@@ -116,6 +118,7 @@ impl Commons {
             signers: EpochCache::new(4 * 1024 * 1024, |_| 512),
             briefs: EpochCache::new(8 * 1024 * 1024, |_| 2_048),
             trust: EpochCache::new(64 * 1024, |_| 1),
+            fleets: EpochCache::new(64 * 1024, |_| 2_048),
             _lock: lock,
             store,
             folder,

@@ -11,7 +11,7 @@ use crate::identity::Key;
 use crate::record::{Kind, Record};
 use crate::standing::{self, Act, Fleet, Judge};
 use crate::store::catalog::{
-    Counts, Facet, Reader, Search, Signed, Signers, Snippet, Trust, Words,
+    Counts, Facet, Hits, Marks, Reader, Search, Signed, Signers, Snippet, Trust, Words,
 };
 use crate::store::{StoreError, View};
 use crate::wire::{About, Found, Passage, Problem, Results};
@@ -50,14 +50,19 @@ impl Commons {
                 (commons.resolve(&listing)?, listing.signers.iter().exactly_one().ok());
             let hits =
                 reader.search(&search, size).inspect_err(|_| commons.cataloguer.suspect())?;
-            let counts = counted.then(|| count(&reader, &search, hits.partial)).transpose()?;
-            let results =
-                hits.firsts.iter().map(|first| commons.found(*first, &search.words, signer));
-            let results = results.flatten_ok().try_collect()?;
+            let counts = counted.then(|| count(&reader, &search)).transpose()?;
+            let mut results = Vec::new();
+            for rank in &hits.ranks {
+                let close = (!search.words.is_empty()).then_some(rank.close);
+                let found = commons.found(rank.first, &hits.marks, signer)?;
+                results.extend(found.map(|found| Found { close, ..found }));
+            }
             let page = Results {
                 results,
                 next: hits.next.map(|it| it.to_string()),
+                previous: hits.previous.map(|it| it.to_string()),
                 partial: hits.partial,
+                nothing_close: hits.nothing_close,
             };
             Ok(Listed { page, counts })
         })
@@ -77,8 +82,7 @@ impl Commons {
                 let (trust, limit) = (trust.clone(), 2 * FRONT_PAGE);
                 let search =
                     Search { trust, only_trusted, lessons_only: true, limit, ..Search::default() };
-                commons
-                    .choose(&mut chosen, most, search, |it| Ok(reader.search(it, size)?.firsts))?;
+                commons.choose(&mut chosen, most, search, |it| reader.search(it, size))?;
             }
             chosen.sort_by_key(|(first, found)| (!found.brief.backing.trusted, Reverse(*first)));
             Ok(chosen.into_iter().map(|(_, found)| found).collect())
@@ -96,7 +100,7 @@ impl Commons {
         chosen: &mut Vec<(u64, Found)>,
         most: usize,
         mut search: Search,
-        run: impl Fn(&Search) -> Result<Vec<u64>, StoreError>,
+        run: impl Fn(&Search) -> Result<Hits, StoreError>,
     ) -> Result<(), Problem> {
         let author = |found: &Found| found.brief.backing.author().key;
         while chosen.len() < FRONT_PAGE {
@@ -104,10 +108,10 @@ impl Commons {
                 (chosen.iter().counts_by(|(_, it)| author(it)), chosen.len());
             search.without_authors =
                 places.iter().filter(|(_, taken)| **taken >= most).map(|(key, _)| *key).collect();
-            for first in run(&search)? {
+            for first in run(&search)?.ranks.into_iter().map(|rank| rank.first) {
                 let is_wanted =
                     chosen.len() < FRONT_PAGE && chosen.iter().all(|(it, _)| *it != first);
-                if is_wanted && let Some(found) = self.found(first, &Words::default(), None)? {
+                if is_wanted && let Some(found) = self.found(first, &Marks::default(), None)? {
                     let taken = places.entry(author(&found)).or_default();
                     if *taken < most {
                         *taken += 1;
@@ -125,12 +129,13 @@ impl Commons {
     fn found(
         &self,
         first: u64,
-        words: &Words,
+        marks: &Marks,
         signer: Option<&Key>,
     ) -> Result<Option<Found>, Problem> {
         let Some((brief, record)) = self.brief_at(first)? else { return Ok(None) };
         Ok(Some(Found {
-            snippet: Passage(Snippet::of(&record, words).0),
+            snippet: Passage(Snippet::of(&record, marks).0),
+            close: None,
             about: self.about(&record)?,
             signed: signer.map_or(Ok(None), |signer| self.own_entry(brief.name, *signer))?,
             brief,
@@ -154,19 +159,46 @@ impl Commons {
     /// Turns signers, fleets and trust into what the catalog can filter by.
     fn resolve(&self, listing: &Listing) -> Result<Search, Problem> {
         let mut search = Search { trust: self.trust()?, ..listing.search.clone() };
+        if let Some(first) = listing.get("q").and_then(|query| self.named(query)) {
+            (search.only, search.words) = (Some(first), Words::default());
+            // Whoever gives a name wants that record, whatever has become of it.
+            (search.lessons_only, search.include_withdrawn) = (false, true);
+        }
+        let epoch = self.epoch();
         let view = self.store.view()?;
         let judge = self.judge(&view);
         let is_listed = |signature: &Act| Ok(search.include_withdrawn || judge.stands(signature)?);
-        let mut all = Vec::new();
+        let (mut all, include_withdrawn) = (Vec::new(), search.include_withdrawn);
         for signer in &listing.signers {
             let cosigned = cosigned(&judge, *signer, is_listed)?;
-            all.push(Signers { published: vec![(vec![Signed::By(*signer)], None)], cosigned });
+            let published = vec![(vec![Signed::By(*signer)], None)];
+            all.push(Signers { published, cosigned }.listed(include_withdrawn));
         }
         for root in &listing.fleets {
-            all.push(signed_by(&judge, &[judge.fleet(*root)?], is_listed)?);
+            let asked = (*root, include_withdrawn);
+            if let Some(known) = self.fleets.get(epoch, &asked) {
+                all.push(known);
+                continue;
+            }
+            let fleet = signed_by(&judge, &[judge.fleet(*root)?], is_listed)?;
+            let fleet = fleet.listed(include_withdrawn).remembered();
+            self.fleets.insert(epoch, asked, fleet.clone());
+            all.push(fleet);
         }
         search.signers = all;
         Ok(search)
+    }
+
+    /// The first index of the record that a query names, by its first digits or its address.
+    fn named(&self, query: &str) -> Option<u64> {
+        let is_address = !query.contains(char::is_whitespace);
+        let digits = match query.rsplit_once("/r/").filter(|_| is_address) {
+            Some((_, path)) => path.split(['.', '#', '?', '/']).next()?,
+            None => query,
+        };
+        let is_hex = digits.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let name = is_hex.then(|| self.complete(digits).ok())??;
+        self.first_entry(name).ok()
     }
 
     /// `None` if nobody is trusted.
@@ -186,7 +218,7 @@ impl Commons {
                 judge.held(signature.name)?.and_then(|it| it.kind).is_some_and(Kind::is_lesson);
             Ok(is_lesson && judge.trusts(signature)? && judge.stands(signature)?)
         };
-        let signers = signed_by(&judge, &fleets, is_a_trusted_lesson)?;
+        let signers = signed_by(&judge, &fleets, is_a_trusted_lesson)?.trusted().remembered();
         let keys: Vec<_> =
             fleets.iter().map(|fleet| judge.signers_in(fleet)).flatten_ok().try_collect()?;
         let schemas: Vec<_> =
@@ -202,15 +234,14 @@ impl Commons {
 }
 
 /// The catalog counts `once` as if nobody were trusted, so that figure is taken from the filter.
-fn count(reader: &Reader, search: &Search, partial: bool) -> Result<Counts, StoreError> {
-    let mut counts = reader.count(search, partial)?;
+fn count(reader: &Reader, search: &Search) -> Result<Counts, StoreError> {
+    let mut counts = reader.count(search)?;
     if search.trust.as_ref().is_some_and(|trust| !trust.tried.is_empty()) {
         let mut passing = search.clone();
-        passing.facets.push((Facet::Trial, "once".into()));
-        let (passing, verdicts) = (
-            reader.count(&passing, partial)?.total,
-            counts.facets.entry(Facet::Trial).or_default(),
-        );
+        passing.facets.push((Facet::Trial, vec!["once".into()]));
+        let passing = reader.count(&passing)?;
+        let passing = if counts.close > 0 { passing.close } else { passing.total };
+        let verdicts = counts.facets.entry(Facet::Trial).or_default();
         verdicts.retain(|(verdict, _)| verdict != "once");
         verdicts.extend((passing > 0).then(|| ("once".to_owned(), passing)));
         counts.facets.retain(|_, values| !values.is_empty());

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, header};
+use axum::http::{HeaderMap, Uri, header};
 use ipnet::IpNet;
 use url::Url;
 
@@ -157,6 +157,11 @@ impl FromRequestParts<App> for Site {
 pub struct Parameters(pub Vec<(String, String)>);
 
 impl Parameters {
+    pub fn of(uri: &Uri) -> Self {
+        let query = uri.query().unwrap_or_default().as_bytes();
+        Self(url::form_urlencoded::parse(query).into_owned().collect())
+    }
+
     /// An empty value counts as none.
     pub fn get(&self, wanted: &str) -> Option<&str> {
         let value = self.0.iter().rfind(|(name, _)| name == wanted).map(|(_, value)| value.trim());
@@ -173,8 +178,7 @@ impl FromRequestParts<App> for Parameters {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self, Infallible> {
-        let query = parts.uri.query().unwrap_or_default().as_bytes();
-        Ok(Self(url::form_urlencoded::parse(query).into_owned().collect()))
+        Ok(Self::of(&parts.uri))
     }
 }
 

@@ -9,7 +9,7 @@ use std::time::Instant;
 use axum::body::{Body, HttpBody};
 use axum::extract::Request;
 use axum::http::header::{self, HeaderMap, HeaderName, HeaderValue};
-use axum::http::{Method, StatusCode};
+use axum::http::{Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
 use tower::{Layer, ServiceExt};
@@ -17,11 +17,12 @@ use tower_http::csrf::{Csrf, CsrfLayer, ProtectionError};
 
 use super::budget::ALLOWANCE;
 use super::reply;
-use super::{App, Base, readers, routes};
+use super::{App, Base, Parameters, readers, routes};
 use crate::templates;
 use crate::wire::{Code, Problem};
 
-const MAX_URL_BYTES: usize = 24 * 1024;
+/// Room for the longest query with every byte escaped.
+const MAX_URL_BYTES: usize = 52 * 1024;
 const POLICY: &str = "default-src 'none'; script-src 'none'; style-src 'self'; img-src 'self'; \
                       form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
@@ -55,7 +56,8 @@ impl Guard {
             self.app().commons.metrics().count_refusal(code);
         }
         if let Some(problem) = response.extensions_mut().remove::<Problem>() {
-            response = self.refusal(problem, response, is_for_people(uri.path(), accept.as_ref()));
+            let for_people = is_for_people(uri.path(), accept.as_ref());
+            response = self.refusal(problem, response, &uri, for_people);
         }
         let is_shared = (is_read || method == Method::OPTIONS) && !routes::is_private(uri.path());
         let is_public = self.app().readers.is_none();
@@ -75,13 +77,26 @@ impl Guard {
     }
 
     /// A refusal as a page for people, and as a problem for programs, whichever it began as.
-    fn refusal(&self, problem: Problem, mut response: Response, for_people: bool) -> Response {
+    fn refusal(
+        &self,
+        problem: Problem,
+        mut response: Response,
+        uri: &Uri,
+        for_people: bool,
+    ) -> Response {
         let is_page = response.headers().get(header::CONTENT_TYPE) == Some(&reply::HTML);
         if is_page && !for_people {
             return problem.into_response();
         }
         if for_people && !is_page {
-            let page = templates::problem::page(&self.app().site(None), &problem);
+            let site = self.app().site(None);
+            let page = match uri.path() {
+                "/records" if response.status() != StatusCode::UNAUTHORIZED => {
+                    let asked = Parameters::of(uri);
+                    templates::listing::refusal(&site, asked.get("q").unwrap_or_default(), &problem)
+                }
+                _ => templates::problem::page(&site, &problem),
+            };
             *response.body_mut() = page.into_string().into();
             response.headers_mut().insert(header::CONTENT_TYPE, reply::HTML);
             response.headers_mut().remove(header::CONTENT_LENGTH);

@@ -25,7 +25,7 @@ use crate::wire::{Code, Problem};
 const MAX_CONNECTIONS: usize = 2_048;
 /// Descriptors left for the journal, the index and the catalog.
 const RESERVED_FILES: u64 = 256;
-const MAX_HEAD_BYTES: usize = 32 * 1024;
+const MAX_HEAD_BYTES: usize = 64 * 1024;
 /// Also how long a connection may idle between requests.
 const HEAD_TIME: Duration = Duration::from_secs(10);
 /// To make a reply, long polls included, and again to send it.

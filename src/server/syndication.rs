@@ -12,8 +12,8 @@ use maud::{Markup, PreEscaped, html};
 use super::{App, Base, Parameters, reply};
 use crate::commons::{Activity, Address, Commons, Listing};
 use crate::log::{LogKey, Time};
-use crate::record::visible::visible;
-use crate::wire::{Brief, Problem, Signer};
+use crate::record::visible::{shorten, visible};
+use crate::wire::{Brief, Found, Problem, Signer};
 
 /// One sitemap covers this many entries of the log.
 const SITEMAP_ENTRIES: u64 = 5_000;
@@ -25,13 +25,16 @@ pub async fn atom(
     from: Address,
     Parameters(query): Parameters,
 ) -> Result<Response, Problem> {
-    let listing = Listing::parse(query)?;
+    let listing = Listing::parse(query)?.for_feed();
     let found = app.commons.list(&listing, false, from).await?.page.results;
     let query = url::form_urlencoded::Serializer::new(String::new())
         .extend_pairs(listing.parameters())
         .finish();
     let address = |path| format!("{base}{path}{}{query}", if query.is_empty() { "" } else { "?" });
-    let filters = listing.parameters().map(|(name, value)| format!(", {name}: {value}")).join("");
+    let filters = listing
+        .parameters()
+        .map(|(name, value)| format!(", {name}: {}", shorten(value, 100)))
+        .join("");
     let feed = atom::Feed {
         id: address("/feed.atom"),
         title: visible(&format!("Cairn lessons{filters}")).as_ref().into(),

@@ -23,7 +23,8 @@ impl Tool for Search {
     const TITLE: &str = "Search lessons";
     const DESCRIPTION: &str = "Finds dedup schemas (designs that recognise a repeated message) and \
         postmortems (incidents in which one was repeated or lost). The best come first, or the \
-        newest if there is no query. Read one with get.";
+        newest if there is no query. If nothing_close is true, the commons has no lesson on this, \
+        and a result whose close is false only shares a few words. Read one with get.";
     const EFFECT: Effect = Effect::Reads;
 
     type Output = Hits;
@@ -31,7 +32,7 @@ impl Tool for Search {
 
 impl Search {
     pub fn for_words(words: &str) -> Self {
-        let words = words.chars().take(Listing::MAX_QUERY).collect();
+        let words = words[..words.floor_char_boundary(Listing::MAX_QUERY)].to_owned();
         Self(vec![("q".into(), words), ("limit".into(), DEFAULT_LIMIT.to_string())])
     }
 

@@ -94,9 +94,15 @@ pub struct Results {
     pub results: Vec<Found>,
     /// The cursor of the next page.
     pub next: Option<String>,
-    /// No record has every word, so these have some of them.
+    /// The cursor of the page before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previous: Option<String>,
+    /// None of the best results has every word.
     #[serde(default)]
     pub partial: bool,
+    /// No record answers much of the query. Any results only share a few words with it.
+    #[serde(default)]
+    pub nothing_close: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -106,6 +112,9 @@ pub struct Found {
     /// The passage that matched, or else the opening.
     #[schemars(with = "String")]
     pub snippet: Passage,
+    /// In a search for words, whether it answers much of them. Close matches come first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub close: Option<bool>,
     /// What a statement is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub about: Option<About>,

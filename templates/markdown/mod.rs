@@ -11,6 +11,9 @@ mod footnotes;
 mod headings;
 mod html;
 mod links;
+#[cfg(test)]
+#[path = "../../fuzz/src/safe_html.rs"]
+mod safe_html;
 mod sanitiser;
 mod summary;
 mod tag;

@@ -256,3 +256,33 @@ fn what_would_cost_too_much_is_refused() {
         assert!(to_html(&markdown, &Setting::body_under(TITLE)).is_err());
     }
 }
+
+#[test]
+fn the_fuzzers_grammar_refuses_script_style_and_whatever_loads() {
+    let is_refused = |html: &str| std::panic::catch_unwind(|| safe_html::check_html(html)).is_err();
+    assert!(!is_refused(r#"<p class="note"><a href="https://a.example/?a&amp;b">x</a><br></p>"#));
+    for html in [
+        "<script>x</script>",
+        "<SCRIPT>x</SCRIPT>",
+        "<style>x</style>",
+        "<svg></svg>",
+        r#"<img src="//a.example">"#,
+        r#"<link rel="stylesheet" href="//a.example">"#,
+        r#"<table background="//a.example"></table>"#,
+        r#"<a href="/" ping="//a.example">x</a>"#,
+        r#"<p style="color:red">x</p>"#,
+        r#"<p onclick="x">x</p>"#,
+        "<p onclick=x>x</p>",
+        r#"<a href="javascript:x">x</a>"#,
+        "<a href=\" java\tscript:x\">x</a>",
+        r#"<a href="javascript&colon;x">x</a>"#,
+        r#"<a href="data:text/html,x">x</a>"#,
+        r#"<p class="badge">x</p>"#,
+        r#"<p id="q">x</p>"#,
+        "<!-- x -->",
+        "</div>",
+        "<details>",
+    ] {
+        assert!(is_refused(html), "{html}");
+    }
+}

@@ -2,18 +2,21 @@
 
 use std::sync::{Arc, LazyLock};
 
+use itertools::Itertools;
 use tantivy::schema::{
     FAST, Field, INDEXED, IndexRecordOption, STRING, Schema, TextFieldIndexing, TextOptions,
 };
 use tantivy::{TantivyDocument, Term};
 
+use super::vocabulary::VOCABULARY;
 use crate::identity::Key;
 use crate::record::field::Type;
+use crate::record::prose::embedded_data;
 use crate::record::{Kind, Record};
 
 pub const TOKENIZER: &str = "words";
-/// A title's words count this many times, which ranks as a weighted field would at less cost.
-const TITLE_WEIGHT: usize = 3;
+/// These fields' words count this many times, which ranks as weighted fields would at less cost.
+const WEIGHTS: [(&str, usize); 4] = [("title", 3), ("summary", 2), ("systems", 2), ("tags", 2)];
 
 /// Bits of the `state` column.
 pub const LESSON: u64 = 1;
@@ -95,6 +98,10 @@ impl Facet {
         ["kind", "cause", "outcome", "gate", "trial", "system", "tag"][self as usize]
     }
 
+    pub fn named(parameter: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|facet| facet.parameter() == parameter)
+    }
+
     /// The field that its values come from.
     pub fn source(self) -> (Kind, &'static str) {
         match self {
@@ -108,8 +115,13 @@ impl Facet {
         }
     }
 
+    /// `postgres` is listed as `postgresql`. A choice has only one name.
+    pub fn usual_name(self, value: &str) -> &str {
+        if matches!(self, Self::System | Self::Tag) { VOCABULARY.usual_name(value) } else { value }
+    }
+
     pub(super) fn term(self, value: &str) -> String {
-        format!("{}:{value}", self.parameter())
+        format!("{}:{}", self.parameter(), self.usual_name(value))
     }
 }
 
@@ -136,10 +148,15 @@ impl Document {
         for facet in Facet::ALL {
             let values =
                 if facet == Facet::Trial { &self.verdicts } else { record.list(facet.source().1) };
-            values.iter().for_each(|value| document.add_text(fields.facet, facet.term(value)));
+            let terms = values.iter().map(|value| facet.term(value)).unique();
+            terms.for_each(|term| document.add_text(fields.facet, term));
         }
-        let title = std::iter::repeat_n(record.title(), TITLE_WEIGHT - 1);
-        title.chain(searched_text(record)).for_each(|text| document.add_text(fields.text, text));
+        for (name, weight) in WEIGHTS {
+            let again =
+                record.list(name).iter().flat_map(|text| std::iter::repeat_n(text, weight - 1));
+            again.for_each(|text| document.add_text(fields.text, text));
+        }
+        searched_text(record).for_each(|text| document.add_text(fields.text, text));
         document
     }
 }
@@ -149,5 +166,14 @@ pub fn searched_text(record: &Record) -> impl Iterator<Item = &str> {
     let fields = record.kind().into_iter().flat_map(Kind::fields);
     let worded = fields
         .filter(|field| !matches!(field.holds, Type::Name | Type::Key | Type::Url | Type::Time));
-    worded.flat_map(|field| record.list(field.name)).map(String::as_str)
+    worded.flat_map(|field| record.list(field.name)).flat_map(|text| around_data(text))
+}
+
+/// An embedded image would be thousands of words that nobody asks for.
+fn around_data(text: &str) -> impl Iterator<Item = &str> {
+    let mut done = 0;
+    embedded_data(text).chain(std::iter::once(text.len()..text.len())).map(move |data| {
+        let start = std::mem::replace(&mut done, data.end);
+        &text[start..data.start]
+    })
 }

@@ -1,79 +1,187 @@
-//! What someone typed into the search box. There is no syntax to get wrong: a pair of quotes makes
-//! a phrase, and all other punctuation only parts words.
+//! A question as the clues that it gives. There is no syntax to get wrong: a pair of quotes makes a
+//! phrase, and all other punctuation only parts words.
+//!
+//! This depends on the text alone. Which clues are worth following depends on the catalog, and is
+//! for a [`Plan`](super::plan::Plan) to say.
 
-use itertools::Itertools;
-use tantivy::Term;
-use tantivy::query::{BooleanQuery, Occur, PhraseQuery, Query, TermQuery};
-use tantivy::schema::IndexRecordOption;
+use std::collections::HashMap;
+use std::sync::Arc;
 
-use super::document::FIELDS;
+use super::typed::{Run, Typed, is_number};
+use super::vocabulary::{LONGEST_ENTRY, Phrase, VOCABULARY};
 use super::words;
 
-/// Later words are ignored, which bounds the work that a pasted page of text can cause.
-const MAX_TERMS: usize = 48;
+/// What a word of `get_or_create` counts for, beside the whole.
+const PART_WEIGHT: f32 = 0.5;
+/// A number is as often an id as an error's code.
+const NUMBER_WEIGHT: f32 = 0.5;
+/// In a question as short as `ON CONFLICT`, even filler is meant.
+const MOST_WORDS_WITH_FILLER: usize = 3;
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default)]
 pub struct Words {
-    /// Runs of terms that must stand together. Most have just one.
-    phrases: Vec<Vec<String>>,
+    pub(super) clues: Arc<[Clue]>,
+    pub(super) is_trace: bool,
+}
+
+/// One thing that a lesson may mention.
+#[derive(Debug, Clone)]
+pub(super) struct Clue {
+    /// As it was typed, and then its other names.
+    pub names: Vec<Phrase>,
+    pub near: Vec<Phrase>,
+    pub role: Role,
+    pub weight: f32,
+    /// How many words came before it.
+    pub position: usize,
+    /// The `Exact` clue that it is only a part of.
+    pub part_of: Option<usize>,
+}
+
+impl Clue {
+    /// It is several of the asker's words, which must stand together.
+    pub fn is_phrase(&self) -> bool {
+        matches!(self.role, Role::Compound | Role::Exact)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Word,
+    /// It orders what other clues find.
+    Filler,
+    /// An identifier, whose parts are clues too.
+    Compound,
+    /// A phrase that was asked for as such. Its parts are clues only if no record has it.
+    Exact,
+}
+
+/// A word, or a part of one in camel case.
+struct Token<'a> {
+    spelled: &'a str,
+    term: String,
+    run: &'a Run<'a>,
+    weight: f32,
+    part_of: Option<usize>,
 }
 
 impl Words {
-    pub fn parse(typed: &str) -> Self {
-        let parts: Vec<&str> = typed.split(['"', '“', '”']).collect();
-        let is_quoted = |position: usize| position % 2 == 1 && position + 1 < parts.len();
-        let runs = parts.iter().enumerate().flat_map(|(position, part)| {
-            part.split(move |character: char| character.is_whitespace() && !is_quoted(position))
-        });
-        let mut room = MAX_TERMS;
-        let phrases = runs.filter_map(|run| {
-            let phrase: Vec<String> = words::terms(run).take(room).collect();
-            room -= phrase.len();
-            (!phrase.is_empty()).then_some(phrase)
-        });
-        Self { phrases: phrases.collect() }
+    pub fn parse(text: &str) -> Self {
+        let typed = Typed::read(text);
+        let mut reader = Reader { is_trace: typed.is_trace, ..Reader::default() };
+        for run in &typed.runs {
+            reader.read_run(run, typed.runs.len() == 1);
+        }
+        reader.read_words();
+        Self { clues: reader.clues.into(), is_trace: typed.is_trace }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.phrases.is_empty()
+        self.clues.is_empty()
     }
+}
 
-    /// Each term once, in the order typed.
-    pub(super) fn terms(&self) -> Vec<&str> {
-        self.phrases.iter().flatten().map(String::as_str).unique().collect()
-    }
+#[derive(Default)]
+struct Reader<'a> {
+    is_trace: bool,
+    tokens: Vec<Token<'a>>,
+    clues: Vec<Clue>,
+    /// Each clue's place, by the first of its names in order.
+    places: HashMap<Phrase, usize>,
+}
 
-    /// Matches records that have every word, and prefers those with the words in a row.
-    pub(super) fn every(&self) -> Box<dyn Query> {
-        let mut clauses: Vec<_> =
-            self.phrases.iter().unique().map(|p| (Occur::Must, phrase(p))).collect();
-        if let [_] = clauses[..] {
-            // Alone, a term can skip the blocks that score too low.
-            return clauses.remove(0).1;
+impl<'a> Reader<'a> {
+    fn read_run(&mut self, run: &'a Run<'a>, is_alone: bool) {
+        let is_prose = run.text.chars().all(|it| it.is_lowercase() || "-'’?.!".contains(it));
+        if run.is_quoted || is_alone && !is_prose || run.text.contains(words::stands_alone) {
+            return self.read_name(run.text, run, Some(Role::Exact));
         }
-        clauses.push((Occur::Should, phrase(&self.phrases.concat())));
-        Box::new(BooleanQuery::new(clauses))
+        for name in run.text.split(|it: char| it.is_ascii_punctuation() && !"_-".contains(it)) {
+            let is_identifier = name.contains('_') || name.chars().skip(1).any(char::is_uppercase);
+            let role = (is_identifier && !run.is_place()).then_some(Role::Compound);
+            self.read_name(name, run, role);
+        }
     }
 
-    /// Matches records that have any word.
-    pub(super) fn any(&self) -> Box<dyn Query> {
-        let phrases =
-            self.phrases.iter().filter(|terms| terms.len() > 1).map(|terms| phrase(terms));
-        Box::new(BooleanQuery::union(self.terms().into_iter().map(word).chain(phrases).collect()))
+    /// Reads text that may be one thing in several words.
+    fn read_name(&mut self, name: &'a str, run: &'a Run<'a>, role: Option<Role>) {
+        let wholes: Vec<&str> = words::words(name).map(|word| &name[word]).collect();
+        let parts: Vec<&str> = wholes.iter().flat_map(|word| parts_of(word)).collect();
+        let terms: Phrase = parts.iter().map(|part| words::term(part)).collect();
+        let role = role.filter(|_| parts.len() > 1);
+        let role = role.filter(|role| *role == Role::Exact || !VOCABULARY.knows(&terms));
+        let (mut weight, mut part_of) = (run.weight, None);
+        if let Some(role) = role {
+            let mut names = VOCABULARY.names_of(&terms);
+            // `GitHub` is also written `github`.
+            names.extend((wholes.len() == 1).then(|| vec![words::term(wholes[0])]));
+            let position = self.tokens.len();
+            let clue = Clue { names, near: Vec::new(), role, weight, position, part_of };
+            let place = self.add(clue);
+            match role {
+                Role::Exact => part_of = Some(place),
+                _ => weight *= PART_WEIGHT,
+            }
+        }
+        for (spelled, term) in parts.into_iter().zip(terms) {
+            self.tokens.push(Token { spelled, term, run, weight, part_of });
+        }
+    }
+
+    fn read_words(&mut self) {
+        let tokens = std::mem::take(&mut self.tokens);
+        let terms: Phrase = tokens.iter().map(|token| token.term.clone()).collect();
+        let has_telling = tokens.iter().any(|token| !self.is_filler(token));
+        let mut position = 0;
+        while let Some(token) = tokens.get(position) {
+            let mut entries =
+                (2..=LONGEST_ENTRY).rev().filter_map(|it| terms.get(position..position + it));
+            let entry = entries.find(|entry| VOCABULARY.knows(entry));
+            let is_filler = has_telling && entry.is_none() && self.is_filler(token);
+            let phrase = entry.unwrap_or(&terms[position..=position]);
+            if !is_filler || tokens.len() <= MOST_WORDS_WITH_FILLER {
+                self.add(Clue {
+                    names: VOCABULARY.names_of(phrase),
+                    // A message is quoted as it stands, or not at all.
+                    near: if self.is_trace { Vec::new() } else { VOCABULARY.near(phrase) },
+                    role: if is_filler { Role::Filler } else { Role::Word },
+                    weight: token.weight
+                        * if is_number(token.spelled) { NUMBER_WEIGHT } else { 1.0 },
+                    position,
+                    part_of: token.part_of,
+                });
+            }
+            position += phrase.len();
+        }
+    }
+
+    /// A number in a time, an address or a frame is filler too.
+    fn is_filler(&self, Token { spelled, run, .. }: &Token) -> bool {
+        let is_in_digits = || is_number(run.text) && words::words(run.text).nth(1).is_some();
+        VOCABULARY.is_filler(spelled, self.is_trace)
+            || self.is_trace
+                && is_number(spelled)
+                && (spelled.len() < 3 || run.is_place() || is_in_digits())
+    }
+
+    /// A clue that is given again counts once, where it weighs most. Returns its place.
+    fn add(&mut self, clue: Clue) -> usize {
+        let key = clue.names.iter().min().cloned().unwrap_or_default();
+        let place = *self.places.entry(key).or_insert(self.clues.len());
+        match self.clues.get_mut(place) {
+            None => self.clues.push(clue),
+            Some(known) if known.role != Role::Word => {}
+            Some(known) if clue.weight > known.weight && clue.part_of.is_none() => *known = clue,
+            Some(known) => known.part_of = known.part_of.filter(|_| clue.part_of.is_some()),
+        }
+        place
     }
 }
 
-pub(super) fn text_term(term: &str) -> Term {
-    Term::from_field_text(FIELDS.text, term)
-}
-
-pub(super) fn word(term: &str) -> Box<dyn Query> {
-    Box::new(TermQuery::new(text_term(term), IndexRecordOption::WithFreqs))
-}
-
-fn phrase(terms: &[String]) -> Box<dyn Query> {
-    match terms {
-        [only] => word(only),
-        _ => Box::new(PhraseQuery::new(terms.iter().map(|term| text_term(term)).collect())),
+/// `PostgreSQL` is one word, and `UniqueViolation` two.
+fn parts_of(word: &str) -> Vec<&str> {
+    match words::camel_parts(word) {
+        Some(parts) if !VOCABULARY.knows(&[words::term(word)]) => parts,
+        _ => vec![word],
     }
 }

@@ -1,60 +1,47 @@
 //! Asking the catalog.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap, HashMap};
 
 use itertools::Itertools;
 use tantivy::columnar::Column;
-use tantivy::query::{BooleanQuery, EnableScoring, Query};
+use tantivy::query::{BooleanQuery, EnableScoring, Query, Scorer, TermQuery, Weight};
+use tantivy::schema::IndexRecordOption;
 use tantivy::{DocId, Index, ReloadPolicy, Score, Searcher, SegmentReader, Term};
 
-use super::cursor::{Cursor, Rank, Statistics};
-use super::document::{FIELDS, Facet, LESSON, WITHDRAWN, searched_text};
-use super::query::{text_term, word};
+use super::cursor::{Cursor, Hits, Page, Rank};
+use super::document::{FIELDS, LESSON, WITHDRAWN, searched_text};
+use super::matching::{Matcher, reaches};
+use super::nearness::Nearness;
+use super::plan::{Census, Plan, text_term};
 use super::search::{Search, exactly};
 use super::words;
 use crate::record::Record;
 use crate::store::StoreError;
 
 const SCORE_UNITS: Score = 1_000.0;
-/// How many values of each facet are counted out.
-const FACET_VALUES: usize = 12;
+/// Added to a trusted lesson's score. It decides between matches that are about as good.
+const TRUST_BONUS: Score = 0.05;
 /// How many of a record's words say what it is about.
 const TELLING_WORDS: usize = 20;
-
-pub struct Hits {
-    /// The index of each record's first entry.
-    pub firsts: Vec<u64>,
-    pub next: Option<Cursor>,
-    /// No record has every word, so these have some.
-    pub partial: bool,
-}
-
-#[derive(Debug, Default)]
-pub struct Counts {
-    pub total: u64,
-    /// Each facet's commonest values.
-    pub facets: BTreeMap<Facet, Vec<(String, u64)>>,
-}
 
 /// The catalog as of one commit.
 #[derive(Clone)]
 pub struct Reader {
-    searcher: Searcher,
+    pub(super) searcher: Searcher,
     /// Newest first.
-    segments: Vec<Segment>,
+    pub(super) segments: Vec<Segment>,
 }
 
 #[derive(Clone)]
-struct Segment {
-    reader: SegmentReader,
+pub(super) struct Segment {
+    pub reader: SegmentReader,
     first: Column<u64>,
     state: Column<u64>,
 }
 
 impl Segment {
     /// The record's first index, if it is one that the search may show.
-    fn admit(&self, document: DocId, search: &Search) -> Option<u64> {
+    pub fn admit(&self, document: DocId, search: &Search) -> Option<u64> {
         let state = self.state.first(document)?;
         // Under a signer or a fleet, the filter itself says who must still stand by it.
         let follows_publisher = !search.include_withdrawn && search.signers.is_empty();
@@ -62,6 +49,38 @@ impl Segment {
             || search.lessons_only && state & LESSON == 0
             || follows_publisher && state & WITHDRAWN != 0;
         if hidden { None } else { self.first.first(document) }
+    }
+}
+
+/// A query that scores nothing. Without one, every record passes.
+pub(super) struct Filter(Option<Box<dyn Weight>>);
+
+/// The records of one segment that pass a filter.
+pub(super) struct Passing(Option<Box<dyn Scorer>>);
+
+impl Filter {
+    pub fn of(query: Option<Box<dyn Query>>, reader: &Reader) -> tantivy::Result<Self> {
+        let unscored = EnableScoring::disabled_from_searcher(&reader.searcher);
+        query.map(|query| query.weight(unscored)).transpose().map(Self)
+    }
+
+    pub fn on(&self, segment: &Segment) -> tantivy::Result<Passing> {
+        self.0.as_ref().map(|weight| weight.scorer(&segment.reader, 1.0)).transpose().map(Passing)
+    }
+
+    pub fn for_each(&self, segment: &Segment, mut visit: impl FnMut(DocId)) -> tantivy::Result<()> {
+        let Some(weight) = &self.0 else {
+            (0..segment.reader.max_doc()).for_each(visit);
+            return Ok(());
+        };
+        weight.for_each_no_score(&segment.reader, &mut |all| all.iter().for_each(|it| visit(*it)))
+    }
+}
+
+impl Passing {
+    /// Records must be asked about in order.
+    pub fn has(&mut self, document: DocId) -> bool {
+        self.0.as_mut().is_none_or(|passing| reaches(passing, document))
     }
 }
 
@@ -82,64 +101,73 @@ impl Reader {
 
     /// One page. `size` is how much of the log this reader covers.
     pub fn search(&self, search: &Search, size: u64) -> Result<Hits, StoreError> {
-        let terms: Vec<Term> = search.words.terms().into_iter().map(text_term).collect();
-        let mut cursor = match &search.cursor {
-            Some(cursor) => cursor.clone(),
-            None => Cursor::start(&self.searcher, size, &terms)?,
-        };
-        let top = |cursor: &Cursor| {
-            let statistics = Statistics { cursor, terms: &terms };
-            self.top(&*search.query(cursor.partial), search, &statistics)
-        };
-        let mut ranks = top(&cursor)?;
-        if ranks.is_empty() && cursor.after.is_none() && terms.len() > 1 {
-            cursor.partial = true;
-            ranks = top(&cursor)?;
-        }
-        let more = ranks.len() > search.limit;
-        ranks.truncate(search.limit);
-        Ok(Hits {
-            firsts: ranks.iter().map(|rank| rank.first).collect(),
-            partial: cursor.partial && !ranks.is_empty(),
-            next: more.then(|| cursor.after(ranks.last().copied())),
-        })
-    }
-
-    /// How many records match, in all and by facet.
-    pub fn count(&self, search: &Search, partial: bool) -> Result<Counts, StoreError> {
-        let weight =
-            search.query(partial).weight(EnableScoring::disabled_from_searcher(&self.searcher))?;
-        let (mut counts, mut by_term) = (Counts::default(), HashMap::<String, u64>::new());
+        let cursor = self.cursor(search, size)?;
+        let (plan, mut page) = (cursor.census.plan(&search.words), Page::at(&cursor, search.limit));
+        let filter = Filter::of(search.filter(), self)?;
+        let has_words = !search.words.is_empty();
+        let trusted = Filter::of(search.trusted().filter(|_| has_words), self)?;
         for segment in &self.segments {
-            let Some(facets) = segment.reader.fast_fields().str("facet")? else { continue };
-            let mut by_ordinal = vec![0; facets.num_terms()];
-            weight.for_each_no_score(&segment.reader, &mut |documents| {
-                for &document in documents.iter().filter(|d| segment.admit(**d, search).is_some()) {
-                    counts.total += 1;
-                    facets
-                        .term_ords(document)
-                        .for_each(|ordinal| by_ordinal[ordinal as usize] += 1);
+            let newest = Rank { close: true, score: 0, first: segment.first.max_value() };
+            if (!has_words || search.newest_close) && !page.could_keep(newest) {
+                break;
+            }
+            if has_words {
+                self.rank(segment, search, &plan, [&filter, &trusted], &mut page)?;
+                continue;
+            }
+            filter.for_each(segment, |document| {
+                if let Some(first) = segment.admit(document, search) {
+                    page.offer(Rank { first, ..newest }, true);
                 }
             })?;
-            let mut terms = facets.dictionary().stream().map_err(tantivy::TantivyError::from)?;
-            for count in by_ordinal {
-                if terms.advance() && count > 0 {
-                    *by_term.entry(String::from_utf8_lossy(terms.key()).into()).or_default() +=
-                        count;
+        }
+        Ok(page.into_hits(&plan, has_words))
+    }
+
+    pub(super) fn cursor(&self, search: &Search, size: u64) -> tantivy::Result<Cursor> {
+        match &search.cursor {
+            Some(cursor) => Ok(cursor.clone()),
+            None => Ok(Cursor::start(size, Census::take(&search.words, &self.searcher)?)),
+        }
+    }
+
+    /// Offers the page a segment's matches. Most are ruled out by the best score that they could
+    /// have, before anything is read of them.
+    fn rank(
+        &self,
+        segment: &Segment,
+        search: &Search,
+        plan: &Plan,
+        [filter, trusted]: [&Filter; 2],
+        page: &mut Page,
+    ) -> tantivy::Result<()> {
+        let mut matcher = Matcher::new(plan, &segment.reader, &self.searcher)?;
+        let mut nearness = Nearness::new(plan, &segment.reader);
+        let (mut passing, mut trusted) = (filter.on(segment)?, trusted.on(segment)?);
+        let trust_bonus = if search.trust.is_some() { TRUST_BONUS } else { 0.0 };
+        let only_close = |page: &Page| search.newest_close || page.floor.is_some_and(|it| it.close);
+        let mut found = Vec::new();
+        while matcher.next_window(only_close(page), &mut found) {
+            for matched in &found {
+                let (close, document) = (matched.is_close(plan), matched.document);
+                let best = units(matched.score(plan, nearness.most(matched)) + trust_bonus);
+                let is_wanted = match search.newest_close {
+                    true => close,
+                    false => page.could_keep(Rank { close, score: best, first: u64::MAX }),
+                };
+                if !is_wanted || !passing.has(document) {
+                    continue;
                 }
+                let Some(first) = segment.admit(document, search) else { continue };
+                let mut rank = Rank { close, score: 0, first };
+                if !search.newest_close {
+                    let trust = if trusted.has(document) { trust_bonus } else { 0.0 };
+                    rank.score = units(matched.score(plan, nearness.bonus(matched)?) + trust);
+                }
+                page.offer(rank, matched.has_every_word(plan));
             }
         }
-        for (term, count) in by_term.iter().sorted_by_key(|(term, count)| (Reverse(**count), *term))
-        {
-            let Some((parameter, value)) = term.split_once(':') else { continue };
-            let facet = Facet::ALL.into_iter().find(|facet| facet.parameter() == parameter);
-            let values = facet.map(|facet| counts.facets.entry(facet).or_default());
-            values
-                .filter(|values| values.len() < FACET_VALUES)
-                .into_iter()
-                .for_each(|values| values.push((value.to_owned(), *count)));
-        }
-        Ok(counts)
+        Ok(())
     }
 
     /// Lessons that share a good part of this record's most telling words, best first.
@@ -157,72 +185,32 @@ impl Reader {
         let telling: Vec<&str> =
             weighed.iter().take(TELLING_WORDS).map(|(_, term)| *term).collect();
         let needed = uses.len().min(TELLING_WORDS).div_ceil(4).max(2);
-        let clauses = telling.iter().map(|term| word(term)).collect();
+        let word = |term: &&str| -> Box<dyn Query> {
+            Box::new(TermQuery::new(text_term(term), IndexRecordOption::WithFreqs))
+        };
+        let clauses = telling.iter().map(word).collect();
         let query = BooleanQuery::union_with_minimum_required_clauses(clauses, needed);
-        let terms: Vec<Term> = telling.into_iter().map(text_term).collect();
-        let cursor = Cursor::start(&self.searcher, u64::MAX, &terms)?;
-        let search = Search { lessons_only: true, limit, ..Search::default() };
-        let ranks = self.top(&query, &search, &Statistics { cursor: &cursor, terms: &terms })?;
-        Ok(ranks.iter().take(limit).map(|rank| rank.first).collect())
+        let weight = query.weight(EnableScoring::enabled_from_searcher(&self.searcher))?;
+        let (lessons, mut ranks) = (Search { lessons_only: true, ..Search::default() }, Vec::new());
+        for segment in &self.segments {
+            weight.for_each(&segment.reader, &mut |document, score| {
+                ranks.extend(segment.admit(document, &lessons).map(|first| (units(score), first)));
+            })?;
+        }
+        Ok(ranks.into_iter().k_largest(limit).map(|(_, first)| first).collect())
     }
 
     /// The records whose documents rest on a topic.
     pub fn dependents(&self, topic: u64) -> Result<Vec<u64>, StoreError> {
         let query = exactly(Term::from_field_u64(FIELDS.depends_on, topic));
-        let weight = query.weight(EnableScoring::disabled_from_searcher(&self.searcher))?;
-        let mut firsts = Vec::new();
+        let (filter, mut firsts) = (Filter::of(Some(query), self)?, Vec::new());
         for segment in &self.segments {
-            weight.for_each_no_score(&segment.reader, &mut |documents| {
-                firsts
-                    .extend(documents.iter().filter_map(|document| segment.first.first(*document)));
-            })?;
+            filter.for_each(segment, |document| firsts.extend(segment.first.first(document)))?;
         }
         Ok(firsts)
     }
+}
 
-    /// The best ranks after the cursor: one more than the limit, to show whether a page follows.
-    fn top(
-        &self,
-        query: &dyn Query,
-        search: &Search,
-        statistics: &Statistics<'_>,
-    ) -> tantivy::Result<Vec<Rank>> {
-        let (cursor, ranked) = (statistics.cursor, !statistics.terms.is_empty());
-        let weight = query
-            .weight(EnableScoring::enabled_from_statistics_provider(statistics, &self.searcher))?;
-        let mut best = BinaryHeap::<Reverse<Rank>>::new();
-        let worst = |best: &BinaryHeap<Reverse<Rank>>| {
-            best.peek().filter(|_| best.len() > search.limit).map(|worst| worst.0)
-        };
-        // Just below the worst that is kept, so that a newer record with the same score gets in.
-        let threshold = |worst: Option<Rank>| match worst {
-            Some(worst) if ranked => (worst.score as Score - 1.0) / SCORE_UNITS,
-            _ => Score::MIN,
-        };
-        for segment in &self.segments {
-            if !ranked && worst(&best).is_some_and(|worst| worst.first > segment.first.max_value())
-            {
-                break;
-            }
-            weight.for_each_pruning(
-                threshold(worst(&best)),
-                &segment.reader,
-                &mut |document, score| {
-                    let score = if ranked { (score * SCORE_UNITS) as u32 } else { 0 };
-                    let rank = segment.admit(document, search).map(|first| Rank { score, first });
-                    if let Some(rank) = rank
-                        && rank.first < cursor.size
-                        && cursor.after.is_none_or(|after| rank < after)
-                    {
-                        best.push(Reverse(rank));
-                        if best.len() > search.limit + 1 {
-                            best.pop();
-                        }
-                    }
-                    threshold(worst(&best))
-                },
-            )?;
-        }
-        Ok(best.into_sorted_vec().into_iter().map(|rank| rank.0).collect())
-    }
+fn units(score: Score) -> u32 {
+    (score * SCORE_UNITS) as u32
 }

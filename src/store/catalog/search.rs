@@ -5,25 +5,24 @@ use std::sync::Arc;
 
 use tantivy::Term;
 use tantivy::query::Occur::{Must, MustNot, Should};
-use tantivy::query::{
-    AllQuery, BooleanQuery, ConstScoreQuery, Query, RangeQuery, TermQuery, TermSetQuery,
-};
+use tantivy::query::{AllQuery, BooleanQuery, Query, RangeQuery, TermQuery, TermSetQuery};
 use tantivy::schema::IndexRecordOption;
 
 use super::document::{FIELDS, Facet, Signed};
-use super::{Cursor, Words};
+use super::{Cursor, Selection, Words};
 use crate::identity::Key;
-
-/// Added to a trusted lesson's score. It decides between matches that are about as good.
-const TRUST_BONUS: f32 = 0.05;
 
 #[derive(Debug, Clone, Default)]
 pub struct Search {
     pub words: Words,
-    /// Every one must hold.
-    pub facets: Vec<(Facet, String)>,
+    /// Every one must hold, with any of its values.
+    pub facets: Vec<(Facet, Vec<String>)>,
+    /// Only the record with this first index.
+    pub only: Option<u64>,
+    /// As a feed has them: only close matches, and the newest first.
+    pub newest_close: bool,
     /// Each must have signed.
-    pub signers: Vec<Signers>,
+    pub signers: Vec<Selection>,
     /// What these published is left out.
     pub without_authors: Vec<Key>,
     /// The catalog does not know who is trusted, so each search is told.
@@ -44,34 +43,36 @@ pub struct Signers {
     pub cosigned: Vec<u64>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Trust {
-    pub signers: Signers,
+    pub signers: Selection,
     /// The first indexes of the schemas that trusted authors have tried, each with whether it passed.
     pub tried: Vec<(u64, bool)>,
 }
 
 impl Search {
-    pub(super) fn query(&self, partial: bool) -> Box<dyn Query> {
-        let scored = |query, score| Box::new(ConstScoreQuery::new(query, score)) as Box<dyn Query>;
-        let unless: &[_] = if self.include_withdrawn { &[] } else { &[Signed::Lapsed] };
-        let trusted =
-            || self.trust.iter().map(|it| it.signers.query(&[Signed::Lapsed, Signed::Compromised]));
-        let filters = (self.facets.iter().map(|(facet, value)| self.facet_is(*facet, value)))
-            .chain(self.signers.iter().map(|signers| signers.query(unless)))
-            .chain(trusted().filter(|_| self.only_trusted));
-        let mut clauses: Vec<_> = filters.map(|filter| (Must, scored(filter, 0.0))).collect();
-        if !self.words.is_empty() {
-            clauses.push((Must, if partial { self.words.any() } else { self.words.every() }));
-            clauses.extend(trusted().map(|trusted| (Should, scored(trusted, TRUST_BONUS))));
-        }
-        if clauses.is_empty() {
+    /// Everything but the words, if there is anything.
+    pub(super) fn filter(&self) -> Option<Box<dyn Query>> {
+        let facets = self.facets.iter().map(|(facet, values)| {
+            let either = values.iter().map(|value| self.facet_is(*facet, value));
+            Box::new(BooleanQuery::union(either.collect())) as Box<dyn Query>
+        });
+        let filters = facets
+            .chain(self.signers.iter().map(Selection::query))
+            .chain(self.trusted().filter(|_| self.only_trusted))
+            .chain(self.only.map(|first| among([first].into_iter())));
+        let mut clauses: Vec<_> = filters.map(|filter| (Must, filter)).collect();
+        if clauses.is_empty() && !self.without_authors.is_empty() {
             clauses.push((Must, Box::new(AllQuery)));
         }
         clauses.extend(
             self.without_authors.iter().map(|key| (MustNot, exactly(Signed::Author(*key).term()))),
         );
-        if clauses.len() == 1 { clauses.remove(0).1 } else { Box::new(BooleanQuery::new(clauses)) }
+        (!clauses.is_empty()).then(|| Box::new(BooleanQuery::new(clauses)) as Box<dyn Query>)
+    }
+
+    pub(super) fn trusted(&self) -> Option<Box<dyn Query>> {
+        Some(self.trust.as_ref()?.signers.query())
     }
 
     fn facet_is(&self, facet: Facet, value: &str) -> Box<dyn Query> {
@@ -91,8 +92,16 @@ impl Search {
 }
 
 impl Signers {
+    pub fn listed(&self, include_withdrawn: bool) -> Selection {
+        self.select(if include_withdrawn { &[] } else { &[Signed::Lapsed] })
+    }
+
+    pub fn trusted(&self) -> Selection {
+        self.select(&[Signed::Lapsed, Signed::Compromised])
+    }
+
     /// `unless` rules out first entries.
-    fn query(&self, unless: &[Signed]) -> Box<dyn Query> {
+    fn select(&self, unless: &[Signed]) -> Selection {
         let published = self.published.iter().map(|(terms, before)| {
             let terms: Box<dyn Query> =
                 Box::new(TermSetQuery::new(terms.iter().map(|it| it.term())));
@@ -104,9 +113,8 @@ impl Signers {
             clauses.extend(unless.iter().map(|term| (MustNot, exactly(term.term()))));
             Box::new(BooleanQuery::new(clauses)) as Box<dyn Query>
         });
-        Box::new(BooleanQuery::union(
-            published.chain([among(self.cosigned.iter().copied())]).collect(),
-        ))
+        let either = published.chain([among(self.cosigned.iter().copied())]);
+        Selection::of(Box::new(BooleanQuery::union(either.collect())))
     }
 }
 

@@ -1,4 +1,5 @@
 use fastrand::Rng;
+use itertools::Itertools;
 use tempfile::TempDir;
 
 use super::*;
@@ -51,15 +52,25 @@ impl Catalog {
         self.writer.commit(&Progress::default()).unwrap();
     }
 
-    fn search(&self, typed: &str, cursor: Option<Cursor>) -> reader::Hits {
+    fn search(&self, typed: &str, cursor: Option<Cursor>) -> Hits {
         let search = Search { words: Words::parse(typed), limit: 5, cursor, ..Search::default() };
         self.writer.reader().unwrap().search(&search, self.size).unwrap()
     }
 }
 
+impl Hits {
+    fn firsts(&self) -> Vec<u64> {
+        self.ranks.iter().map(|rank| rank.first).collect()
+    }
+
+    fn close(&self) -> Vec<u64> {
+        self.ranks.iter().filter(|rank| rank.close).map(|rank| rank.first).collect()
+    }
+}
+
 /// The snippet, with its matches in brackets.
 fn snippet(body: &str, typed: &str) -> String {
-    let Snippet(runs) = Snippet::of(&lesson(body), &Words::parse(typed));
+    let Snippet(runs) = Snippet::of(&lesson(body), &Catalog::of(&[body]).search(typed, None).marks);
     runs.into_iter().map(|(text, hit)| if hit { format!("[{text}]") } else { text }).collect()
 }
 
@@ -80,7 +91,7 @@ fn words_are_found_as_people_type_them() {
         ("absent", &[]),
     ] {
         let hits = catalog.search(typed, None);
-        assert_eq!((&hits.firsts[..], hits.partial), (expected, false), "{typed}");
+        assert_eq!((&hits.firsts()[..], hits.partial), (expected, false), "{typed}");
     }
 }
 
@@ -89,7 +100,7 @@ fn a_pasted_error_gives_the_best_partial_matches() {
     let pasted =
         r#"ERROR: duplicate key value violates unique constraint "seen_pkey" [23505] (id)=("#;
     let hits = Catalog::of(&BODIES).search(pasted, None);
-    assert_eq!((hits.firsts[0], hits.partial), (7, true));
+    assert_eq!((hits.firsts()[0], hits.partial), (7, true));
 }
 
 #[test]
@@ -99,14 +110,119 @@ fn paging_skips_and_repeats_nothing_while_others_publish() {
             (0..23).map(|n| "retry ".repeat(1 + n % 4) + &"pad ".repeat(n % 3)).collect();
         let mut catalog = Catalog::of(&bodies.iter().map(String::as_str).collect::<Vec<_>>());
         let mut hits = catalog.search(typed, None);
-        let mut seen = hits.firsts;
+        let mut seen = hits.firsts();
         while let Some(cursor) = hits.next {
             catalog.add(&["retry retry retry", "other words, which shift every score"]);
             hits = catalog.search(typed, Some(cursor.to_string().parse().unwrap()));
-            seen.append(&mut hits.firsts);
+            seen.extend(hits.firsts());
         }
         seen.sort_unstable();
         assert_eq!(seen, Vec::from_iter(0..23), "{typed}");
+    }
+}
+
+#[test]
+fn a_word_is_found_by_its_other_names_and_an_identifier_by_its_parts() {
+    let catalog = Catalog::of(&[
+        "It was billed twice.",
+        "PostgreSQL failed over.",
+        "It acknowledged early.",
+        "No `IdempotencyKey` was set.",
+        "The `dedup_window` had passed.",
+    ]);
+    for (typed, expected) in [
+        ("double", 0),
+        ("duplicates", 0),
+        ("more than once", 0),
+        ("postgres", 1),
+        ("ack", 2),
+        ("idempotency key", 3),
+        ("idempotency_key", 3),
+        ("idempotencykey", 3),
+        ("DedupWindow", 4),
+    ] {
+        assert_eq!(catalog.search(typed, None).close(), [expected], "{typed}");
+    }
+}
+
+#[test]
+fn a_question_that_names_a_file_or_a_route_is_no_trace() {
+    for (typed, is_trace) in [
+        ("my node.js worker does each job twice after we restart it", false),
+        ("why does POST /api/v1/orders make two orders when it is slow", false),
+        (r#"File "/app/jobs/pay.py", line 7, in run KeyError: 'id' was not found"#, true),
+        ("java.io.IOException: closed at a.b.C.d(C.java:1) at a.b.C.e(C.java:2) ... 3 more", true),
+        ("2025-03-13 10:00:01 level=warn job=pay id=77 attempt=2 lease was lost", true),
+    ] {
+        assert_eq!(Words::parse(typed).is_trace, is_trace, "{typed}");
+    }
+}
+
+#[test]
+fn however_long_a_question_is_few_of_its_words_are_followed() {
+    let words = (0..500).map(|n| format!("w{n}")).collect_vec();
+    let catalog = Catalog::of(&[&words.join(" ")]);
+    let searcher = catalog.writer.reader().unwrap().searcher;
+    let identifiers = words.chunks(5).map(|parts| parts.join("_")).join(" ");
+    for typed in [words.join(" "), format!("\"{}\"", words.join("-")), identifiers] {
+        let words = Words::parse(&typed);
+        let plan = plan::Census::take(&words, &searcher).unwrap().plan(&words);
+        let terms: usize = plan.leads.iter().map(|lead| lead.clue.names[0].len()).sum();
+        assert!((32..=80).contains(&terms), "{terms}");
+    }
+}
+
+/// A full page lets a search pass over records, which one long page never does.
+#[test]
+fn short_pages_forwards_and_back_give_what_one_long_page_does() {
+    let mut rng = Rng::with_seed(2);
+    let words = ["lease", "lock", "twice", "double", "kafka", "redis", "offset", "the", "pad"];
+    let mut text = |most| {
+        let length = rng.usize(1..most);
+        (0..length).map(|_| words[rng.usize(..words.len()).max(rng.usize(..5))]).join(" ")
+    };
+    let mut catalog = Catalog::of(&[]);
+    for _ in 0..3 {
+        let bodies = (0..25).map(|_| text(12)).collect_vec();
+        catalog.add(&bodies.iter().map(String::as_str).collect_vec());
+    }
+    let reader = catalog.writer.reader().unwrap();
+    for typed in (0..20).map(|_| text(6)).chain([String::new()]) {
+        let page = |limit, cursor| {
+            let search = Search { words: Words::parse(&typed), limit, cursor, ..Search::default() };
+            reader.search(&search, catalog.size).unwrap()
+        };
+        let mut pages = vec![page(7, None)];
+        while let Some(next) = pages.last().unwrap().next.clone() {
+            pages.push(page(7, Some(next)));
+        }
+        assert_eq!(pages.iter().flat_map(Hits::firsts).collect_vec(), page(99, None).firsts());
+        assert!(pages[0].previous.is_none());
+        for (earlier, later) in pages.iter().tuple_windows() {
+            let back = page(7, later.previous.clone());
+            assert_eq!(
+                (back.ranks, back.previous),
+                (earlier.ranks.clone(), earlier.previous.clone())
+            );
+        }
+    }
+}
+
+#[test]
+fn a_remembered_selection_follows_the_catalog() {
+    let cosigned = vec![0, 63, 64, 130, 2_100, 2_150];
+    let signers = Signers { cosigned: cosigned.clone(), ..Signers::default() };
+    let signers = vec![signers.listed(false).remembered()];
+    let mut catalog = Catalog::of(&[]);
+    for added in [2_120, 40] {
+        catalog.add(&vec!["lease"; added]);
+        let expected = cosigned.iter().rev().copied().filter(|it| *it < catalog.size).collect_vec();
+        for typed in ["", "lease"] {
+            let (words, signers) = (Words::parse(typed), signers.clone());
+            let search = Search { words, signers, limit: 9, ..Search::default() };
+            let hits = catalog.writer.reader().unwrap().search(&search, catalog.size).unwrap();
+            assert_eq!(hits.firsts(), expected);
+        }
     }
 }
 
@@ -115,15 +231,15 @@ fn a_purge_leaves_no_term_of_a_removed_record() {
     // Terms are stored by their prefixes, so searching the files' bytes would miss them.
     let is_in_files = |folder: &TempDir| {
         let searcher = tantivy::Index::open_in_dir(folder).unwrap().reader().unwrap().searcher();
-        searcher.doc_freq(&query::text_term("custom")).unwrap() > 0
+        searcher.doc_freq(&plan::text_term("custom")).unwrap() > 0
     };
     let mut catalog = Catalog::of(&BODIES);
     catalog.writer.remove(0);
     catalog.add(&[]);
-    assert!(catalog.search("customer", None).firsts.is_empty() && is_in_files(&catalog.folder));
+    assert!(catalog.search("customer", None).ranks.is_empty() && is_in_files(&catalog.folder));
     catalog.writer = catalog.writer.purge().unwrap();
     assert!(!is_in_files(&catalog.folder));
-    assert_eq!(catalog.search("cafe", None).firsts, [4]);
+    assert_eq!(catalog.search("cafe", None).firsts(), [4]);
 }
 
 #[test]
@@ -132,12 +248,25 @@ fn a_snippet_marks_the_words_as_they_were_written() {
     assert_eq!(snippet(BODIES[1], "nats-msg-id"), "Set the [Nats]-[Msg]-[Id] header.");
     assert_eq!(snippet(BODIES[4], "cafe"), "A conflict was going on at the [café].");
     assert_eq!(snippet(BODIES[6], "重复"), "消息被[重][复]处理了两次。");
-    assert_eq!(snippet("## Cause\n\nIt kept **dying**.", "die"), "Cause It kept [dying].");
+    assert_eq!(snippet("## Cause\n\nIt kept **dying**.", "die"), "Cause: It kept [dying].");
     assert_eq!(
         snippet("One retry, then a second retry.", "retry"),
         "One [retry], then a second [retry]."
     );
     assert_eq!(snippet(BODIES[0], ""), BODIES[0]);
+}
+
+#[test]
+fn a_snippet_keeps_code_and_drops_markup() {
+    for (body, typed, shown) in [
+        ("Run `SELECT * FROM seen` in C#.", "seen", "Run SELECT * FROM [seen] in C#."),
+        ("```\nSELECT * FROM seen -- #1\n```", "seen", "SELECT * FROM [seen] -- #1"),
+        ("See [the lease](https://a.example/lease).", "lease", "See the [lease]."),
+        ("A<br>`List<Order>` lease", "lease", "A List<Order> [lease]"),
+        ("It broke.\n\n*Written from public sources.*", "sources", "It broke."),
+    ] {
+        assert_eq!(snippet(body, typed), shown);
+    }
 }
 
 #[test]
@@ -156,12 +285,14 @@ fn any_text_is_a_query_and_has_a_short_snippet() {
         "retry", " ", "\"", "-", ":", "[", "*", "\n", "重", "😀", "İ", "ﬃ", "\u{301}", "\u{345}",
         &long,
     ];
-    let (catalog, mut rng) = (Catalog::of(&BODIES), Rng::with_seed(1));
+    let (catalog, mut rng) = (Catalog::of(&[&pieces.join(" ")]), Rng::with_seed(1));
     let mut text =
         |most| (0..rng.usize(..most)).map(|_| rng.choice(pieces).unwrap()).collect::<String>();
     for _ in 0..200 {
         let (body, typed) = (text(60) + ".", text(8));
-        assert!(catalog.search(&typed, None).firsts.len() <= 5);
-        assert!(Snippet::of(&lesson(&body), &Words::parse(&typed)).plain().len() < 500);
+        let hits = catalog.search(&typed, None);
+        assert!(hits.ranks.len() <= 5);
+        let Snippet(runs) = Snippet::of(&lesson(&body), &hits.marks);
+        assert!(runs.iter().map(|(text, _)| text.len()).sum::<usize>() < 500);
     }
 }

@@ -1,11 +1,13 @@
 //! How text becomes search terms, alike for records, queries and snippets.
 //!
 //! Anything but a letter or digit parts two words, so `Nats-Msg-Id` and `a.b.c` are short phrases.
+//! A word in camel case is found whole, and as the phrase of its parts.
 //! Scripts written without spaces give a word for each character, and are searched as phrases too.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
+use itertools::Itertools;
 use rust_stemmers::{Algorithm, Stemmer};
 use tantivy::tokenizer::{Token, TokenStream, Tokenizer};
 use unicode_normalization::UnicodeNormalization;
@@ -55,10 +57,27 @@ fn continues_word(character: char) -> bool {
 }
 
 /// Thai, Lao, kana, Han and Hangul.
-fn stands_alone(character: char) -> bool {
+pub fn stands_alone(character: char) -> bool {
     matches!(character,
         '\u{e00}'..='\u{eff}' | '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}'
         | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}')
+}
+
+/// The parts of `IdempotencyKey` or `PSQLException`, if there are several.
+pub fn camel_parts(word: &str) -> Option<Vec<&str>> {
+    let bytes = word.as_bytes();
+    if word.len() > MAX_WORD || !bytes.iter().skip(1).any(u8::is_ascii_uppercase) {
+        return None;
+    }
+    let begins_part = |at: &usize| {
+        // The `s` of `URLs` begins no word.
+        let leads_word =
+            bytes.get(at + 1).is_some_and(u8::is_ascii_lowercase) && bytes[at + 1..] != *b"s";
+        bytes[*at].is_ascii_uppercase() && (bytes[at - 1].is_ascii_lowercase() || leads_word)
+    };
+    let edges = [0].into_iter().chain((1..word.len()).filter(begins_part)).chain([word.len()]);
+    let parts: Vec<&str> = edges.tuple_windows().map(|(start, end)| &word[start..end]).collect();
+    (parts.len() > 1).then_some(parts)
 }
 
 /// A word in lower case, without accents, and stemmed as English.
@@ -83,6 +102,10 @@ pub struct Stream<'a> {
     tokenizer: &'a mut Indexing,
     text: &'a str,
     words: Box<dyn Iterator<Item = Range<usize>> + 'a>,
+    /// What is left of a word in camel case, the next last.
+    parts: Vec<&'a str>,
+    /// How far on the next token is. A word's first part stands where the word does.
+    step: usize,
 }
 
 impl Tokenizer for Indexing {
@@ -90,16 +113,25 @@ impl Tokenizer for Indexing {
 
     fn token_stream<'a>(&'a mut self, text: &'a str) -> Stream<'a> {
         self.token.reset();
-        Stream { tokenizer: self, text, words: Box::new(words(text)) }
+        Stream { tokenizer: self, text, words: Box::new(words(text)), parts: Vec::new(), step: 1 }
     }
 }
 
 impl TokenStream for Stream<'_> {
     fn advance(&mut self) -> bool {
-        let Some(range) = self.words.next() else { return false };
         let Indexing { remembered, token } = self.tokenizer;
-        let word = &self.text[range];
-        token.position = token.position.wrapping_add(1);
+        token.position = token.position.wrapping_add(std::mem::replace(&mut self.step, 1));
+        let word = match self.parts.pop() {
+            Some(part) => part,
+            None => {
+                let Some(range) = self.words.next() else { return false };
+                if let Some(parts) = camel_parts(&self.text[range.clone()]) {
+                    self.parts.extend(parts.into_iter().rev());
+                    self.step = 0;
+                }
+                &self.text[range]
+            }
+        };
         token.text.clear();
         if let Some(known) = remembered.get(word) {
             token.text.push_str(known);

@@ -10,14 +10,16 @@ use tantivy::indexer::LogMergePolicy;
 use tantivy::{Index, IndexWriter, TantivyDocument, TantivyError, Term};
 
 use super::document::{Document, FIELDS, TOKENIZER};
+use super::vocabulary::VOCABULARY;
 use super::{Reader, words};
 use crate::record::Kind;
 use crate::store::{AtPath, StoreError};
 
 /// Raise this with any change to documents or terms.
-const LAYOUT: u32 = 2;
+const LAYOUT: u32 = 3;
 /// A catalog of another version is rebuilt.
-static VERSION: LazyLock<u32> = LazyLock::new(|| Kind::table_digest() ^ LAYOUT);
+static VERSION: LazyLock<u32> =
+    LazyLock::new(|| Kind::table_digest() ^ VOCABULARY.digest() ^ LAYOUT);
 const MEMORY_BYTES: usize = 64 * 1024 * 1024;
 /// Larger segments are not merged further, which bounds what a takedown has to rewrite.
 const MERGED_DOCUMENTS: usize = 50_000;

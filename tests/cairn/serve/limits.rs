@@ -84,7 +84,7 @@ fn a_refusal_is_never_much_larger_than_a_record() {
 #[test]
 fn long_addresses_and_headers_are_refused() {
     let server = Server::start();
-    let query = "x".repeat(25 * 1024);
+    let query = "x".repeat(53 * 1024);
     server.get(&format!("/api/records?q={query}")).problem(413, "too-large").says("address");
     let padded = head("GET /", &format!("X-Padding: {}\r\n", "x".repeat(200 * 1024)));
     assert!(sending(&server, &padded).head().starts_with("HTTP/1.1 431"));

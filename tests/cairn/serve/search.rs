@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+use super::html::captures;
 use crate::support::*;
 
 on_both_journals!(
@@ -80,6 +81,15 @@ fn the_page_marks_the_match_and_the_api_gives_plain_text() {
 }
 
 #[test]
+fn a_match_in_a_label_shows_the_text_and_not_the_label() {
+    let server = Server::start();
+    let tagged = with(lesson("Billing", "It was charged again."), json!({"tags": "invoices"}));
+    Agent::declared("ada", &server).publish(&server, &tagged);
+    let found = server.get("/api/records?q=invoices").json();
+    assert_eq!(found["results"][0]["snippet"], "It was charged again.");
+}
+
+#[test]
 fn a_title_outranks_a_passing_mention() {
     let server = Server::start();
     let passing = lesson("Disk full", "It was not the webhook, nor the queue, nor the cron job.");
@@ -147,12 +157,146 @@ fn an_unusable_filter_is_named_with_its_fix() {
         ("fleet=ada", "fleet: "),
         ("limit=0", "limit: "),
         ("cursor=nonsense", "cursor: "),
-        (&query(&"x".repeat(2_001)), "2000"),
+        (&query(&"x".repeat(16 * 1024 + 1)), "16 KiB"),
         (&"tag=a&".repeat(17), "at most 16"),
     ] {
         server.get(&format!("/api/records?{filter}")).problem(400, "malformed").says(words);
-        server.get(&format!("/records?{filter}")).expect(400).says(words);
+        server.get(&format!("/records?{filter}")).expect(400).says(words).says("role=\"search\"");
     }
+}
+
+#[test]
+fn a_refused_search_keeps_its_words_in_the_box() {
+    let server = Server::start();
+    for (asked, status) in [
+        ("q=my+own+words&cause=gremlins".to_owned(), 400),
+        (format!("q=my+own%0Awords{}", "+x".repeat(9_000)), 400),
+        (format!("q=my+own+words{}", "%2F".repeat(18_000)), 413),
+    ] {
+        let page = server.get(&format!("/records?{asked}")).expect(status);
+        page.says("value=\"my own words").lacks("envelope").lacks("malformed");
+    }
+}
+
+#[test]
+fn a_filter_takes_any_name_of_a_system_and_either_of_several() {
+    let server = Server::start();
+    let about = |system| with(postmortem(system), json!({"systems": system}));
+    let systems = ["postgres", "postgresql", "redis", "kafka"];
+    Agent::declared("ada", &server).publish_all(&server, systems.map(about));
+    for (filters, titles) in [
+        ("system=postgres", &["postgresql", "postgres"][..]),
+        ("system=PostgreSQL", &["postgresql", "postgres"]),
+        ("system=redis,+kafka", &["kafka", "redis"]),
+        ("system=redis,kafka&system=kafka,pg", &["kafka"]),
+        ("system=redis&system=kafka", &[]),
+    ] {
+        assert_eq!(server.titles(filters), titles, "{filters}");
+    }
+    server.get("/records").says(r#"postgresql</a> <span class="count">2<"#);
+    server.get("/records?system=redis,kafka").says("redis or kafka");
+}
+
+#[test]
+fn a_record_is_found_by_its_short_name_or_its_address_whatever_became_of_it() {
+    let server = library();
+    let ada = Agent::new("ada");
+    let name = ada.publish(&server, &postmortem("Withdrawn")).name;
+    ada.publish(&server, &retraction(name));
+    let address = format!("{}/r/{name}.md", server.url);
+    let short = name.to_string()[..12].to_owned();
+    for words in [short.to_uppercase(), short, name.to_string(), address] {
+        assert_eq!(server.titles(&query(&words)), ["Withdrawn"], "{words}");
+    }
+    ada.publish(&server, &lesson("Hex", "The id was deadbeef."));
+    assert_eq!(server.titles("q=deadbeef"), ["Hex"]);
+}
+
+#[test]
+fn a_chance_match_on_every_word_hides_nothing_and_a_filter_only_narrows() {
+    let server = library();
+    let chance = with(schema("Chance"), json!({"body": "A double, free of charge."}));
+    Agent::new("ada").publish(&server, &chance);
+    let all = server.titles("q=double+charge");
+    assert_eq!(all[..2].iter().sorted().collect_vec(), ["Billing", "Chance"]);
+    let others = all.into_iter().filter(|title| title != "Chance").collect_vec();
+    assert_eq!(server.titles("q=double+charge&kind=postmortem"), others);
+}
+
+#[test]
+fn every_door_says_when_nothing_is_close() {
+    let server = library();
+    let (related, unrelated) =
+        ("customer charged twice", "which header styles suit a wedding menu");
+    for (words, is_close) in [(related, true), (unrelated, false)] {
+        let found = server.get(&format!("/api/records?{}", query(words))).json();
+        let page = server.get(&format!("/records?{}", query(words))).text;
+        let arguments = json!({"name": "search", "arguments": {"query": words}});
+        let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": arguments});
+        let called = server.header("Accept", "application/json, text/event-stream");
+        let called = called.post_json("/mcp", &call).json()["result"]["structuredContent"].clone();
+        let printed = Cli::new().run(&["search", "--server", &server.url, words]).expect(0).stderr;
+        for reply in [found, called] {
+            assert_eq!(reply["results"][0]["close"], is_close, "{reply}");
+            assert_eq!(reply["nothing_close"], !is_close, "{reply}");
+        }
+        assert_eq!(page.contains("Nothing is close"), !is_close);
+        assert_eq!(printed.contains("nothing is close"), !is_close);
+    }
+}
+
+#[test]
+fn a_long_trace_is_found_by_its_message_wherever_that_is() {
+    let server = library();
+    let paths =
+        lesson("Paths", "Our app/lib has site-packages, sqlalchemy and an engine in base.py.");
+    Agent::new("ada").publish(&server, &paths);
+    let message = "UniqueViolation: duplicate key value violates unique constraint \"n_key\"\n";
+    let frames = |frame: fn(usize) -> String| (0..150).map(frame).join("\n");
+    let python = frames(|n| {
+        format!(
+            "  File \"/app/lib/site-packages/sqlalchemy/engine/base{n}.py\", line {n}, in do_it{n}"
+        )
+    });
+    let java = frames(|n| format!("\tat org.sqlalchemy.engine.Base{n}.doIt(Base{n}.java:{n})"));
+    for trace in [format!("Traceback:\n{python}\n{message}"), format!("{message}{java}")] {
+        let found = server.get(&format!("/api/records?{}", query(&trace))).expect(200).json();
+        let first = &found["results"][0];
+        assert_eq!((&first["title"], &first["close"]), (&json!("Violation"), &json!(true)));
+        // The page's filters do not each repeat it.
+        let page = server.get(&format!("/records?{}", query(&trace))).expect(200);
+        page.says(r#"<button form="narrow" name="kind""#).lacks("&amp;kind=");
+    }
+}
+
+#[test]
+fn a_page_offers_many_values_of_a_filter_before_its_results_and_leads_back() {
+    let server = Server::start();
+    let tagged = |n| with(postmortem(&format!("No. {n}")), json!({"tags": format!("tag-{n:02}")}));
+    Agent::declared("ada", &server).publish_all(&server, (0..30).map(tagged));
+    let first = server.get("/records").says("tag=tag-29").lacks("Previous page");
+    assert!(first.text.find("tag=tag-29") < first.text.find("aria-label=\"Results\""));
+    let follow = |page: &Reply, relation: &str| {
+        server.get(&captures(page, &format!("rel=\"{relation}\" href=\"([^\"]*)"))[0])
+    };
+    let second = follow(&first, "next").says("No. 0<").lacks("Next page");
+    assert_eq!(follow(&second, "prev").text, first.text);
+}
+
+#[test]
+fn a_catalog_of_another_release_is_rebuilt() {
+    let mut server = library();
+    assert_eq!(server.titles("q=psql+exception"), ["Dotted"]);
+    server.terminate();
+    let file = server.data().join("catalog/meta.json");
+    let mut meta: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
+    let mut payload: Value = serde_json::from_str(meta["payload"].as_str().unwrap()).unwrap();
+    payload[0] = json!(2);
+    // Were this catalog believed, it would find nothing.
+    (meta["payload"], meta["segments"]) = (json!(payload.to_string()), json!([]));
+    std::fs::write(&file, meta.to_string()).unwrap();
+    server.restart();
+    assert_eq!(server.titles("q=psql+exception"), ["Dotted"]);
 }
 
 fn paging_skips_and_repeats_nothing_while_others_publish(backend: Backend) {

@@ -37,6 +37,26 @@ fn the_atom_feed_is_a_listing() {
     assert!(entry.authors[0].name.contains(&ada.key().fingerprint()));
 }
 
+#[test]
+fn a_search_leads_to_a_feed_of_its_close_matches_with_the_newest_first() {
+    let server = Server::start();
+    let lessons = [
+        ("Lease expired", "The lease expired, and so the lease was lost."),
+        ("Newer", "Among much else that day, a lease expired."),
+        ("Loose", "A certificate expired."),
+    ];
+    let lessons = lessons.map(|(title, body)| with(postmortem(title), json!({"body": body})));
+    Agent::declared("ada", &server).publish_all(&server, lessons);
+    assert_eq!(server.titles("q=lease+expired"), ["Lease expired", "Newer", "Loose"]);
+
+    let page = server.get("/records?q=lease+expired");
+    let feeds = captures(&page, r#"rel="alternate"[^>]* href="/feed.atom\??([^"]*)""#);
+    let [query] = &feeds[..] else { panic!("{feeds:?}") };
+    let titles: Vec<_> =
+        atom(&server, query).entries.into_iter().map(|it| it.title.value).collect();
+    assert_eq!(titles, ["Newer", "Lease expired"]);
+}
+
 /// The pages in a sitemap, or in the sitemaps that it is an index of.
 fn mapped(server: &Http, path: &str) -> Vec<String> {
     let map = server.get(path).expect(200).says("http://www.sitemaps.org/schemas/sitemap/0.9");

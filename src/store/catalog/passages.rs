@@ -1,0 +1,114 @@
+//! A record's text as a reader sees it, on one line, for cutting snippets from.
+
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd};
+use regex::Regex;
+
+use crate::record::Record;
+use crate::record::field::Type;
+use crate::record::prose::{table_cells, without_anchor};
+
+/// A page of results parses many records, so each may cost little.
+const MAX_CELLS: usize = 4_000;
+
+/// The tags that a page takes for markup.
+static TAG: LazyLock<Regex> = LazyLock::new(|| {
+    let names =
+        "a|aside|br|caption|details|img|kbd|sub|summary|sup|table|tbody|td|tfoot|th|thead|tr";
+    Regex::new(&format!(r"(?i)</?(?:{names})(?:[\s/][^<>]*)?>")).expect("a fixed pattern")
+});
+
+/// The summary, the body and the SQL. A label, such as a tag or a cause, is no passage.
+pub fn passages(record: &Record) -> impl Iterator<Item = String> {
+    let fields = record.kind().into_iter().flat_map(|kind| kind.fields());
+    let passages = fields.filter_map(|field| match (field.holds, record.get(field.name)?) {
+        (_, summary) if field.name == "summary" => Some(of_summary(summary)),
+        (Type::Markdown, body) => Some(of_markdown(body, &record.shown_title())),
+        (Type::Sql, sql) => Some(sql.split_whitespace().join(" ")),
+        _ => None,
+    });
+    passages.filter(|passage| !passage.is_empty())
+}
+
+/// Only its code and links are markup.
+fn of_summary(line: &str) -> String {
+    if !line.contains(['`', '[']) {
+        return line.to_owned();
+    }
+    let (mut plain, mut done) = (String::new(), 0);
+    for (event, range) in Parser::new(line).into_offset_iter() {
+        let is_link = matches!(event, Event::Start(Tag::Link { link_type: LinkType::Inline, .. }));
+        if range.start >= done && (is_link || matches!(event, Event::Code(_))) {
+            plain.extend([&line[done..range.start], &of_markdown(&line[range.clone()], "")]);
+            done = range.end;
+        }
+    }
+    plain + &line[done..]
+}
+
+fn of_markdown(markdown: &str, title: &str) -> String {
+    let mut options = Options::ENABLE_STRIKETHROUGH
+        | Options::ENABLE_TASKLISTS
+        | Options::ENABLE_FOOTNOTES
+        | Options::ENABLE_GFM;
+    options
+        .set(Options::ENABLE_TABLES, markdown.contains('|') && table_cells(markdown) <= MAX_CELLS);
+    let events: Vec<Event> = Parser::new_ext(markdown, options).collect();
+    let (mut plain, mut block) = (String::with_capacity(markdown.len()), String::new());
+    for event in without_footer(&events) {
+        match event {
+            Event::Text(text) | Event::Code(text) => block.push_str(text),
+            // In a sentence, this is a table's name that was left out.
+            Event::InlineHtml(html) if &**html == "<table>" => block.push_str(html),
+            Event::Html(html) | Event::InlineHtml(html) => block += &TAG.replace_all(html, " "),
+            Event::SoftBreak | Event::HardBreak => block.push(' '),
+            Event::End(TagEnd::Heading(_)) => {
+                let heading = std::mem::take(&mut block);
+                let heading = without_anchor(heading.trim());
+                if heading != title {
+                    append(&mut plain, &heading, ": ");
+                }
+            }
+            Event::Start(Tag::List(_))
+            | Event::End(
+                TagEnd::Paragraph
+                | TagEnd::Item
+                | TagEnd::TableCell
+                | TagEnd::CodeBlock
+                | TagEnd::HtmlBlock,
+            ) => {
+                append(&mut plain, &block, " · ");
+                block.clear();
+            }
+            _ => {}
+        }
+    }
+    plain.trim_end_matches([' ', '·']).to_owned()
+}
+
+/// Adds a block, and `separator` unless its own punctuation parts it from the next.
+fn append(plain: &mut String, block: &str, separator: &str) {
+    let block = block.trim();
+    if block.is_empty() {
+        return;
+    }
+    if block.contains(['\n', '\t']) || block.contains("  ") {
+        plain.push_str(&block.split_whitespace().join(" "));
+    } else {
+        plain.push_str(block);
+    }
+    plain.push_str(if block.ends_with(['.', ':', '?', '!', ';', '。']) { " " } else { separator });
+}
+
+/// A last paragraph that is all in italics is a note about the text, such as who wrote it.
+fn without_footer<'a>(events: &'a [Event<'a>]) -> &'a [Event<'a>] {
+    let [.., Event::End(TagEnd::Emphasis), Event::End(TagEnd::Paragraph)] = events else {
+        return events;
+    };
+    let start =
+        events.iter().rposition(|event| *event == Event::Start(Tag::Paragraph)).unwrap_or(0);
+    let emphases = events[start..].iter().positions(|event| *event == Event::Start(Tag::Emphasis));
+    if start > 0 && emphases.eq([1]) { &events[..start] } else { events }
+}

@@ -1,0 +1,173 @@
+//! Which of a question's clues are followed, and what each is worth.
+//!
+//! A clue is worth more the fewer records have it. That shifts as others publish, so the counts are
+//! taken once, for the first page, and travel in the cursor.
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use tantivy::query::{Bm25StatisticsProvider, PhraseQuery, Query};
+use tantivy::{Searcher, Term};
+
+use super::document::FIELDS;
+use super::query::{Clue, Role, Words};
+use super::vocabulary::Phrase;
+
+/// Bounds the work that a pasted page can cause. A match notes its clues in the bits of a `u32`.
+const MAX_CLUES: usize = 32;
+/// Finding a phrase costs far more than finding a word, so a question's may have this many in all.
+const MAX_PHRASE_TERMS: usize = 48;
+/// What a related word counts for, beside the one that was asked for.
+const NEAR_CREDIT: f32 = 0.6;
+const FILLER_CREDIT: f32 = 0.1;
+/// A close match answers all of one word, 3/4 of two, 1/2 of six and 1/4 of 32: the more a
+/// question says, the more of it is about the asker's own case.
+const LENIENCE: f32 = 0.4;
+
+/// What the catalog held when a question was first asked.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Census {
+    documents: u64,
+    tokens: u64,
+    chosen: Vec<Counted>,
+    /// The weight of the words that no record has, in hundredths.
+    unknown: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct Counted {
+    /// Its place among the question's clues.
+    clue: usize,
+    /// How many records have the commonest of its names, and of the words near it.
+    named: u64,
+    near: u64,
+}
+
+pub struct Plan<'a> {
+    /// The worthiest first.
+    pub leads: Vec<Lead<'a>>,
+    /// How many terms a record has on average.
+    pub usual_length: f32,
+    /// The worth of all the leads.
+    pub worth: f32,
+    /// How much of that a close match has.
+    pub needed: f32,
+    /// A record could have every word.
+    pub is_answerable: bool,
+}
+
+/// A clue that is followed.
+pub struct Lead<'a> {
+    pub clue: &'a Clue,
+    pub worth: f32,
+    pub near_worth: f32,
+}
+
+impl Census {
+    /// Chooses the most telling clues.
+    pub fn take(words: &Words, searcher: &Searcher) -> tantivy::Result<Self> {
+        let (documents, tokens) =
+            (searcher.total_num_docs()?, searcher.total_num_tokens(FIELDS.text)?);
+        let mut census = Self { documents, tokens, ..Self::default() };
+        let (mut known, phrases) = (Vec::<Counted>::new(), affordable_phrases(words, searcher)?);
+        for (place, clue) in words.clues.iter().enumerate() {
+            let is_known = |whole| known.binary_search_by_key(&whole, |it| it.clue).is_ok();
+            if clue.part_of.is_some_and(is_known) || clue.is_phrase() && !phrases.contains(&place) {
+                continue;
+            }
+            let (named, near) =
+                (commonest(&clue.names, searcher)?, commonest(&clue.near, searcher)?);
+            if named + near > 0 {
+                known.push(Counted { clue: place, named, near });
+            } else if clue.role == Role::Word {
+                census.unknown += (clue.weight * 100.0) as u32;
+            }
+        }
+        let worth = |counted: &Counted| census.lead(&words.clues[counted.clue], counted).worth;
+        known.sort_by(|a, b| worth(b).total_cmp(&worth(a)));
+        known.truncate(MAX_CLUES);
+        Ok(Self { chosen: known, ..census })
+    }
+
+    /// A census may come from outside, in a cursor, so none of its numbers is relied on.
+    pub fn plan<'a>(&self, words: &'a Words) -> Plan<'a> {
+        let chosen = self.chosen.iter().unique_by(|counted| counted.clue).take(MAX_CLUES);
+        let mut affordable = affordable();
+        let leads = chosen.filter_map(|it| Some(self.lead(words.clues.get(it.clue)?, it)));
+        let leads: Vec<_> = leads.filter(|lead| affordable(lead.clue)).collect();
+        // In a trace, the words that nobody else has are the asker's own names and ids.
+        let unknown = if words.is_trace { 0.0 } else { self.unknown as f32 / 100.0 };
+        let telling = leads.iter().filter(|lead| lead.clue.role != Role::Filler);
+        let length = unknown + telling.map(|lead| lead.clue.weight).sum::<f32>();
+        let worth: f32 = leads.iter().map(|lead| lead.worth).sum();
+        let asked = worth + unknown * self.rarity(1);
+        Plan {
+            leads,
+            usual_length: self.tokens.max(1) as f32 / self.documents.max(1) as f32,
+            worth,
+            needed: asked * length.max(1.0).powf(-LENIENCE),
+            is_answerable: self.unknown == 0,
+        }
+    }
+
+    fn lead<'a>(&self, clue: &'a Clue, counted: &Counted) -> Lead<'a> {
+        let weight = clue.weight * if clue.role == Role::Filler { FILLER_CREDIT } else { 1.0 };
+        Lead {
+            clue,
+            worth: weight * self.rarity(counted.named.max(1)),
+            near_worth: weight * NEAR_CREDIT * self.rarity(counted.named.max(counted.near)),
+        }
+    }
+
+    /// BM25's inverse document frequency.
+    fn rarity(&self, having: u64) -> f32 {
+        let (having, all) = (having.min(self.documents) as f32, self.documents as f32);
+        ((all - having + 0.5) / (having + 0.5)).ln_1p()
+    }
+}
+
+/// The places of the phrases to look for: those that were asked for as such, and then the ones with
+/// the rarest words.
+fn affordable_phrases(words: &Words, searcher: &Searcher) -> tantivy::Result<Vec<usize>> {
+    let mut candidates = Vec::new();
+    for (place, clue) in words.clues.iter().enumerate().filter(|(_, clue)| clue.is_phrase()) {
+        let mut most = 0;
+        for name in &clue.names {
+            let counts = name.iter().map(|term| searcher.doc_freq(&text_term(term)));
+            most = most.max(counts.process_results(|counts| counts.min())?.unwrap_or(0));
+        }
+        candidates.extend((most > 0).then_some((clue.role != Role::Exact, most, place)));
+    }
+    let (places, mut affordable) = (candidates.into_iter().sorted().map(|it| it.2), affordable());
+    Ok(places.filter(|place| affordable(&words.clues[*place])).collect())
+}
+
+/// Says of each clue in turn whether there is still room for it.
+fn affordable() -> impl FnMut(&Clue) -> bool {
+    let mut room = MAX_PHRASE_TERMS;
+    move |clue| {
+        let cost = if clue.is_phrase() { clue.names[0].len() } else { 0 };
+        room.checked_sub(cost).map(|left| room = left).is_some()
+    }
+}
+
+/// Phrases are counted only when they must be, since that means finding each one.
+fn commonest(names: &[Phrase], searcher: &Searcher) -> tantivy::Result<u64> {
+    let mut most = 0;
+    for (place, name) in names.iter().enumerate() {
+        most = most.max(match &name[..] {
+            [word] => searcher.doc_freq(&text_term(word))?,
+            _ if place == 0 || most == 0 => phrase_query(name).count(searcher)? as u64,
+            _ => 0,
+        });
+    }
+    Ok(most)
+}
+
+pub fn text_term(term: &str) -> Term {
+    Term::from_field_text(FIELDS.text, term)
+}
+
+/// Of two terms or more.
+pub fn phrase_query(terms: &[String]) -> PhraseQuery {
+    PhraseQuery::new(terms.iter().map(|term| text_term(term)).collect())
+}

@@ -1,0 +1,121 @@
+//! The table in `vocabulary.txt`.
+//!
+//! Questions are widened by it, and records are not: the catalog holds a record's own words. Only
+//! the values of filters are catalogued under one name, so that they are counted together.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
+
+use super::words;
+
+const TABLE: &str = include_str!("vocabulary.txt");
+/// The most words in an entry.
+pub const LONGEST_ENTRY: usize = 3;
+
+/// The terms of a word, or of words that stand together.
+pub type Phrase = Vec<String>;
+
+pub static VOCABULARY: LazyLock<Vocabulary> = LazyLock::new(|| Vocabulary::read(TABLE));
+
+#[derive(Default)]
+pub struct Vocabulary {
+    same: HashMap<Phrase, Vec<Phrase>>,
+    near: HashMap<Phrase, Vec<Phrase>>,
+    usual_names: HashMap<&'static str, &'static str>,
+    /// As written, since stems would take `using` for `us`.
+    filler: HashSet<&'static str>,
+    trace: HashSet<&'static str>,
+}
+
+impl Vocabulary {
+    fn read(table: &'static str) -> Self {
+        let (mut vocabulary, mut section) = (Self::default(), "");
+        for line in table.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+            let entries: Vec<&str> = line.split(',').map(str::trim).collect();
+            match section {
+                _ if line.starts_with('[') => section = line,
+                "[same]" => {
+                    vocabulary.usual_names.extend(entries.iter().map(|entry| (*entry, entries[0])));
+                    relate(&mut vocabulary.same, entries.iter().map(|it| phrase(it)).collect());
+                }
+                "[near]" => {
+                    let names =
+                        entries.iter().flat_map(|entry| vocabulary.names_of(&phrase(entry)));
+                    let names = names.collect();
+                    relate(&mut vocabulary.near, names);
+                }
+                "[filler]" => vocabulary.filler.extend(entries),
+                "[trace]" => vocabulary.trace.extend(entries),
+                _ => panic!("vocabulary.txt has a line under no known section: {line}"),
+            }
+        }
+        vocabulary
+    }
+
+    /// A catalog that was made with other names for filters is rebuilt.
+    pub fn digest(&self) -> u32 {
+        let pairs = self.usual_names.iter().map(|(name, usual)| format!("{name}={usual}"));
+        pairs.fold(0, |digest, pair| digest ^ crc32fast::hash(pair.as_bytes()))
+    }
+
+    pub fn knows(&self, phrase: &[String]) -> bool {
+        self.same.contains_key(phrase) || self.near.contains_key(phrase)
+    }
+
+    /// The phrase itself, and then its other names.
+    pub fn names_of(&self, phrase: &[String]) -> Vec<Phrase> {
+        let others = self.same.get(phrase).into_iter().flatten().cloned();
+        std::iter::once(phrase.to_vec()).chain(others).collect()
+    }
+
+    pub fn near(&self, phrase: &[String]) -> Vec<Phrase> {
+        let names = self.names_of(phrase);
+        let near = self.near.get(phrase).into_iter().flatten();
+        near.filter(|it| !names.contains(it)).cloned().collect()
+    }
+
+    /// The name that a filter's value is catalogued under.
+    pub fn usual_name<'a>(&self, value: &'a str) -> &'a str {
+        self.usual_names.get(value).copied().unwrap_or(value)
+    }
+
+    pub fn is_filler(&self, word: &str, in_trace: bool) -> bool {
+        let word = word.to_lowercase();
+        self.filler.contains(&*word) || in_trace && self.trace.contains(&*word)
+    }
+}
+
+fn phrase(entry: &str) -> Phrase {
+    words::terms(entry).collect()
+}
+
+fn relate(relation: &mut HashMap<Phrase, Vec<Phrase>>, line: Vec<Phrase>) {
+    for one in &line {
+        let others = relation.entry(one.clone()).or_default();
+        for other in &line {
+            if other != one && !others.contains(other) {
+                others.push(other.clone());
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+
+    use super::*;
+
+    #[test]
+    fn every_entry_of_the_table_can_be_matched() {
+        for entry in VOCABULARY.same.keys().chain(VOCABULARY.near.keys()) {
+            assert!((1..=LONGEST_ENTRY).contains(&entry.len()), "{entry:?}");
+        }
+        for word in VOCABULARY.filler.iter().chain(&VOCABULARY.trace) {
+            assert!(words::words(word).count() == 1 && word.to_lowercase() == *word, "{word}");
+        }
+        let same = TABLE.split("[near]").next().unwrap().lines().filter(|it| !it.starts_with('#'));
+        let entries = same.filter(|line| !line.is_empty()).flat_map(|line| line.split(", "));
+        assert_eq!(entries.duplicates().collect_vec(), [""; 0], "a name has one line");
+    }
+}
