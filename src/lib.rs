@@ -14,6 +14,7 @@ mod server;
 mod spelled;
 mod standing;
 mod store;
+mod sync;
 #[path = "../templates/mod.rs"]
 mod templates;
 mod tls;

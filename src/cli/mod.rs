@@ -28,6 +28,7 @@ mod revoke;
 mod search;
 mod serve;
 mod statement;
+mod sync;
 mod target;
 mod trial;
 mod verify;
@@ -55,6 +56,8 @@ enum Command {
     Name(name::Args),
     /// Sign and publish files
     Publish(publish::Args),
+    /// Keep one current lesson for each file in a folder
+    Sync(sync::Args),
     /// Fetch a record, and check its hash and signatures
     Get(get::Args),
     /// Find lessons
@@ -103,6 +106,7 @@ pub fn main() -> ExitCode {
         Command::Id(args) => id::run(args),
         Command::Name(args) => name::run(args),
         Command::Publish(args) => publish::run(args),
+        Command::Sync(args) => sync::run(args),
         Command::Get(args) => get::run(args),
         Command::Search(args) => search::run(args),
         Command::Verify(args) => verify::run(args),

@@ -10,7 +10,9 @@ use super::delivery::{self, Tally};
 use super::notices::Notices;
 use super::{Failure, Options, input, output, target};
 use crate::client::Client;
-use crate::record::{Draft, Kind, MAX_DRAFT_BYTES, Name, Record, read_file};
+use crate::record::{
+    Draft, Kind, MAX_DRAFT_BYTES, Name, Record, lost_for_want_of_a_kind, read_file,
+};
 use crate::wire::Envelope;
 
 const EXTENSIONS: [&str; 3] = ["md", "markdown", "json"];
@@ -144,19 +146,6 @@ fn read(
         ));
     }
     Ok(revised)
-}
-
-/// The fields of a schema that a file would lose, for good, by being taken for a postmortem.
-fn lost_for_want_of_a_kind(bytes: &[u8]) -> Option<String> {
-    let read_as = |kind| {
-        let draft = read_file(bytes, Some(kind)).ok()?.draft;
-        (draft.kind().ok()? == kind).then_some(draft)
-    };
-    let schema = read_as(Kind::DedupSchema)?;
-    let fields = Kind::DedupSchema.fields().map(|field| field.name);
-    let mut lost = fields.filter(|it| Kind::Postmortem.field(it).is_none() && !schema.is_blank(it));
-    // Only a file that states no kind can be read as either.
-    Some(lost.join(", ")).filter(|lost| !lost.is_empty() && read_as(Kind::Postmortem).is_some())
 }
 
 /// A signer must be declared before it speaks, and a subject be here before what is said of it.

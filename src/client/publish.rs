@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{Client, Error, Letter};
+use super::{Client, Error, Letter, Outbox};
 use crate::identity::{Identity, Key};
 use crate::log::Entry;
 use crate::record::{Draft, Kind, Name, Record};
@@ -69,23 +69,37 @@ impl Client {
     pub fn send(
         &self,
         mut letters: Vec<Letter>,
-        mut identity: Option<&Identity>,
-        mut answered: impl FnMut(usize, Result<Receipt, Problem>),
+        identity: Option<&Identity>,
+        answered: impl FnMut(usize, Result<Receipt, Problem>),
     ) -> Result<(), Error> {
         let outbox = self.outbox();
         outbox.queue(&mut letters)?;
+        self.deliver(&letters, identity, Some(&outbox), answered)
+    }
+
+    /// Without an `outbox`, nothing is kept: that is for letters that are better made anew than
+    /// sent late.
+    pub(crate) fn deliver(
+        &self,
+        letters: &[Letter],
+        mut identity: Option<&Identity>,
+        outbox: Option<&Outbox>,
+        mut answered: impl FnMut(usize, Outcome),
+    ) -> Result<(), Error> {
         let mut unsent: VecDeque<usize> = (0..letters.len()).collect();
         let mut backoff = self.http.backoff();
         while !unsent.is_empty() {
-            let batch = next_batch(&mut unsent, &letters);
+            let batch = next_batch(&mut unsent, letters);
             let envelopes: Vec<_> = batch.iter().map(|place| &letters[*place].envelope).collect();
             let outcomes = self.http.retrying(|| self.attempt(&envelopes, &mut identity))?;
             let (settled, deferred, delay) = triage(batch, outcomes);
             let receipts = settled.iter().filter_map(|(_, outcome)| outcome.as_ref().ok());
             receipts.for_each(|receipt| self.compare_with_kept(&receipt.entry));
-            outbox.settle(settled.iter().map(|(place, outcome)| {
-                (&letters[*place], outcome.as_ref().map(|receipt| &receipt.entry))
-            }))?;
+            if let Some(outbox) = outbox {
+                outbox.settle(settled.iter().map(|(place, outcome)| {
+                    (&letters[*place], outcome.as_ref().map(|receipt| &receipt.entry))
+                }))?;
+            }
             if !settled.is_empty() {
                 backoff = self.http.backoff();
             }

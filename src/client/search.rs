@@ -4,8 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Client, Error, Publisher};
+use crate::identity::Key;
 use crate::log::Time;
 use crate::record::Name;
+use crate::record::synced::escape;
 use crate::wire;
 
 /// One page of results. It keeps whatever the commons says, even in fields of a later release.
@@ -56,6 +58,17 @@ impl Client {
         parameters: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Result<wire::Results, Error> {
         self.http.get_json(&format!("api/records?{}", query(parameters)))
+    }
+
+    /// A page of what the key's author has synced under this name.
+    pub(crate) fn collection(
+        &self,
+        key: Key,
+        name: &str,
+        cursor: u64,
+    ) -> Result<wire::Collection, Error> {
+        let path = format!("api/collections/{key}/{}?cursor={cursor}", escape(name));
+        self.http.uncached().get_json(&path)
     }
 
     /// Every page of a listing.

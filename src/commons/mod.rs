@@ -5,6 +5,7 @@ mod backlog;
 mod cache;
 mod cataloguer;
 mod clock;
+mod collection;
 mod dossier;
 mod health;
 mod listing;

@@ -37,11 +37,14 @@ pub struct Field {
     pub many: bool,
     /// Whether its kind was released without it.
     pub later: bool,
+    /// Whether a command fills it in, so that no form or tool asks for it.
+    pub automatic: bool,
 }
 
 impl Field {
     pub const fn new(name: &'static str, label: &'static str, holds: Type) -> Self {
-        Self { name, label, hint: "", holds, required: false, many: false, later: false }
+        let (required, many, later, automatic) = (false, false, false, false);
+        Self { name, label, hint: "", holds, required, many, later, automatic }
     }
 
     pub const fn hint(self, hint: &'static str) -> Self {
@@ -58,6 +61,10 @@ impl Field {
 
     pub const fn later(self) -> Self {
         Self { later: true, ..self }
+    }
+
+    pub const fn automatic(self) -> Self {
+        Self { automatic: true, ..self }
     }
 
     /// Its key in a file's front matter. A file may already use a later field's word for something

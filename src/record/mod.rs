@@ -26,6 +26,7 @@ mod normalise;
 pub(crate) mod prose;
 pub(crate) mod schema;
 mod span;
+pub(crate) mod synced;
 #[cfg(test)]
 mod tests;
 pub(crate) mod visible;
@@ -35,6 +36,7 @@ pub use canonical::{Record, RecordError};
 pub use draft::Draft;
 pub(crate) use file::Gist;
 pub use file::{FileDraft, FileError, read_file};
+pub(crate) use file::{lost_for_want_of_a_kind, report};
 pub(crate) use json::without_mark;
 pub use kind::Kind;
 pub use name::{Name, NameError};

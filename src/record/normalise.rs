@@ -203,7 +203,7 @@ fn scalar(holds: Type, text: &str) -> Result<Option<String>, String> {
     Ok(Some(value))
 }
 
-fn line(text: &str) -> String {
+pub(super) fn line(text: &str) -> String {
     text.split(BLANKS).filter(|word| !word.is_empty()).join(" ")
 }
 

@@ -22,7 +22,8 @@ async fn text(State(app): State<App>, base: Base) -> String {
     let read_only = refusal.map(|it| format!("\n**{}**\n", it.detail())).unwrap_or_default();
     let private = if app.readers.is_some() { PRIVATE } else { "" };
     let kinds = Kind::ALL.iter().map(|kind| {
-        format!("- `{kind}`: {} Fields: {}.", kind.purpose(), kind.fields().map(field).format(", "))
+        let asked = kind.fields().filter(|field| !field.automatic);
+        format!("- `{kind}`: {} Fields: {}.", kind.purpose(), asked.map(field).format(", "))
     });
     TEXT.replace("{{kinds}}", &kinds.format("\n").to_string())
         .replace("{{base}}", &base.to_string())

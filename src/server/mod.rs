@@ -24,6 +24,7 @@ mod record;
 mod reply;
 mod routes;
 pub mod static_site;
+mod synced;
 mod syndication;
 mod tools;
 

@@ -5,7 +5,8 @@ use axum::http::{HeaderValue, Method};
 use axum::routing::{get, post};
 
 use super::{
-    App, a2a, api, forms, llms, log, mcp, openapi, operations, pages, record, reply, syndication,
+    App, a2a, api, forms, llms, log, mcp, openapi, operations, pages, record, reply, synced,
+    syndication,
 };
 use crate::templates::ASSETS;
 use crate::wire::{Code, Problem};
@@ -16,6 +17,7 @@ pub fn all() -> Router<App> {
         .route("/records", get(pages::listing))
         .route("/id", get(forms::find_key::open).post(forms::find_key::submit))
         .route("/id/{key}", get(pages::identity))
+        .route("/id/{key}/at/{*path}", get(synced::address))
         .route("/receipt/{index}", get(pages::receipt))
         .route("/problems/{code}", get(pages::problem))
         .route("/r/{name}", get(record::show))
@@ -30,6 +32,7 @@ pub fn all() -> Router<App> {
         .route("/api/records", get(api::list).post(api::publish))
         .route("/api/records/{name}", get(api::describe))
         .route("/api/batch", post(api::batch))
+        .route("/api/collections/{key}/{collection}", get(synced::collection))
         .route("/api/entries", get(log::entries))
         .route("/log", get(log::page))
         .route("/log/key", get(log::key))
@@ -65,7 +68,7 @@ fn assets() -> Router<App> {
 /// Refusals here are JSON, whatever the request accepts.
 pub fn is_for_programs(path: &str) -> bool {
     ["/api/", "/log/", "/mcp", "/a2a"].iter().any(|start| path.starts_with(start))
-        || [".json", ".md"].iter().any(|end| path.ends_with(end))
+        || !path.starts_with("/id/") && [".json", ".md"].iter().any(|end| path.ends_with(end))
 }
 
 /// What a private commons shows to anyone: enough for a probe, and for its refusal to be legible.

@@ -3,6 +3,7 @@
 
 use crate::identity::Key;
 use crate::log::{Entry, Time};
+use crate::record::synced::SyncPath;
 use crate::record::{Kind, Name};
 
 pub trait Facts {
@@ -165,9 +166,21 @@ pub enum Topic {
     Namesakes([u8; 32]),
     /// The first profiles of keys with this fingerprint, by a hash of it.
     Fingerprint([u8; 32]),
+    /// Anyone's signatures on the lessons with one `synced_from`, by a hash of it.
+    Synced([u8; 32]),
+    /// The same for every path in a collection, by a hash of its name.
+    Collection([u8; 32]),
 }
 
 impl Topic {
+    pub fn synced(path: &SyncPath) -> Self {
+        Self::Synced(blake3::derive_key("cairn/1 synced path", path.as_str().as_bytes()))
+    }
+
+    pub fn collection(name: &str) -> Self {
+        Self::Collection(blake3::derive_key("cairn/1 collection", name.as_bytes()))
+    }
+
     /// The record that the list is about, if it is about one.
     pub fn record(self) -> Option<Name> {
         match self {

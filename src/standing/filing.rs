@@ -22,6 +22,9 @@ pub fn topics(entry: &Entry, record: Option<&Record>, is_first: bool) -> Vec<(To
     if is_first {
         filed.extend(links(act, kind, record));
     }
+    if let Some(path) = record.synced_from() {
+        filed.extend([(Topic::synced(&path), act), (Topic::collection(path.collection()), act)]);
+    }
     let said = statement(act, kind, record);
     filed.extend(said.into_iter().map(|(topic, detail)| (topic, Act { detail, ..act })));
     if let (Kind::Takedown, Some(erased)) = (kind, record.subject()) {

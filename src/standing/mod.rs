@@ -22,6 +22,7 @@
 //! stored. It is only [filed](filing) under the [topics](Topic) that it bears on, and a [`Judge`]
 //! reads those when asked. There is no I/O here: whoever keeps the lists implements [`Facts`].
 
+mod addresses;
 mod facts;
 pub mod filing;
 mod fleets;

@@ -12,6 +12,7 @@ use crate::record::{Kind, Name};
 #[derive(Clone, Copy, PartialEq)]
 enum Direction {
     Earlier,
+    Later,
     Both,
 }
 
@@ -27,6 +28,13 @@ impl<F: Facts> Judge<'_, F> {
         let mut earlier = self.walk(signature, Direction::Earlier)?;
         earlier.retain(|version| version.name != signature.name);
         Ok(earlier)
+    }
+
+    /// Those of them that supersede this one, directly or not.
+    pub(super) fn later_versions(&self, signature: &Act) -> Answer<Vec<Act>, F> {
+        let mut later = self.walk(signature, Direction::Later)?;
+        later.retain(|version| version.name != signature.name);
+        Ok(later)
     }
 
     /// The author's signatures on the versions that this one supersedes directly.
@@ -145,8 +153,11 @@ impl<F: Facts> Judge<'_, F> {
         let voice = self.voice(start.signer, self.kind(start.name)?)?;
         let (mut found, mut unread) = (HashMap::from([(start.name, *start)]), vec![start.name]);
         while let Some(name) = unread.pop() {
-            let mut neighbours = self.predecessors(&Act { name, ..*start })?;
-            if direction == Direction::Both {
+            let mut neighbours = Vec::new();
+            if direction != Direction::Later {
+                neighbours.extend(self.predecessors(&Act { name, ..*start })?);
+            }
+            if direction != Direction::Earlier {
                 neighbours.extend(self.successors(name)?.get(&voice).into_iter().flatten());
             }
             for neighbour in neighbours {

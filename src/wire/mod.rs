@@ -1,6 +1,7 @@
 //! What clients and servers send each other: envelopes, problems, the lines of the feed, and each
 //! reply of the API. The server, the client and the tools all use these.
 
+mod collection;
 mod description;
 mod envelope;
 mod feed;
@@ -9,6 +10,7 @@ mod problem;
 mod signer;
 mod token;
 
+pub(crate) use collection::{Collection, ErasedLesson, SyncedState, SyncedVersion};
 pub(crate) use description::{
     Attestation, BatchReply, BatchResult, Crowd, Description, Page, Preview, SharedParent,
     Signature, Trial,

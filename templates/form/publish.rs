@@ -51,7 +51,13 @@ pub fn editor(
         (key_advice(site))
         form method="post" action={ "/publish/" (kind) } novalidate {
             @if let Some(profile) = signing.revise { input type="hidden" name="revise" value=(profile); }
-            @for section in kind.sections() {
+            @if let Some(file) = draft.given("synced_from").first() {
+                p.notice {
+                    "This lesson is synced from " code { (parts::Text(file)) } ". If it is yours, edit "
+                    "that file: the next sync supersedes a revision that is made here."
+                }
+            }
+            @for section in kind.sections().iter().filter(|it| it.fields.iter().any(|field| !field.automatic)) {
                 @if kind.sections().len() > 1 { h2 { (section.title) } }
                 @for field in section.fields { (fields::control(field, draft, faults)) }
             }

@@ -13,5 +13,6 @@ mod serve;
 mod standing;
 mod static_site;
 mod support;
+mod sync;
 mod trials;
 mod vectors;

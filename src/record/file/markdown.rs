@@ -24,7 +24,10 @@ const ALIASES: &[(&str, &str)] = &[
 ];
 
 pub fn read(text: &str, kind: Option<Kind>) -> Result<FileDraft, FileError> {
-    let split = front_matter::split(text)?;
+    Ok(from_split(front_matter::split(text)?, kind))
+}
+
+pub fn from_split(split: front_matter::Split<'_>, kind: Option<Kind>) -> FileDraft {
     let (kinds, mut keys): (Vec<_>, Vec<_>) =
         split.keys.into_iter().partition(|(written, _)| fold(written) == "kind");
     let kinds = kinds.into_iter().map(|(_, given)| ("kind".to_owned(), given)).collect();
@@ -32,7 +35,7 @@ pub fn read(text: &str, kind: Option<Kind>) -> Result<FileDraft, FileError> {
     file.draft_mark = keys.iter().find_map(|(key, given)| draft_mark(key, given));
     file.assume_kind(kind);
     // Normalising reports an unknown kind.
-    let Ok(kind) = file.draft.kind() else { return Ok(file) };
+    let Ok(kind) = file.draft.kind() else { return file };
 
     // Fields by their own names come first, so that an alias finds its place taken.
     keys.sort_by_cached_key(|(written, _)| alias_position(&fold(written)));
@@ -75,7 +78,7 @@ pub fn read(text: &str, kind: Option<Kind>) -> Result<FileDraft, FileError> {
     if !body.trim_start_matches(BLANKS).is_empty() {
         file.draft.fields.push(("body".into(), Given::Text(body.to_owned())));
     }
-    Ok(file)
+    file
 }
 
 /// How site generators mark a page that is not ready.
@@ -92,8 +95,13 @@ fn draft_mark(key: &str, given: &Given) -> Option<String> {
 }
 
 /// `Start-Time` is `start_time`.
-fn fold(key: &str) -> String {
+pub fn fold(key: &str) -> String {
     key.to_lowercase().replace(['-', ' '], "_")
+}
+
+/// The field that a folded key stands for.
+pub fn alias_of(key: &str) -> Option<&'static str> {
+    alias_position(key).map(|at| ALIASES[at].1)
 }
 
 fn alias_position(key: &str) -> Option<usize> {
@@ -163,6 +171,6 @@ fn is_ours(format: &Given) -> bool {
     matches!(format, Given::Text(format) if format.starts_with("cairn/"))
 }
 
-fn is_path(url: &Given) -> bool {
+pub fn is_path(url: &Given) -> bool {
     matches!(url, Given::Text(url) if !url.contains("://"))
 }

@@ -5,8 +5,11 @@
 
 mod front_matter;
 mod markdown;
+pub mod report;
 mod title;
 mod write;
+
+use itertools::Itertools;
 
 use super::field::Type;
 use super::normalise::LINK_TO_IMAGES;
@@ -92,6 +95,19 @@ pub fn read_file(bytes: &[u8], kind: Option<Kind>) -> Result<FileDraft, FileErro
     let mut file = FileDraft::of(serde_json::from_str(&text)?);
     file.assume_kind(kind);
     Ok(file)
+}
+
+/// The fields of a schema that a file would lose, for good, by being taken for a postmortem.
+pub fn lost_for_want_of_a_kind(bytes: &[u8]) -> Option<String> {
+    let read_as = |kind| {
+        let draft = read_file(bytes, Some(kind)).ok()?.draft;
+        (draft.kind().ok()? == kind).then_some(draft)
+    };
+    let schema = read_as(Kind::DedupSchema)?;
+    let fields = Kind::DedupSchema.fields().map(|field| field.name);
+    let mut lost = fields.filter(|it| Kind::Postmortem.field(it).is_none() && !schema.is_blank(it));
+    // Only a file that states no kind can be read as either.
+    Some(lost.join(", ")).filter(|lost| !lost.is_empty() && read_as(Kind::Postmortem).is_some())
 }
 
 impl FileDraft {

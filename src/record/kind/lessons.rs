@@ -31,6 +31,20 @@ const LINKS: Section = Section {
     ],
 };
 
+const SYNC: Section = Section {
+    title: "Sync",
+    fields: &[
+        Field::new("synced_from", "Synced from", Line(MAX_LINE))
+            .hint("Set by `cairn sync`: the collection and the file.")
+            .later()
+            .automatic(),
+        Field::new("link_base", "In its repository", Url)
+            .hint("Set by `cairn sync`: the file's address, from which relative links start.")
+            .later()
+            .automatic(),
+    ],
+};
+
 pub(super) static DEDUP_SCHEMA: Definition = Definition {
     word: "dedup-schema",
     label: "Dedup schema",
@@ -97,6 +111,7 @@ pub(super) static DEDUP_SCHEMA: Definition = Definition {
         },
         CONTEXT,
         LINKS,
+        SYNC,
     ],
 };
 
@@ -119,6 +134,7 @@ pub(super) static POSTMORTEM: Definition = Definition {
         },
         CONTEXT,
         LINKS,
+        SYNC,
     ],
 };
 

@@ -21,8 +21,8 @@ use crate::identity::Key;
 use crate::log::Entry;
 use crate::record::{Draft, Name, Record};
 use crate::wire::{
-    BatchReply, Code, Description, Envelope, FeedItem, MAX_BATCH_ITEMS, MAX_FEED_ITEMS, Preview,
-    Problem, Results,
+    BatchReply, Code, Collection, Description, Envelope, FeedItem, MAX_BATCH_ITEMS, MAX_FEED_ITEMS,
+    Preview, Problem, Results,
 };
 
 const JSON: &str = "application/json";
@@ -119,6 +119,12 @@ fn reading(schemas: &mut Schemas) -> Vec<Operation> {
         ),
         of_record("/r/{name}.md", "read", "Get a record as Markdown")
             .gives_text("text/markdown", "Front matter, then the body."),
+        Operation::get("/api/collections/{key}/{collection}", "collection", "List synced lessons")
+            .parameter("path", "key", schemas.request::<Key>())
+            .parameter("path", "collection", json!({"type": "string", "minLength": 1}))
+            .parameter("query", "cursor", json!({"type": "integer", "minimum": 0}))
+            .gives(JSON, "A page of versions.", schemas.reply::<Collection>())
+            .refusals(&[Code::NotFound]),
     ]
 }
 

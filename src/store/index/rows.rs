@@ -92,6 +92,8 @@ impl From<Topic> for TopicKey {
             Topic::DelegationsTo(key) => (21, key.as_bytes(), None),
             Topic::Namesakes(look) => (22, look, None),
             Topic::Fingerprint(hash) => (23, hash, None),
+            Topic::Synced(hash) => (24, hash, None),
+            Topic::Collection(hash) => (25, hash, None),
         };
         Self { number, subject: *subject, by }
     }

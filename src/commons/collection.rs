@@ -1,0 +1,92 @@
+//! Synced folders: what is at an address, and what `cairn sync` compares a folder with.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+
+use super::Commons;
+use crate::identity::Key;
+use crate::record::synced::SyncPath;
+use crate::record::{Kind, Name};
+use crate::standing::{Act, Judge};
+use crate::store::View;
+use crate::wire::{Code, Collection, ErasedLesson, Problem, SyncedState, SyncedVersion};
+
+/// Even if each is of the largest size, a client takes the reply.
+const VERSIONS_PER_PAGE: usize = 100;
+/// A page may be short, so that long histories cost no more than short ones.
+const VERSIONS_READ_PER_PAGE: usize = 2_000;
+
+impl Commons {
+    /// What `/id/{key}/at/{path}` leads to. A delegate's addresses are its parent's.
+    pub fn lesson_at(&self, key: Key, path: &SyncPath) -> Result<Name, Problem> {
+        let view = self.store.view()?;
+        let judge = self.judge(&view);
+        let lesson = judge.lesson_at(judge.key(key)?.author, path)?;
+        let missing =
+            || Problem::new(Code::NotFound, "This key has synced no file with that path.");
+        lesson.map(|lesson| lesson.name).ok_or_else(missing)
+    }
+
+    /// The log may grow while this reads it, and a version be passed over whose successor is not yet
+    /// listed. So every page that has read anything has a `next`, and the last one is empty.
+    pub fn collection(&self, key: Key, name: &str, from: u64) -> Result<Collection, Problem> {
+        let view = self.store.view()?;
+        let judge = self.judge(&view);
+        let author = judge.key(key)?.author;
+        let erased = if from == 0 { erased_lessons(&view, &judge, author)? } else { Vec::new() };
+        let mut page = Collection { author, versions: Vec::new(), erased, next: None };
+        let mut last_at = HashMap::new();
+        for version in judge.synced_in(author, name, from)?.take(VERSIONS_READ_PER_PAGE) {
+            let version = version?;
+            page.next = Some(version.index + 1);
+            // Damage is an error here: a sync that missed a version would publish its file twice.
+            let record = self.record(version.name)?;
+            let Some(path) = record.synced_from() else { continue };
+            if !last_at.contains_key(&path) {
+                last_at.insert(path.clone(), judge.synced_at(author, &path)?.pop());
+            }
+            let (state, revised_as) = match judge.stands(&version)? {
+                true => (SyncedState::Current, Vec::new()),
+                false if last_at[&path] == Some(version) => self.fate(&judge, &version)?,
+                false => continue,
+            };
+            let holder = judge.holder(&self.known(version.name)?)?;
+            let held_by_another = holder.is_some_and(|holder| holder.index != version.index);
+            page.versions.push(SyncedVersion { record, state, held_by_another, revised_as });
+            if page.versions.len() == VERSIONS_PER_PAGE {
+                break;
+            }
+        }
+        Ok(page)
+    }
+
+    /// What became of a path's last version, which is not current.
+    fn fate(&self, judge: &Judge<View>, last: &Act) -> Result<(SyncedState, Vec<Name>), Problem> {
+        let (later, mut revised_as) = (judge.readable_later_versions(last)?, Vec::new());
+        for version in &later {
+            if self.record(version.name)?.synced_from().is_some() {
+                return Ok((SyncedState::Continued, Vec::new()));
+            }
+            revised_as.extend(judge.stands(version)?.then_some(version.name));
+        }
+        let state = if later.is_empty() { SyncedState::Withdrawn } else { SyncedState::Continued };
+        Ok((state, revised_as))
+    }
+}
+
+/// An erased record no longer says where it was synced from, so these are of every collection.
+fn erased_lessons(
+    view: &View,
+    judge: &Judge<View>,
+    author: Key,
+) -> Result<Vec<ErasedLesson>, Problem> {
+    let mut lessons = Vec::new();
+    for name in view.erased()?.into_iter().unique() {
+        let kind = judge.held(name)?.and_then(|held| held.kind);
+        if kind.is_some_and(Kind::is_lesson) && judge.has_signed(name, author)? {
+            lessons.push(ErasedLesson { name, superseded: judge.replaced_by(name)? });
+        }
+    }
+    Ok(lessons)
+}

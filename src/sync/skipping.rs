@@ -1,0 +1,87 @@
+//! What in a folder is no lesson.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use regex::Regex;
+use serde::Serialize;
+
+use crate::record::report::is_mostly_headings;
+
+pub const EXTENSIONS: [&str; 5] = ["md", "markdown", "mdx", "qmd", "json"];
+/// At the top of a folder, these are about the folder. Further down, a README is often the report.
+const ABOUT_THE_FOLDER: [&str; 8] = [
+    "index",
+    "_index",
+    "license",
+    "licence",
+    "contributing",
+    "changelog",
+    "code_of_conduct",
+    "security",
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Skip {
+    Draft,
+    Template,
+    Readme,
+    Ignored,
+    Excluded,
+    /// Another type of file, a symbolic link, or a record that is no lesson.
+    Other,
+}
+
+pub fn has_a_lessons_extension(path: &str) -> bool {
+    let extension = Path::new(path).extension().unwrap_or_default();
+    EXTENSIONS.iter().any(|it| extension.eq_ignore_ascii_case(it))
+}
+
+/// `path` is within the folder.
+pub fn by_path(path: &str) -> Option<Skip> {
+    let path = path.to_lowercase();
+    let is_in = |names: [&str; 2]| path.rsplit('/').skip(1).any(|part| names.contains(&part));
+    if !has_a_lessons_extension(&path) {
+        Some(Skip::Other)
+    } else if is_in(["_drafts", "drafts"]) {
+        Some(Skip::Draft)
+    } else if is_in(["_templates", "templates"]) || path.split('/').any(names_only_a_template) {
+        Some(Skip::Template)
+    } else if !path.contains('/') && is_about_the_folder(&path) {
+        Some(Skip::Readme)
+    } else {
+        None
+    }
+}
+
+fn is_about_the_folder(name: &str) -> bool {
+    name.starts_with("readme.")
+        || name.rsplit_once('.').is_some_and(|(stem, _)| ABOUT_THE_FOLDER.contains(&stem))
+}
+
+/// An incident may well be about a template, so the word alone is not enough.
+pub fn by_content(path: &str, bytes: &[u8]) -> Option<Skip> {
+    let (path, text) = (path.to_lowercase(), String::from_utf8_lossy(bytes));
+    if path.ends_with(".json") {
+        let states_a_lesson =
+            ["\"postmortem\"", "\"dedup-schema\""].iter().any(|it| text.contains(it));
+        return (!states_a_lesson && !text.contains("\"body\"")).then_some(Skip::Other);
+    }
+    let is_template = path.rsplit('/').next()?.contains("template") && is_mostly_headings(&text);
+    is_template.then_some(Skip::Template)
+}
+
+/// Such as `0000-template.md`, `Incident report template.md` or `yyyy-mm-dd-title.md`.
+fn names_only_a_template(name: &str) -> bool {
+    static FILLER: LazyLock<Regex> = LazyLock::new(|| {
+        let words = "post|mortems?|postmortems?|incidents?|reports?|reviews?|rca|pir|pm|retro\
+                     |blameless|lesson|dedup|schema|blank|new|[a-z]{0,3}yyyy|mm|dd|n+|x+|0+|v[0-9]";
+        Regex::new(&format!("^({words})$")).expect("a fixed pattern")
+    });
+    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+    let words = stem.split(|it: char| !it.is_alphanumeric()).filter(|word| !word.is_empty());
+    let telling = words.filter(|word| !FILLER.is_match(word)).collect_vec();
+    telling == ["template"] || stem.starts_with("yyyy-mm")
+}
