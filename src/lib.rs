@@ -20,4 +20,5 @@ mod templates;
 mod tls;
 mod tools;
 mod trial;
+mod watch;
 pub mod wire;

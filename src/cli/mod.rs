@@ -9,6 +9,7 @@ mod delivery;
 mod demo;
 mod export;
 mod failure;
+mod filters;
 mod get;
 mod id;
 mod input;
@@ -32,6 +33,7 @@ mod sync;
 mod target;
 mod trial;
 mod verify;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -62,6 +64,8 @@ enum Command {
     Get(get::Args),
     /// Find lessons
     Search(search::Args),
+    /// Print or post each new lesson, revision, dispute and failed trial
+    Watch(watch::Args),
     /// Check a record's hash, signatures and place in the log
     Verify(verify::Args),
     /// Judge a dedup schema by what it declares
@@ -109,6 +113,7 @@ pub fn main() -> ExitCode {
         Command::Sync(args) => sync::run(args),
         Command::Get(args) => get::run(args),
         Command::Search(args) => search::run(args),
+        Command::Watch(args) => watch::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Review(args) => review::run(args),
         Command::Trial(args) => trial::run(args),

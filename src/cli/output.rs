@@ -37,10 +37,20 @@ pub fn line(text: impl Display) -> Result<(), Failure> {
     write(&visible(&format!("{text}\n")))
 }
 
-/// A result as one line of JSON. Unseen characters are escaped, which keeps their value.
+/// A result that is owed to someone, so a reader that has gone is an error.
+pub fn owed_line(text: &str) -> io::Result<()> {
+    flushed(&visible(&format!("{text}\n")))
+}
+
+/// A result as one line of JSON.
 pub fn json(value: &impl Serialize) -> Result<(), Failure> {
+    write(&(as_json(value)? + "\n"))
+}
+
+/// Unseen characters are escaped, which keeps their value.
+pub fn as_json(value: &impl Serialize) -> io::Result<String> {
     let mut escaped = String::new();
-    for character in serde_json::to_string(value).map_err(Failure::refused)?.chars() {
+    for character in serde_json::to_string(value)?.chars() {
         if is_unseen(character) {
             for unit in character.encode_utf16(&mut [0; 2]) {
                 let _ = write!(escaped, "\\u{unit:04x}");
@@ -49,7 +59,7 @@ pub fn json(value: &impl Serialize) -> Result<(), Failure> {
             escaped.push(character);
         }
     }
-    write(&(escaped + "\n"))
+    Ok(escaped)
 }
 
 /// Text whose bytes matter: unchanged for a file or a pipe, and made safe for a terminal.
@@ -74,11 +84,15 @@ pub fn notice(text: impl Display) {
 
 /// A reader that has had enough, as `head` does, is no reason to leave work half done.
 fn write(text: &str) -> Result<(), Failure> {
-    let mut out = io::stdout();
-    match BARS.suspend(|| out.write_all(text.as_bytes()).and_then(|()| out.flush())) {
+    match flushed(text) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(Failure::refused(error).about("standard output"))
         }
         _ => Ok(()),
     }
+}
+
+fn flushed(text: &str) -> io::Result<()> {
+    let mut out = io::stdout();
+    BARS.suspend(|| out.write_all(text.as_bytes()).and_then(|()| out.flush()))
 }

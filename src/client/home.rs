@@ -6,6 +6,7 @@
 //!     pin                       the log's key, and the last checkpoint seen
 //!     evidence/                 checkpoints that contradict each other
 //!     outbox/ dead/ receipts/
+//!     watches/                  how far each watch has come
 //! ```
 
 use std::fs;

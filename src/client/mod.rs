@@ -19,6 +19,7 @@ pub(crate) mod access;
 pub(crate) mod audit;
 mod bundle;
 mod error;
+pub(crate) mod events;
 pub(crate) mod feed;
 mod fetch;
 mod home;
@@ -117,7 +118,7 @@ impl Client {
         self.home.server(self.server())
     }
 
-    fn notice(&self, text: &str) {
+    pub(crate) fn notice(&self, text: &str) {
         (self.http.notify)(text);
     }
 }

@@ -157,7 +157,7 @@ impl Commons {
     }
 
     /// Turns signers, fleets and trust into what the catalog can filter by.
-    fn resolve(&self, listing: &Listing) -> Result<Search, Problem> {
+    pub(super) fn resolve(&self, listing: &Listing) -> Result<Search, Problem> {
         let mut search = Search { trust: self.trust()?, ..listing.search.clone() };
         if let Some(first) = listing.get("q").and_then(|query| self.named(query)) {
             (search.only, search.words) = (Some(first), Words::default());

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::caller::Segments;
 use super::reply;
 use super::{App, Body, Parameters};
-use crate::commons::{Address, Listing, Paging, Receipt};
+use crate::commons::{Address, Interest, Listing, Paging, Receipt};
 use crate::identity::Key;
 use crate::record::{Draft, without_mark};
 use crate::wire::{
@@ -24,6 +24,19 @@ pub async fn list(
     Parameters(query): Parameters,
 ) -> Result<Response, Problem> {
     Ok(reply::json(&app.commons.list(&Listing::parse(query)?, false, from).await?.page))
+}
+
+pub async fn events(
+    State(app): State<App>,
+    address: Address,
+    query: Parameters,
+) -> Result<Response, Problem> {
+    let index = |name| query.parse::<u64>(name, "an entry's index, from 0");
+    let entries = index("from")?.unwrap_or(0)..index("to")?.unwrap_or(u64::MAX);
+    let only_trusted = query.parse("trusted", "true or false")?.unwrap_or(false);
+    let on = query.0.iter().filter(|(name, _)| name == "on").map(|(_, words)| words.as_str());
+    let interest = Interest::new(on, only_trusted, Listing::parse(query.0.iter().cloned())?)?;
+    Ok(reply::json(&app.commons.events(entries, interest, address).await?))
 }
 
 pub async fn describe(

@@ -34,6 +34,7 @@ pub fn all() -> Router<App> {
         .route("/api/batch", post(api::batch))
         .route("/api/collections/{key}/{collection}", get(synced::collection))
         .route("/api/entries", get(log::entries))
+        .route("/api/events", get(api::events))
         .route("/log", get(log::page))
         .route("/log/key", get(log::key))
         .route("/log/did", get(log::did))

@@ -4,6 +4,7 @@
 mod collection;
 mod description;
 mod envelope;
+mod event;
 mod feed;
 mod listing;
 mod problem;
@@ -17,6 +18,7 @@ pub(crate) use description::{
 };
 pub(crate) use envelope::KeyDigest;
 pub use envelope::{Envelope, IdempotencyKey};
+pub(crate) use event::{Event, Events, Occasion};
 pub(crate) use feed::ExportHeader;
 pub use feed::{Content, FeedItem};
 pub(crate) use listing::{

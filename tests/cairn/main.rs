@@ -16,3 +16,4 @@ mod support;
 mod sync;
 mod trials;
 mod vectors;
+mod watch;

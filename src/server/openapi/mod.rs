@@ -21,8 +21,8 @@ use crate::identity::Key;
 use crate::log::Entry;
 use crate::record::{Draft, Name, Record};
 use crate::wire::{
-    BatchReply, Code, Collection, Description, Envelope, FeedItem, MAX_BATCH_ITEMS, MAX_FEED_ITEMS,
-    Preview, Problem, Results,
+    BatchReply, Code, Collection, Description, Envelope, Events, FeedItem, MAX_BATCH_ITEMS,
+    MAX_FEED_ITEMS, Occasion, Preview, Problem, Results,
 };
 
 const JSON: &str = "application/json";
@@ -77,7 +77,7 @@ fn document(gate: &[Code]) -> Json {
     let mut schemas = Schemas::new();
     let problem = schemas.reply::<Problem>();
     let mut paths = json!({});
-    for group in [reading, publishing, auditing] {
+    for group in [reading, watching, publishing, auditing] {
         for operation in group(&mut schemas) {
             operation.refusals(gate).add_to(&mut paths, &problem);
         }
@@ -126,6 +126,22 @@ fn reading(schemas: &mut Schemas) -> Vec<Operation> {
             .gives(JSON, "A page of versions.", schemas.reply::<Collection>())
             .refusals(&[Code::NotFound]),
     ]
+}
+
+fn watching(schemas: &mut Schemas) -> Vec<Operation> {
+    let index = |about| json!({"type": "integer", "minimum": 0, "description": about});
+    let on = json!({"type": "array", "items": schemas.request::<Occasion>()});
+    let trusted = json!({"type": "boolean", "description": "Only what a trusted key has done."});
+    let events = Operation::get("/api/events", "events", "List what has happened to lessons")
+        .parameter("query", "from", index("The first entry to look at."))
+        .parameter("query", "to", index("The entry to stop before."))
+        .parameter("query", "on", on)
+        .parameter("query", "trusted", trusted)
+        .gives(JSON, "The events among some of those entries.", schemas.reply::<Events>())
+        .refusals(&[Code::RateLimited]);
+    let filters = Listing::described().into_iter();
+    let filters = filters.filter(|(name, _)| !["all", "limit", "cursor"].contains(name));
+    vec![filters.fold(events, |events, (name, schema)| events.parameter("query", name, schema))]
 }
 
 fn publishing(schemas: &mut Schemas) -> Vec<Operation> {

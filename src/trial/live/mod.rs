@@ -30,6 +30,7 @@ pub use self::notation::Schedule;
 pub use self::plan::{Plan, STARTER};
 use self::replica::Setting;
 use self::secrets::Secrets;
+pub use self::sign::Scheme;
 use self::stage::Rig;
 use self::troupe::Troupe;
 use super::error::TrialError;

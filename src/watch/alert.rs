@@ -1,0 +1,153 @@
+//! An event as it is told: a line for a terminal, and JSON with a `text` for a chat.
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use crate::client::events::CheckedEvent;
+use crate::identity::Key;
+use crate::log::{Entry, LogKey, Time};
+use crate::record::Name;
+use crate::record::visible::{shorten, visible};
+use crate::wire::{Event, Occasion};
+
+const NOTE_LENGTH: usize = 300;
+
+/// The payload that Standard Webhooks recommends, with an `id` and a `text` beside it.
+#[derive(Serialize)]
+pub struct Alert {
+    pub id: String,
+    #[serde(rename = "type")]
+    kind: String,
+    timestamp: Time,
+    text: String,
+    data: Details,
+}
+
+#[derive(Serialize)]
+struct Details {
+    on: Occasion,
+    /// The page of what the entry signs.
+    url: String,
+    entry: Entry,
+    author: Author,
+    trusted: bool,
+    lesson: Lesson,
+    revises: Vec<Name>,
+    verdict: Option<String>,
+    /// The start of what a disputer wrote.
+    note: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Author {
+    key: Key,
+    name: Option<String>,
+    cautions: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Lesson {
+    name: Name,
+    kind: String,
+    title: String,
+    url: String,
+    cautions: Vec<String>,
+}
+
+impl Alert {
+    pub fn new(checked: &CheckedEvent, log: &LogKey, server: &str) -> Self {
+        let CheckedEvent { event, record, lesson } = checked;
+        let note = record.get("body").filter(|_| event.on == Occasion::Disputed);
+        let data = Details {
+            on: event.on,
+            url: format!("{server}/r/{}", record.name()),
+            entry: event.entry.clone(),
+            author: Author::of(event),
+            trusted: event.trusted,
+            lesson: Lesson {
+                name: lesson.name(),
+                kind: lesson.kind_word().to_owned(),
+                title: lesson.shown_title().into_owned(),
+                url: format!("{server}/r/{}", lesson.name()),
+                cautions: event.lesson.backing.cautions(),
+            },
+            revises: event.revises.clone(),
+            verdict: record.get("verdict").map(str::to_owned),
+            note: note.map(|note| shorten(note, NOTE_LENGTH).into_owned()),
+        };
+        Self {
+            id: id(log, &event.entry),
+            kind: format!("lesson.{}", event.on.as_str().replace('-', "_")),
+            timestamp: event.entry.time,
+            text: format!("{}\n{}", data.sentence(inert), escaped(&data.lesson.url)),
+            data,
+        }
+    }
+
+    pub fn line(&self) -> String {
+        let Details { on, lesson, .. } = &self.data;
+        let quoted = |words: &str| format!("\"{}\"", one_line(words).replace('"', "'"));
+        format!("{} {} {} {}", self.timestamp, on.as_str(), lesson.url, self.data.sentence(quoted))
+    }
+}
+
+impl Details {
+    /// Whatever is not this program's own wording goes through `quote`.
+    fn sentence(&self, quote: impl Fn(&str) -> String) -> String {
+        let Self { author, lesson, .. } = self;
+        let (title, kind) = (quote(&lesson.title), lesson.kind.replace('-', " "));
+        let name = author.name.as_deref().map_or("A key with no name".into(), &quote);
+        let marks = author.cautions.iter().map(|mark| format!(", {mark}")).join("");
+        let trust = if self.trusted { "" } else { ", not trusted here" };
+        let who = format!("{name} ({}{trust}{marks})", author.key.fingerprint());
+        let mut sentence = match (self.on, &self.verdict, &self.note) {
+            (Occasion::New, ..) => format!("{who} published the {kind} {title}."),
+            (Occasion::Revised, ..) => format!("{who} revised the {kind} {title}."),
+            (Occasion::Disputed, _, None) => format!("{who} disputed {title}."),
+            (Occasion::Disputed, _, Some(note)) => {
+                format!("{who} disputed {title}: {}.", quote(note))
+            }
+            (Occasion::FailedTrial, verdict, _) => {
+                format!("{who} says that {title} failed a trial: {}.", verdict.iter().join(""))
+            }
+        };
+        if !lesson.cautions.is_empty() {
+            sentence += &format!(" Its standing now: {}.", quote(&lesson.cautions.join("; ")));
+        }
+        sentence
+    }
+}
+
+impl Author {
+    fn of(Event { signer, author, .. }: &Event) -> Self {
+        let cautions = author.cautions().chain(signer.cautions()).unique().map(str::to_owned);
+        Self { key: author.key, name: author.name.clone(), cautions: cautions.collect() }
+    }
+}
+
+/// The same from any watch of any copy of the log. The entry is hashed in too: after an old backup
+/// is restored, a receiver must not take a new entry for the one that had its index.
+fn id(log: &LogKey, entry: &Entry) -> String {
+    let hash = blake3::hash(format!("{log}\n{}", entry.to_json()).as_bytes());
+    format!("cairn_{}_{}", entry.index, &hash.to_hex()[..32])
+}
+
+/// Other people's words, so that a chat shows them and does nothing that they say. Slack acts on
+/// what is in angle brackets. Its look-alikes also read Markdown and a bare `@channel`, but not
+/// within a code span, which a backtick would end. A word joiner breaks a mention all the same, and a
+/// link that would be made of a bare address.
+fn inert(words: &str) -> String {
+    let words = escaped(&one_line(words))
+        .replace('`', "'")
+        .replace('@', "@\u{2060}")
+        .replace("://", ":\u{2060}//");
+    format!("`{words}`")
+}
+
+fn escaped(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+fn one_line(text: &str) -> String {
+    visible(text).split_whitespace().join(" ")
+}
