@@ -4,10 +4,6 @@ use std::sync::Arc;
 
 use rustls::crypto::CryptoProvider;
 
-#[expect(
-    deprecated,
-    reason = "it lacks post-quantum key exchange, but its rival is a large C build"
-)]
 pub fn provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
+    Arc::new(rustls::crypto::aws_lc_rs::default_provider())
 }

@@ -1,9 +1,11 @@
 //! What a team would otherwise set up: PostgreSQL, nginx, and bare signature checks.
 
+use std::ffi::OsString;
 use std::fs;
 use std::io::{BufWriter, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -35,6 +37,12 @@ impl Postgres {
         let mut url = url::Url::parse(&server)?;
         url.set_path(&name);
         Ok(Self { url: url.into(), server, name })
+    }
+
+    /// What makes a server keep its journal here, and the log's key in `folder`.
+    pub fn flags(&self, folder: &Path) -> Vec<OsString> {
+        let key = folder.join("log.key").into_os_string();
+        vec!["--database".into(), (&self.url).into(), "--log-key-file".into(), key]
     }
 
     /// Stores the first `held` records in a table with a text index and in one without. The rest
@@ -70,6 +78,19 @@ impl Postgres {
     pub fn insert_rate(&self, table: &str, rows: usize) -> Outcome<f64> {
         let script = insert(table, &format!("(SELECT nextval('next_{table}'))"));
         let rate = self.pgbench(&[script], &format!("-t{}", rows / CONNECTIONS))?;
+        self.rest().map(|()| rate)
+    }
+
+    /// New rows a second, each the same text under a new key. The text is part of the prepared
+    /// statement, so it is neither sent nor read from a table.
+    pub fn literal_rate(&self, record: &Record) -> Outcome<f64> {
+        // pgbench would take a colon for the start of a variable.
+        let text = record.as_str().replace('\'', "''").replace(':', ";");
+        let script = format!(
+            "\\set number random(1, 1000000000000000)\n\
+             INSERT INTO plain VALUES (sha256(int8send(:number)), '{text}') ON CONFLICT DO NOTHING"
+        );
+        let rate = self.pgbench(&[script], &format!("-T{SECONDS}"))?;
         self.rest().map(|()| rate)
     }
 

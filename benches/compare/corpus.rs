@@ -55,8 +55,12 @@ impl Corpus {
         draft.normalise().expect("a valid postmortem")
     }
 
+    pub fn signer(&self, number: usize) -> &Identity {
+        &self.signers[number % SIGNERS]
+    }
+
     pub fn signed(&self, numbers: std::ops::Range<usize>) -> Vec<Envelope> {
-        let sign = |number| Envelope::sign(self.record(number), &self.signers[number % SIGNERS]);
+        let sign = |number| Envelope::sign(self.record(number), self.signer(number));
         numbers.into_par_iter().map(sign).collect()
     }
 

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::report::Target::AtMost;
-use crate::report::{self, medians};
+use crate::report::{self, repeat};
 use crate::{Outcome, output};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -16,12 +16,17 @@ fn with_services(command: &[&str]) -> Outcome<String> {
 /// The shell does the timing, which leaves out the start of the services.
 pub fn time() -> Outcome<()> {
     let timed = r#"TIMEFORMAT=%R; { time "$0" trial examples/live/webhook/mended.toml; } 2>&1"#;
-    let [seconds] = medians(|| {
+    let [seconds] = repeat(|| {
         let printed = with_services(&["bash", "-c", timed, CAIRN])?;
         Ok([printed.lines().last().unwrap_or_default().parse()?])
     })?;
     report::heading("A live trial", "Time", "Allowed");
-    report::ratio("six steps on FastAPI, PostgreSQL and Redis", [seconds, 20.0], " s", AtMost(1.0));
+    report::ratio(
+        "six steps on FastAPI, PostgreSQL and Redis",
+        [seconds, 20.0.into()],
+        " s",
+        AtMost(1.0),
+    );
     Ok(())
 }
 

@@ -68,15 +68,26 @@ pub struct Reads {
 }
 
 /// GETs paths at random. Every reply must succeed.
-pub fn read(server: &str, paths: &[String], connections: usize) -> Outcome<Reads> {
+pub fn read(server: &str, paths: &[String], seconds: u32) -> Outcome<Reads> {
+    let (rate, p99_ms) = wrk(server, "paths.lua", paths, seconds)?;
+    Ok(Reads { rate, p99_ms })
+}
+
+/// POSTs envelopes in order until the time is up. Returns how many, and in how many seconds.
+pub fn post(server: &str, envelopes: &[String]) -> Outcome<(f64, f64)> {
+    wrk(server, "posts.lua", envelopes, SECONDS)
+}
+
+/// Runs a script on a file of lines, and returns the two figures that it prints.
+fn wrk(server: &str, script: &str, lines: &[String], seconds: u32) -> Outcome<(f64, f64)> {
     let mut list = tempfile::NamedTempFile::new()?;
-    list.write_all(paths.join("\n").as_bytes())?;
+    list.write_all(lines.join("\n").as_bytes())?;
     let mut wrk = Command::new("wrk");
-    wrk.args(["-t1", &format!("-c{connections}"), &format!("-d{SECONDS}s"), "--timeout=30s"]);
-    wrk.args(["-s", concat!(env!("CARGO_MANIFEST_DIR"), "/benches/compare/paths.lua")]);
+    wrk.args(["-t1", &format!("-c{CONNECTIONS}"), &format!("-d{seconds}s"), "--timeout=30s"]);
+    wrk.args(["-s", &format!("{}/benches/compare/{script}", env!("CARGO_MANIFEST_DIR"))]);
     let printed = output(wrk.arg(format!("http://{server}")).arg("--").arg(list.path()))?;
     match serde_json::from_str(printed.lines().last().unwrap_or_default())? {
-        (rate, p99_ms, 0_u64) => Ok(Reads { rate, p99_ms }),
+        (first, second, 0_u64) => Ok((first, second)),
         _ => Err(format!("some requests failed:\n{printed}").into()),
     }
 }

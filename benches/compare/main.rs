@@ -2,6 +2,7 @@
 
 mod awkward;
 mod baselines;
+mod busy;
 mod corpus;
 mod live;
 mod load;
@@ -10,7 +11,6 @@ mod report;
 mod scale;
 mod subject;
 
-use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
@@ -18,10 +18,10 @@ use clap::{Parser, ValueEnum};
 
 use self::baselines::{Nginx, Postgres};
 use self::corpus::Corpus;
-use self::load::CONNECTIONS;
+use self::load::SECONDS;
 use self::process::{Server, cairn, cost, publish_rate};
-use self::report::Target::{self, AtLeast, AtMost};
-use self::report::{RUNS, medians};
+use self::report::Target::{AtLeast, AtMost};
+use self::report::{RUNS, repeat};
 use self::subject::Subject;
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
@@ -45,6 +45,7 @@ struct Args {
 enum Part {
     Baselines,
     Scale,
+    Busy,
     Servers,
     Trials,
     Live,
@@ -57,11 +58,12 @@ fn main() -> Outcome<()> {
     let corpus = Corpus::new();
     for &part in Part::value_variants() {
         let scratch = tempfile::tempdir()?;
-        let subject = || Subject::holding(records, &corpus, scratch.path());
+        let subject = || Subject::holding(records, &corpus, scratch.path(), Vec::new());
         match part {
             _ if !parts.is_empty() && !parts.contains(&part) => {}
             Part::Baselines => beside_baselines(subject()?, &corpus)?,
             Part::Scale => scale::measure(subject()?, grow_to)?,
+            Part::Busy => busy::measure(records / 2, &corpus, scratch.path())?,
             Part::Servers => on_postgres(&corpus, records / 10, scratch.path())?,
             Part::Trials => trials(scratch.path())?,
             Part::Live => live::time()?,
@@ -78,32 +80,36 @@ fn beside_baselines(mut subject: Subject, corpus: &Corpus) -> Outcome<()> {
     report::heading(&format!("With {held} records"), "Cairn", "Baseline");
 
     let queries = corpus.queries();
-    let rates = medians(|| Ok([subject.search()?.rate, postgres.search_rate(&queries)?]))?;
+    let rates =
+        repeat(|| Ok([subject.search("", SECONDS)?.rate, postgres.search_rate(&queries)?]))?;
     report::ratio("search; PostgreSQL `ts_rank` and `ts_headline`", rates, "/s", AtLeast(10.0));
 
     let hot = subject.pages(1_000);
     let nginx = Nginx::copying(&subject.server.address, &hot)?;
-    let read = |server: &str| load::read(server, &hot, CONNECTIONS).map(|reads| reads.rate);
-    let rates = medians(|| Ok([read(&subject.server.address)?, read(&nginx.address)?]))?;
+    let read = |server: &str| load::read(server, &hot, SECONDS).map(|reads| reads.rate);
+    let rates = repeat(|| Ok([read(&subject.server.address)?, read(&nginx.address)?]))?;
     report::ratio("1,000 hot pages; nginx", rates, "/s", AtLeast(0.6));
 
     let known = corpus.signed(0..held);
-    let rates = medians(|| {
-        Ok([publish_rate(&[&subject.server], &known)?, postgres.duplicate_rate(held)?])
-    })?;
+    let rates =
+        repeat(|| Ok([publish_rate(&[&subject.server], &known)?, postgres.duplicate_rate(held)?]))?;
     assert_eq!(subject.server.metric("cairn_replays_total")?, RUNS * held);
     report::ratio("replays; PostgreSQL duplicate insert", rates, "/s", AtLeast(1.0));
 
     subject.export()?;
     let rates =
-        medians(|| Ok([held as f64 / subject.audit()?.seconds, baselines::verify_rate(&known)?]))?;
+        repeat(|| Ok([held as f64 / subject.audit()?.seconds, baselines::verify_rate(&known)?]))?;
     report::ratio("audit of an export; `verify_strict` alone", rates, "/s", AtLeast(0.5));
 
     let insert = |table| postgres.insert_rate(table, step);
     let [ours, indexed, plain] =
-        medians(|| Ok([subject.publish()?, insert("indexed")?, insert("plain")?]))?;
+        repeat(|| Ok([subject.publish()?, insert("indexed")?, insert("plain")?]))?;
     report::ratio("new records; PostgreSQL with a text index", [ours, indexed], "/s", AtLeast(3.0));
-    report::ratio("new records; PostgreSQL without one", [ours, plain], "/s", Target::None);
+    report::ratio("new records; PostgreSQL without one", [ours, plain], "/s", AtLeast(1.0));
+
+    let literal = corpus.record(0);
+    let rates = repeat(|| Ok([subject.publish_with_wrk()?, postgres.literal_rate(&literal)?]))?;
+    report::ratio("new records from wrk; pgbench inserting a literal", rates, "/s", AtLeast(1.0));
     Ok(())
 }
 
@@ -111,16 +117,14 @@ fn on_postgres(corpus: &Corpus, records: usize, scratch: &Path) -> Outcome<()> {
     let envelopes = corpus.signed(0..records);
     let rate = |count: usize| {
         let (postgres, folder) = (Postgres::fresh()?, tempfile::tempdir_in(scratch)?);
-        let key = folder.path().join("log.key").into_os_string();
-        let flags: [OsString; 4] =
-            ["--database".into(), (&postgres.url).into(), "--log-key-file".into(), key];
+        let flags = postgres.flags(folder.path());
         let start = |number: usize| Server::start(folder.path().join(number.to_string()), &flags);
         let servers = (0..count).map(start).collect::<Outcome<Vec<_>>>()?;
         servers[0].fill(&corpus.profiles())?;
         publish_rate(&servers.iter().collect::<Vec<_>>(), &envelopes)
     };
     report::heading("On PostgreSQL", "Three servers", "One server");
-    report::ratio("new records", medians(|| Ok([rate(3)?, rate(1)?]))?, "/s", Target::None);
+    report::ratio("new records", repeat(|| Ok([rate(3)?, rate(1)?]))?, "/s", AtLeast(0.7));
     Ok(())
 }
 
@@ -132,10 +136,10 @@ fn trials(scratch: &Path) -> Outcome<()> {
             cost(cairn(scratch).args(["trial", schema]).args(flags))?.seconds,
         )
     };
-    let [sqlite, postgres] = medians(|| Ok([time(&[])?, time(&["--postgres", &postgres.url])?]))?;
+    let [sqlite, postgres] = repeat(|| Ok([time(&[])?, time(&["--postgres", &postgres.url])?]))?;
     report::heading("A trial of six statements", "Time", "Allowed");
-    report::ratio("on SQLite", [sqlite, 2.0], " s", AtMost(1.0));
-    report::ratio("on PostgreSQL", [postgres, 10.0], " s", AtMost(1.0));
+    report::ratio("on SQLite", [sqlite, 2.0.into()], " s", AtMost(1.0));
+    report::ratio("on PostgreSQL", [postgres, 10.0.into()], " s", AtMost(1.0));
     Ok(())
 }
 

@@ -86,11 +86,15 @@ impl Server {
         }
     }
 
-    pub fn metric(&self, name: &str) -> Outcome<usize> {
-        let text = ureq::get(format!("http://{}/metrics", self.address))
+    pub fn text(&self, path: &str) -> Outcome<String> {
+        Ok(ureq::get(format!("http://{}{path}", self.address))
             .call()?
             .body_mut()
-            .read_to_string()?;
+            .read_to_string()?)
+    }
+
+    pub fn metric(&self, name: &str) -> Outcome<usize> {
+        let text = self.text("/metrics")?;
         let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
         Ok(value.ok_or("no such metric")?.parse()?)
     }

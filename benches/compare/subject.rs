@@ -1,5 +1,6 @@
 //! The commons under test, and the work that it is put to.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
 use std::time::Instant;
@@ -9,7 +10,7 @@ use cairn::wire::Envelope;
 
 use crate::Outcome;
 use crate::corpus::Corpus;
-use crate::load::{self, CONNECTIONS, Posts, Reads};
+use crate::load::{self, CONNECTIONS, Posts, Reads, SECONDS};
 use crate::process::{Cost, Server, cairn, cost, publish_rate};
 
 pub struct Subject<'a> {
@@ -18,16 +19,29 @@ pub struct Subject<'a> {
     pub step: usize,
     corpus: &'a Corpus,
     scratch: &'a Path,
+    flags: Vec<OsString>,
     names: Vec<Name>,
     record_bytes: usize,
 }
 
 impl<'a> Subject<'a> {
-    pub fn holding(records: usize, corpus: &'a Corpus, scratch: &'a Path) -> Outcome<Self> {
-        let server = Server::start(scratch.join("data"), &[])?;
+    pub fn holding(
+        records: usize,
+        corpus: &'a Corpus,
+        scratch: &'a Path,
+        flags: Vec<OsString>,
+    ) -> Outcome<Self> {
+        let server = Server::start(scratch.join("data"), &flags)?;
         server.fill(&corpus.profiles())?;
-        let mut subject =
-            Self { server, step: records / 4, corpus, scratch, names: Vec::new(), record_bytes: 0 };
+        let mut subject = Self {
+            server,
+            step: records / 4,
+            corpus,
+            scratch,
+            flags,
+            names: Vec::new(),
+            record_bytes: 0,
+        };
         subject.grow_to(records)?;
         Ok(subject)
     }
@@ -61,13 +75,28 @@ impl<'a> Subject<'a> {
         Ok(rate)
     }
 
+    /// wrk runs for a time and not for a count, so it is given more than it can send.
+    pub fn publish_with_wrk(&mut self) -> Outcome<f64> {
+        let (before, first) = (self.server.metric("cairn_log_size")?, self.held());
+        let envelopes = self.corpus.signed(first..first + 3 * self.step);
+        let bodies: Vec<_> = envelopes.iter().map(Envelope::to_json).collect();
+        let (answered, seconds) = load::post(&self.server.address, &bodies)?;
+        let ended = Instant::now();
+        self.server.settle()?;
+        let rate = answered / (seconds + ended.elapsed().as_secs_f64());
+        assert!((self.server.metric("cairn_log_size")? - before) as f64 >= answered);
+        // The next run starts past all of these, sent or not.
+        self.names.extend(envelopes.iter().map(|envelope| envelope.record.name()));
+        Ok(rate)
+    }
+
     /// The paths of the first records.
     pub fn pages(&self, count: usize) -> Vec<String> {
         self.names.iter().take(count).map(|name| format!("/r/{name}")).collect()
     }
 
     pub fn read(&self, pages: usize) -> Outcome<Reads> {
-        load::read(&self.server.address, &self.pages(pages), CONNECTIONS)
+        load::read(&self.server.address, &self.pages(pages), SECONDS)
     }
 
     /// The publishing outlasts the reading, or this fails.
@@ -78,7 +107,7 @@ impl<'a> Subject<'a> {
         let reads = std::thread::scope(|scope| {
             let publisher = scope
                 .spawn(|| posts.send(&[address], CONNECTIONS).map_err(|error| error.to_string()));
-            let reads = load::read(address, &pages, CONNECTIONS);
+            let reads = load::read(address, &pages, SECONDS);
             let outlasted = !publisher.is_finished();
             publisher.join().expect("publishing does not panic")?;
             if outlasted {
@@ -90,13 +119,12 @@ impl<'a> Subject<'a> {
         self.server.settle().and(reads)
     }
 
-    pub fn search(&self) -> Outcome<Reads> {
-        let path = |query: &String| format!("/api/records?limit=20&q={}", query.replace(' ', "+"));
-        load::read(
-            &self.server.address,
-            &self.corpus.queries().iter().map(path).collect::<Vec<_>>(),
-            CONNECTIONS,
-        )
+    /// `filter` is added to each query string.
+    pub fn search(&self, filter: &str, seconds: u32) -> Outcome<Reads> {
+        let path =
+            |query: &String| format!("/api/records?limit=20&q={}{filter}", query.replace(' ', "+"));
+        let paths: Vec<_> = self.corpus.queries().iter().map(path).collect();
+        load::read(&self.server.address, &paths, seconds)
     }
 
     pub fn export(&self) -> Outcome<Cost> {
@@ -114,7 +142,7 @@ impl<'a> Subject<'a> {
         let (peak_mib, data) = (self.server.kill(), self.server.data.clone());
         deleting.iter().try_for_each(|derived| fs::remove_dir_all(data.join(derived)))?;
         let start = Instant::now();
-        self.server = Server::start(data, &[])?;
+        self.server = Server::start(data, &self.flags)?;
         self.server.settle()?;
         Ok(Cost { seconds: start.elapsed().as_secs_f64(), peak_mib })
     }

@@ -32,7 +32,33 @@ mod store {
     pub use error::{AtPath, StoreError, if_whole};
 }
 
+#[path = "../../src/trial"]
+mod trial {
+    mod error;
+
+    pub mod live {
+        mod call;
+
+        pub mod wire {
+            pub mod postgres;
+            pub mod protocol;
+            pub mod redis;
+        }
+    }
+
+    pub mod schema {
+        pub mod sql;
+    }
+}
+
+/// Stands in for the one type that a trial's error takes from the PostgreSQL client.
+mod postgres {
+    pub type BadUrl = std::convert::Infallible;
+}
+
 pub mod drafts;
 pub mod journal;
+pub mod proxies;
 pub mod render;
 mod safe_html;
+pub mod sql;

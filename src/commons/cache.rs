@@ -1,43 +1,51 @@
-//! A cache that forgets everything when the store's epoch changes, as it does on any takedown.
+//! A cache of answers, each of which is given only until an entry bears on what it was made from.
 
 use std::hash::Hash;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::Arc;
 
 use quick_cache::Weighter;
-use quick_cache::sync::Cache;
 
-pub struct EpochCache<K, V> {
-    /// Each value keeps its own epoch too: one computed before a change may be inserted after it.
-    values: Cache<K, (u64, V), Bytes<V>>,
-    epoch: AtomicU64,
-}
+use super::Commons;
+use crate::store::Basis;
+
+pub struct Cache<K, V>(quick_cache::sync::Cache<K, (Arc<Basis>, V), Bytes<V>>);
 
 #[derive(Clone)]
 struct Bytes<V>(fn(&V) -> usize);
 
-impl<K, V> Weighter<K, (u64, V)> for Bytes<V> {
-    fn weight(&self, _: &K, (_, value): &(u64, V)) -> u64 {
+impl<K, V> Weighter<K, (Arc<Basis>, V)> for Bytes<V> {
+    fn weight(&self, _: &K, (_, value): &(Arc<Basis>, V)) -> u64 {
         self.0(value) as u64
     }
 }
 
-impl<K: Eq + Hash, V: Clone> EpochCache<K, V> {
+impl<K: Eq + Hash, V: Clone> Cache<K, V> {
     pub fn new(bytes: usize, weigh: fn(&V) -> usize) -> Self {
-        let values = Cache::with_weighter(bytes / 4096, bytes as u64, Bytes(weigh));
-        Self { values, epoch: AtomicU64::new(0) }
+        Self(quick_cache::sync::Cache::with_weighter(bytes / 4096, bytes as u64, Bytes(weigh)))
     }
 
-    pub fn get(&self, epoch: u64, key: &K) -> Option<V> {
-        if self.epoch.load(Ordering::Relaxed) < epoch
-            && self.epoch.fetch_max(epoch, Ordering::Relaxed) < epoch
-        {
-            self.values.clear();
+    /// It reads no disk.
+    pub fn get(&self, commons: &Commons, key: &K) -> Option<V> {
+        let (basis, value) = self.0.get(key)?;
+        commons.store.changes().reuse(&basis).then_some(value)
+    }
+
+    #[cfg(test)]
+    pub fn clear(&self) {
+        self.0.clear();
+    }
+
+    /// `make` must depend only on the key, the index and the journal.
+    pub fn get_or_make<E>(
+        &self,
+        commons: &Commons,
+        key: K,
+        make: impl FnOnce() -> Result<V, E>,
+    ) -> Result<V, E> {
+        if let Some(value) = self.get(commons, &key) {
+            return Ok(value);
         }
-        self.values.get(key).filter(|(made, _)| *made == epoch).map(|(_, value)| value)
-    }
-
-    /// `epoch` must have been read before anything that `value` was computed from.
-    pub fn insert(&self, epoch: u64, key: K, value: V) {
-        self.values.insert(key, (epoch, value));
+        let (made, basis) = commons.store.changes().trace(make);
+        made.inspect(|value| self.0.insert(key, (basis.into(), value.clone())))
     }
 }

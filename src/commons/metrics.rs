@@ -22,6 +22,7 @@ pub struct Metrics {
     pub catalog_backlog_bytes: Gauge,
     pub mirror_lag: Gauge,
     pub mirror_following: Gauge,
+    pub long_polls: Gauge,
     pub connections_refused: Counter,
 }
 
@@ -49,6 +50,7 @@ impl Metrics {
             catalog_backlog_bytes: new(to, "catalog_backlog_bytes", "Bytes waiting to be indexed"),
             mirror_lag: new(to, "mirror_lag", "The origin's entries not yet here"),
             mirror_following: new(to, "mirror_following", "1 while a mirror follows its origin"),
+            long_polls: new(to, "long_polls", "Readers waiting for the next entry"),
             connections_refused: new(
                 to,
                 "connections_refused",

@@ -10,6 +10,7 @@ mod dossier;
 mod events;
 mod health;
 mod listing;
+mod lookout;
 mod metrics;
 mod paging;
 mod portrait;
@@ -33,13 +34,14 @@ use parking_lot::Mutex;
 
 pub use self::admission::{Policy, Receipt};
 use self::backlog::Backlog;
-pub use self::cache::EpochCache;
+pub use self::cache::Cache;
 use self::cataloguer::Cataloguer;
 use self::clock::Clock;
 pub use self::dossier::{Dossier, History, Version};
 pub use self::events::Interest;
 pub use self::health::Health;
 pub use self::listing::Listing;
+use self::lookout::Lookout;
 pub use self::metrics::Metrics;
 pub use self::paging::{List, Paging};
 pub use self::portrait::{Parent, Portrait};
@@ -77,17 +79,19 @@ pub struct Commons {
     sequencer: Sequencer,
     cataloguer: Cataloguer,
     watchman: Watchman,
+    /// Only a shared journal has one.
+    lookout: Option<Lookout>,
     follows: Option<String>,
     /// Without it the commons is read-only.
     log_signer: Option<LogSigner>,
     /// The latest one signed, or the origin's.
     checkpoint: Mutex<Option<Checkpoint>>,
-    signers: EpochCache<Key, Signer>,
+    signers: Cache<Key, Signer>,
     /// By the index of the record's first entry.
-    briefs: EpochCache<u64, Arc<Brief>>,
-    trust: EpochCache<(), Arc<Trust>>,
+    briefs: Cache<u64, Arc<Brief>>,
+    trust: Cache<(), Arc<Trust>>,
     /// By root, and whether what was withdrawn is wanted. It holds 32.
-    fleets: EpochCache<(Key, bool), Selection>,
+    fleets: Cache<(Key, bool), Selection>,
     _lock: File,
 }
 
@@ -117,11 +121,12 @@ impl Commons {
             }),
             cataloguer: Cataloguer::start(store.clone(), folder.catalog(), backlog.clone()),
             watchman: Watchman::start(store.clone()),
+            lookout: store.journal().is_shared().then(|| Lookout::start(store.clone())),
             checkpoint: Mutex::new(saved),
-            signers: EpochCache::new(4 * 1024 * 1024, |_| 512),
-            briefs: EpochCache::new(8 * 1024 * 1024, |_| 2_048),
-            trust: EpochCache::new(64 * 1024, |_| 1),
-            fleets: EpochCache::new(64 * 1024, |_| 2_048),
+            signers: Cache::new(4 * 1024 * 1024, |_| 512),
+            briefs: Cache::new(8 * 1024 * 1024, |_| 2_048),
+            trust: Cache::new(64 * 1024, |_| 1),
+            fleets: Cache::new(64 * 1024, |_| 2_048),
             _lock: lock,
             store,
             folder,
@@ -144,6 +149,7 @@ impl Commons {
     /// file of the journal has just been removed: then it fails if it cannot put that back.
     pub fn close(&self) -> Result<(), StoreError> {
         self.watchman.stop();
+        self.lookout.iter().for_each(Lookout::stop);
         self.sequencer.stop();
         self.cataloguer.stop();
         let kept = self.store.put_back_files();
@@ -180,11 +186,6 @@ impl Commons {
         self.store.latest_time()
     }
 
-    /// Changes whenever the page of a record that is already here may have.
-    pub fn epoch(&self) -> u64 {
-        self.store.epoch()
-    }
-
     pub fn metrics(&self) -> &Metrics {
         &self.metrics
     }
@@ -202,11 +203,6 @@ impl Commons {
             gauge.set(value.cast_signed());
         }
         metrics.to_text()
-    }
-
-    /// Takes in what other servers have acknowledged, so that the next read sees it.
-    pub async fn refresh(&self) -> Result<(), Problem> {
-        if self.store.journal().is_shared() { self.sequencer.refresh().await } else { Ok(()) }
     }
 
     /// Resolves once the log has more than `size` entries.

@@ -35,10 +35,10 @@ pub struct Parent {
 
 impl Commons {
     pub fn signer(&self, key: Key) -> Result<Signer, Problem> {
-        let epoch = self.epoch();
-        if let Some(signer) = self.signers.get(epoch, &key) {
-            return Ok(signer);
-        }
+        self.signers.get_or_make(self, key, || self.look_up_signer(key))
+    }
+
+    fn look_up_signer(&self, key: Key) -> Result<Signer, Problem> {
         let view = self.store.view()?;
         let judge = self.judge(&view);
         let standing = judge.key(key)?;
@@ -64,7 +64,6 @@ impl Commons {
             signer.look_alikes = judge.look_alikes(key, name)?;
             signer.borrowed_fingerprint = judge.borrowed_fingerprint(key, name)?;
         }
-        self.signers.insert(epoch, key, signer.clone());
         Ok(signer)
     }
 

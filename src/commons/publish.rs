@@ -31,43 +31,32 @@ impl Commons {
         from: Address,
     ) -> Vec<Outcome> {
         let count = envelopes.len();
-        let screened = match self.screen_all(envelopes, from).await {
-            Ok(screened) => screened,
+        let screened = self.blocking(move |commons| Ok(commons.screen_all(envelopes, from))).await;
+        let (answers, candidates) = match screened {
+            Ok(screened) => part(screened),
             Err(problem) => return vec![Err(problem); count],
         };
-        let (mut answers, mut candidates) = (Vec::new(), Vec::new());
-        for item in screened {
-            match item {
-                Screened::Answered(outcome) => answers.push(Some(outcome)),
-                Screened::Waiting(candidate) => {
-                    answers.push(None);
-                    candidates.push(*candidate);
-                }
-            }
-        }
-        let mut sequenced = self.sequence(candidates).await.into_iter();
-        let outcomes: Vec<Outcome> =
-            answers.into_iter().filter_map(|answer| answer.or_else(|| sequenced.next())).collect();
+        let outcomes = fill_in(answers, self.sequence(candidates).await);
         for outcome in &outcomes {
             self.conclude(outcome).await;
         }
         outcomes
     }
 
-    async fn screen_all(
-        self: &Arc<Self>,
+    fn screen_all(
+        &self,
         envelopes: Vec<Result<Envelope, Problem>>,
         from: Address,
-    ) -> Result<Vec<Screened>, Problem> {
-        let is_single = envelopes.len() == 1;
+    ) -> Vec<Screened> {
         // An item may depend on one before it, or on what another server has just written. Without
         // either, a repeat needs no place in the queue.
-        let alone = is_single && !self.store.journal().is_shared();
-        let screen_each = move |commons: &Self| {
-            let screened = envelopes.into_iter().map(|it| commons.screen(it?, from, alone));
-            Ok(screened.map(|item| item.unwrap_or_else(|no| Screened::Answered(Err(no)))).collect())
-        };
-        if is_single { screen_each(self) } else { self.blocking(screen_each).await }
+        let alone = envelopes.len() == 1 && !self.store.journal().is_shared();
+        let mut screened = Vec::new();
+        for envelope in envelopes {
+            let passed = envelope.and_then(|envelope| self.screen(envelope, from, alone));
+            screened.push(passed.unwrap_or_else(|refusal| Screened::Answered(Err(refusal))));
+        }
+        screened
     }
 
     /// One outcome for each candidate, in order.
@@ -111,13 +100,11 @@ impl Commons {
         if !seen && !signer.signed(record.as_bytes(), signature) {
             return Err(bad_signature(record, *signer));
         }
-        Ok(answer.map_or_else(
-            || {
-                let credentials = credentials::find(&envelope.record);
-                Screened::Waiting(Box::new(Candidate { envelope, from, credentials, paid: false }))
-            },
-            Screened::Answered,
-        ))
+        if let Some(outcome) = answer {
+            return Ok(Screened::Answered(outcome));
+        }
+        let credentials = credentials::find(&envelope.record);
+        Ok(Screened::Waiting(Box::new(Candidate { envelope, from, credentials, paid: false })))
     }
 
     async fn conclude(&self, outcome: &Outcome) {
@@ -165,6 +152,27 @@ impl Commons {
         })
         .await
     }
+}
+
+/// The answers so far, with a gap for each candidate, and the candidates.
+fn part(screened: Vec<Screened>) -> (Vec<Option<Outcome>>, Vec<Candidate>) {
+    let (mut answers, mut candidates) = (Vec::new(), Vec::new());
+    for item in screened {
+        match item {
+            Screened::Answered(outcome) => answers.push(Some(outcome)),
+            Screened::Waiting(candidate) => {
+                answers.push(None);
+                candidates.push(*candidate);
+            }
+        }
+    }
+    (answers, candidates)
+}
+
+/// Puts the candidates' outcomes in the gaps that [`part`] left.
+fn fill_in(answers: Vec<Option<Outcome>>, sequenced: Vec<Outcome>) -> Vec<Outcome> {
+    let mut sequenced = sequenced.into_iter();
+    answers.into_iter().filter_map(|answer| answer.or_else(|| sequenced.next())).collect()
 }
 
 fn bad_signature(record: &Record, signer: Key) -> Problem {

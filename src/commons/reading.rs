@@ -168,25 +168,24 @@ impl Commons {
 
     /// The record whose first entry is at `first`, unless it was erased or is damaged.
     pub(super) fn brief_at(&self, first: u64) -> Result<Option<(Brief, Arc<Record>)>, Problem> {
-        let epoch = self.epoch();
         let Some(record) = self.record_at(first)? else { return Ok(None) };
-        if let Some(brief) = self.briefs.get(epoch, &first) {
-            return Ok(Some((Brief::clone(&brief), record)));
-        }
+        let brief = self.briefs.get_or_make(self, first, || self.brief(&record).map(Arc::new))?;
+        Ok(Some((Arc::unwrap_or_clone(brief), record)))
+    }
+
+    fn brief(&self, record: &Record) -> Result<Brief, Problem> {
         let held = self.known(record.name())?;
         let backing = self.backing(&held)?;
-        let brief = Brief {
+        Ok(Brief {
             name: record.name(),
             kind: record.kind_word().to_owned(),
             title: record.shown_title().into_owned(),
             time: held.first.time,
             signers: held.signers,
-            review: Review::of(&record).map(|review| review.outcome),
+            review: Review::of(record).map(|review| review.outcome),
             trials: backing.verdicts.iter().map(|said| said.verdict.clone()).collect_vec(),
             backing,
-        };
-        self.briefs.insert(epoch, first, Arc::new(brief.clone()));
-        Ok(Some((brief, record)))
+        })
     }
 
     /// An entry's record, for some other record's page. So damage is no error: it must cost

@@ -164,29 +164,29 @@ impl Commons {
             // Whoever gives a name wants that record, whatever has become of it.
             (search.lessons_only, search.include_withdrawn) = (false, true);
         }
-        let epoch = self.epoch();
+        let with_withdrawn = search.include_withdrawn;
+        let keys = listing.signers.iter().map(|key| self.signed_by_key(*key, with_withdrawn));
+        let fleets = listing.fleets.iter().map(|root| self.signed_by_fleet(*root, with_withdrawn));
+        search.signers = keys.chain(fleets).try_collect()?;
+        Ok(search)
+    }
+
+    fn signed_by_key(&self, key: Key, with_withdrawn: bool) -> Result<Selection, Problem> {
         let view = self.store.view()?;
         let judge = self.judge(&view);
-        let is_listed = |signature: &Act| Ok(search.include_withdrawn || judge.stands(signature)?);
-        let (mut all, include_withdrawn) = (Vec::new(), search.include_withdrawn);
-        for signer in &listing.signers {
-            let cosigned = cosigned(&judge, *signer, is_listed)?;
-            let published = vec![(vec![Signed::By(*signer)], None)];
-            all.push(Signers { published, cosigned }.listed(include_withdrawn));
-        }
-        for root in &listing.fleets {
-            let asked = (*root, include_withdrawn);
-            if let Some(known) = self.fleets.get(epoch, &asked) {
-                all.push(known);
-                continue;
-            }
-            let fleet = signed_by(&judge, &[judge.fleet(*root)?], is_listed)?;
-            let fleet = fleet.listed(include_withdrawn).remembered();
-            self.fleets.insert(epoch, asked, fleet.clone());
-            all.push(fleet);
-        }
-        search.signers = all;
-        Ok(search)
+        let cosigned = cosigned(&judge, key, |it| Ok(with_withdrawn || judge.stands(it)?))?;
+        let published = vec![(vec![Signed::By(key)], None)];
+        Ok(Signers { published, cosigned }.listed(with_withdrawn))
+    }
+
+    fn signed_by_fleet(&self, root: Key, with_withdrawn: bool) -> Result<Selection, Problem> {
+        self.fleets.get_or_make(self, (root, with_withdrawn), || {
+            let view = self.store.view()?;
+            let judge = self.judge(&view);
+            let is_listed = |signature: &Act| Ok(with_withdrawn || judge.stands(signature)?);
+            let fleet = signed_by(&judge, &[judge.fleet(root)?], is_listed)?;
+            Ok(fleet.listed(with_withdrawn).remembered())
+        })
     }
 
     /// The first index of the record that a query names, by its first digits or its address.
@@ -203,13 +203,13 @@ impl Commons {
 
     /// `None` if nobody is trusted.
     fn trust(&self) -> Result<Option<Arc<Trust>>, Problem> {
-        let epoch = self.epoch();
         if self.policy.trust.is_empty() {
             return Ok(None);
         }
-        if let Some(trust) = self.trust.get(epoch, &()) {
-            return Ok(Some(trust));
-        }
+        self.trust.get_or_make(self, (), || self.look_up_trust().map(Arc::new)).map(Some)
+    }
+
+    fn look_up_trust(&self) -> Result<Trust, Problem> {
         let view = self.store.view()?;
         let judge = self.judge(&view);
         let (fleets, mut tried) = (judge.trusted_fleets()?, Vec::new());
@@ -227,9 +227,7 @@ impl Commons {
             let passes = standing::passes(&judge.trials(schema)?);
             tried.extend(judge.held(schema)?.map(|held| (held.first.index, passes)));
         }
-        let trust = Arc::new(Trust { signers, tried });
-        self.trust.insert(epoch, (), trust.clone());
-        Ok(Some(trust))
+        Ok(Trust { signers, tried })
     }
 }
 

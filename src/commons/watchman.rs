@@ -75,11 +75,16 @@ struct Patrol {
 
 impl Worker {
     fn run(mut self, queue: &Receiver<Call>) {
+        let mut is_warming_up = true;
         loop {
-            if self.patrol.due <= Instant::now() {
+            // After an error, the reads that need the work meet it again and report it.
+            is_warming_up = is_warming_up && self.store.journal().warm_up().unwrap_or(false);
+            if !is_warming_up && self.patrol.due <= Instant::now() {
                 self.patrol.walk(&self.store);
             }
-            let first = match queue.recv_timeout(CHECK_EVERY) {
+            let wait = if is_warming_up { Duration::ZERO } else { CHECK_EVERY };
+            let first = match queue.recv_timeout(wait) {
+                Err(RecvTimeoutError::Timeout) if is_warming_up => continue,
                 Err(RecvTimeoutError::Disconnected) => return,
                 received => received.ok(),
             };

@@ -12,10 +12,10 @@ use std::fmt;
 use std::str::FromStr;
 
 use base64::prelude::*;
-use signed_note::{Note, VerifierList};
 use tlog_tiles::Hash;
 
-use crate::identity::{Identity, Key};
+use super::note::{self, KeyId, Note};
+use crate::identity::{Identity, Key, Signature};
 use crate::spelled::spelled_as_string;
 
 /// The byte that marks a note key as Ed25519.
@@ -46,7 +46,7 @@ pub enum CheckpointError {
 
 impl LogKey {
     pub(crate) fn new(origin: String, key: Key) -> Result<Self, CheckpointError> {
-        let valid = signed_note::is_key_name_valid(&origin) && !origin.contains(char::is_control);
+        let valid = note::is_key_name(&origin) && !origin.contains(char::is_control);
         valid.then_some(Self { origin, key }).ok_or(CheckpointError::Key)
     }
 
@@ -63,14 +63,15 @@ impl LogKey {
         [&[ED25519][..], self.key.as_bytes()].concat()
     }
 
-    fn id(&self) -> u32 {
-        signed_note::key_id(&self.origin, &self.tagged())
+    fn id(&self) -> KeyId {
+        note::key_id(&self.origin, &self.tagged())
     }
 }
 
 impl fmt::Display for LogKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}+{:08x}+{}", self.origin, self.id(), BASE64_STANDARD.encode(self.tagged()))
+        let (id, key) = (hex::encode(self.id()), BASE64_STANDARD.encode(self.tagged()));
+        write!(f, "{}+{id}+{key}", self.origin)
     }
 }
 
@@ -92,25 +93,6 @@ impl FromStr for LogKey {
 
 spelled_as_string!(LogKey, LogKey::from_str, "^[^+ ]+\\+[0-9a-f]{8}\\+[A-Za-z0-9+/]{44}$");
 
-/// The note library's own verifier is not strict.
-struct StrictVerifier(LogKey);
-
-impl signed_note::Verifier for StrictVerifier {
-    fn name(&self) -> &str {
-        &self.0.origin
-    }
-
-    fn key_id(&self) -> u32 {
-        self.0.id()
-    }
-
-    fn verify(&self, message: &[u8], signature: &[u8]) -> bool {
-        signature.try_into().is_ok_and(|bytes| {
-            self.0.key.signed(message, &crate::identity::Signature::from_bytes(bytes))
-        })
-    }
-}
-
 /// A checkpoint whose signature has been checked.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Checkpoint {
@@ -122,10 +104,13 @@ pub struct Checkpoint {
 impl Checkpoint {
     /// Parses a signed note and verifies that `key` signed it. Other signatures are skipped.
     pub fn open(note: &str, key: &LogKey) -> Result<Self, CheckpointError> {
-        let parsed = Note::from_bytes(note.as_bytes()).map_err(|_| CheckpointError::Malformed)?;
-        let verifiers = VerifierList::new(vec![Box::new(StrictVerifier(key.clone()))]);
-        parsed.verify(&verifiers).map_err(|_| CheckpointError::Signature)?;
-        let body = tlog_tiles::Checkpoint::from_bytes(parsed.text())
+        let parsed = Note::parse(note).ok_or(CheckpointError::Malformed)?;
+        let claimed = parsed.signature_by(&key.origin, key.id());
+        let signature = claimed.and_then(|bytes| bytes.try_into().ok()).map(Signature::from_bytes);
+        if !signature.is_some_and(|signature| key.key.signed(parsed.text.as_bytes(), &signature)) {
+            return Err(CheckpointError::Signature);
+        }
+        let body = tlog_tiles::Checkpoint::from_bytes(parsed.text.as_bytes())
             .ok()
             .filter(|body| body.size() <= MAX_SIZE)
             .ok_or(CheckpointError::Malformed)?;
@@ -166,22 +151,8 @@ impl LogSigner {
     pub fn sign(&self, size: u64, root: Hash) -> Checkpoint {
         let body = tlog_tiles::Checkpoint::new(&self.key.origin, size, root, "");
         let body = body.expect("a log key's origin is valid").to_bytes();
-        let mut note = Note::new(&body, &[]).expect("a checkpoint is a valid note");
-        note.add_sigs(&[self]).expect("signing cannot fail");
-        Checkpoint { note: String::from_utf8_lossy(&note.to_bytes()).into_owned(), size, root }
-    }
-}
-
-impl signed_note::Signer for LogSigner {
-    fn name(&self) -> &str {
-        &self.key.origin
-    }
-
-    fn key_id(&self) -> u32 {
-        self.key.id()
-    }
-
-    fn sign(&self, message: &[u8]) -> Result<Vec<u8>, signature::Error> {
-        Ok(self.identity.sign(message).as_bytes().to_vec())
+        let (text, signature) = (String::from_utf8_lossy(&body), self.identity.sign(&body));
+        let note = note::write(&text, &self.key.origin, self.key.id(), signature.as_bytes());
+        Checkpoint { note, size, root }
     }
 }

@@ -6,6 +6,7 @@
 
 mod checkpoint;
 mod entry;
+mod note;
 mod proof;
 #[cfg(test)]
 mod tests;

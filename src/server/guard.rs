@@ -16,8 +16,7 @@ use tower::{Layer, ServiceExt};
 use tower_http::csrf::{Csrf, CsrfLayer, ProtectionError};
 
 use super::budget::ALLOWANCE;
-use super::reply;
-use super::{App, Base, Parameters, readers, routes};
+use super::{App, Base, Parameters, compression, readers, reply, routes};
 use crate::templates;
 use crate::wire::{Code, Problem};
 
@@ -28,6 +27,14 @@ const POLICY: &str = "default-src 'none'; script-src 'none'; style-src 'self'; i
 
 #[derive(Clone)]
 pub struct Guard(Arc<(App, Csrf<axum::Router>)>);
+
+/// What a request says about the form of its reply.
+struct Wishes {
+    is_read: bool,
+    /// The entity tags of what the client has already.
+    known: Option<HeaderValue>,
+    takes_gzip: bool,
+}
 
 impl Guard {
     pub fn new(app: App) -> Self {
@@ -43,13 +50,17 @@ impl Guard {
         let (started, method, uri) =
             (Instant::now(), request.method().clone(), request.uri().clone());
         let is_read = matches!(method, Method::GET | Method::HEAD);
-        let known = request.headers().get(header::IF_NONE_MATCH).cloned();
+        let wishes = Wishes {
+            is_read,
+            known: request.headers().get(header::IF_NONE_MATCH).cloned(),
+            takes_gzip: compression::is_accepted(request.headers()),
+        };
         let accept = request.headers().get(header::ACCEPT).cloned();
 
         let routed = AssertUnwindSafe(self.route(request, peer)).catch_unwind().await;
         let failed = |_| Err(Problem::new(Code::Internal, "The request could not be finished."));
         let mut response = match routed.unwrap_or_else(failed) {
-            Ok(response) => self.settle(response, is_read, known).await.into_response(),
+            Ok(response) => self.settle(response, wishes).await.into_response(),
             Err(problem) => problem.into_response(),
         };
         if let Some(&code) = response.extensions().get::<Code>() {
@@ -133,34 +144,44 @@ impl Guard {
         Ok(response)
     }
 
-    /// Gives a read its entity tag, and counts a large reply against the budget until it is sent.
-    async fn settle(
-        &self,
-        response: Response,
-        is_read: bool,
-        known: Option<HeaderValue>,
-    ) -> Result<Response, Problem> {
-        let (mut head, mut body) = response.into_parts();
-        let is_cacheable = is_read
+    /// Tags and compresses a read's reply, and counts a large one against the budget until it is sent.
+    async fn settle(&self, response: Response, wishes: Wishes) -> Result<Response, Problem> {
+        let (mut head, body) = response.into_parts();
+        let Some(length) = body.size_hint().exact() else {
+            return Ok(Response::from_parts(head, body));
+        };
+        let bytes = axum::body::to_bytes(body, usize::MAX).await;
+        let mut bytes = bytes.map_err(|error| Problem::new(Code::Internal, error.to_string()))?;
+        let mut loan = self.app().downloads.loan();
+        loan.cover(bytes.len())?;
+
+        // A page that holds a secret is `no-store`, so its compressed size never gives that away.
+        let is_cacheable = wishes.is_read
             && head.status == StatusCode::OK
             && head.headers.get(header::CACHE_CONTROL) != Some(&reply::NO_STORE);
-        let needs_tag = is_cacheable && !head.headers.contains_key(header::ETAG);
-        if body.size_hint().exact().is_some_and(|size| needs_tag || size > ALLOWANCE as u64) {
-            let bytes = axum::body::to_bytes(body, usize::MAX).await;
-            let bytes = bytes.map_err(|error| Problem::new(Code::Internal, error.to_string()))?;
-            if needs_tag {
-                head.headers.insert(header::ETAG, reply::tag(&bytes));
-            }
-            let mut loan = self.app().downloads.loan();
-            loan.cover(bytes.len())?;
-            body = loan.attach(bytes).into();
+        if !is_cacheable {
+            return Ok(Response::from_parts(head, loan.attach(bytes).into()));
         }
-        let tag = head.headers.get(header::ETAG).filter(|_| is_cacheable);
-        if tag.zip(known).is_some_and(|(tag, known)| is_among(tag, &known)) {
-            (head.status, body) = (StatusCode::NOT_MODIFIED, Body::empty());
+        let tag = head.headers.entry(header::ETAG).or_insert_with(|| reply::tag(&bytes)).clone();
+        let may_vary = compression::suits(&head.headers, length);
+        let is_gzipped = may_vary && wishes.takes_gzip;
+        if may_vary {
+            head.headers.append(header::VARY, HeaderValue::from_static("accept-encoding"));
+        }
+        if is_gzipped {
+            head.headers.insert(header::ETAG, compression::weaken(&tag));
+        }
+        if wishes.known.is_some_and(|known| is_among(&tag, &known)) {
+            head.status = StatusCode::NOT_MODIFIED;
             head.headers.remove(header::CONTENT_LENGTH);
+            return Ok(Response::from_parts(head, Body::empty()));
         }
-        Ok(Response::from_parts(head, body))
+        if is_gzipped {
+            bytes = self.app().compressor.gzip(tag, bytes).await?;
+            head.headers.insert(header::CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+            head.headers.insert(header::CONTENT_LENGTH, bytes.len().into());
+        }
+        Ok(Response::from_parts(head, loan.attach(bytes).into()))
     }
 }
 

@@ -9,6 +9,7 @@ mod body;
 mod budget;
 mod caller;
 mod census;
+mod compression;
 mod following;
 mod forms;
 mod guard;
@@ -37,6 +38,7 @@ use self::body::{Body, Call};
 use self::budget::Budget;
 use self::caller::{Base, Parameters};
 pub use self::caller::{Hosts, PublicUrl};
+use self::compression::Compressor;
 pub use self::following::Following;
 pub use self::listen::serve;
 pub use self::readers::Readers;
@@ -58,6 +60,7 @@ pub struct Shared {
     /// Only a mirror has it.
     following: Option<Arc<Following>>,
     pages: record::PageCache,
+    compressor: Compressor,
     uploads: Budget,
     downloads: Budget,
     long_polls: Semaphore,
@@ -79,6 +82,7 @@ impl App {
             readers,
             following,
             pages: record::page_cache(),
+            compressor: Compressor::new(),
             uploads: Budget::new(BYTES_IN_FLIGHT),
             downloads: Budget::new(BYTES_IN_FLIGHT),
             long_polls: Semaphore::new(MAX_LONG_POLLS),

@@ -4,7 +4,7 @@ use axum::extract::State;
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 
-use super::{App, reply};
+use super::{App, MAX_LONG_POLLS, reply};
 use crate::commons::Health;
 
 pub async fn health(State(app): State<App>) -> Response {
@@ -23,6 +23,8 @@ pub async fn health(State(app): State<App>) -> Response {
 }
 
 pub async fn metrics(State(app): State<App>) -> Response {
+    let waiting = MAX_LONG_POLLS - app.long_polls.available_permits();
+    app.commons.metrics().long_polls.set(waiting as i64);
     let media_type =
         HeaderValue::from_static("application/openmetrics-text; version=1.0.0; charset=utf-8");
     reply::cached(reply::NO_STORE, reply::typed(media_type, app.commons.metrics_text()))

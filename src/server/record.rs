@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use super::caller::Segments;
 use super::reply::{self, Format};
 use super::{App, Base, Parameters};
-use crate::commons::{Activity, Address, Commons, EpochCache, Held, List, Paging};
+use crate::commons::{Activity, Address, Cache, Commons, Held, List, Paging};
 use crate::record::Name;
 use crate::templates::copy::Freshness;
 use crate::templates::{self, Site};
@@ -19,7 +19,7 @@ const CACHE_BYTES: usize = 32 * 1024 * 1024;
 const FOR_A_DAY: HeaderValue = HeaderValue::from_static("public, max-age=86400");
 
 /// A page names the server's address, and says how old a mirror is, so those are part of the key.
-pub type PageCache = EpochCache<(Name, Base, Option<Freshness>), Rendered>;
+pub type PageCache = Cache<(Name, Base, Option<Freshness>), Rendered>;
 
 #[derive(Clone)]
 pub struct Rendered {
@@ -27,8 +27,16 @@ pub struct Rendered {
     tag: HeaderValue,
 }
 
+impl IntoResponse for Rendered {
+    fn into_response(self) -> Response {
+        let mut response = reply::typed(reply::HTML, self.html);
+        response.headers_mut().insert(header::ETAG, self.tag);
+        response
+    }
+}
+
 pub fn page_cache() -> PageCache {
-    EpochCache::new(CACHE_BYTES, |page| page.html.len())
+    Cache::new(CACHE_BYTES, |page| page.html.len())
 }
 
 pub async fn show(
@@ -83,51 +91,42 @@ async fn download(app: &App, name: Name, format: Format) -> Result<Response, Pro
 }
 
 async fn page(app: &App, name: Name, base: Base, paging: Paging) -> Result<Response, Problem> {
-    let (epoch, is_first) = (app.commons.epoch(), paging == Paging::default());
-    let key = (name, base, app.freshness());
-    let page = match app.pages.get(epoch, &key).filter(|_| is_first) {
-        Some(page) => page,
-        None => {
-            let site = Site { freshness: key.2.clone(), ..app.site(Some(key.1.clone())) };
-            let rendered =
-                app.commons.blocking(move |commons| render(commons, &site, name, paging));
-            match rendered.await? {
-                Ok(page) if is_first => {
-                    app.pages.insert(epoch, key, page.clone());
-                    page
-                }
-                Ok(page) => page,
-                Err(gone) => return Ok(*gone),
-            }
+    let (key, is_first) = ((name, base, app.freshness()), paging == Paging::default());
+    if let Some(page) = app.pages.get(&app.commons, &key).filter(|_| is_first) {
+        return Ok(page.into_response());
+    }
+    let site = Site { freshness: key.2.clone(), ..app.site(Some(key.1.clone())) };
+    let shared = app.clone();
+    let respond = move |commons: &Commons| {
+        let render = || render(commons, &site, name, paging);
+        match if is_first { shared.pages.get_or_make(commons, key, render) } else { render() } {
+            Ok(page) => Ok(page.into_response()),
+            Err(problem) => explain_takedown(commons, &site, name, problem),
         }
     };
-    let mut response = reply::typed(reply::HTML, page.html);
-    response.headers_mut().insert(header::ETAG, page.tag);
-    Ok(response)
+    app.commons.blocking(respond).await
 }
 
-/// The inner error is the page of a record that was taken down.
-fn render(
+fn render(commons: &Commons, site: &Site, name: Name, paging: Paging) -> Result<Rendered, Problem> {
+    let page = templates::record::page(site, &commons.dossier(name, paging)?);
+    let html = Bytes::from(page.into_string().into_boxed_str().into_boxed_bytes());
+    Ok(Rendered { tag: reply::tag(&html), html })
+}
+
+/// A record that was taken down has a page that says so. Any other problem is passed on.
+fn explain_takedown(
     commons: &Commons,
     site: &Site,
     name: Name,
-    paging: Paging,
-) -> Result<Result<Rendered, Box<Response>>, Problem> {
-    let problem = match commons.dossier(name, paging) {
-        Ok(dossier) => {
-            let html = templates::record::page(site, &dossier).into_string().into_boxed_str();
-            return Ok(Ok(Rendered {
-                tag: reply::tag(html.as_bytes()),
-                html: html.into_boxed_bytes().into(),
-            }));
-        }
-        Err(problem) => problem,
-    };
+    problem: Problem,
+) -> Result<Response, Problem> {
     if problem.code() == Some(Code::TakenDown)
         && let Held::Erased(takedown) = commons.held(name)?
     {
-        let page = reply::page(templates::record::erased(site, &takedown));
-        return Ok(Err(reply::refusing(&problem, page).into()));
+        return Ok(reply::refusing(
+            &problem,
+            reply::page(templates::record::erased(site, &takedown)),
+        ));
     }
     Err(problem)
 }

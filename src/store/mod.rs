@@ -11,6 +11,7 @@
 
 mod batch;
 pub mod catalog;
+mod changes;
 mod error;
 pub mod folder;
 mod index;
@@ -24,11 +25,12 @@ mod tests;
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
 pub use self::batch::Batch;
+pub use self::changes::{Basis, Changes};
 pub use self::error::{AtPath, StoreError, if_whole};
 use self::index::Index;
 pub use self::index::{View, topic_id};
@@ -54,7 +56,7 @@ pub struct Store {
     unsettled: AtomicBool,
     /// The last recovery found that entries are gone, which trying again will not mend.
     has_lost_entries: AtomicBool,
-    epoch: AtomicU64,
+    changes: Changes,
     /// Every record that was taken down. No read gives one, whatever the journal holds.
     erased: RwLock<HashMap<Name, Erasure>>,
     /// Set by a read that met erased text, which a backup may have brought back.
@@ -79,7 +81,7 @@ impl Store {
             last: Mutex::default(),
             unsettled: AtomicBool::new(true),
             has_lost_entries: AtomicBool::new(false),
-            epoch: AtomicU64::new(0),
+            changes: Changes::new(),
             erased: RwLock::default(),
             owes_erasure: AtomicBool::new(false),
             damage: RwLock::default(),
@@ -114,9 +116,8 @@ impl Store {
         self.last.lock().as_ref().map_or(0, |entry| entry.index + 1)
     }
 
-    /// Changes whenever the page of a record that is already here may have.
-    pub fn epoch(&self) -> u64 {
-        self.epoch.load(Ordering::Acquire)
+    pub fn changes(&self) -> &Changes {
+        &self.changes
     }
 
     /// The time of the last entry.
@@ -228,10 +229,14 @@ impl Store {
         let mut tree = self.tree.write();
         leaves.into_iter().for_each(|leaf| tree.push(leaf));
         drop(tree);
+        // A lesson that stands alone changes no answer, and nearly every entry is one.
+        let changed = touches_others.then(|| view.pending_slots());
         view.put_leaves(&self.tree(), first.entry.index..last.entry.index + 1)?;
         view.commit(self.journal.log_key(), &last.entry)?;
+        if let Some(slots) = changed {
+            self.changes.record(&slots);
+        }
         *self.last.lock() = Some(last.entry.clone());
-        self.epoch.fetch_add(touches_others.into(), Ordering::Release);
         Ok(())
     }
 }

@@ -3,6 +3,7 @@
 
 use std::sync::atomic::Ordering;
 
+use super::changes::{self, Slot};
 use super::{Store, StoreError, if_whole};
 use crate::log::Entry;
 use crate::wire::{Content, FeedItem};
@@ -31,6 +32,7 @@ impl Store {
         }
         if self.damage.read().range(from..end).next().is_some() {
             self.damage.write().retain(|index| !(from..end).contains(index));
+            self.changes.record(&[Slot::DAMAGE]);
         }
         Ok(items)
     }
@@ -92,6 +94,7 @@ impl Store {
         if let Err(error) = &read
             && let Some(index) = error.damaged_line()
         {
+            changes::note(&[Slot::DAMAGE]);
             let mut damage = self.damage.write();
             if damage.insert(index) && damage.len() <= DAMAGE_LOGGED {
                 tracing::error!(%error, "a record cannot be served");

@@ -12,7 +12,7 @@ use tokio::runtime::Runtime;
 
 use self::history::History;
 use self::naive::{Fate, Naive};
-use super::{Address, Commons, Config, Listing, Paging, Policy};
+use super::{Address, Cache, Commons, Config, Dossier, Listing, Paging, Policy};
 use crate::identity::{Identity, Key};
 use crate::log::LogKey;
 use crate::record::Name;
@@ -155,4 +155,33 @@ fn a_ban_or_a_revocation_touches_only_the_records_that_the_key_has_a_part_in() {
     history.publish_lessons(&reader.commons, 4, 200);
     assert!(before[0][0] > 0);
     assert_eq!([quiet, busy].map(touched), [before[0], before[1].map(|count| count + 200)]);
+}
+
+/// After every entry, what a cache still gives must be what a commons with no memory would say.
+#[test]
+fn a_cache_forgets_what_an_entry_changes_and_keeps_the_rest() {
+    let (mut kept, mut forgotten) = (0, 0);
+    for seed in 0..std::env::var("CAIRN_TEST_SEEDS").map_or(2, |count| count.parse().unwrap()) {
+        let (mut history, data) = (History::new(seed), TempDir::new().unwrap());
+        let reader = Reader::open(&data, &history.policy());
+        let commons = &*reader.commons;
+        let pages: Cache<Name, Option<Dossier>> = Cache::new(1 << 20, |_| 1);
+        let page = |name| commons.dossier(name, Paging::default()).ok();
+        for size in 30..70 {
+            history.grow(&reader.commons, size);
+            let names = reader.log().iter().map(|item| item.entry.name).unique().collect_vec();
+            // From the inner caches as they are, so that a stale one shows too.
+            let given = names.iter().map(|&name| {
+                *if pages.get(commons, &name).is_some() { &mut kept } else { &mut forgotten } += 1;
+                pages.get_or_make(commons, name, || Ok::<_, ()>(page(name))).unwrap()
+            });
+            let given = given.collect_vec();
+            commons.signers.clear();
+            commons.briefs.clear();
+            for (name, given) in names.into_iter().zip(given) {
+                assert_eq!(given, page(name), "seed {seed}, {name} at {size} entries");
+            }
+        }
+    }
+    assert!(kept > forgotten, "{kept} kept and {forgotten} forgotten");
 }

@@ -40,6 +40,7 @@ pub enum Place {
 }
 
 impl Place {
+    /// A tag, and then what the row is about. Caches [rely on](crate::store::Changes) that order.
     pub fn key(self) -> Vec<u8> {
         let key = |tag: u8, parts: &[&[u8]]| [&[&[tag][..]], parts].concat().concat();
         match self {

@@ -18,6 +18,7 @@ use crate::log::{Entry, LogKey};
 use crate::record::Name;
 use crate::standing::{Act, Declaration, Facts, Held, Topic};
 use crate::store::StoreError;
+use crate::store::changes::{self, Slot};
 use crate::wire::KeyDigest;
 
 pub struct View {
@@ -95,6 +96,11 @@ impl View {
         Ok(())
     }
 
+    /// What the pending rows are about.
+    pub(in crate::store) fn pending_slots(&self) -> Vec<Slot> {
+        self.pending.keys().map(|key| Slot::of_row(key)).collect()
+    }
+
     /// Applies the pending rows and the new mark as one atomic sled batch.
     pub fn commit(self, log_key: &LogKey, last: &Entry) -> Result<(), StoreError> {
         let before = self.index.mark()?;
@@ -163,6 +169,7 @@ impl View {
         let key = |index: u64| [list.key(), index.to_be_bytes().into()].concat();
         let (range, decode) =
             (key(from)..key(u64::MAX), |row: &[u8]| rows::decode::<ActRow>(row).map(Act::from));
+        changes::note(&[Slot::of_row(&range.start)]);
         let mut stored = self.index.db.range(range.clone());
         let stored =
             std::iter::from_fn(move || self.index.call(|| stored.next().transpose()).transpose());
@@ -173,6 +180,7 @@ impl View {
     }
 
     fn stored(&self, key: &[u8]) -> Result<Option<sled::IVec>, StoreError> {
+        changes::note(&[Slot::of_row(key)]);
         self.index.call(|| self.index.db.get(key))
     }
 

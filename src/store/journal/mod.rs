@@ -122,6 +122,17 @@ pub trait Journal: Send + Sync {
     /// Finds out whether an append would succeed and last. It may take seconds.
     fn check_up(&self) -> Result<(), StoreError>;
 
+    /// The last entry, unless there is none or it cannot be made out.
+    fn last(&self) -> Result<Option<Entry>, StoreError> {
+        self.size()?.checked_sub(1).map_or(Ok(None), |last| self.salvage(last))
+    }
+
+    /// Does a piece of the work that the first reads would otherwise wait for, and says whether
+    /// there was any.
+    fn warm_up(&self) -> Result<bool, StoreError> {
+        Ok(false)
+    }
+
     /// A line that must exist.
     fn line(&self, index: u64) -> Result<Line, StoreError> {
         self.read(index, 1)?.pop().ok_or_else(|| StoreError::in_line(index, "the entry is missing"))

@@ -64,13 +64,18 @@ fn wrong_usage_exits_with_2() {
 }
 
 #[test]
-fn a_closed_pipe_is_no_failure_and_a_full_disk_is() {
+fn a_closed_pipe_is_no_failure() {
     let cli = Cli::new();
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     assert_eq!(run(cli.command(&["completions", "bash"]).stdout(writer)).expect(0).stderr, "");
-    if let Ok(full) = std::fs::File::options().write(true).open("/dev/full") {
-        run(cli.command(&["completions", "bash"]).stdout(full)).expect(1).warns("standard output");
-    }
     cli.run(&["completions", "zsh"]).expect(0).says("takedown");
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs /dev/full")]
+fn a_full_disk_is_a_failure() {
+    let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+    let cli = Cli::new();
+    run(cli.command(&["completions", "bash"]).stdout(full)).expect(1).warns("standard output");
 }

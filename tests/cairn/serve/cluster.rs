@@ -55,7 +55,7 @@ fn a_reader_waiting_on_one_server_hears_of_anothers_entry() {
     let mut reader = Socket::open(&two);
     reader
         .send("GET /api/entries?wait=30 HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n");
-    std::thread::sleep(Duration::from_millis(200));
+    two.await_long_poll();
     let ada = Agent::declared("ada", &one);
     assert!(reader.rest().contains(&ada.did()));
 }

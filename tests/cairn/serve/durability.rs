@@ -111,6 +111,7 @@ fn sigterm_finishes_the_requests_in_flight(backend: Backend) {
     let body = ada.envelope(&draft).to_string();
     let mut poller = Socket::open(&server);
     poller.send("GET /api/entries?from=9&wait=60 HTTP/1.1\r\nHost: localhost\r\n\r\n");
+    server.await_long_poll();
     let mut publisher = Socket::open(&server);
     publisher.send(&format!(
         "POST /api/records HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: {}\r\n\r\n",

@@ -41,8 +41,8 @@ fn a_waiting_reader_gets_the_next_entry(backend: Backend) {
 
     std::thread::scope(|scope| {
         let reader = scope.spawn(|| indexes(&server, "from=2&wait=30"));
+        server.await_long_poll();
         ada.publish(&server, &postmortem("Not yet the one"));
-        std::thread::sleep(Duration::from_millis(200));
         ada.publish(&server, &postmortem("The one"));
         assert_eq!(reader.join().unwrap(), [2]);
     });

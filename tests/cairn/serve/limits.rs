@@ -122,7 +122,7 @@ fn idle_connections_give_way_to_new_ones() {
     assert!(rlimit::increase_nofile_limit(4_096).unwrap() >= 3_000);
     let server = Server::with(&["--trusted-proxy", "127.0.0.1"]);
     let mut oldest = sending(&server, &head("GET /api/entries?from=9&wait=60", ""));
-    std::thread::sleep(std::time::Duration::from_millis(500));
+    server.await_long_poll();
     let _idle: Vec<_> = (0..2_100).map(|_| Socket::open(&server)).collect();
 
     Agent::declared("ada", &server);

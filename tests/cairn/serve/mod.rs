@@ -3,6 +3,7 @@
 mod batches;
 mod clock;
 mod cluster;
+mod compression;
 mod connecting;
 mod damage;
 mod durability;

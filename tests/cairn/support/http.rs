@@ -23,6 +23,7 @@ impl Http {
             // Unoptimised, clearing the default buffer costs more than most requests do.
             .input_buffer_size(8 * 1024)
             .proxy(None)
+            .accept_encoding("identity")
             .timeout_global(Some(PATIENCE));
         Self { url: url.to_owned(), headers: Vec::new(), agent: config.build().new_agent() }
     }
@@ -111,6 +112,14 @@ impl Http {
             reply.insert(self.get("/healthz")).status == status
         });
         reply.unwrap()
+    }
+
+    /// Waits until the server is holding a reader's request for the next entry.
+    #[track_caller]
+    pub fn await_long_poll(&self) {
+        eventually("a reader is waiting", || {
+            self.get("/metrics").text.contains("\ncairn_long_polls 1\n")
+        });
     }
 
     /// Does something that must not add an entry.

@@ -245,6 +245,12 @@ impl Journal for FileJournal {
         Ok(())
     }
 
+    fn warm_up(&self) -> Result<bool, StoreError> {
+        let segments = self.segments.read().clone();
+        let newest_unscanned = segments.iter().rfind(|segment| !segment.is_scanned());
+        newest_unscanned.map_or(Ok(false), |segment| segment.scan().map(|()| true))
+    }
+
     fn check_writable(&self) -> Result<(), StoreError> {
         self.check_folder()?;
         self.disk.has_room().at(self.disk.path())?.then_some(()).ok_or(StoreError::NoRoom)

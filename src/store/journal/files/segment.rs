@@ -18,8 +18,8 @@ pub struct Segment {
     pub path: PathBuf,
     pub file: Arc<dyn DiskFile>,
     extent: Mutex<Extent>,
-    /// An old segment is scanned when it is first read, so starting does not take longer as the
-    /// journal grows.
+    /// An old segment is scanned in the background, or when it is first read. So a start does not
+    /// wait for the whole journal.
     layout: RwLock<Option<Layout>>,
 }
 
@@ -141,7 +141,7 @@ impl Segment {
 
     /// The spans of lines from entry `from`; none if the file ends before it.
     fn spans(&self, from: u64, most: usize) -> Result<Vec<Span>, StoreError> {
-        if self.layout.read().is_none() {
+        if !self.is_scanned() {
             self.scan()?;
         }
         let layout = self.layout.read();
@@ -151,7 +151,11 @@ impl Segment {
         Ok(rest.iter().take(most).take_while(is_near).cloned().collect())
     }
 
-    fn scan(&self) -> Result<(), StoreError> {
+    pub fn is_scanned(&self) -> bool {
+        self.layout.read().is_some()
+    }
+
+    pub fn scan(&self) -> Result<(), StoreError> {
         let mut layout = self.layout.write();
         if layout.is_some() {
             return Ok(());

@@ -183,6 +183,14 @@ impl Journal for PostgresJournal {
         Ok(entry.filter(|entry| entry.index == index))
     }
 
+    fn last(&self) -> Result<Option<Entry>, StoreError> {
+        let sql = "SELECT entry FROM cairn_journal ORDER BY idx DESC LIMIT 1";
+        let text: Option<String> = self.pool.with(async |client| {
+            client.query_typed_opt(sql, &[]).await?.map(|row| row.try_get(0)).transpose()
+        })?;
+        Ok(text.and_then(|text| serde_json::from_str(&text).ok()))
+    }
+
     fn mend(&self, lines: &[Line]) -> Result<(), StoreError> {
         let sql = format!(
             "{INSERT} WHERE {DURABLY} ON CONFLICT (idx) DO UPDATE

@@ -2,6 +2,7 @@
 
 pub mod http;
 mod postgres;
+mod protocol;
 pub mod redis;
 mod relay;
 

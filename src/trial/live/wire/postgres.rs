@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::Regex;
 
-use super::relay::{Protocol, Request};
+use super::protocol::{Protocol, Request};
 use crate::trial::live::call::{Call, Outcome, Purpose};
 
 /// The codes with which a client asks for TLS or for GSSAPI encryption.

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::relay::{Protocol, Request};
+use super::protocol::{Protocol, Request};
 use crate::trial::live::call::{Call, Outcome, Purpose, shape};
 
 const HOUSEKEEPING: &str = "AUTH CLIENT CLUSTER COMMAND CONFIG ECHO HELLO INFO PING QUIT READONLY SCRIPT SELECT TIME UNWATCH";

@@ -1,0 +1,67 @@
+//! The readers with which a live trial's proxies follow PostgreSQL and Redis.
+
+use crate::trial::live::wire::postgres::Postgres;
+use crate::trial::live::wire::protocol::{Protocol, Request};
+use crate::trial::live::wire::redis::Redis;
+
+/// The first byte gives the size of a packet, and the second where the server's bytes begin.
+pub fn check(input: &[u8]) {
+    let [packet, cut, bytes @ ..] = input else { return };
+    let (worker, server) = bytes.split_at(bytes.len() * usize::from(*cut) / 255);
+    check_protocol::<Postgres>(worker, server, usize::from(*packet) + 1);
+    check_protocol::<Redis>(worker, server, usize::from(*packet) + 1);
+}
+
+/// A verdict must not depend on how the network cut the bytes.
+fn check_protocol<P: Protocol>(worker: &[u8], server: &[u8], packet: usize) {
+    assert_eq!(converse::<P>(worker, server, packet), converse::<P>(worker, server, usize::MAX));
+}
+
+/// Bytes that arrive a packet at a time.
+struct Stream<'a> {
+    rest: &'a [u8],
+    arrived: usize,
+    packet: usize,
+}
+
+impl Stream<'_> {
+    fn unread(&self) -> &[u8] {
+        &self.rest[..self.arrived]
+    }
+
+    /// False at the end.
+    fn fill(&mut self) -> bool {
+        let before = self.arrived;
+        self.arrived = before.saturating_add(self.packet).min(self.rest.len());
+        self.arrived > before
+    }
+
+    fn take(&mut self, length: usize) {
+        assert!(length <= self.arrived);
+        (self.rest, self.arrived) = (&self.rest[length..], self.arrived - length);
+    }
+}
+
+/// Each request, and each call's outcome, as a relay would learn them.
+fn converse<P: Protocol>(worker: &[u8], server: &[u8], packet: usize) -> Vec<String> {
+    let [mut worker, mut server] = [worker, server].map(|rest| Stream { rest, arrived: 0, packet });
+    let (mut protocol, mut heard) = (P::default(), Vec::new());
+    loop {
+        let Some((length, request)) = protocol.request(worker.unread()) else {
+            if worker.fill() { continue } else { return heard }
+        };
+        assert!(length > 0, "the relay would never move on");
+        worker.take(length);
+        let Request::Call(call) = request else { continue };
+        heard.push(format!("{length} {call:?}"));
+        loop {
+            let (length, outcome) = protocol.reply(server.unread());
+            server.take(length);
+            match outcome {
+                Some(outcome) => break heard.push(format!("{outcome:?} {}", server.rest.len())),
+                None if server.fill() => {}
+                None => return heard,
+            }
+        }
+    }
+}
