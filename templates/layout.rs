@@ -52,6 +52,14 @@ impl Site {
         self.base.is_some()
     }
 
+    /// Where an address that an author wrote for a server leads here.
+    pub(super) fn locate(&self, written: &str) -> Option<String> {
+        match &self.contents {
+            Some(contents) => contents.relocate(written, &self.root),
+            None => Some(written.to_owned()),
+        }
+    }
+
     /// A link to a form. A mirror has none, so there it leads to the origin, and says so.
     pub(super) fn form_link(&self, path: &str, label: &str, class: Option<&str>) -> Markup {
         html! {

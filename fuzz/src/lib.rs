@@ -7,8 +7,6 @@
 #![allow(dead_code, unused_imports, private_interfaces)]
 #![forbid(unsafe_code)]
 
-#[path = "../../src/durable.rs"]
-mod durable;
 #[path = "../../src/identity/mod.rs"]
 pub mod identity;
 #[path = "../../src/log/mod.rs"]
@@ -19,10 +17,14 @@ mod markdown;
 pub mod record;
 #[path = "../../src/review/mod.rs"]
 mod review;
-#[path = "../../src/spelled.rs"]
-mod spelled;
 #[path = "../../src/wire/mod.rs"]
 pub mod wire;
+
+#[path = "../../src/plumbing"]
+mod plumbing {
+    pub mod durable;
+    pub mod spelled;
+}
 
 #[path = "../../src/store"]
 mod store {

@@ -6,9 +6,9 @@ use std::path::Path;
 
 use crate::client::Error;
 use crate::client::audit::{AuditError, Report, Source};
-use crate::durable::{self, if_present};
 use crate::identity::Key;
 use crate::log::LogKey;
+use crate::plumbing::durable::{self, if_present};
 use crate::record::Name;
 use crate::store::folder::Folder;
 use crate::store::journal::postgres::{Pool, PostgresJournal};

@@ -9,9 +9,9 @@ use super::options::home;
 use super::statement::{about, only_in};
 use super::{Failure, Options, delivery, id, output};
 use crate::client::Home;
-use crate::durable;
 use crate::identity::Identity;
 use crate::log::Time;
+use crate::plumbing::durable;
 use crate::record::{Draft, Kind, Span};
 
 #[derive(clap::Args)]

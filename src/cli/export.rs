@@ -4,13 +4,14 @@ use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 
 use super::{Failure, Options, audit, copy, output, restore};
+use crate::backup;
 use crate::client::Error;
 use crate::client::audit::{Source, until_settled};
 use crate::commons::{Commons, Config, Policy};
 use crate::identity::Key;
+use crate::plumbing::durable;
 use crate::server::static_site;
 use crate::store::folder::Folder;
-use crate::{backup, durable};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("form").args(["out", "site"]).required(true))]

@@ -7,8 +7,8 @@ use serde_json::json;
 use super::options::home;
 use super::{Failure, Options, delegate, output, statement};
 use crate::client::{Client, Home, Letter};
-use crate::durable;
 use crate::identity::{Identity, Key};
+use crate::plumbing::durable;
 use crate::record::{Draft, Kind, Record};
 
 #[derive(clap::Subcommand)]

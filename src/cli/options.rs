@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use super::{Failure, access, output};
 use crate::client::http::is_same_server;
 use crate::client::{Client, Home};
-use crate::durable::if_present;
 use crate::identity::Identity;
 use crate::log::LogKey;
+use crate::plumbing::durable::if_present;
 
 /// 32 bytes in base64.
 const SHORTEST_KEY: usize = 43;

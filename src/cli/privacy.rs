@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::builder::BoolishValueParser;
 
 use super::Failure;
-use crate::durable::{self, if_present};
+use crate::plumbing::durable::{self, if_present};
 use crate::server::Readers;
 
 /// In the data folder of a commons that was last served with `--readers`.

@@ -13,8 +13,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Error;
-use crate::durable::{self, if_present};
 use crate::identity::Key;
+use crate::plumbing::durable::{self, if_present};
 use crate::record::{Name, Record};
 
 #[derive(Clone)]

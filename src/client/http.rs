@@ -168,7 +168,7 @@ impl Http {
 pub fn agent(url: &Url, patience: Duration) -> ureq::Agent {
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
-        .unversioned_rustls_crypto_provider(crate::tls::provider());
+        .unversioned_rustls_crypto_provider(crate::plumbing::tls::provider());
     let config = ureq::Agent::config_builder()
         .tls_config(tls.build())
         .http_status_as_error(false)

@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Error, home};
-use crate::durable::{self, if_present};
 use crate::identity::{Key, Signature};
 use crate::log::Entry;
+use crate::plumbing::durable::{self, if_present};
 use crate::record::{Name, Record, credentials};
 use crate::wire::{Code, Envelope, Problem};
 

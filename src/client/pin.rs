@@ -7,8 +7,8 @@ use tlog_tiles::Hash;
 
 use super::site::{Checkpoints, Prover, Site};
 use super::{Client, Error, Home, home};
-use crate::durable;
 use crate::log::{Checkpoint, LogKey};
+use crate::plumbing::durable;
 use crate::record::Name;
 
 const PIN_FILE: &str = "pin";

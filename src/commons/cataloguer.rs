@@ -152,7 +152,8 @@ impl Worker {
         if let Err(full @ StoreError::NoRoom) = self.store.journal().check_writable() {
             return Err(full);
         }
-        crate::durable::if_present(std::fs::remove_dir_all(&self.folder)).at(&self.folder)?;
+        crate::plumbing::durable::if_present(std::fs::remove_dir_all(&self.folder))
+            .at(&self.folder)?;
         let opened = Writer::open(&self.folder)?;
         tracing::warn!(why, "rebuilding the catalog");
         Ok(opened)

@@ -6,8 +6,8 @@ use itertools::Itertools;
 
 use super::Commons;
 use crate::identity::Key;
-use crate::record::synced::SyncPath;
-use crate::record::{Kind, Name};
+use crate::record::synced::{SyncPath, Whereabouts};
+use crate::record::{Kind, Name, Record};
 use crate::standing::{Act, Judge};
 use crate::store::View;
 use crate::wire::{Code, Collection, ErasedLesson, Problem, SyncedState, SyncedVersion};
@@ -16,8 +16,46 @@ use crate::wire::{Code, Collection, ErasedLesson, Problem, SyncedState, SyncedVe
 const VERSIONS_PER_PAGE: usize = 100;
 /// A page may be short, so that long histories cost no more than short ones.
 const VERSIONS_READ_PER_PAGE: usize = 2_000;
+/// Each costs a dozen looks at the index. Later ones lead into the repository, like other files.
+const LINKS_FOLLOWED: usize = 500;
+
+/// What a synced lesson's page needs to know of its collection.
+#[derive(Debug, Clone, PartialEq)]
+pub struct SyncedFile {
+    pub author: Key,
+    pub whereabouts: Whereabouts,
+    /// It has none if every version there is void.
+    pub has_address: bool,
+    /// By each relative link that leads to a lesson: its file, and what is at that address now.
+    pub linked: HashMap<String, (SyncPath, Name)>,
+}
 
 impl Commons {
+    pub(super) fn synced_file(
+        &self,
+        lesson: &Record,
+        author: Key,
+    ) -> Result<Option<SyncedFile>, Problem> {
+        let Some(whereabouts) = Whereabouts::of(lesson) else { return Ok(None) };
+        let view = self.store.view()?;
+        let (judge, mut linked) = (self.judge(&view), HashMap::new());
+        for link in lesson.relative_links().into_iter().take(LINKS_FOLLOWED) {
+            for path in whereabouts.targets(&link) {
+                if let Some(lesson) = judge.lesson_at(author, &path)? {
+                    linked.insert(link.clone(), (path, lesson.name));
+                    break;
+                }
+            }
+        }
+        let has_address = judge.lesson_at(author, &whereabouts.path)?.is_some();
+        Ok(Some(SyncedFile { author, whereabouts, has_address, linked }))
+    }
+
+    /// Whose addresses a key's lessons are at.
+    pub fn author_of(&self, key: Key) -> Result<Key, Problem> {
+        Ok(self.judge(&self.store.view()?).key(key)?.author)
+    }
+
     /// What `/id/{key}/at/{path}` leads to. A delegate's addresses are its parent's.
     pub fn lesson_at(&self, key: Key, path: &SyncPath) -> Result<Name, Problem> {
         let view = self.store.view()?;

@@ -6,7 +6,7 @@ use std::ops::Deref;
 
 use itertools::Itertools;
 
-use super::{Commons, Linked, List, Paging};
+use super::{Commons, Linked, List, Paging, SyncedFile};
 use crate::log::Entry;
 use crate::record::field::MAX_ITEMS;
 use crate::record::visible::shorten;
@@ -36,6 +36,7 @@ pub struct Dossier {
     pub keys: Vec<Signer>,
     /// By [`Link`].
     pub links: [Vec<Linked>; 4],
+    pub synced: Option<SyncedFile>,
 }
 
 impl Dossier {
@@ -104,6 +105,7 @@ impl Commons {
             subject: record.subject().map(|subject| self.linked(subject)).transpose()?,
             keys: named.chain(parents).map(|key| self.signer(key)).try_collect()?,
             links,
+            synced: self.synced_file(record, description.backing.author().key)?,
             description,
         })
     }

@@ -65,7 +65,7 @@ impl Commons {
         Ok(found.filter(|(_, news)| interest.covers(news)).collect())
     }
 
-    /// The first indexes of those lessons that a search would find, current or not.
+    /// The first indexes of those lessons that a search's feed would have, current or not.
     fn matching(
         &self,
         found: &[(Entry, News)],
@@ -77,13 +77,12 @@ impl Commons {
             return Ok(HashSet::new());
         }
         listing.search.include_withdrawn = true;
-        let mut search = self.resolve(&listing)?;
+        let mut search = self.resolve(&listing.for_feed())?;
         let firsts = found.iter().map(|(_, news)| news.lesson.first.index).collect();
-        search.signers.push(Signers { published: Vec::new(), cosigned: firsts });
-        (search.limit, search.cursor) = (found.len(), None);
+        search.signers.push(Signers { published: Vec::new(), cosigned: firsts }.listed(true));
+        search.limit = found.len();
         let hits = reader.search(&search, size).inspect_err(|_| self.cataloguer.suspect())?;
-        // A search settles for some of the words. An alert must have them all.
-        Ok(if hits.partial { HashSet::new() } else { hits.firsts.into_iter().collect() })
+        Ok(hits.ranks.iter().map(|rank| rank.first).collect())
     }
 
     fn event(&self, (entry, news): (Entry, News)) -> Result<Event, Problem> {

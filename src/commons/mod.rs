@@ -37,6 +37,7 @@ use self::backlog::Backlog;
 pub use self::cache::Cache;
 use self::cataloguer::Cataloguer;
 use self::clock::Clock;
+pub use self::collection::SyncedFile;
 pub use self::dossier::{Dossier, History, Version};
 pub use self::events::Interest;
 pub use self::health::Health;

@@ -11,7 +11,7 @@ use crate::identity::Key;
 use crate::record::{Kind, Record};
 use crate::standing::{self, Act, Fleet, Judge};
 use crate::store::catalog::{
-    Counts, Facet, Hits, Marks, Reader, Search, Signed, Signers, Snippet, Trust, Words,
+    Counts, Facet, Hits, Marks, Reader, Search, Selection, Signed, Signers, Snippet, Trust, Words,
 };
 use crate::store::{StoreError, View};
 use crate::wire::{About, Found, Passage, Problem, Results};

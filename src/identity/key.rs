@@ -6,7 +6,7 @@ use ed25519_dalek::VerifyingKey;
 use quick_cache::sync::Cache;
 
 use super::Signature;
-use crate::spelled::spelled_as_string;
+use crate::plumbing::spelled::spelled_as_string;
 
 const DID_PREFIX: &str = "did:key:z";
 const DID_LENGTH: usize = 56;

@@ -3,7 +3,7 @@ use std::str::FromStr;
 
 use base64::prelude::*;
 
-use crate::spelled::spelled_as_string;
+use crate::plumbing::spelled::spelled_as_string;
 
 /// An Ed25519 signature, spelled in padded standard base64.
 #[derive(Clone, Copy, PartialEq, Eq)]

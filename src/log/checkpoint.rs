@@ -16,7 +16,7 @@ use tlog_tiles::Hash;
 
 use super::note::{self, KeyId, Note};
 use crate::identity::{Identity, Key, Signature};
-use crate::spelled::spelled_as_string;
+use crate::plumbing::spelled::spelled_as_string;
 
 /// The byte that marks a note key as Ed25519.
 const ED25519: u8 = 1;

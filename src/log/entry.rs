@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use tlog_tiles::Hash;
 
 use crate::identity::{Key, Signature};
+use crate::plumbing::spelled::spelled_as_string;
 use crate::record::{Kind, Name, Record};
-use crate::spelled::spelled_as_string;
 
 /// Says that `signer` signed the record called `name`. That pair occurs once in a log.
 // The fields are in the order of RFC 8785, so plain serialisation is canonical.

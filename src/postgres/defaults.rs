@@ -77,7 +77,7 @@ fn service_in(path: &Path, service: &str) -> Result<Option<Parameters>, BadUrl> 
         name: "service",
         why: format!("{}: {why}", path.display()),
     };
-    let text = crate::durable::if_present(std::fs::read_to_string(path));
+    let text = crate::plumbing::durable::if_present(std::fs::read_to_string(path));
     let text = text.map_err(|error| wrong(&error))?.unwrap_or_default();
     let mut lines = text.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with('#'));
     if !lines.any(|line| line == format!("[{service}]")) {

@@ -61,7 +61,7 @@ impl Tls {
             _ => parameters.choice("sslmode", &MODES)?,
         };
         let files = Files { parameters, environment };
-        let builder = ClientConfig::builder_with_provider(crate::tls::provider())
+        let builder = ClientConfig::builder_with_provider(crate::plumbing::tls::provider())
             .with_protocol_versions(&versions(parameters)?)
             .map_err(|_| {
                 wrong("ssl_max_protocol_version", "TLSv1.2 or later, and no less than the minimum")
@@ -172,7 +172,7 @@ struct Verifier {
 
 impl Verifier {
     fn new(mode: Mode, files: &Files) -> Result<Self, BadUrl> {
-        let (roots, provider) = (files.roots(mode)?, crate::tls::provider());
+        let (roots, provider) = (files.roots(mode)?, crate::plumbing::tls::provider());
         let algorithms = provider.signature_verification_algorithms;
         let authorities = |roots: &Vec<CertificateDer<'static>>| {
             let mut store = RootCertStore::empty();

@@ -1,8 +1,8 @@
 //! What someone submits, before it is judged.
 
-use super::field::{MAX_ITEMS, Type};
-use super::normalise::BLANKS;
-use super::{Kind, Name, Record, Value};
+use super::{Kind, Record, Value};
+
+pub(super) const BLANKS: [char; 3] = [' ', '\t', '\n'];
 
 /// Fields as they were submitted, repeats and wrong types included, so that
 /// [`Draft::normalise`] can report every fault at once.
@@ -70,30 +70,6 @@ impl Draft {
     pub(crate) fn without(mut self, field: &str) -> Self {
         self.fields.retain(|(name, _)| name != field);
         self
-    }
-
-    /// Replaces the first digits of a name, in any field that holds names, with the whole name.
-    pub(crate) fn complete_names<E>(
-        mut self,
-        mut complete: impl FnMut(&str) -> Result<Name, E>,
-    ) -> Result<Self, E> {
-        let Ok(kind) = self.kind() else { return Ok(self) };
-        for (name, given) in &mut self.fields {
-            let texts = match given {
-                _ if kind.field(name).is_none_or(|field| field.holds != Type::Name) => continue,
-                Given::Text(text) => std::slice::from_mut(text),
-                Given::List(items) if items.len() <= MAX_ITEMS => items,
-                _ => continue,
-            };
-            for text in texts {
-                let digits = text.trim();
-                if (8..64).contains(&digits.len()) && digits.bytes().all(|b| b.is_ascii_hexdigit())
-                {
-                    *text = complete(digits)?.to_string();
-                }
-            }
-        }
-        Ok(self)
     }
 
     /// Joins `more` to the list that `field` holds.

@@ -25,6 +25,7 @@ mod name;
 mod normalise;
 pub(crate) mod prose;
 pub(crate) mod schema;
+mod short_names;
 mod span;
 pub(crate) mod synced;
 #[cfg(test)]

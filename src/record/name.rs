@@ -1,7 +1,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::spelled::spelled_as_string;
+use crate::plumbing::spelled::spelled_as_string;
 
 /// The BLAKE3 hash of a record's bytes, spelled in 64 lowercase hex digits.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -11,13 +11,12 @@ use serde::{Deserialize, Serialize};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::canonical::Fields;
-use super::draft::Given;
+use super::draft::{BLANKS, Given};
 use super::field::{Field, MAX_ITEMS, MAX_LABEL, MAX_URL, Type, nearest};
 use super::prose::embedded_bytes;
 use super::{Draft, FORMAT, Kind, MAX_RECORD_BYTES, Name, Record, Span, Value, credentials, date};
 use crate::identity::Key;
 
-pub(super) const BLANKS: [char; 3] = [' ', '\t', '\n'];
 pub(super) const LINK_TO_IMAGES: &str =
     "replace each `data:image/…` address with a link to the image, or remove it";
 /// More than any kind has fields, so this cuts only a flood of made-up ones.

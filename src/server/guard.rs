@@ -15,7 +15,6 @@ use futures_util::FutureExt;
 use tower::{Layer, ServiceExt};
 use tower_http::csrf::{Csrf, CsrfLayer, ProtectionError};
 
-use super::budget::ALLOWANCE;
 use super::{App, Base, Parameters, compression, readers, reply, routes};
 use crate::templates;
 use crate::wire::{Code, Problem};

@@ -13,7 +13,7 @@ use super::{App, Base, Parameters, reply};
 use crate::commons::{Activity, Address, Commons, Listing};
 use crate::log::{LogKey, Time};
 use crate::record::visible::{shorten, visible};
-use crate::wire::{Brief, Found, Problem, Signer};
+use crate::wire::{Brief, Problem, Signer};
 
 /// One sitemap covers this many entries of the log.
 const SITEMAP_ENTRIES: u64 = 5_000;

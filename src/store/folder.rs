@@ -18,9 +18,9 @@ use super::journal::files::FileJournal;
 use super::journal::files::disk::RealDisk;
 use super::journal::postgres::{Pool, PostgresJournal};
 use super::{AtPath, StoreError};
-use crate::durable::{self, if_present};
 use crate::identity::Identity;
 use crate::log::{Checkpoint, LogKey, LogSigner};
+use crate::plumbing::durable::{self, if_present};
 
 /// Where a commons is kept.
 #[derive(Clone)]

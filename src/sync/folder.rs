@@ -14,7 +14,7 @@ use url::Url;
 use super::lesson::{Fault, Lesson, Read as Reading};
 use super::skipping::{self, Skip};
 use crate::client::Client;
-use crate::durable::if_present;
+use crate::plumbing::durable::if_present;
 use crate::record::synced::SyncPath;
 use crate::record::{Kind, MAX_DRAFT_BYTES};
 

@@ -18,8 +18,8 @@ use super::WatchError;
 use crate::client::Error;
 use crate::client::pin::contradiction;
 use crate::client::site::Site;
-use crate::durable::{self, if_present};
 use crate::log::{Checkpoint, LogKey};
+use crate::plumbing::durable::{self, if_present};
 
 pub struct Place {
     file: PathBuf,

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Code, Problem};
 use crate::identity::{Identity, Key, Signature};
+use crate::plumbing::spelled::spelled_as_string;
 use crate::record::{Draft, MAX_DRAFT_BYTES, Record, without_mark};
-use crate::spelled::spelled_as_string;
 
 /// A record and a signature that is claimed to cover it: what every door hands to the commons.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]

@@ -78,6 +78,11 @@ pub fn anchor<'a>(events: Vec<Event<'a>>, setting: &Setting) -> (Vec<Event<'a>>,
     (anchored, if setting.has_ids() { outline } else { Outline::default() })
 }
 
+/// The id that the heading which a `#fragment` names has on its own page.
+pub fn id_for(fragment: &str) -> String {
+    format!("{PREFIX}{}", slug(&percent_decode_str(fragment).decode_utf8_lossy()))
+}
+
 /// The style sheet draws the link's sign, so that it is no part of the heading's text.
 fn own_link(id: &str) -> (String, String) {
     let link = format!("<a class=\"own\" href=\"#{id}\" aria-hidden=\"true\" tabindex=\"-1\"></a>");

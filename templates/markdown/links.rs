@@ -20,10 +20,9 @@ pub fn destination(written: &str, setting: &Setting, outline: &Outline) -> Optio
     // Parsed as a browser would parse it. An address without a scheme is local.
     match Url::parse(written) {
         Ok(url) if SCHEMES.contains(&url.scheme()) => Some(written.to_owned()),
-        Err(url::ParseError::RelativeUrlWithoutBase) => match setting.copy {
-            Some((contents, root)) => contents.relocate(written, root),
-            None => Some(written.to_owned()),
-        },
+        Err(url::ParseError::RelativeUrlWithoutBase) => {
+            setting.locate.map_or_else(|| Some(written.to_owned()), |locate| locate(written))
+        }
         _ => None,
     }
 }

@@ -26,10 +26,9 @@ use std::fmt;
 use maud::{Markup, PreEscaped, html};
 use pulldown_cmark::{Event, Options};
 
+pub use self::headings::id_for;
 pub use self::summary::summary;
 use self::unshown::Unshown;
-use super::Site;
-use super::copy::Contents;
 use crate::record::prose::table_cells;
 use crate::record::visible::visible;
 
@@ -43,29 +42,32 @@ const OPTIONS: Options = Options::ENABLE_TABLES
     .union(Options::ENABLE_FOOTNOTES)
     .union(Options::ENABLE_GFM);
 
+/// Says where an address without a scheme leads, if anywhere.
+pub type Locate<'a> = &'a dyn Fn(&str) -> Option<String>;
+
 /// Where a text is shown.
-#[derive(Debug, Clone, Copy)]
+#[derive(Clone, Copy)]
 pub struct Setting<'a> {
     /// The level of its highest headings.
     top: usize,
     /// The title of the page whose body it is. Only a body has ids, since a page has just one.
     title: Option<&'a str>,
-    /// On a static copy, what it holds, and the way up to its root.
-    copy: Option<(&'a Contents, &'a str)>,
+    /// Without it, such an address stays as it was written.
+    locate: Option<Locate<'a>>,
 }
 
 impl<'a> Setting<'a> {
     pub fn body_under(title: &'a str) -> Self {
-        Self { top: 2, title: Some(title), copy: None }
+        Self { top: 2, title: Some(title), locate: None }
     }
 
     /// One of several texts on a page.
     pub fn excerpt(top: usize) -> Self {
-        Self { top, title: None, copy: None }
+        Self { top, title: None, locate: None }
     }
 
-    pub(super) fn on(self, site: &'a Site) -> Self {
-        Self { copy: site.contents.as_deref().map(|contents| (contents, &*site.root)), ..self }
+    pub fn locating(self, locate: Locate<'a>) -> Self {
+        Self { locate: Some(locate), ..self }
     }
 
     fn has_ids(&self) -> bool {

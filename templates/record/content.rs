@@ -3,8 +3,9 @@
 use maud::{Markup, html};
 
 use super::{links, review, sql};
-use crate::commons::{Dossier, Facet};
+use crate::commons::{Dossier, Facet, SyncedFile};
 use crate::record::field::{Field, Type};
+use crate::record::synced::is_relative;
 use crate::record::{Kind, Record, Span};
 use crate::review::Review;
 use crate::standing::Link;
@@ -22,7 +23,11 @@ pub fn content(
     review: Option<&Review>,
 ) -> Markup {
     let is_trial = record.kind() == Some(Kind::Trial);
-    let setting = markdown::Setting::body_under(record.title()).on(site);
+    let locate = |link: &str| match dossier.and_then(|dossier| dossier.synced.as_ref()) {
+        Some(file) if is_relative(link) => from_file(site, file, link),
+        _ => site.locate(link),
+    };
+    let setting = markdown::Setting::body_under(record.title()).locating(&locate);
     html! {
         @if let Some(summary) = record.get("summary") { p.lead { (markdown::summary(summary, &setting)) } }
         @if let Some(dossier) = dossier { (links::remedies(site, dossier)) }
@@ -37,6 +42,17 @@ pub fn content(
         }
         @if let Some(found) = review { (review::section(site, record, found)) }
     }
+}
+
+/// Where a synced file's relative link leads: to another file's lesson, or else into the repository.
+fn from_file(site: &Site, file: &SyncedFile, link: &str) -> Option<String> {
+    let Some((path, current)) = file.linked.get(link) else {
+        return file.whereabouts.on_the_web(link).map(String::from);
+    };
+    let heading = link.split_once('#').map(|(_, it)| format!("#{}", markdown::id_for(it)));
+    // A static copy's redirect would lose the heading, and its current versions are known.
+    let page = if site.is_live() { path.address(file.author) } else { format!("/r/{current}") };
+    Some(format!("{}{page}{}", site.root, heading.unwrap_or_default()))
 }
 
 fn facts(site: &Site, record: &Record, dossier: Option<&Dossier>) -> Markup {
@@ -72,6 +88,14 @@ fn fact(site: &Site, field: &Field, value: &str, dossier: Option<&Dossier>) -> M
     let card =
         dossier.iter().flat_map(|dossier| &dossier.keys).find(|card| card.key.to_string() == value);
     let subject = dossier.and_then(|dossier| dossier.subject.as_ref());
+    let file = dossier.and_then(|dossier| dossier.synced.as_ref());
+    if let Some(file) = file.filter(|file| field.name == "synced_from" && file.has_address) {
+        let address = file.whereabouts.path.address(file.author);
+        return html! {
+            a href={ (site.root) (address) } { (Text(value)) }
+            span.meaning { ": this address always leads to the current version" }
+        };
+    }
     html! {
         @match (field.holds, card, subject) {
             (Type::Key, Some(card), _) => { (parts::signer(site, card)) br; code { (card.key) } }

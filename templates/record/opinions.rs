@@ -125,7 +125,7 @@ fn trial(site: &Site, trial: &Trial, with_report: bool) -> Markup {
             "in " a href=(parts::record_url(site, trial.name)) { "this report" } "."
         }
         @if let Some(report) = report {
-            div.written.report { (markdown::render(&shorten(report, REPORT_LENGTH), &markdown::Setting::excerpt(4).on(site))) }
+            div.written.report { (markdown::render(&shorten(report, REPORT_LENGTH), &markdown::Setting::excerpt(4).locating(&|link| site.locate(link)))) }
         }
     }
 }

@@ -14,6 +14,7 @@ mod standing;
 mod static_site;
 mod support;
 mod sync;
+mod teams;
 mod trials;
 mod vectors;
 mod watch;

@@ -11,7 +11,7 @@ use crate::support::*;
 
 /// Follows every link as a browser would, with the site under a sub-path of its host. Returns the
 /// files that it came to.
-fn crawl(site: &Path) -> BTreeSet<PathBuf> {
+pub fn crawl(site: &Path) -> BTreeSet<PathBuf> {
     let root = Url::parse("http://copy.invalid/team/cairn/").unwrap();
     let link = regex::Regex::new(r#"(?:href|action|src)="([^"]*)"|<uri>([^<]*)"#).unwrap();
     let (mut unread, mut seen) = (vec![(root.clone(), PathBuf::new())], BTreeSet::new());

@@ -3,9 +3,10 @@
 use itertools::Itertools;
 
 use super::{FileDraft, FileError, Gist, front_matter, title};
+use crate::record::draft::BLANKS;
 use crate::record::draft::Given;
 use crate::record::field::{Field, nearest};
-use crate::record::normalise::{BLANKS, value};
+use crate::record::normalise::value;
 use crate::record::visible::shorten;
 use crate::record::{Draft, Kind};
 

@@ -65,7 +65,7 @@ impl Readers {
         let stamp = stamp(&self.file);
         let mut latest = self.latest.lock();
         if stamp != latest.stamp || latest.time.elapsed() > READ_AGAIN_AFTER {
-            let reading = Reading::of(&self.file);
+            let reading = tokio::task::block_in_place(|| Reading::of(&self.file));
             reading.log_if_unlike(&latest);
             *latest = reading;
         }

@@ -1,12 +1,15 @@
 //! The folder that a static copy is written in.
 
-use std::fs;
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use walkdir::WalkDir;
 
 use super::SiteError;
 use crate::commons::Commons;
-use crate::durable::{if_present, parent};
 use crate::log::Checkpoint;
+use crate::plumbing::durable::{if_present, parent};
 use crate::store::AtPath;
 
 pub struct Files<'a>(&'a Path);
@@ -47,6 +50,24 @@ impl<'a> Files<'a> {
     pub fn remove(&self, path: &str) -> Result<bool, SiteError> {
         let path = self.0.join(path);
         Ok(if_present(fs::remove_file(&path)).at(&path)?.is_some())
+    }
+
+    /// Removes all under `path` but these pages and the folders that lead to them.
+    pub fn keep_only(&self, path: &str, pages: &BTreeSet<PathBuf>) -> Result<(), SiteError> {
+        let path = self.0.join(path);
+        if !path.exists() {
+            return Ok(());
+        }
+        for found in WalkDir::new(&path).contents_first(true) {
+            let found = found.map_err(io::Error::from).at(&path)?.into_path();
+            let page = parent(&found).strip_prefix(self.0);
+            if !found.is_dir() && !page.is_ok_and(|page| pages.contains(page)) {
+                fs::remove_file(&found).at(&found)?;
+            } else if found.is_dir() && found.read_dir().at(&found)?.next().is_none() {
+                fs::remove_dir(&found).at(&found)?;
+            }
+        }
+        Ok(())
     }
 
     /// Removes the folders in `path` that `is_wanted` does not know by name.

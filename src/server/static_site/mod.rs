@@ -5,7 +5,7 @@
 mod files;
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use maud::Markup;
 
@@ -15,6 +15,7 @@ use crate::commons::{Commons, Dossier, Held, Linked, Paging, Version};
 use crate::identity::Key;
 use crate::log::Time;
 use crate::log::tile::Tile;
+use crate::record::synced::SyncPath;
 use crate::record::{Kind, Name};
 use crate::standing::Link;
 use crate::store::StoreError;
@@ -54,6 +55,7 @@ pub fn write(commons: &Commons, folder: &Path, progress: impl Fn(u64)) -> Result
         keys: BTreeSet::new(),
         records: Vec::new(),
         diffs: BTreeSet::new(),
+        addresses: BTreeSet::new(),
     };
     for asset in ASSETS {
         export.files.put(asset.path.trim_start_matches('/'), asset.text.as_bytes())?;
@@ -65,6 +67,7 @@ pub fn write(commons: &Commons, folder: &Path, progress: impl Fn(u64)) -> Result
         export.files.put(&format!("log/proof/{}", entry.index), proof.as_bytes())
     })?;
     export.diffs()?;
+    export.addresses()?;
     export.identities()?;
     export.feed()?;
     export.lessons.sort_by_key(|(is_trusted, _)| *is_trusted);
@@ -114,6 +117,8 @@ struct Export<'a> {
     records: Vec<Name>,
     /// The newer and the older record of each comparison that a page links to.
     diffs: BTreeSet<(Name, Name)>,
+    /// Each synced path, with each author who has signed a lesson from it.
+    addresses: BTreeSet<(Key, SyncPath)>,
 }
 
 impl Export<'_> {
@@ -130,6 +135,9 @@ impl Export<'_> {
                 return self.page(&place, |site| templates::record::erased(site, &takedown));
             }
         };
+        if let Some(path) = record.synced_from() {
+            self.addresses.insert((self.commons.author_of(signer)?, path));
+        }
         if self.commons.first_entry(name)? != index {
             return Ok(());
         }
@@ -184,6 +192,21 @@ impl Export<'_> {
             self.page(&place, |site| templates::history::diff(site, &older, &newer))?;
         }
         Ok(())
+    }
+
+    fn addresses(&self) -> Result<(), SiteError> {
+        let mut written = BTreeSet::new();
+        for (author, path) in &self.addresses {
+            let name = match self.commons.lesson_at(*author, path) {
+                Err(problem) if problem.code() == Some(Code::NotFound) => continue,
+                found => found?,
+            };
+            let place = format!("id/{author}/at/{path}");
+            self.page(&place, |site| templates::copy::redirect(site, path, name))?;
+            written.insert(PathBuf::from(place));
+        }
+        // The name of a file that was taken down may be the very thing that had to go.
+        self.keys.iter().try_for_each(|key| self.files.keep_only(&format!("id/{key}/at"), &written))
     }
 
     fn feed(&self) -> Result<(), SiteError> {

@@ -18,7 +18,7 @@ use backon::{BlockingRetryable, ConstantBuilder};
 pub use self::rows::{Mark, topic_id};
 pub use self::view::View;
 use super::error::{AtPath, StoreError};
-use crate::durable::if_present;
+use crate::plumbing::durable::if_present;
 
 /// sled counts serialised bytes against this; in memory they take several times as much.
 const CACHE_BYTES: u64 = 24 * 1024 * 1024;

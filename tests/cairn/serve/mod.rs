@@ -21,6 +21,7 @@ mod meddling;
 mod operations;
 mod own_postgres;
 mod publishing;
+mod questions;
 mod rates;
 mod reading;
 mod replication;

@@ -3,6 +3,8 @@
 use serde_json::json;
 
 use super::{Team, report};
+use crate::static_site::crawl;
+use crate::support::*;
 
 #[test]
 fn a_link_field_may_name_a_file_and_outlasts_its_edits() {
@@ -44,4 +46,62 @@ fn files_that_name_each_other_settle_in_one_sync() {
     write("Edited.");
     team.sync([0, 3, 0, 0]);
     assert_eq!(team.titles(), ["a", "b", "c"]);
+}
+
+const LINKS: &str = "[cause](../2023/outage.md#Root%20Cause) [short](../2023/outage) ![chart](chart.png) \
+                     <a href='later.md'>later</a> [web](https://example.com/a.md)";
+
+#[test]
+fn a_link_in_a_body_leads_to_the_files_address_or_into_the_repository() {
+    let team = Team::new();
+    team.write("2023/outage.md", report("Outage", "## Root cause"));
+    team.write("2024/again.md", report("Again", LINKS));
+    team.sync([2, 0, 0, 0]);
+    let page = |file| team.server.get(&format!("/r/{}", team.at(file))).expect(200);
+    let link = |to: &str| format!("<a href=\"{to}\" rel=\"nofollow ugc\">");
+    let outage = team.address("2023/outage.md");
+    page("2023/outage.md").says("id=\"at-root-cause\"").says(&format!("href=\"{outage}\""));
+    page("2024/again.md")
+        .says(&link(&format!("{outage}#at-root-cause")))
+        .says(&link(&outage))
+        .says(&link("https://example.com/a.md"))
+        .says("(chart.png)")
+        .lacks("href=\"chart.png")
+        .lacks("href=\"later.md");
+
+    team.write("2024/later.md", report("Later", ""));
+    team.sync([1, 0, 0, 2]);
+    page("2024/again.md").says(&link(&team.address("2024/later.md")));
+
+    let base = "https://git.example/acme/ops/blob/main/docs";
+    team.run(&["--link-base", base]).expect(0).says("0 new, 1 revised, 0 retracted, 2 unchanged");
+    page("2024/again.md").says(&link(&format!("{base}/2024/chart.png"))).says(&link(&outage));
+}
+
+#[test]
+fn a_static_copy_has_the_addresses_and_loses_one_that_was_taken_down() {
+    let moderator = Agent::new("moderator");
+    let team = Team::on(Server::with(&["--moderator", &moderator.did()]));
+    moderator.publish(&team.server, &moderator.profile());
+    team.write("2023/outage.md", report("Outage", ""));
+    team.write("2024/again #2.md", report("Again", LINKS));
+    team.write("zebulon/quagga.md", report("Doomed", ""));
+    team.sync([3, 0, 0, 0]);
+    let site = team.cli.folder().join("site");
+    let export = || {
+        team.cli.run(&["export", "--server", &team.server.url, "--site", "site"]).expect(0);
+        crawl(&site)
+    };
+    let folder = |file| site.join(&team.address(file)[1..]);
+    let page = |file| std::fs::read_to_string(folder(file).join("index.html")).unwrap();
+    assert!(export().contains(&folder("2024/again #2.md").join("index.html")));
+    assert!(folder("zebulon").exists());
+
+    team.write("2023/outage.md", report("Outage", "Edited."));
+    team.sync([0, 1, 0, 2]);
+    moderator.publish(&team.server, &takedown(&team.server, team.at("zebulon/quagga.md")));
+    export();
+    let current = team.at("2023/outage.md");
+    assert_contains(&page("2023/outage.md"), &format!("url=../../../../../../r/{current}\""));
+    assert!(!folder("zebulon").exists());
 }

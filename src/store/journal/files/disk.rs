@@ -86,7 +86,8 @@ impl Disk for RealDisk {
     }
 
     fn is_in_place(&self) -> io::Result<bool> {
-        let (there, opened) = (crate::durable::if_present(self.stamp("."))?, self.opened.stamp()?);
+        let (there, opened) =
+            (crate::plumbing::durable::if_present(self.stamp("."))?, self.opened.stamp()?);
         Ok(there.is_some_and(|there| there.identity == opened.identity))
     }
 

@@ -19,8 +19,8 @@ use self::disk::Disk;
 use self::rewrite::Changes;
 use self::segment::{Extent, Segment};
 use super::{Appended, Erasure, Journal, Line};
-use crate::durable::if_present;
 use crate::log::{Entry, LogKey};
+use crate::plumbing::durable::if_present;
 use crate::store::error::{AtPath, StoreError};
 
 const HEADER_FILE: &str = "header.json";

@@ -24,7 +24,7 @@ pub fn inspect(disk: &dyn Disk) -> Result<Vec<Arc<Segment>>, StoreError> {
 /// The segments, with a torn tail moved to a side file and all that is left durable.
 pub fn settle(disk: &dyn Disk, acknowledged: u64) -> Result<Vec<Arc<Segment>>, StoreError> {
     // It may hold a copy of a segment, with text that is erased later.
-    crate::durable::if_present(disk.remove(STAGING)).at(disk.path())?;
+    crate::plumbing::durable::if_present(disk.remove(STAGING)).at(disk.path())?;
     let segments = open_with(disk, |last| {
         let bytes = last.file.read_all().at(&last.path)?;
         let found @ Survey { kept, last_batch, next } = survey(last, &bytes, acknowledged)?;

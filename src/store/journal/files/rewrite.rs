@@ -6,7 +6,7 @@ use super::disk::Disk;
 use super::layout::bytes_at;
 use super::segment::{Extent, Segment};
 use super::{line, side_files};
-use crate::durable::if_present;
+use crate::plumbing::durable::if_present;
 use crate::store::error::{AtPath, StoreError, if_whole};
 use crate::store::journal::{Body, Erasure, Line};
 

@@ -1,0 +1,5 @@
+//! What several parts need, and none of it is particular to Cairn.
+
+pub mod durable;
+pub mod spelled;
+pub mod tls;
