@@ -29,7 +29,9 @@ pub fn content(
     };
     let setting = markdown::Setting::body_under(record.title()).locating(&locate);
     html! {
-        @if let Some(summary) = record.get("summary") { p.lead { (markdown::summary(summary, &setting)) } }
+        @if let Some(summary) = record.get("summary").filter(|_| !record.repeats_its_summary()) {
+            p.lead { (markdown::summary(summary, &setting)) }
+        }
         @if let Some(dossier) = dossier { (links::remedies(site, dossier)) }
         (facts(site, record, dossier))
         @if let Some(body) = record.get("body") {

@@ -80,7 +80,8 @@ fn words_are_found_as_people_type_them() {
     for (typed, expected) in [
         ("charges", &[0][..]),
         ("Nats-Msg-Id", &[1]),
-        ("ON CONFLICT", &[3, 4]),
+        ("ON CONFLICT", &[3]),
+        ("conflict on", &[3, 4]),
         ("\"ON CONFLICT\"", &[3]),
         ("“on conflict”", &[3]),
         ("cafe", &[4]),

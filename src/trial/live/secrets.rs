@@ -20,10 +20,10 @@ static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
         r"secret|token|passw|credential|authorization|cookie|signature|(^|[_-])(pass|pw|key)$|_pwd$|api.?key",
     )
 });
+static IN_URL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(://[^\s/:@]*:)[^\s/]+@"));
 /// The first group of each leads up to a secret, which is the rest of the match.
-static LABELLED: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+static LABELLED: LazyLock<[Regex; 4]> = LazyLock::new(|| {
     [
-        r#"(://[^\s/:@]*:)[^\s/]+@"#,
         r#"((?:password|passwd|secret|token|api.?key|signature)(?:\\?["']?\s*[=:]\s*\\?["']|\s+'))[^"'\\]+"#,
         r#"((?:password|passwd|secret|token|api.?key|signature)=)[^\s"'&$]+"#,
         r"\b((?:bearer|basic) |[sr]k_(?:test|live)_|whsec_)[\w+/=.~-]{8,}",
@@ -75,7 +75,7 @@ impl Secrets {
                 secrets.add(&value);
                 secrets.add(value.rsplit(' ').next().unwrap_or_default());
             }
-            if let Some(found) = LABELLED[0].captures(&value) {
+            if let Some(found) = IN_URL.captures(&value) {
                 let password = found[0][found[1].len()..].trim_end_matches('@');
                 secrets.add(password);
                 secrets.add(&percent_decode_str(password).decode_utf8_lossy());
@@ -94,13 +94,14 @@ impl Secrets {
     }
 
     pub fn hide(&self, text: &str) -> String {
-        let mut text = credentials::redact(text).into_owned();
+        // First, since the general scan would take the host away with the password.
+        let text = IN_URL.replace_all(text, format!("${{1}}{HIDDEN}@"));
+        let mut text = credentials::redact(&text).into_owned();
         for secret in self.0.iter().filter(|secret| !HIDDEN.contains(*secret)) {
             text = text.replace(secret, HIDDEN);
         }
-        for (index, labelled) in LABELLED.iter().enumerate() {
-            let after = if index == 0 { "@" } else { "" };
-            text = labelled.replace_all(&text, format!("${{1}}{HIDDEN}{after}")).into_owned();
+        for labelled in LABELLED.iter() {
+            text = labelled.replace_all(&text, format!("${{1}}{HIDDEN}")).into_owned();
         }
         text
     }

@@ -87,3 +87,13 @@ fn wrong_usage_names_the_fix() {
     sync(&["docs", "--as", "ops", "--link-base", "javascript:x"]).expect(2).warns("https://");
     sync(&["missing", "--as", "ops"]).expect(1).warns("missing: No such file");
 }
+
+#[test]
+fn a_summary_that_was_taken_from_the_body_is_shown_once() {
+    let team = Team::new();
+    team.write("a.md", "# Alpha\n\n## Summary\n\nCards were charged twice.\n");
+    team.sync([1, 0, 0, 0]);
+    assert_eq!(team.record("a.md")["summary"], "Cards were charged twice.");
+    let page = team.server.get(&format!("/r/{}", team.at("a.md"))).text;
+    assert_eq!(page.split_once("<main>").unwrap().1.matches("charged twice").count(), 1);
+}
