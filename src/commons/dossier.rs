@@ -1,7 +1,7 @@
 //! Everything that the commons knows about one record.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Deref;
 
 use itertools::Itertools;
@@ -165,7 +165,7 @@ impl<'a> Inquiry<'a> {
         for link in Link::ALL {
             let mut sources = judge.links_to(name, link)?;
             if link != Link::Supersedes {
-                sources = self.without_replaced(sources)?;
+                sources = self.without_superseded(sources)?;
             }
             links_here
                 .insert(link.field().to_owned(), self.briefs(List::LinksHere(link), &sources)?);
@@ -222,7 +222,7 @@ impl<'a> Inquiry<'a> {
         let fixes: Vec<Held> =
             versions.map(|it| judge.links_to(it.name, Link::Fixes)).flatten_ok().try_collect()?;
         let fixes = fixes.into_iter().unique_by(|fix| fix.first.name).collect();
-        for fix in self.without_replaced(fixes)? {
+        for fix in self.without_superseded(fixes)? {
             let (name, holder) = (fix.first.name, judge.holder(&fix)?.unwrap_or(fix.first));
             let runs = judge.trials(name)?;
             let soundness = match standing::passes(&runs) {
@@ -250,17 +250,15 @@ impl<'a> Inquiry<'a> {
         Ok(ranked.into_iter().sorted_by_key(|(rank, _)| *rank).map(|(_, fix)| fix).collect())
     }
 
-    /// Leaves out each lesson that its own author has replaced with another of these.
-    fn without_replaced(&self, lessons: Vec<Held>) -> Result<Vec<Held>, Problem> {
-        let (mut holders, mut replaced) = (Vec::new(), BTreeSet::new());
-        for lesson in &lessons {
-            let holder = self.judge.holder(lesson)?.unwrap_or(lesson.first);
-            replaced.extend(self.judge.predecessors(&holder)?.iter().map(|earlier| earlier.index));
-            holders.push(holder);
-        }
-        // By signature and not by name, or anyone could sign a lesson too and then replace it.
-        let kept = lessons.into_iter().zip(holders).filter(|(_, it)| !replaced.contains(&it.index));
-        Ok(kept.map(|(lesson, _)| lesson).collect())
+    /// Only a lesson's latest version speaks for its author. If that has the link, it is listed itself.
+    fn without_superseded(&self, lessons: Vec<Held>) -> Result<Vec<Held>, Problem> {
+        let if_latest = |lesson: Held| {
+            let holder = self.judge.holder(&lesson)?.unwrap_or(lesson.first);
+            let is_superseded =
+                matches!(self.judge.standing(&holder)?, Standing::Superseded { .. });
+            Ok((!is_superseded).then_some(lesson))
+        };
+        lessons.into_iter().map(if_latest).flatten_ok().collect()
     }
 
     fn briefs(&self, list: List, records: &[Held]) -> Result<Page<Brief>, Problem> {

@@ -10,18 +10,21 @@ use tantivy::{Searcher, Term};
 
 use super::document::FIELDS;
 use super::query::{Clue, Role, Words};
-use super::vocabulary::Phrase;
+use super::vocabulary::{Phrase, VOCABULARY};
 
 /// Bounds the work that a pasted page can cause. A match notes its clues in the bits of a `u32`.
 const MAX_CLUES: usize = 32;
 /// Finding a phrase costs far more than finding a word, so a question's may have this many in all.
 const MAX_PHRASE_TERMS: usize = 48;
 /// What a related word counts for, beside the one that was asked for.
-const NEAR_CREDIT: f32 = 0.6;
+const NEAR_CREDIT: f32 = 0.75;
+/// A word in the vocabulary says what went wrong. Another, however rare, is often about the asker's
+/// own business.
+const FIELD_CREDIT: f32 = 1.6;
 const FILLER_CREDIT: f32 = 0.1;
-/// A close match answers all of one word, 3/4 of two, 1/2 of six and 1/4 of 32: the more a
+/// A close match answers all of one word, 3/4 of two, 1/2 of five and 1/5 of 32: the more a
 /// question says, the more of it is about the asker's own case.
-const LENIENCE: f32 = 0.4;
+const LENIENCE: f32 = 0.45;
 
 /// What the catalog held when a question was first asked.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -110,7 +113,12 @@ impl Census {
     }
 
     fn lead<'a>(&self, clue: &'a Clue, counted: &Counted) -> Lead<'a> {
-        let weight = clue.weight * if clue.role == Role::Filler { FILLER_CREDIT } else { 1.0 };
+        let credit = match clue.role {
+            Role::Filler => FILLER_CREDIT,
+            _ if VOCABULARY.knows(&clue.names[0]) => FIELD_CREDIT,
+            _ => 1.0,
+        };
+        let weight = clue.weight * credit;
         Lead {
             clue,
             worth: weight * self.rarity(counted.named.max(1)),

@@ -81,7 +81,7 @@ fn words_are_found_as_people_type_them() {
         ("charges", &[0][..]),
         ("Nats-Msg-Id", &[1]),
         ("ON CONFLICT", &[3]),
-        ("conflict on", &[3, 4]),
+        ("conflict on", &[4, 3]),
         ("\"ON CONFLICT\"", &[3]),
         ("“on conflict”", &[3]),
         ("cafe", &[4]),

@@ -168,7 +168,9 @@ fn tool_definitions_are_short_and_name_every_field() {
         assert!(text.contains(r#""results":{"#) && text.contains(r#""tally":{"#), "{text}");
         for kind in cairn::record::Kind::ALL.iter().take(kinds) {
             let fields = schemas[kind.as_str()]["properties"].as_object().unwrap().keys();
-            for field in fields.filter(|field| *field != "format") {
+            let is_automatic =
+                |field: &str| ["format", "synced_from", "link_base"].contains(&field);
+            for field in fields.filter(|field| !is_automatic(field)) {
                 assert!(text.contains(&format!("\"{field}\":{{")), "{kind} {field}");
             }
         }

@@ -43,7 +43,7 @@ fn words_are_found_as_people_type_them() {
         ("charges", &["Billing"][..]),
         ("CUSTOMERS charging", &["Billing"]),
         ("Nats-Msg-Id", &["Streams"]),
-        ("ON CONFLICT", &["Upsert", "Decoy"]),
+        ("ON CONFLICT", &["Upsert"]),
         ("\"on conflict\"", &["Upsert"]),
         ("cafe", &["Accents"]),
         ("cafe\u{301}", &["Accents"]),

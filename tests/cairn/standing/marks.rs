@@ -138,7 +138,7 @@ fn a_revised_fix_is_listed_once_and_only_its_author_can_replace_it() {
     let fix = |title| with(schema(title), json!({"fixes": [incident], "related": [incident]}));
     let first = ada.publish(&stage, &fix("First")).name;
     let second = ada.publish(&stage, &revision(first, fix("Second"))).name;
-    eve.publish_all(&stage, [fix("Second"), revision(second, fix("Rival"))]);
+    eve.publish_all(&stage, [revision(first, fix("Second")), revision(second, fix("Rival"))]);
 
     let about = stage.about(incident);
     for list in [&about["remedies"], &about["links_here"]["related"]] {

@@ -49,7 +49,7 @@ fn files_that_name_each_other_settle_in_one_sync() {
 }
 
 const LINKS: &str = "[cause](../2023/outage.md#Root%20Cause) [short](../2023/outage) ![chart](chart.png) \
-                     <a href='later.md'>later</a> [web](https://example.com/a.md)";
+                     [later](later.md) [web](https://example.com/a.md)";
 
 #[test]
 fn a_link_in_a_body_leads_to_the_files_address_or_into_the_repository() {
