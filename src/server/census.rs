@@ -14,13 +14,27 @@ use crate::commons::Address;
 const GRACE_TIME: Duration = Duration::from_secs(3);
 const WARN_EVERY: Duration = Duration::from_secs(60);
 
-/// When a connection's latest request or reply began.
-pub type LastActive = Arc<Mutex<Instant>>;
+/// Whom a connection is waiting for.
+#[derive(Clone, Copy)]
+pub struct Turn {
+    /// When its latest request or reply began.
+    pub since: Instant,
+    /// A whole request has come, and has not been answered. That is no silence of the peer's.
+    pub is_ours: bool,
+}
+
+pub type SharedTurn = Arc<Mutex<Turn>>;
+
+impl Turn {
+    pub fn peers() -> Self {
+        Self { since: Instant::now(), is_ours: false }
+    }
+}
 
 pub struct Open {
     /// `None` for a trusted proxy, which speaks for many.
     pub from: Option<Address>,
-    pub active: LastActive,
+    pub turn: SharedTurn,
     pub task: AbortHandle,
 }
 
@@ -65,7 +79,7 @@ impl Census {
     /// Newcomers wait in the kernel meanwhile, so a burst of them cannot push out one being served.
     pub async fn await_room(&mut self) {
         while self.open.len() >= self.most
-            && let Some((active, _)) = self.stalest(None)
+            && let active = self.stalest(None).map_or_else(Instant::now, |(since, _)| since)
             && active.elapsed() < GRACE_TIME
         {
             if self.is_time_to_warn() {
@@ -101,7 +115,9 @@ impl Census {
     /// Among the connections of one address, or else among all.
     fn stalest(&self, from: Option<Address>) -> Option<(Instant, Id)> {
         let theirs = self.open.iter().filter(|(_, open)| from.is_none() || open.from == from);
-        theirs.map(|(id, open)| (*open.active.lock(), *id)).min_by_key(|(active, _)| *active)
+        let turns = theirs.map(|(id, open)| (*open.turn.lock(), *id));
+        let quiet = turns.filter(|(turn, _)| !turn.is_ours).map(|(turn, id)| (turn.since, id));
+        quiet.min_by_key(|(since, _)| *since)
     }
 
     fn is_time_to_warn(&mut self) -> bool {

@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use axum::body::Body;
 use futures_util::FutureExt;
-use hyper::body::Incoming;
+use http_body_util::BodyExt;
+use hyper::body::{Body as _, Incoming};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
@@ -18,7 +19,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::App;
-use super::census::{Census, LastActive, Open};
+use super::census::{Census, Open, SharedTurn, Turn};
 use super::guard::Guard;
 use crate::wire::{Code, Problem};
 
@@ -66,9 +67,9 @@ pub async fn serve(
             turn_away(stream);
             continue;
         }
-        let active = Arc::new(Mutex::new(Instant::now()));
-        let task = tasks.spawn(converse(stream, peer.ip(), guard.clone(), active.clone()));
-        census.add(Open { from, active, task });
+        let turn = Arc::new(Mutex::new(Turn::peers()));
+        let task = tasks.spawn(converse(stream, peer.ip(), guard.clone(), turn.clone()));
+        census.add(Open { from, turn, task });
     }
     drop(listener);
     app.stopping.send_replace(true);
@@ -96,13 +97,12 @@ fn connection_limit() -> usize {
     MAX_CONNECTIONS.min(usize::try_from(spare).unwrap_or(usize::MAX))
 }
 
-async fn converse(mut stream: TcpStream, peer: IpAddr, guard: Guard, active: LastActive) {
+async fn converse(mut stream: TcpStream, peer: IpAddr, guard: Guard, turn: SharedTurn) {
     // Without it replies are only slower.
     let _ = stream.set_nodelay(true);
     let service = hyper::service::service_fn(|request: hyper::Request<Incoming>| {
-        *active.lock() = Instant::now();
-        guard.answer(request.map(Body::new), peer).map(|response| {
-            *active.lock() = Instant::now();
+        guard.answer(request.map(|body| noting_its_end(body, &turn)), peer).map(|response| {
+            *turn.lock() = Turn::peers();
             Ok::<_, Infallible>(response)
         })
     });
@@ -112,7 +112,7 @@ async fn converse(mut stream: TcpStream, peer: IpAddr, guard: Guard, active: Las
         .max_buf_size(MAX_HEAD_BYTES)
         .serve_connection(TokioIo::new(&mut stream), service);
     let overdue = async {
-        let deadline = || *active.lock() + EXCHANGE_TIME;
+        let deadline = || turn.lock().since + EXCHANGE_TIME;
         while deadline() > Instant::now() {
             sleep_until(deadline()).await;
         }
@@ -131,6 +131,19 @@ async fn converse(mut stream: TcpStream, peer: IpAddr, guard: Guard, active: Las
     }
     drop(connection);
     let _ = timeout(DRAIN_TIME, drain(&stream)).await;
+}
+
+/// The turn is the peer's until the last of its request has been read.
+fn noting_its_end(body: Incoming, turn: &SharedTurn) -> Body {
+    *turn.lock() = Turn { is_ours: body.is_end_stream(), ..Turn::peers() };
+    if body.is_end_stream() {
+        return Body::empty();
+    }
+    let turn = turn.clone();
+    Body::new(body.with_trailers(async move {
+        turn.lock().is_ours = true;
+        None
+    }))
 }
 
 /// Closing with bytes unread resets the connection, and the peer would never see its refusal.

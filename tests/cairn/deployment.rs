@@ -41,8 +41,8 @@ fn the_example_proxy_serves_forms_over_tls_and_hides_metrics() {
     let visit = shell(&format!(
         "trap 'kill $(cat nginx.pid)' EXIT
          get() {{ curl -sS --noproxy '*' --cacert fullchain.pem --resolve cairn.example.org:{port}:127.0.0.1 \"$@\"; }}
-         secret=$(get {url}/join | grep -o 'cairn-secret-[0-9a-f]*')
-         get -L {url}/join -H 'Origin: {url}' -d name=Ada -d secret=$secret
+         secret=$(get {url}/join | grep -o 'cairn-secret-[0-9a-f]\\+' | head -n 1)
+         get -L {url}/join -H 'Origin: {url}' -d name=Ada -d \"secret=$secret\"
          get {url}/robots.txt
          get {url}/static/style.css -o /dev/null -D -
          get {url}/metrics -o /dev/null -w 'metrics %{{http_code}}\\n'

@@ -121,12 +121,14 @@ fn long_polls_are_limited_and_leave_room_for_others() {
 fn idle_connections_give_way_to_new_ones() {
     assert!(rlimit::increase_nofile_limit(4_096).unwrap() >= 3_000);
     let server = Server::with(&["--trusted-proxy", "127.0.0.1"]);
-    let mut oldest = sending(&server, &head("GET /api/entries?from=9&wait=60", ""));
+    let mut waiting = sending(&server, &head("GET /api/entries?wait=60", ""));
     server.await_long_poll();
+    let mut stalled = sending(&server, &head("POST /api/records", "Content-Length: 99\r\n"));
     let _idle: Vec<_> = (0..2_100).map(|_| Socket::open(&server)).collect();
 
     Agent::declared("ada", &server);
-    assert_eq!(oldest.rest(), "");
+    assert_eq!(stalled.rest(), "");
+    assert_contains(&waiting.head(), "HTTP/1.1 200");
 }
 
 #[test]
