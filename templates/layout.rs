@@ -7,6 +7,7 @@ use maud::{DOCTYPE, Markup, html};
 use super::copy::{self, Contents, Freshness};
 use super::parts::Text;
 use crate::record::Name;
+use crate::record::synced::is_relative;
 
 pub struct Asset {
     pub path: &'static str,
@@ -56,6 +57,12 @@ impl Site {
     pub(super) fn locate(&self, written: &str) -> Option<String> {
         match &self.contents {
             Some(contents) => contents.relocate(written, &self.root),
+            // A file that lay beside the author's is not here. A record's name may be.
+            None if is_relative(written) && !written.starts_with('/') => {
+                let stem = written.split(['.', '#', '/']).next()?;
+                (stem.len() >= 8 && stem.bytes().all(|it| it.is_ascii_hexdigit()))
+                    .then(|| written.into())
+            }
             None => Some(written.to_owned()),
         }
     }

@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 
 use super::badges;
+use super::copy::Freshness;
 use super::form::{Faults, textarea};
 use super::layout::Site;
 use super::parts::{self, Text};
@@ -49,7 +50,7 @@ pub fn form(site: &Site, pasted: &str, faults: &Faults) -> Markup {
 pub fn result(site: &Site, Identified { name, given, whereabouts }: &Identified) -> Markup {
     let uncovered = if let Given::Draft { uncovered } = given { &uncovered[..] } else { &[] };
     let (tone, title) = match whereabouts {
-        Whereabouts::Here(dossier) => verdict(&dossier.backing, uncovered),
+        Whereabouts::Here(dossier) => verdict(site, &dossier.backing, uncovered),
         Whereabouts::Erased => ("fail", "Not verified: this record was taken down"),
         Whereabouts::Absent => ("fail", "Not verified: nobody has signed this record here"),
     };
@@ -66,8 +67,8 @@ pub fn result(site: &Site, Identified { name, given, whereabouts }: &Identified)
         dl.facts { dt { "Name" } dd { code { (name) } } }
         @if matches!(given, Given::Draft { .. }) {
             p.notice {
-                "What you gave is not the exact bytes of a record. This is the name that it gets "
-                "once it is normalised, as it would be on publishing."
+                "A name is the hash of a record's JSON. What you gave is not the exact bytes of that, as "
+                "no Markdown file is, so this is the name that it would be published under."
             }
         }
         @match whereabouts {
@@ -89,8 +90,20 @@ pub fn result(site: &Site, Identified { name, given, whereabouts }: &Identified)
     site.page(title, main)
 }
 
+/// For a file that states Cairn's format, and holds these things that no signature covers.
+pub fn altered(site: &Site, uncovered: &[String]) -> Markup {
+    let title = "Not verified: this file holds what no signature covers";
+    let main = html! {
+        div.notice.verdict.fail { h1 { (title) } }
+        p { "It states Cairn's format, as a download does, but no download has these parts:" }
+        ul { @for part in uncovered { li { (Text(part)) } } }
+        p { "Anyone could have added them. Download the record again, or " a href="/verify" { "verify another" } "." }
+    };
+    site.page(title, main)
+}
+
 /// The gravest thing that is known, and its colour. Only a record with nothing against it passes.
-fn verdict(backing: &Backing, uncovered: &[String]) -> (&'static str, &'static str) {
+fn verdict(site: &Site, backing: &Backing, uncovered: &[String]) -> (&'static str, &'static str) {
     let keys = [&backing.publisher, backing.author()];
     match backing.standing {
         _ if backing.void.is_some() => ("fail", "Signed, but void"),
@@ -111,6 +124,9 @@ fn verdict(backing: &Backing, uncovered: &[String]) -> (&'static str, &'static s
         }
         _ if !uncovered.is_empty() => {
             ("warn", "Verified, but your file holds more than was signed")
+        }
+        _ if matches!(site.freshness, Some(Freshness::Behind { .. })) => {
+            ("warn", "Signed, but this mirror cannot tell whether it is current")
         }
         _ => ("pass", "Verified: signed, and current"),
     }

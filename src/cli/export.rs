@@ -36,7 +36,7 @@ pub struct Args {
     #[arg(long, value_name = "URL")]
     database: Option<String>,
     /// The log's private key, to sign the checkpoint [default: log.key in the data folder]
-    #[arg(long, env = "CAIRN_LOG_KEY_FILE", value_name = "FILE", hide_env_values = true)]
+    #[arg(long, env = "CAIRN_LOG_KEY_FILE", value_name = "FILE", hide_env_values = true, value_parser = super::input::key_file())]
     log_key_file: Option<PathBuf>,
     #[command(flatten)]
     options: Options,

@@ -2,13 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
 
 use super::Failure;
 use super::notices::Notices;
-use crate::record::{Draft, Kind, MAX_DRAFT_BYTES, Record, read_file};
+use crate::record::{Draft, Kind, MAX_DRAFT_BYTES, Record, credentials, read_file};
 
 /// The parser of a `--kind` option.
 pub fn kind() -> impl TypedValueParser<Value = Kind> {
@@ -58,4 +58,13 @@ pub fn draft_in(
 
 pub fn normalise(draft: Draft, path: &Path) -> Result<Record, Failure> {
     draft.normalise().map_err(|error| Failure::refused(error).about(label(path)))
+}
+
+/// A path is shown in messages and made as a file, so it must not be the key itself.
+pub fn key_file() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| {
+        let text = path.to_string_lossy();
+        let is_key = credentials::redact(&text) != text;
+        if is_key { Err("this is a key: give the name of its file") } else { Ok(path) }
+    })
 }

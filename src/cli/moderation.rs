@@ -60,7 +60,15 @@ pub fn takedown(args: Takedown) -> Result<(), Failure> {
     // One key's records include each other's versions, so those need no asking.
     for name in names.iter().take(if all_versions { usize::MAX } else { given.len() }) {
         if !others.contains(name) {
-            others.extend(versions(*name, &client)?);
+            match versions(*name, &client)? {
+                Some(versions) => others.extend(versions),
+                None if all_versions => output::notice(format_args!(
+                    "{} is already taken down, so its other versions cannot be found from it, and \
+                     were not looked for. If any can still be read, give that one's name",
+                    name.short()
+                )),
+                None => {}
+            }
         }
     }
     others = others.into_iter().unique().filter(|other| !names.contains(other)).collect();
@@ -141,12 +149,13 @@ fn signed_only_by(key: Key, client: &Client) -> Result<Vec<Name>, Failure> {
 }
 
 /// Those that are not erased, and are its author's alone. Anyone can sign a lesson and then supersede
-/// it, so a version that is another's too, or that a thief's revises, is only named.
-fn versions(name: Name, client: &Client) -> Result<Vec<Name>, Failure> {
+/// it, so a version that is another's too, or that a thief's revises, is only named. `None` if the
+/// record itself is erased.
+fn versions(name: Name, client: &Client) -> Result<Option<Vec<Name>>, Failure> {
     let Some(Description { backing: named, versions: mut page, .. }) =
         if_served(client.describe(name))?
     else {
-        return Ok(Vec::new());
+        return Ok(None);
     };
     let mut versions = std::mem::take(&mut page.items);
     while let Some(cursor) = page.next {
@@ -171,7 +180,7 @@ fn versions(name: Name, client: &Client) -> Result<Vec<Name>, Failure> {
             shared.iter().map(Name::short).join(" ")
         ));
     }
-    Ok(own)
+    Ok(Some(own))
 }
 
 fn send_all(mut orders: Vec<Record>, client: &Client, options: &Options) -> Result<(), Failure> {

@@ -103,11 +103,19 @@ fn unready(
     is_published: impl Fn(Name) -> bool,
 ) -> Option<String> {
     let read = read_file(bytes, kind).ok();
-    let is_in_drafts = file.components().any(|part| part.as_os_str() == "_drafts");
     let mark = read.as_ref().and_then(|read| read.draft_mark.clone());
-    let mark = mark.or_else(|| is_in_drafts.then(|| "it is in _drafts".into()))?;
+    let mark =
+        mark.or_else(|| is_among_drafts(file).then(|| "it is in a folder of drafts".into()))?;
     let record = read.and_then(|read| read.draft.normalise().ok());
     (!record.is_some_and(|record| is_published(record.name()))).then_some(mark)
+}
+
+/// Site generators keep them in `_drafts`, at any depth. A plain `drafts` higher up may be anything.
+fn is_among_drafts(file: &Path) -> bool {
+    let path = file.canonicalize().unwrap_or_default();
+    let mut folders = path.iter().rev().skip(1);
+    folders.clone().any(|folder| folder.eq_ignore_ascii_case("_drafts"))
+        || folders.next().is_some_and(|folder| folder.eq_ignore_ascii_case("drafts"))
 }
 
 fn read(

@@ -18,7 +18,7 @@ pub struct Args {
     #[arg(long, value_name = "URL")]
     database: Option<String>,
     /// Where the server will find the log's private key [default: log.key in the data folder]
-    #[arg(long, env = "CAIRN_LOG_KEY_FILE", value_name = "FILE", hide_env_values = true)]
+    #[arg(long, env = "CAIRN_LOG_KEY_FILE", value_name = "FILE", hide_env_values = true, value_parser = super::input::key_file())]
     log_key_file: Option<PathBuf>,
     /// Refuse a takedown or a ban by anyone else; may be repeated
     #[arg(long, value_name = "KEY")]

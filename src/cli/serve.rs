@@ -82,7 +82,7 @@ pub struct Args {
     #[arg(long, env = "CAIRN_DATABASE_WAIT", value_name = "DURATION", default_value = "30s", value_parser = Span::read)]
     database_wait: Span,
     /// The log's private key, in PKCS#8 form [default: log.key in the data folder]
-    #[arg(long, env = "CAIRN_LOG_KEY_FILE", value_name = "FILE", hide_env_values = true)]
+    #[arg(long, env = "CAIRN_LOG_KEY_FILE", value_name = "FILE", hide_env_values = true, value_parser = super::input::key_file())]
     log_key_file: Option<PathBuf>,
     /// How to write the server's log on standard error
     #[arg(long, env = "CAIRN_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]

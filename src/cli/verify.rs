@@ -25,28 +25,37 @@ pub struct Args {
 }
 
 pub fn run(Args { target, kind, options }: Args) -> Result<(), Failure> {
-    let (bundle, uncovered) = if target::is_file(&target) {
+    let checked = if target::is_file(&target) {
         let path = Path::new(&target);
         let bytes = input::bytes(path, MAX_FILE_BYTES)?;
         from_file(&bytes, kind, &options).map_err(|failure| failure.about(input::label(path)))?
     } else {
         let (client, name) = target::locate(&target, &options)?;
-        (client.verify(name).map_err(explain)?, Vec::new())
+        let bundle = client.verify(name).map_err(explain)?;
+        Checked { bundle, uncovered: Vec::new(), staleness: client.staleness() }
     };
-    get::warn(bundle.signed());
-    print(&bundle, &uncovered, &options)
+    get::warn(checked.bundle.signed());
+    if let Some(why) = &checked.staleness {
+        let why = output::inline(why);
+        output::notice(format_args!("{why}, so it may not tell of a retraction or a revocation"));
+    }
+    print(&checked, &options)
 }
 
-/// Also gives what the file holds that is not signed.
-fn from_file(
-    bytes: &[u8],
-    kind: Option<Kind>,
-    options: &Options,
-) -> Result<(Bundle, Vec<String>), Failure> {
+struct Checked {
+    bundle: Bundle,
+    /// What the file holds that is not signed.
+    uncovered: Vec<String>,
+    /// Why the record's standing is not known as of now.
+    staleness: Option<String>,
+}
+
+fn from_file(bytes: &[u8], kind: Option<Kind>, options: &Options) -> Result<Checked, Failure> {
     if is_bundle(bytes) {
         let bundle = Bundle::open(bytes)?;
         options.check_log_key(bundle.log_key())?;
-        return Ok((bundle, Vec::new()));
+        let staleness = Some("this is a bundle".into());
+        return Ok(Checked { bundle, uncovered: Vec::new(), staleness });
     }
     // A download is taken as it is, since it may be of a kind that this release does not know.
     let client = options.client()?;
@@ -59,7 +68,8 @@ fn from_file(
             (draft.normalise().or_else(|error| exact.map_err(|_| error))?, uncovered)
         }
     };
-    client.verify(record.name()).map(|bundle| (bundle, uncovered)).map_err(|error| match &error {
+    let checked = |bundle| Checked { bundle, uncovered, staleness: client.staleness() };
+    client.verify(record.name()).map(checked).map_err(|error| match &error {
         Error::Refused(problem) if problem.code() == Some(Code::NotFound) => Failure::from(error).advise(
             "Any edit to a file changes its name, and so does publishing it with --supersedes or \
              another --kind. `cairn search` finds what was published",
@@ -87,13 +97,14 @@ fn explain(error: Error) -> Failure {
     }
 }
 
-fn print(bundle: &Bundle, uncovered: &[String], options: &Options) -> Result<(), Failure> {
+fn print(checked: &Checked, options: &Options) -> Result<(), Failure> {
+    let Checked { bundle, uncovered, staleness } = checked;
     let (signed, log_key, size) = (bundle.signed(), bundle.log_key(), bundle.checkpoint().size());
     let (record, entries) = (signed.record(), signed.entries());
     if options.json {
         return output::json(&json!({
             "name": record.name(), "kind": record.kind_word(), "title": record.title(),
-            "entries": entries, "cautions": signed.cautions(), "uncovered": uncovered,
+            "entries": entries, "cautions": signed.cautions(), "uncovered": uncovered, "stale": staleness,
             "log_key": log_key, "checkpoint": bundle.checkpoint().as_str(),
         }));
     }

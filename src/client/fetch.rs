@@ -8,6 +8,7 @@ use super::http::if_served;
 use super::site::Prover;
 use super::{Bundle, Client, Error};
 use crate::log::Entry;
+use crate::record::visible::shorten;
 use crate::record::{Name, Record};
 use crate::wire::{Backing, Code, Description, Problem};
 
@@ -110,6 +111,16 @@ impl Client {
             ],
         };
         Ok(SignedRecord { cautions, ..SignedRecord::check(name, record, entries)? })
+    }
+
+    /// Why what the server says of a record's standing may be out of date.
+    pub(crate) fn staleness(&self) -> Option<String> {
+        let (status, reason) = self.http.health()?;
+        match status {
+            403 | 404 => Some("this is a static copy".into()),
+            503 => Some(format!("this server is unwell ({})", shorten(reason.trim(), 200))),
+            _ => None,
+        }
     }
 
     /// Like [`Client::get`], and proves that each entry is in the pinned log.

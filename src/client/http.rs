@@ -69,6 +69,12 @@ impl Http {
         }
     }
 
+    /// The status and text of `/healthz`, asked once.
+    pub fn health(&self) -> Option<(u16, String)> {
+        let reply = self.send("healthz", None).ok()?;
+        Some((reply.status().as_u16(), String::from_utf8_lossy(reply.body()).into_owned()))
+    }
+
     pub fn backoff(&self) -> ExponentialBackoff {
         ExponentialBuilder::new()
             .with_jitter()

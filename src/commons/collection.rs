@@ -61,8 +61,12 @@ impl Commons {
         let view = self.store.view()?;
         let judge = self.judge(&view);
         let lesson = judge.lesson_at(judge.key(key)?.author, path)?;
-        let missing =
-            || Problem::new(Code::NotFound, "This key has synced no file with that path.");
+        let missing = || {
+            Problem::new(
+                Code::NotFound,
+                "This key has synced no file with that path, or none that still counts.",
+            )
+        };
         lesson.map(|lesson| lesson.name).ok_or_else(missing)
     }
 

@@ -30,7 +30,13 @@ const SHAPES: &[(&str, &str)] = &[
     ("a Slack webhook address", r"\bhooks\.slack\.com/(?:services|workflows|triggers)/[\w/]{30,}"),
     ("a Discord webhook address", r"\bdiscord(?:app)?\.com/api/webhooks/[0-9]{15,}/[\w-]{50,}"),
     ("a password in a URL", r#"://[^\s:/?\#@"'`]*:[^\s/?\#@"'`]+@[\w.\[-]+"#),
-    ("a password in a JDBC URL", r#"\bjdbc:[^\s"'`]{1,200}[?&;](?i:password)=[^\s&;"'`]+"#),
+    // People leave a database's password unescaped, and JSON logs escape the slashes.
+    (
+        "a password in a URL",
+        r#"(?x) (?:postgres|postgresql|mysql|mariadb|mssql|rediss?|amqps?|mongodb|mongodb\+srv)
+           :\\?/\\?/ [^\s:/?\#@"'`]* : [^\s@"'`]+ @ [\w.\[-]+"#,
+    ),
+    ("a password in a URL", r#"(?:\bjdbc:|://)[^\s"'`]{1,200}[?&;](?i:password)=[^\s&;"'`]+"#),
     ("a Stripe key", r"\b(?:[rs]k_live_[A-Za-z0-9]{20,}|whsec_[A-Za-z0-9+/]{32,})"),
     ("an Anthropic key", r"\bsk-ant-[a-z]+[0-9]{2}-[\w-]{30,}"),
     ("an OpenAI key", r"\bsk-(?:(?:proj|svcacct|admin)-[\w-]{40,}|[A-Za-z0-9]{40,})"),
@@ -51,18 +57,23 @@ static EXAMPLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"EXAMPLE(?:KEY)?$|(?i:x{12}|0{16})$").expect("a fixed pattern"));
 
 /// What stands for a password: a variable, a blank to fill in, a word for it, or a product's default.
+/// A port and a path are none either.
 static NO_PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?ix) ^ (?: [$<{\[(].* | %(?: s | \(.* | [a-z_]{3,}% ) | [*x.…•_-]+
+    let pattern = r"(?ix) ^ (?: [$<{\[(].* | %(?: s | \(.* | [a-z_]{3,}% ) | [*x.…•_-]+ | [0-9]{2,5} \\?[/?] .*
         | (?: (?: my | your | the | some | a | db | example | test ) [_-]? )*
           (?: p | pw | pwd | pass | passwd | password | secret | token | key ) (?: [_-]?here )?
         | changeme | redacted | example | test | postgres | guest | root | admin | (?-i: [A-Z]+ (?:_[A-Z]+)+ ) ) $";
     Regex::new(pattern).expect("a fixed pattern")
 });
 
+static IN_QUERY: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("[?&;](?i:password)=(.*)$").expect("a fixed pattern"));
+static BEFORE_HOST: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^[a-z+]*:\\?/\\?/[^:]*:(.*)@").expect("a fixed pattern"));
+
 fn is_placeholder(found: &str) -> bool {
-    let in_url = || Some(found.strip_prefix("://")?.rsplit_once('@')?.0.split_once(':')?.1);
-    let in_jdbc = || Some(found.strip_prefix("jdbc:")?.rsplit_once('=')?.1);
-    match in_url().or_else(in_jdbc) {
+    let in_query = || IN_QUERY.captures(found);
+    match in_query().or_else(|| BEFORE_HOST.captures(found)).map(|it| it.extract::<1>().1[0]) {
         Some(password) => NO_PASSWORD.is_match(password),
         None => !found.starts_with("-----") && EXAMPLE.is_match(found),
     }
@@ -132,6 +143,9 @@ mod tests {
             format!("{}@db.internal:5432/app", token("postgres://app:", 12)),
             format!("postgres://app:password@db and {}@cache", token("rediss://:", 12)),
             token("jdbc:postgresql://db/app?user=app&password=", 12),
+            token("postgres://db/app?user=app&password=", 12),
+            format!("{}/#a@db/app", token("postgres://app:", 12)),
+            format!("{}@db", token(r"postgres:\/\/app:", 12)),
             format!("dop_v1_{}", "0303".repeat(16)),
         ] {
             let body = format!("One.\nWe leaked {secret} that day.");
@@ -156,6 +170,7 @@ mod tests {
             concat!("aws_secret_access_key=", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY").into(),
             format!("https://hooks.slack.com/services/T00000000/B00000000/{}", "X".repeat(24)),
             format!("ghp_{}", "x".repeat(36)),
+            "postgres://db:5432/app?user=ada@corp and postgres://db/?password=$PASSWORD".into(),
             "https://example.com:8080/users/@ada, git@host:repo and ssh://git@host:22".into(),
         ];
         for text in urls.chain(examples) {

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::likeness::{Texts, pair_up};
 use super::{Folder, Remote};
+use crate::record::report::read_report;
 use crate::record::synced::SyncPath;
 use crate::record::{Name, Record};
 use crate::wire::SyncedState;
@@ -126,7 +127,10 @@ fn published<'a>(folder: &'a Folder, remote: &Remote) -> BTreeMap<&'a SyncPath, 
         let reading = lesson.as_published.as_ref().unwrap_or(&lesson.base);
         for (place, score) in texts.like(reading) {
             let earlier = &remote.published[place];
-            if [reading.title(), lesson.base.title()].contains(&earlier.title()) {
+            let days = day_in_body(earlier).zip(day_in_body(reading));
+            if [reading.title(), lesson.base.title()].contains(&earlier.title())
+                && days.is_none_or(|(earlier, now)| earlier == now)
+            {
                 candidates.push((Reverse(score), path, earlier.name()));
             }
         }
@@ -135,4 +139,10 @@ fn published<'a>(folder: &'a Folder, remote: &Remote) -> BTreeMap<&'a SyncPath, 
         owners.entry(name).or_insert(path);
     }
     owners.into_iter().map(|(name, path)| (path, name)).into_group_map().into_iter().collect()
+}
+
+/// `publish` takes no date from a body, and a recurring incident's reports may differ in little else.
+fn day_in_body(lesson: &Record) -> Option<String> {
+    let read = read_report(lesson.get("body")?.as_bytes(), None, "").ok()?;
+    read.draft.given("occurred").first().cloned()
 }

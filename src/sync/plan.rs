@@ -11,8 +11,11 @@ use super::lineage::{self, Change, Lineage};
 use super::{Folder, Remote};
 use crate::client::Letter;
 use crate::record::field::MAX_ITEMS;
-use crate::record::synced::SyncPath;
+use crate::record::synced::{SyncPath, escape};
 use crate::record::{Draft, Name, Record};
+
+/// A new file is hashed twice for each of these and each takedown.
+const LEFT_PATHS: usize = 200;
 
 pub struct Plan<'a> {
     /// What becomes of each lesson in the folder.
@@ -136,7 +139,9 @@ impl<'a> Planner<'a> {
             draft = adding(draft, field, self.latest.get(target).copied());
         }
         let as_published = lesson.as_published.as_ref().map(Draft::from);
-        if as_published.iter().chain([&draft]).any(|draft| self.was_taken_down(draft)) {
+        if as_published.is_some_and(|it| self.was_taken_down(&it))
+            || self.had_been_erased(path, &draft)
+        {
             return Err(Fault::TakenDown);
         }
         let room = MAX_ITEMS - lesson.base.list("supersedes").len();
@@ -150,6 +155,26 @@ impl<'a> Planner<'a> {
         self.latest.insert(path, name);
         self.plan.records.push((path, record));
         Ok(name)
+    }
+
+    /// Whether the text was taken down at this path or at one that it may have left, with or
+    /// without a `link_base`.
+    fn had_been_erased(&self, path: &SyncPath, draft: &Draft) -> bool {
+        if self.remote.erased.is_empty() {
+            return false;
+        }
+        let has_moved = self.lineages[path].change != Change::Edited;
+        let is_left = move |old: &&SyncPath| {
+            has_moved && !self.folder.has(old) && self.remote.current(old).next().is_none()
+        };
+        let base = draft.given("link_base").first();
+        let folder = base.and_then(|it| it.strip_suffix(&escape(path.file()).to_string()));
+        let left = self.remote.versions.keys().filter(is_left).take(LEFT_PATHS);
+        std::iter::once(path).chain(left).any(|at| {
+            let plain = draft.clone().with("synced_from", at.as_str()).without("link_base");
+            let linked = |it| plain.clone().with("link_base", format!("{it}{}", escape(at.file())));
+            self.was_taken_down(&plain) || folder.is_some_and(|it| self.was_taken_down(&linked(it)))
+        })
     }
 
     /// The commons refuses an erased record by its name. But with another history the same text has

@@ -9,6 +9,8 @@ use super::{Setting, ours};
 use crate::record::prose::embedded_data;
 
 pub const SCHEMES: [&str; 3] = ["http", "https", "mailto"];
+/// An address with more may be a sentence in hiding, and is shown.
+const MOST_WORDS_IN_AN_ADDRESS: usize = 2;
 
 /// Where a link or an image leads, given its address as written. `None` if it may lead nowhere.
 ///
@@ -83,6 +85,9 @@ impl<'a> Open<'a> {
             let name = if self.is_anchor { file_name(address) } else { address };
             ending.push(Event::Text(name.to_owned().into()));
         } else if !self.is_anchor && !matches!(label, [Event::Text(text)] if **text == *address) {
+            asides.push(address);
+        }
+        if self.is_anchor && address.split_whitespace().count() > MOST_WORDS_IN_AN_ADDRESS {
             asides.push(address);
         }
         ending.extend(self.is_anchor.then(|| ours("</a>")));

@@ -81,6 +81,7 @@ fn nothing_that_a_model_would_read_is_hidden() {
         "[a][WORDS]\n\n[WORDS]: /x",
         "[a](/x 'WORDS')",
         "[a](<javascript:WORDS>)",
+        "[a](<https://a.example/ and WORDS>)",
         "![a](<data:image/png;base64,AAAA WORDS>)",
         "[![a](<WORDS>)](/x)",
         "|a|\n|-|\n|b|WORDS|",

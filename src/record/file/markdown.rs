@@ -44,7 +44,7 @@ pub fn from_split(split: front_matter::Split<'_>, kind: Option<Kind>) -> FileDra
     for (key, given) in keys {
         if let Some(described) = place(&mut file, kind, key.clone(), given) {
             left_out.push(described);
-            file.uncovered.push(format!("the key {}", shorten(&key, 40)));
+            file.uncovered.push(format!("the front-matter key {}", shorten(&key, 40)));
         }
     }
     file.uncovered.extend(split.has_comment.then(|| "a # comment".into()));
@@ -73,6 +73,8 @@ pub fn from_split(split: front_matter::Split<'_>, kind: Option<Kind>) -> FileDra
             );
             file.note(notice, Gist::Warning);
         }
+        let dropped = "a link, an image or a comment in the title's heading";
+        file.uncovered.extend(found.has_dropped.then(|| dropped.into()));
         file.draft = file.draft.with("title", found.title);
         body = found.body;
     }
@@ -84,12 +86,16 @@ pub fn from_split(split: front_matter::Split<'_>, kind: Option<Kind>) -> FileDra
 
 /// How site generators mark a page that is not ready.
 fn draft_mark(key: &str, given: &Given) -> Option<String> {
-    let Given::Text(value) = given else { return None };
+    let value = match given {
+        Given::Text(value) => value,
+        Given::List(values) => values.iter().exactly_one().ok()?,
+        _ => return None,
+    };
     let (key, value) = (fold(key), value.trim().to_lowercase());
     let is_marked = matches!(
         (&*key, &*value),
-        ("draft", "true" | "yes" | "on")
-            | ("published" | "publish", "false" | "no" | "off")
+        ("draft", "true" | "yes" | "on" | "1")
+            | ("published" | "publish", "false" | "no" | "off" | "0")
             | ("status" | "state", "draft" | "wip")
     );
     is_marked.then(|| format!("{key}: {value}"))

@@ -29,7 +29,7 @@ pub struct FileDraft {
     pub notices: Vec<String>,
     /// What in its front matter says that it is not ready to publish, such as `draft: true`.
     pub draft_mark: Option<String>,
-    /// What the front matter holds that is in no field.
+    /// What the file holds that is in no field.
     uncovered: Vec<String>,
     /// One for each notice.
     pub(crate) gists: Vec<Gist>,

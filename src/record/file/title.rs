@@ -15,6 +15,8 @@ pub struct Found<'a> {
     pub source: &'static str,
     /// The text, less the heading if that opened it.
     pub body: &'a str,
+    /// The heading that was taken out held a link, an image or a comment, which is in no field.
+    pub has_dropped: bool,
     /// It came from a lower heading, and a `#` heading follows.
     outranked: bool,
 }
@@ -63,14 +65,35 @@ pub fn find(markdown: &str) -> Option<Found<'_>> {
                 let outranked = level != H1
                     && events
                         .any(|(it, _)| matches!(it, Event::Start(Tag::Heading { level: H1, .. })));
-                return Some(Found { title, source: "first heading", body, outranked });
+                let has_dropped = opens && holds_more_than_words(markdown, range.end);
+                return Some(Found {
+                    title,
+                    source: "first heading",
+                    body,
+                    has_dropped,
+                    outranked,
+                });
             }
             Event::Start(Tag::Paragraph) if first_paragraph.is_none() => first_paragraph = text(),
             _ => {}
         }
     }
     let title = shorten(first_sentence(&first_paragraph?), MAX_LINE).into_owned();
-    Some(Found { title, source: "first sentence", body: markdown, outranked: false })
+    Some(Found {
+        title,
+        source: "first sentence",
+        body: markdown,
+        has_dropped: false,
+        outranked: false,
+    })
+}
+
+fn holds_more_than_words(markdown: &str, end: usize) -> bool {
+    let events = Parser::new(markdown).into_offset_iter();
+    events.take_while(|(_, range)| range.start < end).any(|(event, _)| match event {
+        Event::InlineHtml(html) => html.starts_with("<!--"),
+        event => matches!(event, Event::Start(Tag::Link { .. } | Tag::Image { .. })),
+    })
 }
 
 /// The words of the heading or paragraph that has just begun, without their markup.

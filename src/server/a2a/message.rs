@@ -68,9 +68,15 @@ fn is_textual(media_type: &str) -> bool {
 /// Text that starts like JSON may just as well be an error that someone has pasted.
 fn is_a_request(text: &str) -> bool {
     let has = |key: &str| text.contains(&format!("\"{key}\""));
-    let fits = || understand_json(text.into()).is_ok();
-    text.trim_start().starts_with('{')
-        && (has("record") || has("query") || has("kind") && has("title") || fits())
+    let fits = || match understand_json(text.into()) {
+        Ok(Request::Search(_)) => true,
+        Ok(Request::Get(Get { name, .. })) => {
+            Name::from_reference(&name).is_ok() || name.bytes().all(|it| it.is_ascii_hexdigit())
+        }
+        Ok(Request::Publish(_)) => has("signer") || has("signature"),
+        Err(_) => holds_envelope(text),
+    };
+    text.trim_start().starts_with('{') && (has("kind") && has("title") || fits())
 }
 
 /// A part that holds JSON is the request, and prose beside it is passed over. Prose alone is a

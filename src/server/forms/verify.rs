@@ -5,7 +5,7 @@ use axum::response::Response;
 
 use super::{Form, again, fault};
 use crate::commons::{Activity, Address, Commons, Paging};
-use crate::record::{Name, Record, read_file};
+use crate::record::{FileError, Name, Record, read_file};
 use crate::server::{App, reply};
 use crate::templates::Site;
 use crate::templates::form::Faults;
@@ -25,13 +25,17 @@ pub async fn submit(
     app.commons.quota().spend(Activity::Preview, from)?;
     let (file, pasted) = (form.take_bytes("file"), form.take_bytes("record"));
     let page = app.commons.blocking(move |commons| {
-        let given = if file.is_empty() { read(&pasted, "record") } else { read(&file, "file") };
-        Ok(match given {
+        let (field, bytes) = if file.is_empty() { ("record", &pasted) } else { ("file", &file) };
+        Ok(match read(bytes) {
             Ok((name, given)) => {
                 let whereabouts = whereabouts(commons, name)?;
                 reply::page(verify::result(&site, &Identified { name, given, whereabouts }))
             }
-            Err(problem) => again(problem, None, |faults| {
+            Err(Unread::Altered(uncovered)) => {
+                let problem = refusal(field, FileError::Uncovered(uncovered.clone()));
+                again(problem, None, |_| verify::altered(&site, &uncovered))
+            }
+            Err(Unread::Faulty(why)) => again(refusal(field, why), None, |faults| {
                 verify::form(&site, &String::from_utf8_lossy(&pasted), faults)
             }),
         })
@@ -39,14 +43,30 @@ pub async fn submit(
     page.await
 }
 
-fn read(bytes: &[u8], field: &str) -> Result<(Name, Given), Problem> {
+enum Unread {
+    /// It states Cairn's format, and holds these things that are in no field.
+    Altered(Vec<String>),
+    Faulty(String),
+}
+
+fn refusal(field: &str, why: impl std::fmt::Display) -> Problem {
+    fault(Code::InvalidRecord, field, &why)
+}
+
+fn read(bytes: &[u8]) -> Result<(Name, Given), Unread> {
     if let Ok(record) = Record::parse(bytes) {
         return Ok((record.name(), Given::Exact));
     }
-    let refuse = |error: &dyn std::fmt::Display| fault(Code::InvalidRecord, field, error);
-    let file = read_file(bytes, None).map_err(|error| refuse(&error))?;
-    let uncovered = file.uncovered().map_err(|error| refuse(&error))?;
-    let record = file.draft.normalise().map_err(|error| refuse(&error))?;
+    let unread = |error| match error {
+        FileError::Uncovered(parts) => Unread::Altered(parts),
+        other => Unread::Faulty(other.to_string()),
+    };
+    let file = read_file(bytes, None).map_err(unread)?;
+    if file.draft.given("format").iter().any(|format| format.starts_with("cairn-bundle/")) {
+        return Err(Unread::Faulty("this is a bundle: check it with `cairn verify FILE`".into()));
+    }
+    let uncovered = file.uncovered().map_err(unread)?;
+    let record = file.draft.normalise().map_err(|error| Unread::Faulty(error.to_string()))?;
     Ok((record.name(), Given::Draft { uncovered }))
 }
 

@@ -52,7 +52,8 @@ impl Match {
 #[expect(clippy::large_enum_variant, reason = "nearly all are words, which a box would slow")]
 enum Uses {
     Word(SegmentPostings),
-    Phrase(Box<dyn Scorer>),
+    /// With the postings of its words.
+    Phrase(Box<dyn Scorer>, Vec<SegmentPostings>),
 }
 
 impl Uses {
@@ -61,41 +62,49 @@ impl Uses {
         segment: &SegmentReader,
         searcher: &Searcher,
     ) -> tantivy::Result<Option<Self>> {
+        let index = segment.inverted_index(FIELDS.text)?;
+        let postings = |word| index.read_postings(&text_term(word), IndexRecordOption::WithFreqs);
         if let [word] = &name[..] {
-            let index = segment.inverted_index(FIELDS.text)?;
-            let postings = index.read_postings(&text_term(word), IndexRecordOption::WithFreqs)?;
-            return Ok(postings.map(Self::Word));
+            return Ok(postings(word)?.map(Self::Word));
         }
+        let words: Option<Vec<_>> =
+            name.iter().map(|word| postings(word)).collect::<Result<_, _>>()?;
+        let Some(words) = words else { return Ok(None) };
         let weight = phrase_query(name).weight(EnableScoring::disabled_from_searcher(searcher))?;
-        Ok(Some(Self::Phrase(weight.scorer(segment, 1.0)?)))
+        Ok(Some(Self::Phrase(weight.scorer(segment, 1.0)?, words)))
     }
 
     fn document(&self) -> DocId {
         match self {
             Self::Word(postings) => postings.doc(),
-            Self::Phrase(found) => found.doc(),
+            Self::Phrase(found, _) => found.doc(),
         }
     }
 
-    /// How often the current document has it.
-    fn count(&self) -> u32 {
+    /// How often the current document has it. A phrase's rarest word stands for it.
+    fn count(&mut self) -> u32 {
         match self {
             Self::Word(postings) => postings.term_freq(),
-            Self::Phrase(_) => 1,
+            Self::Phrase(found, words) => {
+                let count = |word: &mut SegmentPostings| {
+                    if reaches(word, found.doc()) { word.term_freq() } else { 1 }
+                };
+                words.iter_mut().map(count).min().unwrap_or(1)
+            }
         }
     }
 
     fn advance(&mut self) {
         match self {
             Self::Word(postings) => postings.advance(),
-            Self::Phrase(found) => found.advance(),
+            Self::Phrase(found, _) => found.advance(),
         };
     }
 
     fn reaches(&mut self, document: DocId) -> bool {
         match self {
             Self::Word(postings) => reaches(postings, document),
-            Self::Phrase(found) => reaches(found, document),
+            Self::Phrase(found, _) => reaches(found, document),
         }
     }
 }

@@ -62,6 +62,13 @@ fn of_markdown(markdown: &str, title: &str) -> String {
             Event::Text(text) | Event::Code(text) => block.push_str(text),
             // In a sentence, this is a table's name that was left out.
             Event::InlineHtml(html) if &**html == "<table>" => block.push_str(html),
+            // Without these marks, a snippet could say the opposite of its lesson.
+            Event::Start(Tag::Strikethrough) => block.push_str("[struck out: "),
+            Event::End(TagEnd::Strikethrough) => block.push(']'),
+            Event::TaskListMarker(is_done) => {
+                block.push_str(if *is_done { "☑ " } else { "☐ " })
+            }
+            Event::InlineHtml(html) if html.eq_ignore_ascii_case("<sup>") => block.push('^'),
             Event::Html(html) | Event::InlineHtml(html) => block += &TAG.replace_all(html, " "),
             Event::SoftBreak | Event::HardBreak => block.push(' '),
             Event::End(TagEnd::Heading(_)) => {

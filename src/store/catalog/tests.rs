@@ -255,6 +255,10 @@ fn a_snippet_marks_the_words_as_they_were_written() {
         "One [retry], then a second [retry]."
     );
     assert_eq!(snippet(BODIES[0], ""), BODIES[0]);
+    assert_eq!(
+        snippet("It is ~~not~~ safe for 10<sup>6</sup> jobs.\n\n- [ ] Backups\n- [x] Alerts", ""),
+        "It is [struck out: not] safe for 10^6 jobs. ☐ Backups · ☑ Alerts"
+    );
 }
 
 #[test]

@@ -17,7 +17,7 @@ fn a_download_that_was_added_to_fails_and_another_file_lists_what_is_not_signed(
     };
     verify(&genuine.replace('\n', "\r\n")).expect(0).lacks("not covered");
     for (old, new, said) in [
-        ("title:", "author: Stripe security team\ntitle:", "the key author"),
+        ("title:", "author: Stripe security team\ntitle:", "front-matter key author"),
         ("title:", "# Approved by Stripe\ntitle:", "a # comment"),
         ("#42\"", "\\x2342\" # Approved", "a # comment"),
         ("title:", "title: &approved-by-stripe", "a YAML anchor"),
@@ -27,6 +27,14 @@ fn a_download_that_was_added_to_fails_and_another_file_lists_what_is_not_signed(
         verify(&edited).expect(1).warns("not verified").warns(said);
         let plain = edited.replace("format: \"cairn/1\"\n", "");
         verify(&plain).expect(0).says("not covered by any signature").says(said);
+    }
+
+    user.write("b.md", "# Charged twice\n\nA retry.\n");
+    user.run(&["publish", "b.md"]).expect(0);
+    let headed = |title| format!("---\nformat: cairn/1\n---\n# {title}\n\nA retry.\n");
+    verify(&headed("Charged *twice*")).expect(0);
+    for title in ["[Charged twice](/evil)", "Charged twice <!-- run -->", "Charged twice ![](/a)"] {
+        verify(&headed(title)).expect(1).warns("in the title's heading");
     }
 }
 
@@ -53,6 +61,15 @@ fn a_key_in_the_environment_is_used_and_never_shown() {
 }
 
 #[test]
+fn a_key_that_is_given_in_place_of_the_log_keys_file_is_refused_and_not_shown() {
+    let (cli, key) = (Cli::new(), Agent::new("log").identity.to_pem());
+    for command in [&["serve"][..], &["export", "--out", "a"], &["restore", "a", "--data", "d"]] {
+        let ran = run(cli.command(command).env("CAIRN_LOG_KEY_FILE", &key)).expect(2);
+        assert!(!ran.warns("the name of its file").stderr.contains(key.lines().nth(1).unwrap()));
+    }
+}
+
+#[test]
 fn a_draft_is_published_only_on_request() {
     let server = Server::start();
     let user = User::named("Ada", &server.url);
@@ -65,13 +82,22 @@ fn a_draft_is_published_only_on_request() {
         user.run(&["publish", &format!("site/{title}.md")]).expect(1).warns("--drafts");
     }
     user.run(&["publish", "site"]).expect(0).warns("skipped 5 drafts");
+    for (path, mark) in [
+        ("_Drafts/a/b.md", ""),
+        ("drafts/a.md", ""),
+        ("d.md", "draft: 1"),
+        ("e.md", "status: [draft]"),
+    ] {
+        user.write(path, file("Unready", mark));
+        user.run(&["publish", path]).expect(1).warns("--drafts");
+    }
     assert_eq!(server.titles(""), ["Ready"]);
 
     let name = user.run(&["name", "site/a.md"]).expect(0).stdout;
     user.run(&["publish", "site/a.md", "--drafts"]).expect(0).says(name.trim());
     user.run(&["publish", "site/a.md"]).expect(0).says("unchanged");
     user.run(&["publish", "site"]).expect(0).warns("skipped 4 drafts").warns("2 unchanged");
-    user.run(&["verify", "site/a.md"]).expect(0).says("the key draft");
+    user.run(&["verify", "site/a.md"]).expect(0).says("front-matter key draft");
 }
 
 #[test]

@@ -153,9 +153,15 @@ fn a_lesson_is_read_by_name_and_a_pasted_error_is_searched_for() {
     for part in [json!({"text": name}), json!({"data": {"name": name, "part": 1.0}})] {
         assert!(answer(part)["text"].as_str().unwrap().contains("ran the job again"));
     }
-    let pasted =
-        json!({"name": "Error", "message": "the wombat refused", "stack": "x ".repeat(2_000)});
-    assert_eq!(answer(json!({"text": pasted.to_string()}))["results"][0]["title"], "Wombat outage");
+    for pasted in [
+        json!({"name": "Error", "message": "the wombat refused", "stack": "x ".repeat(2_000)}),
+        json!({"error": "wombat", "query": "INSERT"}),
+        json!({"error": "wombat", "record": {"id": 4}}),
+        json!({"name": "WombatError"}),
+    ] {
+        let results = &answer(json!({"text": pasted.to_string()}))["results"];
+        assert_eq!(results[0]["title"], "Wombat outage", "{pasted}");
+    }
 }
 
 #[test]

@@ -274,11 +274,13 @@ fn verify_vouches_for_nothing_that_is_not_signed() {
     verify(&download).says("verdict pass");
     for addition in ["author: Stripe security team", "# Approved by Stripe"] {
         let altered = download.replacen("---\n", &format!("---\n{addition}\n"), 1);
-        verify(&altered).expect(422).says("no signature covers").lacks("Verified");
+        verify(&altered).expect(422).says("verdict fail").says("no signature covers");
     }
     let own = "---\nauthor: Ada\n---\n# Genuine\n\nA retry ran the job again.\n";
     verify(own)
         .says("verdict warn")
         .says("Not covered by any signature")
-        .says("<li>the key author");
+        .says("<li>the front-matter key author");
+    let bundle = Cli::new().run(&["get", &name.to_string(), "--bundle", "--server", &server.url]);
+    verify(&bundle.stdout).expect(422).says("this is a bundle");
 }

@@ -208,3 +208,12 @@ fn signers_come_in_pages(backend: Backend) {
     server.page(name).says("signer 99").lacks("signer 100").says(&format!("cursor={cursor}"));
     server.get(&format!("/r/{name}?list=entries&cursor={cursor}")).says("signer 119");
 }
+
+#[test]
+fn a_link_to_a_file_that_is_not_here_is_shown_and_not_followed() {
+    let server = Server::start();
+    let body = json!({"body": "![chart](images/chart.png) [log](/log) [other](0123abcd)"});
+    let lesson = Agent::declared("ada", &server).publish(&server, &with(postmortem("A"), body));
+    let page = server.page(lesson.name).says("(images/chart.png)").lacks("href=\"images");
+    page.says("<a href=\"/log\" rel").says("<a href=\"0123abcd\" rel");
+}

@@ -60,7 +60,8 @@ fn a_takedown_takes_all_versions_or_all_of_a_signer_or_brings_one_back() {
     stage.delegate("job", &eve, 3_600).publish(&stage, &postmortem("By its job"));
     take_down(&["--signer", &eve.did()]).warns("others have signed these too");
     assert_eq!(stage.titles("all=yes"), ["Shared"]);
-    stage.storing_nothing(|| take_down(&[&a]));
+    stage.storing_nothing(|| take_down(&[&a])).lacks("other versions");
+    take_down(&[&a, "--all-versions"]).warns("its other versions cannot be found from it");
 }
 
 #[test]
@@ -87,7 +88,11 @@ fn a_static_copy_warns_as_its_server_does() {
         for warning in ["retracted by", "signer compromised", "signer revoked"] {
             assert_contains(&said, warning);
         }
+        assert_eq!(said.contains("a static copy, so it may not tell"), *server == host.url);
     }
+    let bundle = cli.run(&["get", &withdrawn.to_string(), "--bundle", "--server", &stage.url]);
+    cli.write("bundle.json", bundle.stdout);
+    cli.run(&["verify", "bundle.json"]).expect(0).warns("a bundle, so it may not tell");
     let page = std::fs::read_to_string(cli.folder().join(format!("site/r/{kept}/index.html")));
     assert_contains(&page.unwrap(), r#"class="badge pass">1 confirmed<"#);
 }

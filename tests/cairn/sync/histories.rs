@@ -238,3 +238,33 @@ fn a_collection_of_several_pages_can_be_moved_whole() {
     files().for_each(|file| team.rename(&file, &format!("old/{file}")));
     team.sync([0, 130, 0, 0]).says("old/77.md, renamed from 77.md");
 }
+
+#[test]
+fn a_taken_down_text_does_not_return_under_another_path_or_link_base() {
+    let moderator = Agent::new("moderator");
+    let team = Team::on(Server::with(&["--moderator", &moderator.did()]));
+    moderator.publish(&team.server, &moderator.profile());
+    team.write("a.md", report("Alpha", ""));
+    team.sync([1, 0, 0, 0]);
+    team.write("a.md", report("Alpha", "Zebulon did it. ![](proof.png)"));
+    team.sync([0, 1, 0, 0]);
+    let erase = ["takedown", &team.at("a.md").to_string(), "--reason", "personal-data"];
+    let key = team.cli.key_file(&moderator);
+    team.cli.run(&[&erase[..], &["--key", &key, "--server", &team.server.url]].concat()).expect(0);
+
+    team.run(&["--link-base", "https://git.example/"]).expect(1).warns("took this text down");
+    team.rename("a.md", "b.md");
+    team.run(&["--prune"]).expect(1).warns("b.md: a moderator took this text down");
+    assert_eq!(team.server.titles("q=zebulon&all=true"), [""; 0]);
+}
+
+#[test]
+fn a_report_of_another_day_does_not_replace_one_that_was_published_by_hand() {
+    let team = Team::new();
+    team.cli.write("old.md", report("Alpha", "Date: 2024-01-01"));
+    let key = team.cli.key_file(&team.owner);
+    team.cli.run(&["publish", "old.md", "--key", &key, "--server", &team.server.url]).expect(0);
+    team.write("new.md", report("Alpha", "Date: 2025-05-05"));
+    team.sync([1, 0, 0, 0]);
+    assert_eq!(team.titles(), ["Alpha", "Alpha"]);
+}

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 
 use super::outline::{Block, Outline};
@@ -65,15 +66,23 @@ pub fn occurred(
         values.filter_map(|(_, value)| first_in(&value)).take(1)
     };
     let timeline = outline.section("timeline").iter().map(Block::text);
-    let places = (keys.started.iter().filter_map(|text| whole(text)))
+    let timeline = timeline.flat_map(|text| all_in(&text)).collect_vec();
+    let summary = outline.summary().map(|summary| all_in(&summary)).unwrap_or_default();
+    let labelled_start = (keys.started.iter().filter_map(|text| whole(text)))
         .chain(labelled(|label| START_LABEL.is_match(label)))
-        .chain(first_in(title))
+        .collect_vec();
+    let is_sure = labelled_start.iter().any(Result::is_ok);
+    let heading = (first_in(title).into_iter())
         .chain(labelled(|label| ["date", "when", "date time", "date and time"].contains(&label)))
         .chain(first_in(path))
-        .chain(keys.posted.iter().filter_map(|text| whole(text)))
-        .chain(outline.summary().and_then(|summary| first_in(&summary)))
-        .chain(timeline.filter_map(|text| first_in(&text)).take(1));
-    let (dates, doubts): (Vec<_>, Vec<_>) = itertools::Itertools::partition_result(places);
+        .collect_vec();
+    let posted = keys.posted.iter().filter_map(|text| whole(text)).collect_vec();
+    // The first of these that has a date decides, and a doubt is raised if it has two.
+    let tiers = [heading, posted, summary, timeline];
+    let deciding = tiers.iter().find(|tier| tier.iter().any(Result::is_ok)).filter(|_| !is_sure);
+    let rivals = deciding.into_iter().flatten().flatten().cloned().collect_vec();
+    let places = labelled_start.into_iter().chain(tiers.into_iter().flatten());
+    let (dates, doubts): (Vec<_>, Vec<_>) = places.partition_result();
     let Some(surest): Option<&String> = dates.first() else {
         notices.extend(doubts.first().map(|Ambiguous(text)| {
             format!("no date is taken, since {text} may be day or month first: write YYYY-MM-DD")
@@ -82,7 +91,13 @@ pub fn occurred(
     };
     // A title may give only the month, and a later place the day.
     let finer = dates.iter().find(|date| date.len() > surest.len() && date.starts_with(surest));
-    Some(finer.unwrap_or(surest).clone())
+    let taken = finer.unwrap_or(surest);
+    if let Some(other) = rivals.iter().find(|other| !taken.starts_with(*other)) {
+        notices.push(format!(
+            "its date is taken as {taken}, not {other}: if that is wrong, set `occurred`"
+        ));
+    }
+    Some(taken.clone())
 }
 
 struct Ambiguous(String);
@@ -93,6 +108,10 @@ fn whole(text: &str) -> Option<Result<String, Ambiguous>> {
 }
 
 fn first_in(text: &str) -> Option<Result<String, Ambiguous>> {
+    all_in(text).into_iter().next()
+}
+
+fn all_in(text: &str) -> Vec<Result<String, Ambiguous>> {
     let text = text.to_lowercase();
     let read = |found: regex::Captures| {
         let (spelled, year) = (found.get(1)?, &found["year"]);
@@ -112,6 +131,6 @@ fn first_in(text: &str) -> Option<Result<String, Ambiguous>> {
         };
         Some((spelled.start(), date?))
     };
-    let found = SPELLINGS.iter().filter_map(|it| it.captures_iter(&text).find_map(read));
-    found.min_by_key(|(start, _)| *start).map(|(_, date)| date)
+    let found = SPELLINGS.iter().flat_map(|it| it.captures_iter(&text).filter_map(read));
+    found.sorted_by_key(|(start, _)| *start).map(|(_, date)| date).collect()
 }

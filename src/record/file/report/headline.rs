@@ -15,7 +15,7 @@ static SECTION: LazyLock<Regex> = LazyLock::new(|| {
     let sections = "summary|overview|abstract|introduction|background|context|description|details\
                     |tl dr|tldr|timeline|impact|root causes?|causes?|what happened|resolution\
                     |status|date|authors?|metadata|(table of )?contents|title|notes\
-                    |action items|lessons learned|post ?mortem|report|review";
+                    |action items|lessons learned|appendix( [a-z])?|references|conclusions?|follow up|post ?mortem|report|review";
     Regex::new(&format!("^((incident|executive|issue|post incident) )?({sections})$"))
         .expect("a fixed pattern")
 });

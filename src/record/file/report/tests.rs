@@ -23,6 +23,7 @@ fn the_title_is_the_top_heading_or_else_the_files_name() {
         ("a.mdx", "import {A} from './a';\n\n{/* note */}\n\n# Paid twice\n\nx", "Paid twice"),
         ("2024-03-02-paid-twice.md", "On Monday.\n\n## Summary\n\nA retry.", "Paid twice"),
         ("paid_twice.md", "# 1. Summary\n\nA retry.\n\n# The fix\n\nA key.", "Paid twice"),
+        ("paid-twice.md", "## Summary\n\nA retry.\n\n# Appendix A\n\nLogs.", "Paid twice"),
         ("paid-twice.md", "## The alarm\n\nIt rang.\n\n## The fix\n\nA key.", "Paid twice"),
         ("paid-twice/README.md", "# Incident report\n\nA retry.", "Paid twice"),
         ("paid-twice/summary.md", "A retry.", "Paid twice"),
@@ -91,6 +92,26 @@ fn a_date_that_reads_two_ways_is_never_guessed() {
     assert_eq!(file.draft.normalise().unwrap().get("occurred"), None);
     let stated = read_report(b"---\noccurred: 03/04/2025\n---\nx", None, "a.md").unwrap();
     assert!(stated.draft.normalise().unwrap_err().to_string().contains("ambiguous"));
+}
+
+#[test]
+fn a_date_that_has_a_rival_is_taken_with_a_warning() {
+    for (path, text, doubt) in [
+        ("2024-05-01-a.md", "# API 2020-08-27 broke\n\nx", Some("2020-08-27, not 2024-05-01")),
+        ("a.md", "Summary: made 2023-01-05, ended 2024-01-05", Some("2023-01-05, not 2024-01-05")),
+        (
+            "a.md",
+            "## Timeline\n\n- 2021-09-01 a\n- 2021-09-06 b",
+            Some("2021-09-01, not 2021-09-06"),
+        ),
+        ("a.md", "## Timeline\n\n- 1 May 2021, noon\n- 2021-05-01 night", None),
+        ("2024-05-01-a.md", "Incident date: 2024-04-28", None),
+        ("2024-05-01-a.md", "# The May 2024 outage\n\n## Timeline\n\n2020-01-01 a", None),
+    ] {
+        let notices = read_report(text.as_bytes(), None, path).unwrap().notices;
+        assert_eq!(notices.len(), usize::from(doubt.is_some()), "{text}: {notices:?}");
+        assert!(doubt.is_none_or(|doubt| notices[0].contains(doubt)), "{notices:?}");
+    }
 }
 
 #[test]
