@@ -24,7 +24,7 @@ pub enum Change {
     Renamed {
         from: String,
     },
-    /// Its lesson had been retracted.
+    /// Its lesson had been retracted or taken down.
     Restored,
     /// It had been published, or revised, without syncing.
     Adopted,

@@ -52,14 +52,18 @@ fn every_link_leads_to_the_current_version_of_the_file_beside_it() {
 
 #[test]
 fn every_released_lesson_is_unchanged_or_has_one_successor() {
-    let (library, released) = (read_library(), released_lessons());
+    let library = read_library();
     let superseded: Vec<&String> =
         library.values().flat_map(|lesson| lesson.record.list("supersedes")).collect();
-    let names: Vec<String> = released.iter().map(|lesson| lesson.name().to_string()).collect();
-    for (name, lesson) in names.iter().zip(&released) {
-        let successors = superseded.iter().filter(|it| **it == name).count();
-        let versions = successors + usize::from(library.contains_key(name));
-        assert_eq!(versions, 1, "one file must be or supersede {name} ({})", lesson.title());
+    let first = released_lessons().into_iter().map(|it| format!("{} {}", it.name(), it.title()));
+    let second = include_str!("../fixtures/library-0.2/names.txt").lines().map(str::to_owned);
+    let mut names = Vec::new();
+    for lesson in first.chain(second) {
+        let name = lesson[..64].to_owned();
+        let successors = superseded.iter().filter(|it| ***it == name).count();
+        let versions = successors + usize::from(library.contains_key(&name));
+        assert_eq!(versions, 1, "one file must be or supersede {lesson}");
+        names.push(name);
     }
     for name in superseded {
         assert!(names.contains(name), "{name} is superseded, and was never released");

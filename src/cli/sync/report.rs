@@ -209,7 +209,7 @@ impl File {
         let why = match &self.change {
             None | Some(Change::Added | Change::Edited) => String::new(),
             Some(Change::Renamed { from }) => format!(", renamed from {from}"),
-            Some(Change::Restored) => ", which had been retracted".into(),
+            Some(Change::Restored) => ", which had been withdrawn".into(),
             Some(Change::Adopted) => ", in place of what was published by hand".into(),
             Some(Change::Merged) => ", which had forked".into(),
             Some(Change::Reclaimed) => ", which another key had signed first".into(),

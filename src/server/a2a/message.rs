@@ -74,7 +74,11 @@ fn is_a_request(text: &str) -> bool {
             Name::from_reference(&name).is_ok() || name.bytes().all(|it| it.is_ascii_hexdigit())
         }
         Ok(Request::Publish(_)) => has("signer") || has("signature"),
-        Err(_) => holds_envelope(text),
+        // A publish that was cut short must not be answered as a search.
+        Err(_) => {
+            text.trim_start_matches(['{', ' ', '\n']).starts_with("\"record\"")
+                || holds_envelope(text)
+        }
     };
     text.trim_start().starts_with('{') && (has("kind") && has("title") || fits())
 }

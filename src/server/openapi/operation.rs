@@ -81,6 +81,11 @@ impl Operation {
             }
             self.json["responses"][status.to_string()] = refusal;
         }
+        // These are sent before a request reaches any route, and have no body.
+        for status in ["414", "431"] {
+            self.json["responses"][status] =
+                json!({"description": "The request's head is over 64 KiB."});
+        }
         self.json["parameters"] = self.parameters.into();
         paths[self.path][self.method] = self.json;
     }

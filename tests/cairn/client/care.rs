@@ -29,8 +29,8 @@ fn a_download_that_was_added_to_fails_and_another_file_lists_what_is_not_signed(
         verify(&plain).expect(0).says("not covered by any signature").says(said);
     }
 
-    user.write("b.md", "# Charged twice\n\nA retry.\n");
-    user.run(&["publish", "b.md"]).expect(0);
+    let lesson = json!({"kind": "postmortem", "title": "Charged twice", "body": "A retry."});
+    Agent::new("ada").publish(&server, &lesson);
     let headed = |title| format!("---\nformat: cairn/1\n---\n# {title}\n\nA retry.\n");
     verify(&headed("Charged *twice*")).expect(0);
     for title in ["[Charged twice](/evil)", "Charged twice <!-- run -->", "Charged twice ![](/a)"] {

@@ -1,8 +1,8 @@
 //! Data folders that earlier releases wrote. Every later release must open them, so a fixture is
 //! never edited or made again: a new storage format adds a folder beside the others.
 //!
-//! Each has every kind of record, a takedown and an idempotency key, and beside it the checkpoint
-//! and the feed that its release served. Its `log.key` is a test key, seeded like the agents' keys.
+//! Each has every kind of record that its release knew, and beside it the checkpoint and the feed
+//! that it served. Its `log.key` is a test key, seeded like the agents' keys.
 
 use std::fs;
 use std::path::Path;
@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 const FIRST_RELEASE: &str = "tests/fixtures/commons-0.1";
-/// The index and the catalog that the first release made of that folder.
+const SECOND_RELEASE: &str = "tests/fixtures/commons-0.2";
+/// The index and the catalog that the first release made of its folder.
 const DERIVED: &str = "tests/fixtures/derived-0.1";
 
 #[test]
@@ -27,8 +28,28 @@ fn so_it_does_with_its_index_and_catalog_in_place() {
     opens_and_grows(launch);
 }
 
-fn opens_and_grows(launch: Launch) {
-    let fixture = Path::new(FIRST_RELEASE);
+#[test]
+fn a_folder_and_a_watch_from_the_second_release_open_and_go_on() {
+    let (server, cli) = (opens_whole(SECOND_RELEASE, Launch::new()), Cli::new());
+    let [ada, bob, eve] = ["ada", "bob", "eve"].map(Agent::new);
+    let schema = "Get or create, by inserting first under a unique constraint";
+    assert_eq!(server.titles(""), [schema, "Mailed twice", "Charged twice"]);
+    let address = |file| format!("/id/{}/at/ops/{file}", ada.key());
+    let page = server.get(server.get(&address("charges.md")).location());
+    page.says(&address("mail.md")).says("https://git.example/blob/main/docs/chart.png");
+    bob.refused(&server, &postmortem("New"), 403, "revoked");
+    eve.refused(&server, &postmortem("New"), 403, "banned");
+
+    server.proves(&ada.publish(&server, &postmortem("New")));
+    cli.write("watch.json", fs::read(Path::new(SECOND_RELEASE).join("watch.json")).unwrap());
+    let watched = cli.run(&["watch", "--once", "--state", "watch.json", "--server", &server.url]);
+    assert_eq!(watched.expect(0).says("\"New\"").stdout.lines().count(), 1);
+    cli.run(&["audit", &server.url]).expect(0);
+}
+
+/// Every entry is served as it was, and every record replays.
+fn opens_whole(fixture: &str, launch: Launch) -> Server {
+    let fixture = Path::new(fixture);
     let served = |file| fs::read_to_string(fixture.join(file)).unwrap();
     copy_folder(&fixture.join("data"), &launch.data);
     let server = launch.flags(&["--key-retention", "forever"]).start();
@@ -45,7 +66,11 @@ fn opens_and_grows(launch: Launch) {
             assert_eq!(server.post_json("/api/records", &envelope).json(), *entry);
         }
     }
+    server
+}
 
+fn opens_and_grows(launch: Launch) {
+    let server = opens_whole(FIRST_RELEASE, launch);
     let [ada, bob] = ["ada", "bob"].map(Agent::new);
     assert_eq!(server.titles(""), ["Inbox table, revised", "Café charged twice: 重复扣款"]);
     ada.refused(&server.header("Idempotency-Key", "run-1"), &schema("New"), 422, "key-reused");

@@ -36,7 +36,7 @@ fn a_file_keeps_one_history_through_an_edit_a_revert_a_rename_and_a_deletion(bac
     team.server.page(team.at("a.md")).says("Its author has retracted this");
 
     team.write("2024/b.md", report("Alpha", "Moved and edited."));
-    team.sync([0, 1, 0, 1]).says("which had been retracted");
+    team.sync([0, 1, 0, 1]).says("which had been withdrawn");
     assert_eq!((team.versions("a.md"), team.titles().len()), (5, 2));
 }
 
