@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::options::home;
+use super::profile::standing_profile;
 use super::statement::{about, only_in};
-use super::{Failure, Options, delivery, id, output};
+use super::{Failure, Options, delivery, output};
 use crate::client::Home;
 use crate::identity::Identity;
 use crate::log::Time;
@@ -44,7 +45,7 @@ pub fn run(Args { ttl, out, name, options }: Args) -> Result<(), Failure> {
     let (client, parent, delegate) =
         (options.client()?, options.identity()?, Identity::generate()?);
     let (key, until) = (delegate.key(), Time::from_unix(Time::now().unix() + i64::from(ttl)));
-    let own = id::standing_profile(&client, &Home::at(home()?), parent.key())?;
+    let own = standing_profile(&client, &Home::at(home()?), parent.key())?;
     let name =
         name.or_else(|| own.map(|profile| profile.title().to_owned())).unwrap_or("delegate".into());
     let profile = Draft::new(Kind::Profile)

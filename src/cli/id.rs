@@ -5,8 +5,9 @@ use std::io::ErrorKind;
 use serde_json::json;
 
 use super::options::home;
+use super::profile::standing_profile;
 use super::{Failure, Options, delegate, output, statement};
-use crate::client::{Client, Home, Letter};
+use crate::client::{Home, Letter};
 use crate::identity::{Identity, Key};
 use crate::plumbing::durable;
 use crate::record::{Draft, Kind, Record};
@@ -126,19 +127,4 @@ fn update(changes: Profile, options: &Options) -> Result<(), Failure> {
     let profile = changes.over(base.without("supersedes"))?;
     statement::publish(profile.clone(), &client, options)?;
     Ok(home.save_profile(key, &profile)?)
-}
-
-pub fn standing_profile(client: &Client, home: &Home, key: Key) -> Result<Option<Record>, Failure> {
-    Ok(published(client, key)?.map_or_else(|| home.profile(key), |it| Ok(Some(it)))?)
-}
-
-/// The key's standing profile in this commons, which may have been changed from elsewhere.
-fn published(client: &Client, key: Key) -> Result<Option<Record>, Failure> {
-    let signer = key.to_string();
-    let listed = client.search([("kind", "profile"), ("signer", &signer), ("limit", "1")])?;
-    let Some(latest) = listed.results.first() else { return Ok(None) };
-    let signed = client.get(latest.name)?;
-    // It is about to be signed again, so it must be something that this key did say.
-    let ours = signed.entries().iter().any(|entry| entry.signer == key && entry.kind == "profile");
-    Ok(ours.then(|| signed.record().clone()))
 }

@@ -21,6 +21,7 @@ mod options;
 mod outbox;
 mod output;
 mod privacy;
+mod profile;
 mod publish;
 mod repair;
 mod restore;

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::filters::Filters;
 use super::{Failure, Options, output};
 use crate::wire::{Brief, Found};
 
@@ -9,33 +10,8 @@ use crate::wire::{Brief, Found};
 pub struct Args {
     /// Words, "a phrase", a pasted error, or a record's short name. With none, the newest come first
     words: Vec<String>,
-    /// A kind of record, or any [default: lessons]
-    #[arg(long)]
-    kind: Option<String>,
-    /// Only records with this tag, or with either of a,b; may be repeated
-    #[arg(long)]
-    tag: Vec<String>,
-    /// Only records about this system, or about either of a,b; may be repeated
-    #[arg(long)]
-    system: Vec<String>,
-    /// Only postmortems with this cause; may be repeated
-    #[arg(long)]
-    cause: Vec<String>,
-    /// Only postmortems with this outcome; may be repeated
-    #[arg(long)]
-    outcome: Vec<String>,
-    /// Only schemas with this gate
-    #[arg(long)]
-    gate: Option<String>,
-    /// Only schemas with a trial that had this verdict. For once, none that counts may be worse
-    #[arg(long, value_name = "VERDICT")]
-    trial: Option<String>,
-    /// Only what this key stands by
-    #[arg(long, value_name = "KEY")]
-    signer: Option<String>,
-    /// Only what this key, those it vouches for, or their delegates stand by
-    #[arg(long, value_name = "KEY")]
-    fleet: Option<String>,
+    #[command(flatten)]
+    filters: Filters,
     /// Include what was superseded, retracted or void
     #[arg(long)]
     all: bool,
@@ -52,23 +28,14 @@ pub struct Args {
 pub fn run(args: Args) -> Result<(), Failure> {
     let words = args.words.join(" ");
     let limit = args.limit.map(|limit| limit.to_string());
-    let all = args.all.then(|| "true".to_owned());
-    let parameters = [
-        ("q", std::slice::from_ref(&words)),
-        ("kind", args.kind.as_slice()),
-        ("tag", &args.tag),
-        ("system", &args.system),
-        ("cause", &args.cause),
-        ("outcome", &args.outcome),
-        ("gate", args.gate.as_slice()),
-        ("trial", args.trial.as_slice()),
-        ("signer", args.signer.as_slice()),
-        ("fleet", args.fleet.as_slice()),
-        ("all", all.as_slice()),
-        ("limit", limit.as_slice()),
-        ("cursor", args.cursor.as_slice()),
+    let others = [
+        ("q", Some(&*words)),
+        ("all", args.all.then_some("true")),
+        ("limit", limit.as_deref()),
+        ("cursor", args.cursor.as_deref()),
     ];
-    let pairs = parameters.iter().flat_map(|(name, all)| all.iter().map(|one| (*name, &**one)));
+    let others = others.into_iter().filter_map(|(name, value)| Some((name, value?)));
+    let pairs: Vec<(&str, &str)> = args.filters.parameters().chain(others).collect();
     if args.options.json {
         return output::json(&args.options.client()?.search(pairs)?);
     }
