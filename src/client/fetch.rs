@@ -118,7 +118,9 @@ impl Client {
         let (status, reason) = self.http.health()?;
         match status {
             403 | 404 => Some("this is a static copy".into()),
-            503 => Some(format!("this server is unwell ({})", shorten(reason.trim(), 200))),
+            200 | 503 if reason.trim() != "ok" => {
+                Some(format!("this server is unwell ({})", shorten(reason.trim(), 200)))
+            }
             _ => None,
         }
     }

@@ -39,6 +39,10 @@ impl Following {
         self.0.lock().alarm.clone()
     }
 
+    pub(super) fn is_behind(&self) -> bool {
+        self.0.lock().lapse.is_some()
+    }
+
     pub(super) fn freshness(&self, newest_entry: Option<Time>) -> Freshness {
         let state = self.0.lock();
         // To the minute, since each change makes every cached page again.

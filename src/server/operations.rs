@@ -15,6 +15,9 @@ pub async fn health(State(app): State<App>) -> Response {
         None => app.commons.health().await,
     };
     let (status, text) = match health {
+        Health::Well if app.following.as_ref().is_some_and(|it| it.is_behind()) => {
+            (StatusCode::OK, "warning: this mirror is not in step with its origin".into())
+        }
         Health::Well => (StatusCode::OK, "ok".into()),
         Health::Warning(what) => (StatusCode::OK, format!("warning: {what}")),
         Health::Unwell(why) => (StatusCode::SERVICE_UNAVAILABLE, why),

@@ -7,6 +7,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use arrayvec::ArrayString;
 use itertools::Itertools;
 use rust_stemmers::{Algorithm, Stemmer};
 use tantivy::tokenizer::{Token, TokenStream, Tokenizer};
@@ -16,6 +17,9 @@ use unicode_normalization::char::is_combining_mark;
 /// Long enough for a hash in hex. A longer word is known by its beginning.
 const MAX_WORD: usize = 64;
 const MAX_REMEMBERED: usize = 100_000;
+
+/// Held in the table itself, since following a pointer for each word costs more than hashing it.
+type ShortWord = ArrayString<20>;
 
 /// Where each word of `text` is.
 pub fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
@@ -94,7 +98,7 @@ pub fn terms(text: &str) -> impl Iterator<Item = String> {
 /// The tokenizer for indexing. Stemming is most of that work, so it remembers each word's term.
 #[derive(Clone, Default)]
 pub struct Indexing {
-    remembered: HashMap<Box<str>, Box<str>, foldhash::fast::RandomState>,
+    remembered: HashMap<ShortWord, ShortWord, foldhash::fast::RandomState>,
     token: Token,
 }
 
@@ -141,8 +145,8 @@ impl TokenStream for Stream<'_> {
         if remembered.len() == MAX_REMEMBERED {
             remembered.clear();
         }
-        if word.len() <= MAX_WORD {
-            remembered.insert(word.into(), token.text.as_str().into());
+        if let (Ok(word), Ok(term)) = (word.try_into(), token.text.as_str().try_into()) {
+            remembered.insert(word, term);
         }
         true
     }

@@ -93,7 +93,9 @@ fn a_mirror_outlives_its_origin_and_resumes_after_a_crash_at_either_end() {
     origin.kill();
     mirror.restart();
     assert_eq!(mirror.checkpoint(), checkpoint);
-    mirror.get("/healthz").expect(200);
+    mirror.get("/healthz").expect(200).says("not in step with its origin");
+    let name = mirror.feed()[0]["entry"]["name"].as_str().unwrap().to_owned();
+    User::of(&mirror.url).run(&["verify", &name]).expect(0).warns("may not tell of a retraction");
     User::of(&mirror.url).run(&["audit"]).expect(0).says("41 entries");
 
     origin.restart();
