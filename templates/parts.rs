@@ -9,6 +9,7 @@ use crate::log::Time;
 use crate::record::visible::{shorten, visible};
 use crate::record::{Kind, Name, is_web_address};
 use crate::review::Outcome;
+use crate::standing::COSIGNERS_COUNTED;
 use crate::wire::{Brief, Signer, Standing, Void};
 
 /// Strangers can put hundreds of names and titles on one page, so lists cut them short.
@@ -111,7 +112,9 @@ pub fn byline(site: &Site, brief: &Brief) -> Markup {
         span.meta {
             (Text(kind_label(&brief.kind))) " · " (day(brief.time))
             " · first signed by " (signed_by(site, &backing.publisher, backing.author.as_ref()))
-            @if backing.authors > 1 { " and " (count(backing.authors - 1, "co-signer", "co-signers")) }
+            @if backing.authors > 1 {
+                " and " @if brief.signers > 1 + COSIGNERS_COUNTED as u64 { "at least " }
+                (count(backing.authors - 1, "co-signer", "co-signers")) }
             (standing(site, backing.standing, backing.void))
         }
     }

@@ -15,7 +15,8 @@ use crate::review::{Outcome, Review};
 use crate::standing::{self, Act, Attested, Held, Judge, Link, Opinion, TrialRun, Tried};
 use crate::store::{View, if_whole};
 use crate::wire::{
-    Attestation, Brief, Code, Description, Page, Problem, Signature, Signer, Standing, Trial,
+    Attestation, Brief, Code, Content, Description, FeedItem, Page, Problem, Signature, Signer,
+    Standing, Trial,
 };
 
 const TRIAL_SIGNERS: usize = 10;
@@ -152,25 +153,22 @@ impl<'a> Inquiry<'a> {
     fn describe(&self) -> Result<Description, Problem> {
         let Self { commons, judge, held, paging, .. } = self;
         let name = held.first.name;
-        let Some((brief, record)) = commons.brief_at(held.first.index)? else {
+        let item = if_whole(commons.store.item(held.first.index))?;
+        let Some(FeedItem { entry: first, content: Content::Record(record), .. }) = item else {
             // It is erased or damaged, and this says which.
             return Err(commons.record(name).err().unwrap_or_else(|| {
                 Problem::new(Code::Unavailable, "The record is being mended.")
             }));
         };
+        let brief = commons.brief_of(first.index, &record)?;
         let (opinions, versions) = (judge.opinions(held)?, judge.versions(&self.holder)?);
         let crowds =
             [Attested::Disputed, Attested::Confirmed].map(|it| judge.crowd(&opinions.own, it));
         let mut links_here = BTreeMap::new();
         for link in Link::ALL {
-            let mut sources = judge.links_to(name, link)?;
-            if link != Link::Supersedes {
-                sources = self.without_superseded(sources)?;
-            }
-            links_here
-                .insert(link.field().to_owned(), self.briefs(List::LinksHere(link), &sources)?);
+            links_here.insert(link.field().to_owned(), self.links_here(link)?);
         }
-        let signatures = self.signatures()?;
+        let signatures = self.signatures(first)?;
         let (entries, signers) = signatures.items.into_iter().unzip();
         let unerased = |it: &Act| {
             Ok(judge.held(it.name)?.filter(|held| held.takedown.is_none()).map(|_| it.name))
@@ -197,8 +195,19 @@ impl<'a> Inquiry<'a> {
         })
     }
 
+    fn links_here(&self, link: Link) -> Result<Page<Brief>, Problem> {
+        let list = List::LinksHere(link);
+        let until = self.paging.of(list).unwrap_or(u64::MAX);
+        let (mut sources, rest) = self.judge.some_links_to(self.held.first.name, link, until)?;
+        if link != Link::Supersedes {
+            sources = self.without_superseded(sources)?;
+        }
+        let page = self.briefs(list, &sources)?;
+        Ok(Page { next: page.next.or(rest), ..page })
+    }
+
     /// Oldest first. These are read only as far as they are shown, and a cursor is an index.
-    fn signatures(&self) -> Result<Page<(Entry, Signature)>, Problem> {
+    fn signatures(&self, first_entry: Entry) -> Result<Page<(Entry, Signature)>, Problem> {
         let (Self { commons, judge, held, .. }, size) = (self, List::Signers.page_size());
         let from = self.paging.of(List::Signers).unwrap_or(0);
         let first = Some(held.first).filter(|first| from <= first.index).map(Ok);
@@ -207,7 +216,9 @@ impl<'a> Inquiry<'a> {
             first.into_iter().chain(later.into_iter().flatten()).take(size + 1).try_collect()?;
         let mut items = Vec::new();
         for act in acts.iter().take(size) {
-            let Some(entry) = if_whole(commons.store.entry(act.index))? else { continue };
+            let known = (act.index == first_entry.index).then(|| first_entry.clone());
+            let entry = known.map_or_else(|| commons.store.entry(act.index), Ok);
+            let Some(entry) = if_whole(entry)? else { continue };
             let (standing, void) = (judge.standing(act)?, judge.void(act, held.kind)?);
             items.push((entry, Signature { signer: commons.signer(act.signer)?, standing, void }));
         }

@@ -169,8 +169,13 @@ impl Commons {
     /// The record whose first entry is at `first`, unless it was erased or is damaged.
     pub(super) fn brief_at(&self, first: u64) -> Result<Option<(Brief, Arc<Record>)>, Problem> {
         let Some(record) = self.record_at(first)? else { return Ok(None) };
-        let brief = self.briefs.get_or_make(self, first, || self.brief(&record).map(Arc::new))?;
-        Ok(Some((Arc::unwrap_or_clone(brief), record)))
+        Ok(Some((self.brief_of(first, &record)?, record)))
+    }
+
+    /// For a record that has been read already.
+    pub(super) fn brief_of(&self, first: u64, record: &Record) -> Result<Brief, Problem> {
+        let brief = self.briefs.get_or_make(self, first, || self.brief(record).map(Arc::new))?;
+        Ok(Arc::unwrap_or_clone(brief))
     }
 
     fn brief(&self, record: &Record) -> Result<Brief, Problem> {

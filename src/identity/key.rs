@@ -1,3 +1,4 @@
+use std::cell::RefCell;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::LazyLock;
@@ -87,8 +88,16 @@ impl FromStr for Key {
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let tagged = [&MULTICODEC[..], &self.0].concat();
-        write!(f, "{DID_PREFIX}{}", bs58::encode(tagged).into_string())
+        thread_local! {
+            /// Base58 is slow, and a page or an entry spells one key again and again.
+            static LAST: RefCell<Option<(Key, String)>> = const { RefCell::new(None) };
+        }
+        let spell = || bs58::encode([&MULTICODEC[..], &self.0].concat()).into_string();
+        let known = LAST.take().filter(|(key, _)| key == self);
+        let (key, digits) = known.unwrap_or_else(|| (*self, spell()));
+        let written = write!(f, "{DID_PREFIX}{digits}");
+        LAST.set(Some((key, digits)));
+        written
     }
 }
 

@@ -14,6 +14,12 @@ pub trait Facts {
     /// All that was filed under a topic, oldest first. It may include the acts of records that were
     /// erased later, which a rebuild would never see. So a judge passes over those.
     fn acts(&self, topic: Topic) -> Result<Vec<Act>, Self::Error>;
+
+    /// At most `most` of those, going back from entry `until`. Strangers can lengthen any list.
+    fn latest_acts(&self, topic: Topic, until: u64, most: usize) -> Result<Vec<Act>, Self::Error> {
+        let acts = self.acts(topic)?.into_iter().rev();
+        Ok(acts.filter(|act| act.index <= until).take(most).collect())
+    }
 }
 
 /// An entry, with what it says on one topic.

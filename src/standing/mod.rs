@@ -43,6 +43,7 @@ pub use self::fleets::Fleet;
 pub use self::keys::KeyStanding;
 pub use self::news::News;
 pub use self::opinions::{Opinion, TrialGist, TrialRun, gists, passes};
+pub use self::records::COSIGNERS_COUNTED;
 use crate::identity::Key;
 use crate::record::Name;
 

@@ -1,6 +1,6 @@
 //! Who stands by a record. Each author speaks only for their own signature.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use itertools::Itertools;
@@ -9,6 +9,8 @@ use super::{Act, Answer, Detail, Facts, Held, Judge, Topic};
 use crate::identity::Key;
 use crate::record::{Kind, Name};
 use crate::wire::Standing;
+
+pub const COSIGNERS_COUNTED: usize = 1_000;
 
 impl<F: Facts> Judge<'_, F> {
     /// Whether the author of this signature still stands by its record. Retracting a successor
@@ -25,12 +27,16 @@ impl<F: Facts> Judge<'_, F> {
         }
         let latest =
             self.successors(signature.name)?.get(&voice).and_then(|all| all.last().copied());
+        let Some(successor) = latest else { return Ok(Standing::Current) };
         // Many keys sign the same statement, so one may be said anew after what supersedes it.
-        let is_lesson = kind.is_some_and(Kind::is_lesson);
-        let signed = self.signature_of(signature.name, voice)?.map_or(0, |first| first.index);
-        Ok(match latest.filter(|successor| is_lesson || successor.index > signed) {
-            Some(successor) => Standing::Superseded { by: successor.name },
-            None => Standing::Current,
+        let is_said_anew = !kind.is_some_and(Kind::is_lesson)
+            && self
+                .signature_of(signature.name, voice)?
+                .is_some_and(|it| it.index >= successor.index);
+        Ok(if is_said_anew {
+            Standing::Current
+        } else {
+            Standing::Superseded { by: successor.name }
         })
     }
 
@@ -57,9 +63,18 @@ impl<F: Facts> Judge<'_, F> {
         Ok(signatures.first().copied())
     }
 
-    /// How many authors have signed a record, leaving out what is void.
+    /// How many authors have signed a record, leaving out what is void. Only the first signer and
+    /// the latest [`COSIGNERS_COUNTED`] are looked at.
     pub fn authors(&self, name: Name) -> Answer<usize, F> {
-        Ok(self.signatures(name)?.len())
+        let Some(Held { first, kind, .. }) = self.held(name)? else { return Ok(0) };
+        let later = self.facts.latest_acts(Topic::Cosigners(name), u64::MAX, COSIGNERS_COUNTED)?;
+        let mut voices = HashSet::new();
+        for signature in later.iter().chain([&first]) {
+            if self.void(signature, kind)?.is_none() {
+                voices.insert(self.voice(signature.signer, kind)?);
+            }
+        }
+        Ok(voices.len())
     }
 
     /// Whether a trusted author stands by a record.

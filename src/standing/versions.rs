@@ -9,6 +9,9 @@ use super::{Act, Answer, Detail, Facts, Held, Judge, Link, Topic};
 use crate::identity::Key;
 use crate::record::{Kind, Name};
 
+/// Many pages' worth, so that a page is short only after a flood.
+const LINKS_AT_ONCE: usize = 500;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Direction {
     Earlier,
@@ -65,10 +68,29 @@ impl<F: Facts> Judge<'_, F> {
 
     /// The lessons that name this one in this way, newest first, less those that are erased or void.
     pub fn links_to(&self, name: Name, link: Link) -> Answer<Vec<Held>, F> {
+        self.sound_sources(&self.facts.latest_acts(
+            Topic::Links(name, link),
+            u64::MAX,
+            usize::MAX,
+        )?)
+    }
+
+    /// Some of those, going back from entry `until`, and the entry from which to go on.
+    pub fn some_links_to(
+        &self,
+        name: Name,
+        link: Link,
+        until: u64,
+    ) -> Answer<(Vec<Held>, Option<u64>), F> {
+        let mut links =
+            self.facts.latest_acts(Topic::Links(name, link), until, LINKS_AT_ONCE + 1)?;
+        let rest = links.drain(LINKS_AT_ONCE.min(links.len())..).next().map(|act| act.index);
+        Ok((self.sound_sources(&links)?, rest))
+    }
+
+    fn sound_sources(&self, links: &[Act]) -> Answer<Vec<Held>, F> {
         let mut sources = Vec::new();
-        for source in
-            self.facts.acts(Topic::Links(name, link))?.iter().rev().unique_by(|it| it.name)
-        {
+        for source in links.iter().unique_by(|it| it.name) {
             if let Some(held) = self.held(source.name)?.filter(|held| held.takedown.is_none())
                 && self.holder(&held)?.is_some()
             {

@@ -46,7 +46,7 @@ pub struct Backing {
     /// An author that this commons trusts stands by it.
     #[serde(default)]
     pub trusted: bool,
-    /// How many authors have signed it, less what is void.
+    /// How many authors have signed it, less what is void, among its first and 1,000 latest signers.
     #[serde(default)]
     pub authors: u64,
     #[serde(default)]

@@ -16,6 +16,7 @@ use super::layout::Site;
 use super::parts::{self, Text};
 use crate::commons::{Dossier, List, Takedown};
 use crate::record::{Kind, Name};
+use crate::standing::COSIGNERS_COUNTED;
 use crate::wire::{Standing, VoidReason};
 
 pub fn page(site: &Site, dossier: &Dossier) -> Markup {
@@ -35,7 +36,8 @@ pub fn page(site: &Site, dossier: &Dossier) -> Markup {
             "First signed by " (parts::signed_by(site, &backing.publisher, backing.author.as_ref()))
             " on " (parts::day(dossier.first.time))
             @if backing.authors > 1 {
-                ", with " a href="#entries" { (parts::count(backing.authors - 1, "co-signer", "co-signers")) }
+                ", with " @if dossier.signer_count > 1 + COSIGNERS_COUNTED as u64 { "at least " }
+                a href="#entries" { (parts::count(backing.authors - 1, "co-signer", "co-signers")) }
             }
         }
         (warnings(site, dossier))

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -21,17 +22,22 @@ use crate::store::StoreError;
 use crate::store::changes::{self, Slot};
 use crate::wire::KeyDigest;
 
+/// A subject, and a bit for each topic that it has.
+type SubjectsTopics = ([u8; 32], u32);
+
 pub struct View {
     index: Arc<Index>,
     /// Rows are added or replaced, never removed.
     pending: BTreeMap<Vec<u8>, Vec<u8>>,
     /// How the pending rows change the index's digest.
     digest: u64,
+    /// Which topics the subjects that were last asked about have. A page asks some dozens of times.
+    topics: Mutex<[Option<SubjectsTopics>; 8]>,
 }
 
 impl View {
     pub fn new(index: Arc<Index>) -> Self {
-        Self { index, pending: BTreeMap::new(), digest: 0 }
+        Self { index, pending: BTreeMap::new(), digest: 0, topics: Mutex::default() }
     }
 
     /// The index of the entry in which `signer` signed `name`. This is the gate.
@@ -167,16 +173,27 @@ impl View {
         from: u64,
     ) -> impl Iterator<Item = Result<Act, StoreError>> {
         let key = |index: u64| [list.key(), index.to_be_bytes().into()].concat();
-        let (range, decode) =
-            (key(from)..key(u64::MAX), |row: &[u8]| rows::decode::<ActRow>(row).map(Act::from));
+        let range = key(from)..key(u64::MAX);
         changes::note(&[Slot::of_row(&range.start)]);
         let mut stored = self.index.db.range(range.clone());
         let stored =
             std::iter::from_fn(move || self.index.call(|| stored.next().transpose()).transpose());
         // Pending entries come after all stored ones.
         stored
-            .map(move |row| decode(&row?.1))
-            .chain(self.pending.range(range).map(move |(_, row)| decode(row)))
+            .map(|row| decode_act(&row?.1))
+            .chain(self.pending.range(range).map(|(_, row)| decode_act(row)))
+    }
+
+    fn has_acts(&self, topic: Topic) -> Result<bool, StoreError> {
+        let TopicKey { subject, number, .. } = topic.into();
+        let (mut recent, slot) = (self.topics.lock(), usize::from(subject[0] % 8));
+        let known = recent[slot].filter(|(of, _)| *of == subject && self.pending.is_empty());
+        let topics = match known {
+            Some((_, topics)) => topics,
+            None => self.get::<u32>(Place::Topics(subject))?.unwrap_or(0),
+        };
+        recent[slot] = Some((subject, topics));
+        Ok(topics & 1 << number != 0)
     }
 
     fn stored(&self, key: &[u8]) -> Result<Option<sled::IVec>, StoreError> {
@@ -188,6 +205,10 @@ impl View {
         self.digest ^= old.map_or(0, |old| rows::digest(&key, &old)) ^ rows::digest(&key, &new);
         self.pending.insert(key, new);
     }
+}
+
+fn decode_act(row: &[u8]) -> Result<Act, StoreError> {
+    rows::decode::<ActRow>(row).map(Act::from)
 }
 
 impl Facts for View {
@@ -202,10 +223,23 @@ impl Facts for View {
     }
 
     fn acts(&self, topic: Topic) -> Result<Vec<Act>, StoreError> {
-        let key = TopicKey::from(topic);
-        if self.get::<u32>(Place::Topics(key.subject))?.unwrap_or(0) & 1 << key.number == 0 {
+        if self.has_acts(topic)? {
+            self.list(Place::Acts(topic), 0).collect()
+        } else {
+            Ok(Vec::new())
+        }
+    }
+
+    fn latest_acts(&self, topic: Topic, until: u64, most: usize) -> Result<Vec<Act>, StoreError> {
+        if !self.has_acts(topic)? {
             return Ok(Vec::new());
         }
-        self.list(Place::Acts(topic), 0).collect()
+        let key = |index: u64| [Place::Acts(topic).key(), index.to_be_bytes().into()].concat();
+        let range = key(0)..key(until.saturating_add(1));
+        let mut stored = self.index.db.range(range.clone());
+        let stored =
+            std::iter::from_fn(|| self.index.call(|| stored.next_back().transpose()).transpose());
+        let pending = self.pending.range(range).rev().map(|(_, row)| decode_act(row));
+        pending.chain(stored.map(|row| decode_act(&row?.1))).take(most).collect()
     }
 }

@@ -177,3 +177,21 @@ fn look_alikes_are_all_marked_unless_trusted() {
     second.publish(&stage, &postmortem("Charged twice"));
     stage.get("/feed.atom").says("[named like another key] bi11ing");
 }
+
+#[test]
+fn a_link_is_still_reached_behind_a_flood_of_void_ones() {
+    let stage = Stage::new(Backend::Embedded);
+    let incident = stage.team.publish(&stage, &postmortem("Charged twice")).name;
+    let related = |title: &str| with(postmortem(title), json!({"related": [incident]}));
+    stage.team.publish(&stage, &related("Sound"));
+    let eve = Agent::declared("eve", &stage);
+    eve.publish_all(&stage, (0..500).map(|number| related(&format!("Spam {number}"))));
+    stage.moderator.publish(&stage, &stage.ban(&eve));
+
+    let first = stage.about(incident)["links_here"]["related"].take();
+    assert_eq!(first["items"], json!([]));
+    stage.page(incident).says("list=related");
+    let rest = stage.get(&format!("/api/records/{incident}?list=related&cursor={}", first["next"]));
+    let rest = &rest.json()["links_here"]["related"];
+    assert_eq!((&rest["items"][0]["title"], &rest["next"]), (&json!("Sound"), &json!(null)));
+}
