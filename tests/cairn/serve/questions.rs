@@ -13,6 +13,8 @@ struct Question {
 
 const QUESTIONS: &str = include_str!("../../fixtures/questions/questions.jsonl");
 const TRACES: &str = include_str!("../../fixtures/questions/traces.jsonl");
+const FURTHER: &str = include_str!("../../fixtures/questions/further.jsonl");
+const UNSEEN: &str = include_str!("../../fixtures/questions/unseen.jsonl");
 
 /// `CAIRN_TEST_AMONG` names a folder of other postmortems to hide the library in.
 #[test]
@@ -36,7 +38,9 @@ fn nine_questions_in_ten_find_their_lesson_in_the_top_three() {
         }
         is_found
     };
-    let [questions, traces] = [QUESTIONS, TRACES].map(|set| set.lines().filter(is_found).count());
+    let [questions, traces, further, unseen] =
+        [QUESTIONS, TRACES, FURTHER, UNSEEN].map(|set| set.lines().filter(is_found).count());
     println!("found for {questions} of 40 questions and {traces} of 10 traces");
+    println!("and for {further} of 50 further questions and {unseen} of 50 unseen ones");
     assert!(questions + traces >= 45);
 }
