@@ -8,13 +8,15 @@ use crate::trial::live::wire::redis::Redis;
 pub fn check(input: &[u8]) {
     let [packet, cut, bytes @ ..] = input else { return };
     let (worker, server) = bytes.split_at(bytes.len() * usize::from(*cut) / 255);
-    check_protocol::<Postgres>(worker, server, usize::from(*packet) + 1);
-    check_protocol::<Redis>(worker, server, usize::from(*packet) + 1);
-}
-
-/// A verdict must not depend on how the network cut the bytes.
-fn check_protocol<P: Protocol>(worker: &[u8], server: &[u8], packet: usize) {
-    assert_eq!(converse::<P>(worker, server, packet), converse::<P>(worker, server, usize::MAX));
+    let (cut, whole) = (usize::from(*packet) + 1, usize::MAX);
+    // A verdict must not depend on how the network cut the bytes.
+    let postgres = |packets| converse::<Postgres>(worker, server, packets);
+    assert_eq!(postgres([cut, cut]), postgres([whole, whole]));
+    // Nothing marks the end of a Redis pipeline, so commands that come apart are separate steps.
+    let redis = |packets| converse::<Redis>(worker, server, packets);
+    for commands in [cut, whole] {
+        assert_eq!(redis([commands, cut]), redis([commands, whole]));
+    }
 }
 
 /// Bytes that arrive a packet at a time.
@@ -43,8 +45,9 @@ impl Stream<'_> {
 }
 
 /// Each request, and each call's outcome, as a relay would learn them.
-fn converse<P: Protocol>(worker: &[u8], server: &[u8], packet: usize) -> Vec<String> {
-    let [mut worker, mut server] = [worker, server].map(|rest| Stream { rest, arrived: 0, packet });
+fn converse<P: Protocol>(worker: &[u8], server: &[u8], packets: [usize; 2]) -> Vec<String> {
+    let stream = |rest, packet| Stream { rest, arrived: 0, packet };
+    let (mut worker, mut server) = (stream(worker, packets[0]), stream(server, packets[1]));
     let (mut protocol, mut heard) = (P::default(), Vec::new());
     loop {
         let Some((length, request)) = protocol.request(worker.unread()) else {
