@@ -81,12 +81,7 @@ impl Client {
     fn record_of_event(&self, name: Name) -> Result<Record, Error> {
         // It may have been taken down just now, and then the next answer will leave it out.
         let gone = || self.http.unreachable(format_args!("it withholds {name}"), None);
-        let record = self.site().record(name)?.ok_or_else(gone)?;
-        if record.name() != name {
-            let why = format!("it hashes to {}, not {name}", record.name());
-            return Err(Error::unverified("the record was altered", why));
-        }
-        Ok(record)
+        self.record(name)?.ok_or_else(gone)
     }
 }
 

@@ -25,10 +25,7 @@ pub struct SignedRecord {
 
 impl SignedRecord {
     pub(super) fn check(name: Name, record: Record, entries: Vec<Entry>) -> Result<Self, Error> {
-        if record.name() != name {
-            let why = format!("it hashes to {}, not {name}", record.name());
-            return Err(Error::unverified("the record was altered", why));
-        }
+        let record = check_hash(name, record)?;
         if entries.is_empty() || !entries.is_sorted_by(|a, b| a.index < b.index) {
             return Err(Error::unverified(name, "its entries are missing, or out of order"));
         }
@@ -52,6 +49,14 @@ impl SignedRecord {
     pub fn cautions(&self) -> &[String] {
         &self.cautions
     }
+}
+
+fn check_hash(name: Name, record: Record) -> Result<Record, Error> {
+    if record.name() != name {
+        let why = format!("it hashes to {}, not {name}", record.name());
+        return Err(Error::unverified("the record was altered", why));
+    }
+    Ok(record)
 }
 
 impl Client {
@@ -111,6 +116,11 @@ impl Client {
             ],
         };
         Ok(SignedRecord { cautions, ..SignedRecord::check(name, record, entries)? })
+    }
+
+    /// The record with this name, if it is served. Only its hash is checked.
+    pub(crate) fn record(&self, name: Name) -> Result<Option<Record>, Error> {
+        self.site().record(name)?.map(|record| check_hash(name, record)).transpose()
     }
 
     /// Why what the server says of a record's standing may be out of date.

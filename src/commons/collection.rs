@@ -51,7 +51,7 @@ impl Commons {
         Ok(Some(SyncedFile { author, whereabouts, has_address, linked }))
     }
 
-    /// Whose addresses a key's lessons are at.
+    /// The key itself or, for a delegate, its parent.
     pub fn author_of(&self, key: Key) -> Result<Key, Problem> {
         Ok(self.judge(&self.store.view()?).key(key)?.author)
     }

@@ -116,9 +116,7 @@ impl Commons {
     }
 
     fn is_proposal(&self, lesson: &Record, signer: Key) -> Result<bool, Problem> {
-        let view = self.store.view()?;
-        let judge = self.judge(&view);
-        let author = judge.key(signer)?.author;
+        let author = self.author_of(signer)?;
         for earlier in lesson.names("supersedes") {
             if let Linked::Here(brief) = self.linked(earlier)?
                 && brief.backing.author().key != author

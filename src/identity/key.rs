@@ -1,4 +1,4 @@
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::LazyLock;
@@ -90,7 +90,7 @@ impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         thread_local! {
             /// Base58 is slow, and a page or an entry spells one key again and again.
-            static LAST: RefCell<Option<(Key, String)>> = const { RefCell::new(None) };
+            static LAST: Cell<Option<(Key, String)>> = const { Cell::new(None) };
         }
         let spell = || bs58::encode([&MULTICODEC[..], &self.0].concat()).into_string();
         let known = LAST.take().filter(|(key, _)| key == self);

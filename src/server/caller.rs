@@ -15,6 +15,7 @@ use url::Url;
 
 use super::App;
 use crate::commons::Address;
+use crate::identity::Key;
 use crate::templates::Site;
 use crate::templates::copy::Freshness;
 use crate::wire::{Code, Problem};
@@ -192,4 +193,9 @@ impl<T: serde::de::DeserializeOwned + Send> FromRequestParts<App> for Segments<T
         let path = axum::extract::Path::from_request_parts(parts, app).await;
         path.map(|path| Self(path.0)).map_err(|_| super::reply::no_such_page())
     }
+}
+
+/// A key that is part of an address. One that is malformed names no page.
+pub fn parse_key(spelled: &str) -> Result<Key, Problem> {
+    spelled.parse().map_err(|error| Problem::new(Code::NotFound, format!("That is {error}.")))
 }

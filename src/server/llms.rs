@@ -22,7 +22,7 @@ async fn text(State(app): State<App>, base: Base) -> String {
     let read_only = refusal.map(|it| format!("\n**{}**\n", it.detail())).unwrap_or_default();
     let private = if app.readers.is_some() { PRIVATE } else { "" };
     let kinds = Kind::ALL.iter().map(|kind| {
-        let asked = kind.fields().filter(|field| !field.automatic);
+        let asked = kind.asked_fields();
         format!("- `{kind}`: {} Fields: {}.", kind.purpose(), asked.map(field).format(", "))
     });
     TEXT.replace("{{kinds}}", &kinds.format("\n").to_string())

@@ -3,10 +3,9 @@
 use axum::extract::State;
 use axum::response::Response;
 
-use super::caller::Segments;
+use super::caller::{Segments, parse_key};
 use super::{App, Parameters, reply};
 use crate::commons::{Address, Listing};
-use crate::identity::Key;
 use crate::templates::{self, Site};
 use crate::wire::{Code, Problem};
 
@@ -32,8 +31,7 @@ pub async fn identity(
     Segments(spelled): Segments<String>,
     query: Parameters,
 ) -> Result<Response, Problem> {
-    let not_a_key = |error| Problem::new(Code::NotFound, format!("That is {error}."));
-    let key: Key = spelled.parse().map_err(not_a_key)?;
+    let key = parse_key(&spelled)?;
     let portrait = app.commons.blocking(move |commons| commons.portrait(key)).await?;
     let cursor = query.get("cursor").unwrap_or_default();
     let everything = [("signer", &*spelled), ("kind", "any"), ("all", "yes"), ("cursor", cursor)];

@@ -3,10 +3,9 @@
 use axum::extract::State;
 use axum::response::{IntoResponse, Redirect, Response};
 
-use super::caller::Segments;
+use super::caller::{Segments, parse_key};
 use super::{App, Parameters, reply};
-use crate::identity::Key;
-use crate::wire::{Code, Problem};
+use crate::wire::Problem;
 
 pub async fn address(
     State(app): State<App>,
@@ -28,8 +27,4 @@ pub async fn collection(
     let from = query.parse("cursor", "the `next` of the page before")?.unwrap_or(0);
     let page = app.commons.blocking(move |commons| commons.collection(key, &name, from));
     Ok(reply::json(&page.await?))
-}
-
-fn parse_key(spelled: &str) -> Result<Key, Problem> {
-    spelled.parse().map_err(|error| Problem::new(Code::NotFound, format!("That is {error}.")))
 }

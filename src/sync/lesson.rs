@@ -85,7 +85,9 @@ impl Lesson {
         if read.draft.kind().is_ok_and(|kind| !kind.is_lesson()) {
             return Ok(Read::Skipped(Skip::Other));
         }
-        if let Some(fields) = lost_for_want_of_a_kind(bytes).filter(|_| source.kind.is_none()) {
+        if source.kind.is_none()
+            && let Some(fields) = lost_for_want_of_a_kind(bytes)
+        {
             return Err(Fault::Unkinded(fields));
         }
         let (draft, links) = take_file_links(read.draft, path)?;

@@ -127,9 +127,9 @@ fn published<'a>(folder: &'a Folder, remote: &Remote) -> BTreeMap<&'a SyncPath, 
         let reading = lesson.as_published.as_ref().unwrap_or(&lesson.base);
         for (place, score) in texts.like(reading) {
             let earlier = &remote.published[place];
-            let days = day_in_body(earlier).zip(day_in_body(reading));
+            let days = || day_in_body(earlier).zip(day_in_body(reading));
             if [reading.title(), lesson.base.title()].contains(&earlier.title())
-                && days.is_none_or(|(earlier, now)| earlier == now)
+                && days().is_none_or(|(earlier, now)| earlier == now)
             {
                 candidates.push((Reverse(score), path, earlier.name()));
             }

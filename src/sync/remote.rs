@@ -135,7 +135,7 @@ impl Remote {
         }
         for name in wanted {
             if !self.paths.contains_key(&name) {
-                let path = fetch(client, name)?.and_then(|record| record.synced_from());
+                let path = client.record(name)?.and_then(|record| record.synced_from());
                 self.paths.extend(path.map(|path| (name, path)));
             }
         }
@@ -144,12 +144,5 @@ impl Remote {
 }
 
 fn unsynced(client: &Client, name: Name) -> Result<Option<Record>, Error> {
-    Ok(fetch(client, name)?.filter(|record| record.synced_from().is_none()))
-}
-
-fn fetch(client: &Client, name: Name) -> Result<Option<Record>, Error> {
-    match client.site().record(name)? {
-        Some(record) if record.name() != name => Err(Error::unverified(name, "it was altered")),
-        record => Ok(record),
-    }
+    Ok(client.record(name)?.filter(|record| record.synced_from().is_none()))
 }

@@ -22,8 +22,9 @@ pub fn design() -> Schema {
 
 /// A draft of any of these kinds, less what [`design`] has said.
 pub fn draft(kinds: &[Kind]) -> Schema {
-    let fields =
-        |kind: Kind| asked(kind).filter(move |it| kind != Kind::DedupSchema || is_shared(it));
+    let fields = |kind: Kind| {
+        kind.asked_fields().filter(move |it| kind != Kind::DedupSchema || is_shared(it))
+    };
     let by_name = kinds.iter().flat_map(|kind| fields(*kind)).into_group_map_by(|it| it.name);
     let mut properties: Map<_, _> =
         by_name.into_iter().map(|(name, alike)| (name.into(), of_fields(&alike))).collect();
@@ -33,7 +34,7 @@ pub fn draft(kinds: &[Kind]) -> Schema {
         let starred = |it: &Field| format!("{}{}", it.name, if it.required { "*" } else { "" });
         match kind {
             Kind::DedupSchema => format!("{kind}: as for review, and what both lessons have"),
-            _ => format!("{kind}: {}", asked(*kind).map(starred).join(" ")),
+            _ => format!("{kind}: {}", kind.asked_fields().map(starred).join(" ")),
         }
     };
     let description = format!(
@@ -48,10 +49,6 @@ pub fn outline(full: &Map<String, Json>) -> Map<String, Json> {
     let names = full.get("properties").and_then(Json::as_object).into_iter().flat_map(Map::keys);
     let properties: Map<_, _> = names.map(|name| (name.clone(), json!({}))).collect();
     Map::from_iter([("type".into(), "object".into()), ("properties".into(), properties.into())])
-}
-
-fn asked(kind: Kind) -> impl Iterator<Item = &'static Field> {
-    kind.fields().filter(|field| !field.automatic)
 }
 
 fn is_shared(field: &Field) -> bool {

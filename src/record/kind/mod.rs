@@ -6,7 +6,7 @@ mod statements;
 
 use std::fmt;
 
-use super::field::Section;
+use super::field::{Field, Section};
 
 /// A kind that this release knows. Lessons teach; the rest are statements by whoever signs them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -75,6 +75,11 @@ impl Kind {
 
     pub fn is_lesson(self) -> bool {
         matches!(self, Self::DedupSchema | Self::Postmortem)
+    }
+
+    /// The fields that a writer is asked for, as against those that a command fills in.
+    pub(crate) fn asked_fields(self) -> impl Iterator<Item = &'static Field> {
+        self.fields().filter(|field| !field.automatic)
     }
 
     /// Whether what one supersedes is worked out from its signer, so that its name depends on them.

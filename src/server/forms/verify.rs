@@ -32,12 +32,15 @@ pub async fn submit(
                 reply::page(verify::result(&site, &Identified { name, given, whereabouts }))
             }
             Err(Unread::Altered(uncovered)) => {
-                let problem = refusal(field, FileError::Uncovered(uncovered.clone()));
+                let problem =
+                    fault(Code::InvalidRecord, field, FileError::Uncovered(uncovered.clone()));
                 again(problem, None, |_| verify::altered(&site, &uncovered))
             }
-            Err(Unread::Faulty(why)) => again(refusal(field, why), None, |faults| {
-                verify::form(&site, &String::from_utf8_lossy(&pasted), faults)
-            }),
+            Err(Unread::Faulty(why)) => {
+                again(fault(Code::InvalidRecord, field, why), None, |faults| {
+                    verify::form(&site, &String::from_utf8_lossy(&pasted), faults)
+                })
+            }
         })
     });
     page.await
@@ -47,10 +50,6 @@ enum Unread {
     /// It states Cairn's format, and holds these things that are in no field.
     Altered(Vec<String>),
     Faulty(String),
-}
-
-fn refusal(field: &str, why: impl std::fmt::Display) -> Problem {
-    fault(Code::InvalidRecord, field, &why)
 }
 
 fn read(bytes: &[u8]) -> Result<(Name, Given), Unread> {
