@@ -8,7 +8,12 @@ use crate::commons::Linked;
 use crate::log::{Checkpoint, LogKey};
 
 /// A mirror has no `checkpoint` until it has caught up.
-pub fn page(site: &Site, key: &LogKey, checkpoint: Option<&Checkpoint>) -> Markup {
+pub fn page(
+    site: &Site,
+    key: &LogKey,
+    checkpoint: Option<&Checkpoint>,
+    has_policy: bool,
+) -> Markup {
     let main = html! {
         h1 { "The log" }
         p.lead {
@@ -43,7 +48,9 @@ pub fn page(site: &Site, key: &LogKey, checkpoint: Option<&Checkpoint>) -> Marku
             dt { "Files" }
             dd {
                 a href={ (site.root) "/log/checkpoint" } { "checkpoint" } ", "
-                a href={ (site.root) "/log/key" } { "key" } ", and tiles under " code { "log/tile/" }
+                a href={ (site.root) "/log/key" } { "key" } ", "
+                @if has_policy { a href={ (site.root) "/log/policy" } { "policy" } ", " }
+                "and tiles under " code { "log/tile/" }
                 ", in the " a href="https://c2sp.org/tlog-tiles" { "C2SP formats" }
             }
         }

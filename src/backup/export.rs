@@ -20,6 +20,8 @@ pub enum ExportError {
     Shorter { earlier: u64, now: u64 },
     #[error("its {0} entries are not the first {0} of this commons")]
     OtherHistory(u64),
+    #[error("it has a newer policy than this commons shows")]
+    OlderPolicy,
 }
 
 /// Audits `source`, whose checkpoint must cover it all, into a new file in `folder`. The file is
@@ -42,6 +44,8 @@ pub fn export(
             return Ok(Err(ExportError::Shorter { earlier: earlier.size, now: source.size }));
         }
     }
+    let earlier_policy = earlier.and_then(|earlier| earlier.policy.as_ref());
+    let has_gone_back = earlier_policy.is_some_and(|it| it.is_newer_than(source.policy.as_ref()));
     let earlier = earlier.and_then(|earlier| earlier.checkpoint.as_ref());
     let (mut shared, shared_size) = (Edge::default(), earlier.map_or(0, Checkpoint::size));
     let mut file = NamedTempFile::new_in(folder).map_err(Error::at(folder))?;
@@ -49,6 +53,8 @@ pub fn export(
         format: ExportHeader::FORMAT.into(),
         log_key: source.log_key.clone(),
         checkpoint: source.checkpoint.iter().map(|signed| signed.as_str()).collect(),
+        policy: source.policy.as_ref().map(|signed| signed.as_str().to_owned()),
+        folder: source.folder.clone(),
     };
     let header = serde_json::to_string(&header).expect("a header has only strings") + "\n";
     file.write_all(header.as_bytes()).map_err(Error::at(folder))?;
@@ -63,6 +69,9 @@ pub fn export(
     })?;
     if earlier.is_some_and(|earlier| earlier.root() != shared.root()) {
         return Ok(Err(ExportError::OtherHistory(shared_size)));
+    }
+    if has_gone_back {
+        return Ok(Err(ExportError::OlderPolicy));
     }
     file.as_file().sync_all().map_err(Error::at(folder))?;
     Ok(Ok((file, report)))

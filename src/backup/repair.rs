@@ -59,7 +59,7 @@ impl Donor for Copy {
             self.unread = (self.source.reader)(index)?.into();
         }
         self.next = index + 1;
-        let rules = Rules { commons: self.source.log_key.key(), moderators: &[] };
+        let rules = Rules { commons: self.source.log_key.key(), moderators: &[], policy: None };
         let checked = rules.check_all(index, self.unread.pop_front().into_iter().collect()).pop();
         Ok(checked.transpose()?.map(|(item, _)| item))
     }

@@ -7,13 +7,13 @@ use std::path::Path;
 use crate::client::Error;
 use crate::client::audit::{AuditError, Report, Source};
 use crate::identity::Key;
-use crate::log::LogKey;
+use crate::log::{LogKey, SignedPolicy};
 use crate::plumbing::durable::{self, if_present};
 use crate::record::Name;
 use crate::store::folder::Folder;
 use crate::store::journal::postgres::{Pool, PostgresJournal};
 use crate::store::journal::{Appended, Journal};
-use crate::store::{AtPath, Store, StoreError, repair};
+use crate::store::{AtPath, Store, StoreError, UNKNOWN_POLICY, repair};
 use crate::wire::FeedItem;
 
 /// Inside the data folder, which may be a mount point or the only place that can be written.
@@ -29,6 +29,9 @@ pub fn restore(
     if folder.journal().exists() {
         let why = "already holds a commons: restore into another folder, or move journal/ away";
         return Err(Error::Unverified(format!("{} {why}", folder.path.display())).into());
+    }
+    if source.policy.as_ref().is_none_or(|policy| policy.private) {
+        folder.keep_from_other_users().map_err(Error::from)?;
     }
     let staging = Folder::at(folder.path.join(STAGING));
     remove(&staging.path).map_err(Error::from)?;
@@ -63,6 +66,8 @@ fn fill(
     progress: impl Fn(u64),
 ) -> Result<Report, AuditError> {
     let store = begin(staging, database, &source.log_key).map_err(Error::from)?;
+    let policy = source.policy.as_ref().map_or(UNKNOWN_POLICY, SignedPolicy::as_str);
+    store.journal().replace_policy(None, Some(policy)).map_err(Error::from)?;
     let checkpoint = source.checkpoint.clone();
     let report = source.audit(moderators, |items| {
         progress(items.len() as u64);

@@ -17,7 +17,7 @@ use crate::wire::{Content, FeedItem};
 pub fn as_stored(folder: &Folder) -> Result<Source, Error> {
     let (journal, saved) = open(folder)?;
     let size = journal.size()?;
-    Ok(source(journal, size, saved, HashMap::new()))
+    source(folder, journal, size, saved, HashMap::new())
 }
 
 /// The entries under one checkpoint: all of them if the log's key is at hand to sign it, and
@@ -45,7 +45,10 @@ pub fn as_signed(folder: &Folder) -> Result<(Source, u64), Error> {
             ))
         })?,
     };
-    Ok((source(journal, covered, Some(checkpoint), takedowns), size.saturating_sub(covered)))
+    Ok((
+        source(folder, journal, covered, Some(checkpoint), takedowns)?,
+        size.saturating_sub(covered),
+    ))
 }
 
 fn open(folder: &Folder) -> Result<(Box<dyn Journal>, Option<Checkpoint>), StoreError> {
@@ -87,11 +90,15 @@ fn survey(journal: &dyn Journal, size: u64, saved: Option<&Checkpoint>) -> Resul
 }
 
 fn source(
+    folder: &Folder,
     journal: Box<dyn Journal>,
     size: u64,
     checkpoint: Option<Checkpoint>,
     takedowns: HashMap<Name, u64>,
-) -> Source {
+) -> Result<Source, Error> {
+    let policy = folder.policy(&*journal)?.1.signed().cloned();
+    let path = folder.path.canonicalize().ok().filter(|_| !journal.is_shared());
+    let folder = path.and_then(|path| path.into_os_string().into_string().ok());
     let log_key = journal.log_key().clone();
     let withhold = move |item: FeedItem| match (&item.content, takedowns.get(&item.entry.name)) {
         (Content::Record(_), Some(&takedown)) if item.entry.can_be_erased() => {
@@ -102,7 +109,7 @@ fn source(
     let reader = move |from| {
         Ok(journal.items(from, most(from, size))?.into_iter().map(&withhold).map(Ok).collect())
     };
-    Source { log_key, size, checkpoint, reader: Box::new(reader), tiles: None }
+    Ok(Source { log_key, size, checkpoint, policy, folder, reader: Box::new(reader), tiles: None })
 }
 
 fn most(from: u64, size: u64) -> usize {

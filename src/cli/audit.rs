@@ -18,7 +18,7 @@ pub struct Args {
     /// [default: --server]
     #[arg(value_name = "URL|PATH")]
     target: Option<String>,
-    /// Refuse a takedown or a ban by anyone else; may be repeated
+    /// Refuse a takedown or a ban by anyone else; may be repeated [default: the policy's moderators]
     #[arg(long, value_name = "KEY")]
     moderator: Vec<Key>,
     #[command(flatten)]
@@ -71,13 +71,21 @@ fn listed(findings: &[Finding]) -> String {
 }
 
 pub fn print(done: &str, report: &Report, options: &Options) -> Result<(), Failure> {
-    let Report { log_key, entries, signed, root, erasures, latest, findings } = report;
+    let Report { log_key, entries, signed, root, erasures, unchecked_orders, latest, findings } =
+        report;
     if !findings.is_empty() {
         output::notice(format_args!("what was read would fail an audit:\n{}", listed(findings)));
     }
     if let Some(latest) = latest.filter(|it| it.unix() > Time::now().unix() + CLOCK_SLACK_SECONDS) {
         output::notice(format_args!(
             "the log is ahead of this machine's clock: it has reached {latest}"
+        ));
+    }
+    if *unchecked_orders > 0 {
+        output::notice(format_args!(
+            "no policy says who could moderate at the time of {}, so any key's was accepted. To \
+             check them, audit with --moderator",
+            output::count(unchecked_orders, "takedown or ban", "takedowns or bans")
         ));
     }
     if options.json {

@@ -52,7 +52,7 @@ impl Copy {
                 let site = Site::Folder(path.clone());
                 let log_key = site.log_key()?;
                 let checkpoint = site.checkpoint(&log_key)?;
-                Ok(Source::site(site, log_key, checkpoint))
+                Source::site(site, log_key, checkpoint)
             }
             Self::DataFolder(path) => backup::as_stored(&Folder::at(path)),
             Self::Database(url) => {
@@ -71,7 +71,7 @@ impl Copy {
 /// The commons at its latest checkpoint, which must extend the pinned one.
 pub fn served(client: &Client) -> Result<Source, Error> {
     let (log_key, checkpoint) = client.checkpoint()?;
-    Ok(Source::site(client.site(), log_key, checkpoint))
+    Source::site(client.site(), log_key, checkpoint)
 }
 
 pub fn export_file(path: &Path) -> Result<Source, Error> {

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use super::{Failure, Options, audit, copy, output, restore};
 use crate::backup;
-use crate::client::Error;
 use crate::client::audit::{Source, until_settled};
-use crate::commons::{Commons, Config, Policy};
+use crate::client::{Client, Error};
+use crate::commons::{Commons, Config, Settings};
 use crate::identity::Key;
 use crate::plumbing::durable;
 use crate::server::static_site;
+use crate::store::StoredPolicy;
 use crate::store::folder::Folder;
 
 #[derive(clap::Args)]
@@ -26,9 +27,12 @@ pub struct Args {
     /// The folder to write a static site in, or to bring up to date
     #[arg(long, value_name = "DIR")]
     site: Option<PathBuf>,
-    /// A key whose fleet's word the site shows as trusted; may be repeated
+    /// A key whose fleet's word the site shows as trusted; may be repeated [default: the commons' own]
     #[arg(long, value_name = "KEY", value_delimiter = ',', requires = "site")]
     trust: Vec<Key>,
+    /// Write the site of a private commons, though its pages ask for no token
+    #[arg(long, requires = "site")]
+    public: bool,
     /// Read this data folder instead of --server, which also keeps idempotency keys
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
@@ -43,14 +47,37 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let Args { out, force, site, trust, data, database, log_key_file, options } = args;
+    let Args { out, force, site, trust, public, data, database, log_key_file, options } = args;
     let folder = (data.is_some() || database.is_some()).then(|| {
         restore::folder(data.unwrap_or_else(|| "cairn-data".into()), database, log_key_file)
     });
     let client = options.client()?;
     let open = || folder.as_ref().map_or_else(|| copy::served(&client), stored);
     out.iter().try_for_each(|out| to_file(out, force, &open, &options))?;
-    site.iter().try_for_each(|site| to_site(site, &trust, &open, &options))
+    let Some(site) = site else { return Ok(()) };
+    if !public && may_be_private(folder.as_ref(), &client)? {
+        return Err(Failure::usage(
+            "this commons is private, or may be, and a static site asks nobody for a token. Give \
+             --public to write its pages all the same",
+        ));
+    }
+    to_site(&site, &trust, &open, &options)
+}
+
+fn may_be_private(folder: Option<&Folder>, client: &Client) -> Result<bool, Failure> {
+    let Some(folder) = folder else {
+        let (log_key, _) = client.checkpoint()?;
+        let is_private = client.site().policy(&log_key)?.is_some_and(|policy| policy.private);
+        return Ok(is_private || client.site().turns_strangers_away());
+    };
+    let journal = folder.inspect_journal()?;
+    Ok(folder.is_marked_private()
+        || match folder.policy(&*journal)?.1 {
+            // An earlier release noted privacy only in its servers' folders.
+            StoredPolicy::Absent => !folder.has_been_served(),
+            StoredPolicy::Unknown => true,
+            StoredPolicy::Signed(policy) => policy.private,
+        })
 }
 
 type Open<'a> = &'a dyn Fn() -> Result<Source, Error>;
@@ -97,13 +124,14 @@ fn export_at(out: &Path) -> Result<Option<Source>, Failure> {
 /// The pages are made from a verified copy, which holds still and is then thrown away.
 fn to_site(site: &Path, trust: &[Key], open: Open, options: &Options) -> Result<(), Failure> {
     let scratch = tempfile::tempdir()?;
-    let folder = Folder::at(scratch.path());
+    let folder = Folder::at(scratch.path().join("data"));
     let report = until_settled(open, |source| {
         let bar = output::progress("copying", source.size);
         backup::restore(source, &folder, &[], move |done| bar.inc(done))
     })?;
-    let policy = Policy { trust: trust.to_vec(), ..Policy::default() };
-    let config = Config { folder, policy, rate: None, follows: None };
+    let settings =
+        Settings { private: Some(false), trust: Some(trust.to_vec()), ..Settings::default() };
+    let config = Config { folder, settings, rate: None, follows: None };
     let commons = Commons::open(config, |_| Ok::<_, Failure>(report.log_key.clone()))?;
     let bar = output::progress("writing pages", report.entries);
     let written = static_site::write(&commons, site, |done| bar.inc(done));

@@ -1,17 +1,13 @@
-//! Who may read what `cairn serve` serves. What has been private does not become public because a
-//! flag was forgotten.
+//! The flags of `cairn serve` that say who may read, write and moderate.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 
 use super::Failure;
-use crate::plumbing::durable::{self, if_present};
+use crate::commons::{Settings, Widening};
+use crate::identity::Key;
 use crate::server::Readers;
-
-/// In the data folder of a commons that was last served with `--readers`.
-const MARK: &str = "private";
-const MARK_TEXT: &str = "While this file is here, `cairn serve` needs --readers or --public.\n";
 
 #[derive(clap::Args)]
 #[group(id = "privacy")]
@@ -20,41 +16,65 @@ pub struct Args {
     /// read again when it changes
     #[arg(long, env = "CAIRN_READERS", value_name = "FILE", hide_env_values = true)]
     readers: Option<PathBuf>,
-    /// Let anyone read a commons that has been private, or a mirror of a private one
+    /// Let anyone read a commons that has been private, or a copy of one
     #[arg(long, env = "CAIRN_PUBLIC", value_parser = BoolishValueParser::new())]
     public: bool,
+    /// Let only this key, and those it vouches for, write; may be repeated
+    #[arg(long, env = "CAIRN_ADMIT", value_name = "KEY", value_delimiter = ',')]
+    admit: Vec<Key>,
+    /// Let anyone write to a commons that has had --admit
+    #[arg(long, env = "CAIRN_ADMIT_ANYONE", value_parser = BoolishValueParser::new())]
+    admit_anyone: bool,
+    /// A key that may take records down and ban keys; may be repeated [default: as before]
+    #[arg(long, env = "CAIRN_MODERATOR", value_name = "KEY", value_delimiter = ',')]
+    pub moderator: Vec<Key>,
+    /// Remove every moderator
+    #[arg(long, env = "CAIRN_NO_MODERATORS", value_parser = BoolishValueParser::new())]
+    no_moderators: bool,
+    /// A key whose fleet's word is shown as trusted; may be repeated [default: as before, and at
+    /// first the admitted keys, the moderators and the demo's key]
+    #[arg(long, env = "CAIRN_TRUST", value_name = "KEY", value_delimiter = ',')]
+    trust: Vec<Key>,
+    /// Forget an earlier --trust
+    #[arg(long, env = "CAIRN_DEFAULT_TRUST", value_parser = BoolishValueParser::new())]
+    default_trust: bool,
 }
 
 impl Args {
-    /// `None` if anyone may read. `logs_in` says that this is a mirror with a token or a header for
-    /// its origin.
-    pub fn readers(&self, data: &Path, logs_in: bool) -> Result<Option<Readers>, Failure> {
-        let why = match (&self.readers, self.public) {
-            (Some(_), true) => return Err(Failure::usage("give --readers or --public, not both")),
-            (Some(file), false) => {
-                let opened = Readers::open(file);
-                return opened.map(Some).map_err(|why| Failure::usage(why).about("--readers"));
-            }
-            (None, false) if logs_in => "this mirror logs in to its origin".to_owned(),
-            (None, false) if data.join(MARK).exists() => {
-                format!("the commons in {} has been private", data.display())
-            }
-            (None, _) => return Ok(None),
+    pub fn settings(&self) -> Result<Settings, Failure> {
+        let Self { readers, public, admit, moderator, trust, .. } = self;
+        let keys = |keys: &Vec<Key>, are_none, flags| {
+            let given = is_given(!keys.is_empty(), are_none, flags)?;
+            Ok::<_, Failure>(given.then(|| keys.clone()))
         };
-        Err(Failure::usage(format_args!(
-            "{why}, and would now be open to anyone. Give --readers FILE to keep it private, or \
-             --public if you mean that"
-        )))
+        Ok(Settings {
+            private: is_given(readers.is_some(), *public, "--readers or --public")?
+                .then_some(!public),
+            admit: keys(admit, self.admit_anyone, "--admit or --admit-anyone")?,
+            moderators: keys(moderator, self.no_moderators, "--moderator or --no-moderators")?,
+            trust: keys(trust, self.default_trust, "--trust or --default-trust")?,
+            ..Settings::default()
+        })
     }
 
-    /// Notes the choice in the data folder, for the next start.
-    pub fn remember(&self, data: &Path) -> Result<(), Failure> {
-        let mark = data.join(MARK);
-        let noted = match (&self.readers, mark.exists()) {
-            (Some(_), false) => durable::replace(&mark, MARK_TEXT.as_bytes()),
-            (None, true) => if_present(std::fs::remove_file(&mark)).map(drop),
-            _ => Ok(()),
-        };
-        noted.map_err(|error| Failure::refused(error).about(mark.display()))
+    /// `None` if anyone may read.
+    pub fn readers(&self) -> Result<Option<Readers>, Failure> {
+        let opened = self.readers.as_deref().map(Readers::open).transpose();
+        opened.map_err(|why| Failure::usage(why).about("--readers"))
+    }
+}
+
+/// Whether a flag or its opposite is given. The parser would take a variable that is set to `false`
+/// for a conflict.
+fn is_given(flag: bool, opposite: bool, names: &str) -> Result<bool, Failure> {
+    if flag && opposite {
+        return Err(Failure::usage(format_args!("give {names}, not both")));
+    }
+    Ok(flag || opposite)
+}
+
+impl From<Widening> for Failure {
+    fn from(widening: Widening) -> Self {
+        Self::usage(widening)
     }
 }

@@ -20,7 +20,7 @@ pub struct Args {
     /// Where the server will find the log's private key [default: log.key in the data folder]
     #[arg(long, env = "CAIRN_LOG_KEY_FILE", value_name = "FILE", hide_env_values = true, value_parser = super::input::key_file())]
     log_key_file: Option<PathBuf>,
-    /// Refuse a takedown or a ban by anyone else; may be repeated
+    /// Refuse a takedown or a ban by anyone else; may be repeated [default: the policy's moderators]
     #[arg(long, value_name = "KEY")]
     moderator: Vec<Key>,
     #[command(flatten)]
@@ -36,6 +36,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         options.check_log_key(&source.log_key)?;
     }
     let (setback, size) = (backup::setback(&source, &folder), source.size);
+    let (policy, exported_from) = (source.policy.clone(), source.folder.clone().map(Folder::at));
     let bar = output::progress("restoring", source.size);
     let report = backup::restore(source, &folder, &moderator, move |done| bar.inc(done))?;
     if let Some(backup::Setback { served, taken_down }) = setback {
@@ -48,6 +49,22 @@ pub fn run(args: Args) -> Result<(), Failure> {
                 "{name} was taken down, and is back: take it down again before you open"
             ));
         }
+    }
+    if folder.database.is_some() {
+        // The commons is restored by now, so trouble with the old folder is only reported.
+        let mut old = exported_from.into_iter().chain([folder.of_key_file()]);
+        match old.find_map(|old| old.retire(&report.log_key, size).transpose()) {
+            Some(Ok(left)) => output::notice(left),
+            Some(Err(error)) => output::notice(format_args!("delete the old journal/: {error}")),
+            None => {}
+        }
+    }
+    match policy {
+        Some(policy) if policy.private => output::notice("it is private: serve it with --readers"),
+        Some(_) => {}
+        None => output::notice(
+            "this export does not say whether it is private: serve it with --readers or --public",
+        ),
     }
     if !writable {
         let key_file = folder.key_file();

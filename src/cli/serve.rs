@@ -9,14 +9,14 @@ use std::time::{Duration, Instant};
 
 use clap::builder::BoolishValueParser;
 use ipnet::IpNet;
+use itertools::Itertools;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
 use super::{Failure, access, demo, output, privacy};
 use crate::client::http::Http;
-use crate::commons::{Commons, Config, Policy, Rate};
-use crate::identity::Key;
+use crate::commons::{Commons, Config, Rate, Widening};
 use crate::mirror;
 use crate::record::{Span, credentials};
 use crate::server::{self, App, Hosts, PublicUrl, Readers};
@@ -48,16 +48,6 @@ pub struct Args {
     trusted_proxy: Vec<IpNet>,
     #[command(flatten)]
     privacy: privacy::Args,
-    /// Let only this key, and those it vouches for, write; may be repeated
-    #[arg(long, env = "CAIRN_ADMIT", value_name = "KEY", value_delimiter = ',')]
-    admit: Vec<Key>,
-    /// A key that may take records down and ban keys; may be repeated
-    #[arg(long, env = "CAIRN_MODERATOR", value_name = "KEY", value_delimiter = ',')]
-    moderator: Vec<Key>,
-    /// A key whose fleet's word is shown as trusted; may be repeated [default: the admitted keys,
-    /// the moderators and the demo's key]
-    #[arg(long, env = "CAIRN_TRUST", value_name = "KEY", value_delimiter = ',')]
-    trust: Vec<Key>,
     /// Never sign for visitors, and offer no /join
     #[arg(long, env = "CAIRN_NO_HOSTED_KEYS", value_parser = BoolishValueParser::new())]
     no_hosted_keys: bool,
@@ -130,8 +120,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         key_file: args.log_key_file.clone(),
     };
     let followed = args.follow.as_ref().map(|url| followed(url, &args.access)).transpose()?;
-    let logs_in = followed.as_ref().is_some_and(|origin| !origin.access.is_empty());
-    let readers = args.privacy.readers(&folder.path, logs_in)?;
+    let readers = args.privacy.readers()?;
     let commons = open_when_possible(&args, &folder, followed.as_ref())?;
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime = runtime.enable_all().max_blocking_threads(BLOCKING_THREADS).build()?;
@@ -175,27 +164,40 @@ fn open_when_possible(
 }
 
 fn open(args: &Args, folder: Folder, followed: Option<&Http>) -> Result<Arc<Commons>, Failure> {
-    let mut trust = args.trust.clone();
-    if trust.is_empty() {
-        let librarian = args.demo.then(|| demo::librarian(&folder.path)).transpose()?;
-        trust.extend(
-            args.admit.iter().chain(&args.moderator).copied().chain(librarian.map(|it| it.key())),
-        );
+    let mut settings = args.privacy.settings()?;
+    settings.key_retention = Some(args.key_retention);
+    if args.demo {
+        folder.create()?;
+        settings.demo_key = Some(demo::librarian(&folder.path)?.key());
     }
-    let policy = Policy {
-        admit: args.admit.clone(),
-        moderators: args.moderator.clone(),
-        trust,
-        key_retention: args.key_retention,
-    };
-    let key_file = folder.key_file();
-    let config = Config { folder, policy, rate: args.rate_limit.0, follows: args.follow.clone() };
+    let is_unsaid = settings.private.is_none();
+    if is_unsaid && followed.is_some_and(|origin| !origin.access.is_empty()) {
+        return Err(Widening::LogsIn.into());
+    }
+    let (key_file, old_folder) = (folder.key_file(), folder.of_key_file());
+    let config = Config { folder, settings, rate: args.rate_limit.0, follows: args.follow.clone() };
     let origin = args.public_url.as_ref().map(PublicUrl::log_origin);
     let commons = Commons::open(config, |folder| match followed {
-        Some(origin) => mirror::origin_key(origin.clone()).map_err(Failure::from),
+        Some(origin) => match mirror::meet(origin.clone())? {
+            (_, Some(policy)) if policy.private && is_unsaid => Err(Widening::WasPrivate.into()),
+            (log_key, _) => Ok::<_, Failure>(log_key),
+        },
         None => Ok(folder.found_log(origin.as_deref())?),
     })?;
-    args.privacy.remember(commons.data_folder())?;
+    if args.database.is_some() && !commons.is_read_only() {
+        match old_folder.retire(commons.log_key(), commons.size()) {
+            Ok(left) => left.iter().for_each(|left| tracing::warn!("{left}")),
+            Err(error) => {
+                tracing::warn!(%error, "could not retire the journal beside the log's key")
+            }
+        }
+    }
+    if let Some(policy) = commons.policy() {
+        let (admit, moderators) =
+            (policy.admit.iter().join(","), policy.moderators.iter().join(","));
+        let trusted = policy.trusted().iter().join(",");
+        tracing::info!(private = policy.private, admit, moderators, trusted, "the policy in force");
+    }
     tracing::info!(entries = commons.size(), log_key = %commons.log_key(), "opened the commons");
     if commons.is_read_only() && args.follow.is_none() {
         tracing::warn!(
@@ -230,7 +232,7 @@ async fn serve(
         other_names: args.allow_host,
         trusted_proxies: args.trusted_proxy,
     };
-    let follow = |origin| mirror::follow(commons.clone(), origin, args.moderator.clone());
+    let follow = |origin| mirror::follow(commons.clone(), origin, args.privacy.moderator.clone());
     let following = followed.map(follow).transpose()?;
     output::line(format_args!("listening on http://{}", listener.local_addr()?))?;
     let app = App::new(commons, hosts, !args.no_hosted_keys, readers, following);

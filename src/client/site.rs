@@ -1,5 +1,5 @@
 //! The files that every copy of a commons has, be it a server, a static host or a folder: the
-//! log's key, checkpoint and tiles, and each record's bytes.
+//! log's key, checkpoint, policy and tiles, and each record's bytes.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -12,7 +12,7 @@ use tlog_tiles::{Hash, HashReader};
 use super::http::{Http, if_served};
 use super::{Error, home};
 use crate::log::tile::{self, Level, Tile, WIDTH};
-use crate::log::{Checkpoint, CheckpointError, Entry, InclusionProof, LogKey};
+use crate::log::{Checkpoint, CheckpointError, Entry, InclusionProof, LogKey, SignedPolicy};
 use crate::record::{Name, Record};
 
 /// In milliseconds. A checkpoint may be cached for a few seconds.
@@ -45,6 +45,23 @@ impl Site {
             return Err(Error::KeyChanged { expected: key.clone().into(), served: served.into() });
         }
         opened.map_err(|why| self.wrong("log/checkpoint", why))
+    }
+
+    /// `None` for a commons of a release without policies. Ask after the checkpoint, so that the
+    /// policy names whoever moderated under it.
+    pub fn policy(&self, key: &LogKey) -> Result<Option<SignedPolicy>, Error> {
+        // Some hosts answer for a missing file with their front page.
+        let note = self.file("log/policy")?.filter(|note| note.starts_with(b"cairn-policy/"));
+        let opened = note.map(|note| SignedPolicy::open(&String::from_utf8_lossy(&note), key));
+        opened.transpose().map_err(|why| self.wrong("log/policy", why))
+    }
+
+    /// Whether it is read only thanks to a token or a proxy's login.
+    pub fn turns_strangers_away(&self) -> bool {
+        let Self::Remote(http) = self else { return false };
+        let mut stranger = http.uncached();
+        let logs_in = !std::mem::take(&mut stranger.access).is_empty();
+        logs_in && Self::Remote(stranger).log_key().is_err()
     }
 
     /// Checkpoints until one has `size` entries, or it is plain that none will. A cache may give an

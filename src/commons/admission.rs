@@ -2,34 +2,13 @@
 
 use itertools::Itertools;
 
-use super::Address;
+use super::{Address, Settings};
 use crate::identity::Key;
-use crate::log::{Entry, Time};
+use crate::log::{Entry, Policy, Time};
 use crate::record::{FieldError, Kind, Record, Span};
 use crate::standing::{Facts, Judge};
 use crate::store::{StoreError, View};
 use crate::wire::{Code, Envelope, Problem};
-
-#[derive(Debug, Clone)]
-pub struct Policy {
-    /// If any are given, only they, the keys they vouch for and moderators may write.
-    pub admit: Vec<Key>,
-    pub moderators: Vec<Key>,
-    /// The keys whose fleets' word is shown as more than a claim. It is applied only when reading.
-    pub trust: Vec<Key>,
-    pub key_retention: Span,
-}
-
-impl Default for Policy {
-    fn default() -> Self {
-        Self {
-            admit: Vec::new(),
-            moderators: Vec::new(),
-            trust: Vec::new(),
-            key_retention: Span::Forever,
-        }
-    }
-}
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Receipt {
@@ -76,7 +55,7 @@ impl Precedent {
     }
 }
 
-impl Policy {
+impl Settings {
     /// The gate. It comes before every other rule, so that a success always replays.
     pub(super) fn precedent(
         &self,
@@ -93,7 +72,7 @@ impl Policy {
             && let Some(binding) = view.binding(digest)?
             && binding.name != *name.as_bytes()
             && Span::Seconds(u64::try_from(now.unix() - binding.unix_time).unwrap_or(0))
-                <= self.key_retention
+                <= self.key_retention.unwrap_or(Span::Forever)
         {
             return Ok(Some(Precedent::KeyReused(binding.index)));
         }
@@ -102,7 +81,9 @@ impl Policy {
             None => None,
         })
     }
+}
 
+impl Policy {
     /// The rules for a new entry, in order. `commons` is this log's key. Returns the entry's author.
     pub(super) fn admit(
         &self,
@@ -258,7 +239,7 @@ impl Request<'_> {
             }
             (Some(Kind::Ban), _, Some(subject)) if self.policy.moderators.contains(&subject) => {
                 refuse(
-                    "A moderator cannot be banned. The operator must first remove its --moderator.",
+                    "A moderator cannot be banned. The operator must first remove it from the moderators.",
                 )
             }
             (Some(Kind::Retraction), ..) if about == Some(Kind::Ban) => {

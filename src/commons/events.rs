@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Activity, Address, Commons, Listing, Policy};
+use super::{Activity, Address, Commons, Listing};
 use crate::log::Entry;
 use crate::record::Kind;
 use crate::standing::{Act, News};
@@ -34,7 +34,7 @@ impl Commons {
         from: Address,
     ) -> Result<Events, Problem> {
         self.quota.spend(Activity::Search, from)?;
-        interest.check(&self.policy)?;
+        interest.check(!self.trusted().is_empty())?;
         let (reader, size) = self.catalog().await?;
         self.blocking(move |commons| {
             let start = entries.start;
@@ -119,7 +119,7 @@ impl Interest {
     }
 
     /// A filter that can match nothing would look like a quiet commons.
-    fn check(&self, policy: &Policy) -> Result<(), Problem> {
+    fn check(&self, trusts_anyone: bool) -> Result<(), Problem> {
         let kinds = self.lessons.parameters().filter(|(name, _)| *name == "kind");
         let mut kinds = kinds.flat_map(|(_, words)| words.split(',')).filter_map(Kind::from_word);
         if !kinds.all(Kind::is_lesson) {
@@ -127,7 +127,7 @@ impl Interest {
                 "kind: events are about lessons, so give postmortem or dedup-schema.",
             ));
         }
-        if self.only_trusted && policy.trust.is_empty() {
+        if self.only_trusted && !trusts_anyone {
             return Err(malformed(
                 "trusted: this commons trusts no key. Leave this out, or serve it with --trust.",
             ));

@@ -13,6 +13,7 @@ mod listing;
 mod lookout;
 mod metrics;
 mod paging;
+mod policy;
 mod portrait;
 mod prospect;
 mod publish;
@@ -32,7 +33,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-pub use self::admission::{Policy, Receipt};
+pub use self::admission::Receipt;
 use self::backlog::Backlog;
 pub use self::cache::Cache;
 use self::cataloguer::Cataloguer;
@@ -45,6 +46,8 @@ pub use self::listing::Listing;
 use self::lookout::Lookout;
 pub use self::metrics::Metrics;
 pub use self::paging::{List, Paging};
+use self::policy::Start;
+pub use self::policy::{Settings, Widening};
 pub use self::portrait::{Parent, Portrait};
 pub use self::prospect::{Aftermath, Prospect, Revised};
 pub use self::quota::{Activity, Address, Quota, Rate};
@@ -62,7 +65,7 @@ use crate::wire::{Brief, Code, Problem, Signer};
 
 pub struct Config {
     pub folder: Folder,
-    pub policy: Policy,
+    pub settings: Settings,
     /// `None` lifts every limit.
     pub rate: Option<Rate>,
     /// The address of the commons that this one mirrors.
@@ -72,7 +75,7 @@ pub struct Config {
 pub struct Commons {
     store: Arc<Store>,
     folder: Folder,
-    policy: Arc<Policy>,
+    settings: Arc<Settings>,
     quota: Arc<Quota>,
     metrics: Arc<Metrics>,
     clock: Arc<Clock>,
@@ -98,23 +101,27 @@ pub struct Commons {
 
 impl Commons {
     /// Opens the commons, recovering what needs it. `found` gives the key of a new one.
-    pub fn open<E: From<StoreError>>(
+    pub fn open<E: From<StoreError> + From<Widening>>(
         config: Config,
         found: impl FnOnce(&Folder) -> Result<LogKey, E>,
     ) -> Result<Arc<Self>, E> {
-        let Config { folder, policy, rate, follows } = config;
+        let Config { folder, settings, rate, follows } = config;
         let lock = folder.lock()?;
         let journal = folder.open_journal(|| found(&folder))?;
         let saved = folder.saved_checkpoint(journal.log_key())?;
         let log_signer = if follows.is_some() { None } else { folder.signer(journal.log_key())? };
+        let (signer, is_mirror) = (log_signer.as_ref(), follows.is_some());
+        let start = Start { settings: &settings, folder: &folder, signer, is_mirror };
+        start.check::<E>(&*journal)?;
         let store = Arc::new(Store::open(journal, folder.index(), saved.as_ref())?);
-        let (policy, quota) = (Arc::new(policy), Arc::new(Quota::new(rate)));
+        start.settle::<E>(&store)?;
+        let (settings, quota) = (Arc::new(settings), Arc::new(Quota::new(rate)));
         let (metrics, clock) = (Arc::new(Metrics::new()), Arc::new(Clock::start()));
         let backlog = Arc::new(Backlog::new());
         let commons = Self {
             sequencer: Sequencer::start(Desk {
                 store: store.clone(),
-                policy: policy.clone(),
+                settings: settings.clone(),
                 quota: quota.clone(),
                 metrics: metrics.clone(),
                 clock: clock.clone(),
@@ -131,7 +138,7 @@ impl Commons {
             _lock: lock,
             store,
             folder,
-            policy,
+            settings,
             quota,
             metrics,
             clock,
@@ -155,6 +162,10 @@ impl Commons {
         self.cataloguer.stop();
         let kept = self.store.put_back_files();
         self.save_checkpoint();
+        // Another server may have changed it since this one started.
+        if let Some(Err(error)) = self.policy().map(|it| self.folder.save_policy_copy(&it)) {
+            tracing::warn!(%error, "could not save the policy");
+        }
         if let Err(error) = self.store.flush() {
             tracing::warn!(%error, "the next start will have more to catch up on");
         }

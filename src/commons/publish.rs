@@ -87,7 +87,7 @@ impl Commons {
     fn screen(&self, envelope: Envelope, from: Address, alone: bool) -> Result<Screened, Problem> {
         self.check_open()?;
         let precedent = if alone {
-            self.policy.precedent(&self.store.view()?, &envelope, self.clock.now())?
+            self.settings.precedent(&self.store.view()?, &envelope, self.clock.now())?
         } else {
             None
         };

@@ -159,7 +159,7 @@ impl Commons {
     }
 
     pub(super) fn judge<'a>(&'a self, view: &'a View) -> Judge<'a, View> {
-        Judge::new(view, &self.policy.trust)
+        Judge::new(view, self.trusted())
     }
 
     pub(super) fn known(&self, name: Name) -> Result<standing::Held, Problem> {

@@ -203,7 +203,7 @@ impl Commons {
 
     /// `None` if nobody is trusted.
     fn trust(&self) -> Result<Option<Arc<Trust>>, Problem> {
-        if self.policy.trust.is_empty() {
+        if self.trusted().is_empty() {
             return Ok(None);
         }
         self.trust.get_or_make(self, (), || self.look_up_trust().map(Arc::new)).map(Some)

@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 
-use super::admission::{Candidate, Policy, Receipt};
+use super::admission::{Candidate, Receipt};
 use super::backlog::{Backlog, Room};
-use super::{Clock, Metrics, Quota};
+use super::{Clock, Metrics, Quota, Settings};
 use crate::log::{Entry, Time};
 use crate::record::Kind;
 use crate::standing::Facts;
@@ -46,7 +46,7 @@ pub struct Sequencer {
 /// What the sequencer works with.
 pub struct Desk {
     pub store: Arc<Store>,
-    pub policy: Arc<Policy>,
+    pub settings: Arc<Settings>,
     pub quota: Arc<Quota>,
     pub metrics: Arc<Metrics>,
     pub clock: Arc<Clock>,
@@ -259,7 +259,8 @@ impl Worker {
             return Ok(Some(replay));
         }
         let (view, commons) = (batch.view(), self.desk.store.journal().log_key().key());
-        let author = self.desk.policy.admit(view, commons, candidate, self.desk.clock.now())?;
+        let policy = self.desk.settings.in_force(&self.desk.store);
+        let author = policy.admit(view, commons, candidate, self.desk.clock.now())?;
         let Envelope { record, signer, .. } = &candidate.envelope;
         // Undoing a flood takes as many entries as the flood had.
         let moderates = matches!(record.kind(), Some(Kind::Takedown | Kind::Ban));
@@ -277,8 +278,11 @@ impl Worker {
             Some(entry) => Ok(entry.clone()),
             None => self.desk.store.entry(index),
         };
-        let precedent =
-            self.desk.policy.precedent(batch.view(), &candidate.envelope, self.desk.clock.now())?;
+        let precedent = self.desk.settings.precedent(
+            batch.view(),
+            &candidate.envelope,
+            self.desk.clock.now(),
+        )?;
         precedent.map(|precedent| precedent.answer(entry)).transpose()
     }
 

@@ -59,6 +59,15 @@ impl LogKey {
         self.key
     }
 
+    /// The text of a note, if this key signed it. Other signatures are skipped.
+    pub(super) fn signed_text<'a>(&self, note: &'a str) -> Result<&'a str, CheckpointError> {
+        let parsed = Note::parse(note).ok_or(CheckpointError::Malformed)?;
+        let claimed = parsed.signature_by(&self.origin, self.id());
+        let signature = claimed.and_then(|bytes| bytes.try_into().ok()).map(Signature::from_bytes);
+        let is_signed = signature.is_some_and(|it| self.key.signed(parsed.text.as_bytes(), &it));
+        is_signed.then_some(parsed.text).ok_or(CheckpointError::Signature)
+    }
+
     fn tagged(&self) -> Vec<u8> {
         [&[ED25519][..], self.key.as_bytes()].concat()
     }
@@ -104,13 +113,7 @@ pub struct Checkpoint {
 impl Checkpoint {
     /// Parses a signed note and verifies that `key` signed it. Other signatures are skipped.
     pub fn open(note: &str, key: &LogKey) -> Result<Self, CheckpointError> {
-        let parsed = Note::parse(note).ok_or(CheckpointError::Malformed)?;
-        let claimed = parsed.signature_by(&key.origin, key.id());
-        let signature = claimed.and_then(|bytes| bytes.try_into().ok()).map(Signature::from_bytes);
-        if !signature.is_some_and(|signature| key.key.signed(parsed.text.as_bytes(), &signature)) {
-            return Err(CheckpointError::Signature);
-        }
-        let body = tlog_tiles::Checkpoint::from_bytes(parsed.text.as_bytes())
+        let body = tlog_tiles::Checkpoint::from_bytes(key.signed_text(note)?.as_bytes())
             .ok()
             .filter(|body| body.size() <= MAX_SIZE)
             .ok_or(CheckpointError::Malformed)?;
@@ -151,8 +154,11 @@ impl LogSigner {
     pub fn sign(&self, size: u64, root: Hash) -> Checkpoint {
         let body = tlog_tiles::Checkpoint::new(&self.key.origin, size, root, "");
         let body = body.expect("a log key's origin is valid").to_bytes();
-        let (text, signature) = (String::from_utf8_lossy(&body), self.identity.sign(&body));
-        let note = note::write(&text, &self.key.origin, self.key.id(), signature.as_bytes());
-        Checkpoint { note, size, root }
+        Checkpoint { note: self.sign_text(&String::from_utf8_lossy(&body)), size, root }
+    }
+
+    pub(super) fn sign_text(&self, text: &str) -> String {
+        let signature = self.identity.sign(text.as_bytes());
+        note::write(text, &self.key.origin, self.key.id(), signature.as_bytes())
     }
 }

@@ -7,6 +7,7 @@
 mod checkpoint;
 mod entry;
 mod note;
+mod policy;
 mod proof;
 #[cfg(test)]
 mod tests;
@@ -16,4 +17,5 @@ pub(crate) mod tree;
 pub(crate) use checkpoint::LogSigner;
 pub use checkpoint::{Checkpoint, CheckpointError, LogKey};
 pub use entry::{Entry, EntryError, Time};
+pub(crate) use policy::{Policy, SignedPolicy};
 pub use proof::{InclusionProof, ProofError};

@@ -15,7 +15,7 @@ use crate::client::http::{Http, if_served};
 use crate::client::site::Site;
 use crate::commons::Commons;
 use crate::identity::Key;
-use crate::log::{LogKey, Time};
+use crate::log::{LogKey, SignedPolicy, Time};
 use crate::record::visible::visible;
 use crate::server::Following;
 
@@ -24,17 +24,19 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const LONG_POLL_SECONDS: u64 = 25;
 
-/// The key for a new mirror's folder. From then on the journal's header pins it.
-pub fn origin_key(mut origin: Http) -> Result<LogKey, Error> {
+/// The key for a new mirror's folder, and the origin's policy. From then on the journal's header
+/// pins the key.
+pub fn meet(mut origin: Http) -> Result<(LogKey, Option<SignedPolicy>), Error> {
     origin.notify = Arc::new(|trouble| {
         tracing::warn!(trouble = %visible(trouble), "a new mirror cannot start without its origin");
     });
     let site = Site::Remote(origin);
     let key = site.log_key()?;
-    site.checkpoint(&key).map(|_| key)
+    site.checkpoint(&key)?;
+    site.policy(&key).map(|policy| (key, policy))
 }
 
-/// Starts the thread that follows. If `moderators` are given, it accepts only their takedowns.
+/// Starts the thread that follows. Any `moderators` take the place of those in the policy.
 pub fn follow(
     commons: Arc<Commons>,
     mut origin: Http,

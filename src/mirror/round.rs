@@ -1,5 +1,7 @@
 //! Catching up with one checkpoint of the origin.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 
 use crate::client::Error;
@@ -11,7 +13,7 @@ use crate::client::site::{Checkpoints, Prover, Site};
 use crate::commons::Commons;
 use crate::identity::Key;
 use crate::log::tree::Edge;
-use crate::log::{Checkpoint, Entry};
+use crate::log::{Checkpoint, Entry, Policy};
 use crate::record::Kind;
 use crate::store::StoreError;
 use crate::wire::FeedItem;
@@ -47,7 +49,8 @@ impl<'a> Round<'a> {
         let (site, edge) = (Site::Remote(origin.clone()), commons.edge());
         let checkpoint = extending(commons, &site, &edge)?;
         let feed = Feed::new(site.clone(), checkpoint.size());
-        let rules = Rules { commons: commons.log_key().key(), moderators };
+        let policy = newest_policy(commons, &site)?;
+        let rules = Rules { commons: commons.log_key().key(), moderators, policy };
         Self { commons, site, rules, edge, checkpoint, feed }.catch_up()
     }
 
@@ -101,6 +104,7 @@ impl<'a> Round<'a> {
             // It may have come since this round began.
             self.checkpoint = extending(self.commons, &self.site, &self.edge)?;
             self.feed = Feed::new(self.site.clone(), self.checkpoint.size());
+            self.rules.policy = newest_policy(self.commons, &self.site)?;
         }
         if takedown >= self.checkpoint.size() {
             let withheld = AuditError::Outrun { index: erased.index, takedown };
@@ -134,6 +138,12 @@ fn extending(commons: &Commons, site: &Site, edge: &Edge) -> Result<Checkpoint, 
         _ => format!("{why}. No evidence was saved of this checkpoint: {}", latest.as_str()),
     };
     Err(if commons.extends(&latest) { Halt::Shorter(why) } else { Halt::Forked(why) })
+}
+
+/// An older policy, or none, does not replace the one that is here.
+fn newest_policy(commons: &Commons, site: &Site) -> Result<Option<Arc<Policy>>, Halt> {
+    site.policy(commons.log_key())?.map(|shown| commons.adopt_policy(shown)).transpose()?;
+    Ok(commons.policy().map(|signed| signed.policy()))
 }
 
 fn missing(index: u64) -> Error {

@@ -136,7 +136,12 @@ impl Guard {
         if routes::needs_fresh_reads(request.method(), request.uri().path()) {
             app.commons.refresh().await?;
         }
+        let is_open = app.readers.is_some() || routes::needs_no_token(request.uri().path());
+        let check_public = || if is_open { Ok(()) } else { app.commons.check_public() };
+        check_public()?;
         let Ok::<_, Infallible>(response) = routes.clone().oneshot(request).await;
+        // Again, since a long poll may have outlasted the policy.
+        check_public()?;
         if response.extensions().get::<ProtectionError>().is_some() {
             return Err(Problem::new(Code::CrossSite, "Another site's page sent this request."));
         }

@@ -20,7 +20,8 @@ const FEED_STEP: usize = 250;
 
 pub async fn page(State(app): State<App>, site: Site) -> Response {
     let checkpoint = app.commons.checkpoint().ok();
-    reply::page(templates::log::page(&site, app.commons.log_key(), checkpoint.as_ref()))
+    let has_policy = app.commons.policy().is_some();
+    reply::page(templates::log::page(&site, app.commons.log_key(), checkpoint.as_ref(), has_policy))
 }
 
 pub async fn key(State(app): State<App>) -> Response {
@@ -30,6 +31,11 @@ pub async fn key(State(app): State<App>) -> Response {
 /// The same key, as a vouch or a takedown spells its `commons`.
 pub async fn did(State(app): State<App>) -> Response {
     reply::typed(reply::TEXT, format!("{}\n", app.commons.log_key().key()))
+}
+
+pub async fn policy(State(app): State<App>) -> Result<Response, Problem> {
+    let none = || Problem::new(Code::NotFound, "This is a copy of a commons that had no policy.");
+    Ok(reply::typed(reply::TEXT, app.commons.policy().ok_or_else(none)?.as_str().to_owned()))
 }
 
 pub async fn checkpoint(State(app): State<App>) -> Result<Response, Problem> {

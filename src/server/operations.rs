@@ -4,12 +4,12 @@ use axum::extract::State;
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 
-use super::{App, MAX_LONG_POLLS, reply};
+use super::{App, MAX_LONG_POLLS, Readers, reply};
 use crate::commons::Health;
 
 pub async fn health(State(app): State<App>) -> Response {
-    let unreadable = app.readers.as_ref().and_then(|readers| readers.check().err());
-    let alarm = unreadable.map(|problem| problem.detail().to_owned());
+    let gate = app.readers.as_ref().map_or_else(|| app.commons.check_public(), Readers::check);
+    let alarm = gate.err().map(|problem| problem.detail().to_owned());
     let health = match alarm.or_else(|| app.following.as_ref()?.alarm()) {
         Some(alarm) => Health::Unwell(alarm),
         None => app.commons.health().await,

@@ -38,6 +38,7 @@ pub fn all() -> Router<App> {
         .route("/log", get(log::page))
         .route("/log/key", get(log::key))
         .route("/log/did", get(log::did))
+        .route("/log/policy", get(log::policy))
         .route("/log/checkpoint", get(log::checkpoint))
         .route("/log/proof/{index}", get(log::proof))
         .route("/log/tile/{*path}", get(log::tile))

@@ -45,7 +45,7 @@ impl<F: Facts> Judge<'_, F> {
     /// The fleets whose entries are trusted, unless they come from a compromised key.
     pub fn trusted_fleets(&self) -> Answer<Vec<Fleet>, F> {
         let mut fleets = Vec::new();
-        for root in self.trusted {
+        for root in self.trusted.iter() {
             if self.can_lend_trust(*root)? {
                 fleets.push(self.fleet(*root)?);
             }
@@ -139,7 +139,7 @@ impl<F: Facts> Judge<'_, F> {
             return Ok(false);
         }
         let author = self.key(signer)?.author;
-        for &root in self.trusted {
+        for &root in self.trusted.iter() {
             let is_open = self.closed_at(root)?.is_none_or(|closed| index < closed);
             if root == author
                 || is_open

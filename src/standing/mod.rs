@@ -33,6 +33,7 @@ mod opinions;
 mod records;
 mod versions;
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -57,7 +58,7 @@ type Answer<T, F> = Result<T, <F as Facts>::Error>;
 pub struct Judge<'a, F> {
     facts: &'a F,
     /// The keys whose fleets are trusted.
-    trusted: &'a [Key],
+    trusted: Cow<'a, [Key]>,
     held: Memo<Name, Option<Held>>,
     keys: Memo<Key, KeyStanding>,
     /// By record, and then by whose voice.
@@ -67,9 +68,9 @@ pub struct Judge<'a, F> {
 }
 
 impl<'a, F: Facts> Judge<'a, F> {
-    pub fn new(facts: &'a F, trusted: &'a [Key]) -> Self {
+    pub fn new(facts: &'a F, trusted: impl Into<Cow<'a, [Key]>>) -> Self {
         let (held, keys, signatures, retractions, successors) = Default::default();
-        Self { facts, trusted, held, keys, signatures, retractions, successors }
+        Self { facts, trusted: trusted.into(), held, keys, signatures, retractions, successors }
     }
 
     pub fn held(&self, name: Name) -> Answer<Option<Held>, F> {

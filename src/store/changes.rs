@@ -85,6 +85,10 @@ impl Changes {
         self.latest.store(number, Ordering::Release);
     }
 
+    pub(super) fn record_everything(&self) {
+        self.record(&(0..=u16::MAX).map(Slot).collect::<Vec<_>>());
+    }
+
     fn stamp(&self, slot: Slot) -> &AtomicU64 {
         &self.stamps[usize::from(slot.0)]
     }

@@ -6,21 +6,26 @@
 //! index/       derived; may be deleted
 //! catalog/     derived; may be deleted
 //! checkpoint   the latest one saved, which the journal must extend
+//! policy       a copy of the latest one, which an older journal does not undo
+//! private      says that this folder was last served with --readers
 //! lock         held by the one process that writes here
 //! ```
 
 use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::journal::Journal;
 use super::journal::files::FileJournal;
 use super::journal::files::disk::RealDisk;
 use super::journal::postgres::{Pool, PostgresJournal};
-use super::{AtPath, StoreError};
+use super::{AtPath, StoreError, UNKNOWN_POLICY};
 use crate::identity::Identity;
 use crate::log::{Checkpoint, LogKey, LogSigner};
 use crate::plumbing::durable::{self, if_present};
+
+const PRIVATE_MARK: &str = "While this file is here, `cairn serve` needs --readers or --public.\n";
 
 /// Where a commons is kept.
 #[derive(Clone)]
@@ -56,9 +61,42 @@ impl Folder {
         self.key_file.clone().unwrap_or_else(|| self.path.join("log.key"))
     }
 
+    /// Whether it has what a server derives from a journal.
+    pub fn has_been_served(&self) -> bool {
+        self.checkpoint().exists() || self.index().exists()
+    }
+
+    /// A mirror may be private though its origin's policy is not, and earlier releases had no policy.
+    pub fn is_marked_private(&self) -> bool {
+        self.path.join("private").exists()
+    }
+
+    pub fn mark_private(&self, is_private: bool) -> Result<(), StoreError> {
+        let mark = self.path.join("private");
+        if !is_private {
+            return if_present(fs::remove_file(&mark)).at(&mark).map(drop);
+        }
+        self.keep_from_other_users()?;
+        if mark.exists() {
+            Ok(())
+        } else {
+            durable::replace(&mark, PRIVATE_MARK.as_bytes()).at(&mark)
+        }
+    }
+
+    /// The journal too, since a copy of it keeps its mode.
+    pub fn keep_from_other_users(&self) -> Result<(), StoreError> {
+        [self.path.clone(), self.journal()].iter().try_for_each(|path| close_to_others(path))
+    }
+
+    /// A new folder is its owner's alone.
+    pub fn create(&self) -> Result<(), StoreError> {
+        create_closed(&self.path)
+    }
+
     /// Creates the folder if need be, and keeps other processes out until the file is dropped.
     pub fn lock(&self) -> Result<File, StoreError> {
-        durable::create_folder(&self.path).at(&self.path)?;
+        self.create()?;
         let path = self.path.join("lock");
         let file = File::create(&path).at(&path)?;
         match file.try_lock() {
@@ -76,10 +114,11 @@ impl Folder {
         let embedded = self.files(true)?;
         let Some(url) = &self.database else {
             if let Some(journal) = embedded {
+                self.check_not_moved()?;
                 return Ok(Box::new(journal));
             }
             self.check_unused()?;
-            return Ok(self.scaffold_files(found()?)?);
+            return Ok(self.scaffold_files(found()?, None)?);
         };
         if embedded.is_some() {
             let message = format!(
@@ -116,27 +155,32 @@ impl Folder {
             let why = "holds no journal to repair. Check --data, or use `cairn restore`";
             return Err(StoreError::Unusable(format!("{} {why}", self.path.display())));
         }
-        self.scaffold_files(found.unwrap_or_else(|| log_key.clone()))
+        self.scaffold_files(found.unwrap_or_else(|| log_key.clone()), Some(UNKNOWN_POLICY))
     }
 
     /// The journal in this folder, if there is one. Its lines have not been looked for yet.
-    fn files(&self, writable: bool) -> Result<Option<FileJournal>, StoreError> {
+    pub(super) fn files(&self, writable: bool) -> Result<Option<FileJournal>, StoreError> {
         let disk = if_present(RealDisk::open(self.journal(), writable)).at(self.journal())?;
         let Some(disk) = disk else { return Ok(None) };
         Ok(FileJournal::log_key_in(&disk)?.map(|key| FileJournal::new(Box::new(disk), key)))
     }
 
-    fn scaffold_files(&self, log_key: LogKey) -> Result<Box<dyn Journal>, StoreError> {
+    /// `policy` is for the header, if there is none.
+    fn scaffold_files(
+        &self,
+        log_key: LogKey,
+        policy: Option<&str>,
+    ) -> Result<Box<dyn Journal>, StoreError> {
         let path = self.journal();
-        let disk = durable::create_folder(&path).and_then(|()| RealDisk::open(path.clone(), true));
-        let disk = disk.at(path)?;
-        FileJournal::scaffold(&disk, &log_key)?;
+        create_closed(&path)?;
+        let disk = RealDisk::open(path.clone(), true).at(path)?;
+        FileJournal::scaffold(&disk, &log_key, policy)?;
         Ok(Box::new(FileJournal::new(Box::new(disk), log_key)))
     }
 
     /// A new journal where a log has been served would be a second history under the same key.
     fn check_unused(&self) -> Result<(), StoreError> {
-        if !self.checkpoint().exists() && !self.index().exists() {
+        if !self.has_been_served() {
             return Ok(());
         }
         let place = if self.database.is_some() { "the database" } else { "it" };
@@ -207,6 +251,28 @@ impl Folder {
         fs::metadata(&self.path).at(&self.path)?;
         let path = self.checkpoint();
         durable::replace(&path, checkpoint.as_str().as_bytes()).at(&path)
+    }
+}
+
+fn create_closed(path: &Path) -> Result<(), StoreError> {
+    if path.is_dir() {
+        return Ok(());
+    }
+    durable::create_folder(path).at(path)?;
+    close_to_others(path)
+}
+
+fn close_to_others(path: &Path) -> Result<(), StoreError> {
+    let Some(folder) = if_present(fs::metadata(path)).at(path)? else { return Ok(()) };
+    let mode = folder.permissions().mode();
+    match fs::set_permissions(path, fs::Permissions::from_mode(mode & !0o077)) {
+        // A mounted volume often belongs to root, and is open only to the server's group.
+        Err(error) if mode & 0o007 != 0 => Err(StoreError::Unusable(format!(
+            "every user of this machine can open {0}, and cairn cannot change that ({error}). As \
+             its owner, run `chmod o= {0}`, or give a --data inside it",
+            path.display()
+        ))),
+        _ => Ok(()),
     }
 }
 

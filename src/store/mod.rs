@@ -16,6 +16,8 @@ mod error;
 pub mod folder;
 mod index;
 pub mod journal;
+mod moving;
+mod policy;
 mod reading;
 mod recovery;
 pub mod repair;
@@ -35,9 +37,10 @@ pub use self::error::{AtPath, StoreError, if_whole};
 use self::index::Index;
 pub use self::index::{View, topic_id};
 use self::journal::{Appended, Erasure, Journal};
+pub use self::policy::{StoredPolicy, UNKNOWN_POLICY};
 pub use self::recovery::Diligence;
 use crate::log::tree::Tree;
-use crate::log::{Checkpoint, Entry, Time};
+use crate::log::{Checkpoint, Entry, SignedPolicy, Time};
 use crate::record::Name;
 use crate::standing::Facts;
 
@@ -57,6 +60,7 @@ pub struct Store {
     /// The last recovery found that entries are gone, which trying again will not mend.
     has_lost_entries: AtomicBool,
     changes: Changes,
+    policy: RwLock<Option<SignedPolicy>>,
     /// Every record that was taken down. No read gives one, whatever the journal holds.
     erased: RwLock<HashMap<Name, Erasure>>,
     /// Set by a read that met erased text, which a backup may have brought back.
@@ -82,6 +86,7 @@ impl Store {
             unsettled: AtomicBool::new(true),
             has_lost_entries: AtomicBool::new(false),
             changes: Changes::new(),
+            policy: RwLock::default(),
             erased: RwLock::default(),
             owes_erasure: AtomicBool::new(false),
             damage: RwLock::default(),

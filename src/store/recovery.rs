@@ -107,6 +107,8 @@ impl Store {
                 }
                 Err(error) => return Err(error),
             }
+            // After the read, so that no entry is served under a policy older than its own.
+            self.follow_policy()?;
             let Some(last) = batch.lines.last() else { return Ok(()) };
             self.journal.confirm(&last.entry)?;
             self.absorb(batch)?;

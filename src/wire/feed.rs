@@ -90,6 +90,11 @@ pub(crate) struct ExportHeader {
     pub format: String,
     pub log_key: LogKey,
     pub checkpoint: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy: Option<String>,
+    /// The data folder that it was read from, so that a move to PostgreSQL can retire that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
 }
 
 impl ExportHeader {

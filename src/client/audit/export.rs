@@ -6,7 +6,7 @@ use std::path::Path;
 use super::Source;
 use crate::client::Error;
 use crate::client::feed::parse_lines;
-use crate::log::Checkpoint;
+use crate::log::{Checkpoint, SignedPolicy};
 use crate::record::{MAX_DRAFT_BYTES, without_mark};
 use crate::wire::{ExportHeader, MAX_FEED_ITEMS};
 
@@ -18,13 +18,15 @@ impl Source {
         let (mut file, path) = (BufReader::with_capacity(256 * 1024, file), path.to_owned());
         let first = next_line(&mut file).map_err(Error::at(&path))?.unwrap_or_default();
         let header = serde_json::from_slice::<ExportHeader>(without_mark(&first)).ok();
-        let ExportHeader { log_key, checkpoint, .. } =
+        let ExportHeader { log_key, checkpoint, policy, folder, .. } =
             header.filter(|header| header.format == ExportHeader::FORMAT).ok_or_else(|| {
                 let why = format!("its first line is not a {} header", ExportHeader::FORMAT);
                 Error::unverified(format_args!("{} is not an export", path.display()), why)
             })?;
         let checkpoint = Checkpoint::open(&checkpoint, &log_key)
             .map_err(|why| Error::unverified(path.display(), why))?;
+        let policy = policy.map(|note| SignedPolicy::open(&note, &log_key)).transpose();
+        let policy = policy.map_err(|why| Error::unverified(path.display(), why))?;
         let size = checkpoint.size();
         let mut next = 0;
         let mut run = move |from: u64| {
@@ -46,7 +48,8 @@ impl Source {
         if size == 0 {
             run(0)?.into_iter().try_for_each(|item| item.map(drop))?;
         }
-        Ok(Self { log_key, size, checkpoint: Some(checkpoint), reader: Box::new(run), tiles: None })
+        let (checkpoint, reader) = (Some(checkpoint), Box::new(run));
+        Ok(Self { log_key, size, checkpoint, policy, folder, reader, tiles: None })
     }
 }
 

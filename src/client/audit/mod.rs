@@ -20,7 +20,7 @@ use super::feed::{Feed, Read};
 use super::site::Site;
 use crate::identity::Key;
 use crate::log::tree::Edge;
-use crate::log::{Checkpoint, Entry, LogKey, Time};
+use crate::log::{Checkpoint, Entry, LogKey, SignedPolicy, Time};
 use crate::record::{Kind, Name};
 use crate::wire::FeedItem;
 
@@ -35,6 +35,9 @@ pub struct Source {
     pub size: u64,
     /// Covers all of the entries, except in a data folder, where it may cover the first few.
     pub checkpoint: Option<Checkpoint>,
+    pub policy: Option<SignedPolicy>,
+    /// The data folder that holds the journal, or that did when it was exported.
+    pub folder: Option<String>,
     pub reader: Reader,
     /// Where tiles are served, which must then match the entries.
     pub tiles: Option<Site>,
@@ -49,11 +52,18 @@ pub struct Report {
     pub root: String,
     /// How many records each moderator has erased.
     pub erasures: BTreeMap<Key, u64>,
+    /// How many takedowns and bans nothing could be held to, since they are older than any policy.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub unchecked_orders: u64,
     /// The time of the last entry.
     #[serde(skip)]
     pub latest: Option<Time>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -68,23 +78,25 @@ pub enum AuditError {
 }
 
 impl Source {
-    pub fn site(site: Site, log_key: LogKey, checkpoint: Checkpoint) -> Self {
-        let size = checkpoint.size();
+    pub fn site(site: Site, log_key: LogKey, checkpoint: Checkpoint) -> Result<Self, Error> {
+        let (size, policy) = (checkpoint.size(), site.policy(&log_key)?);
         let mut feed = Feed::new(site.clone(), size);
         let reader = Box::new(move |from| feed.read(from, usize::MAX));
-        Self { log_key, size, checkpoint: Some(checkpoint), reader, tiles: Some(site) }
+        let checkpoint = Some(checkpoint);
+        Ok(Self { log_key, size, checkpoint, policy, folder: None, reader, tiles: Some(site) })
     }
 
     /// Gives each run of items to `take` once its signatures are checked. They are proved to be
-    /// the log's only when this returns. No `moderators` means that anyone may be one.
+    /// the log's only when this returns. No `moderators` means those of the policy.
     pub fn audit(
         self,
         moderators: &[Key],
         mut take: impl FnMut(Vec<FeedItem>) -> Result<(), Error>,
     ) -> Result<Report, AuditError> {
-        let Self { log_key, size, checkpoint, reader, tiles } = self;
+        let Self { log_key, size, checkpoint, policy, reader, tiles, .. } = self;
+        let policy = policy.as_ref().map(SignedPolicy::policy);
         let mut auditor = Auditor {
-            rules: Rules { commons: log_key.key(), moderators },
+            rules: Rules { commons: log_key.key(), moderators, policy },
             size,
             checkpoint: checkpoint.as_ref(),
             tiles: tiles.map(TileCheck::new),
@@ -92,6 +104,7 @@ impl Source {
             time: None,
             owed: BTreeMap::new(),
             erasures: BTreeMap::new(),
+            unchecked_orders: 0,
             bans: HashSet::new(),
             ledger: Ledger::default(),
         };
@@ -108,7 +121,17 @@ impl Source {
         auditor.tiles.map(TileCheck::finish).transpose()?;
         let (root, erasures) = (auditor.edge.root().to_string(), auditor.erasures);
         let (latest, findings) = (auditor.time, auditor.ledger.findings());
-        Ok(Report { log_key, entries: size, signed, root, erasures, latest, findings })
+        let unchecked_orders = auditor.unchecked_orders;
+        Ok(Report {
+            log_key,
+            entries: size,
+            signed,
+            root,
+            erasures,
+            unchecked_orders,
+            latest,
+            findings,
+        })
     }
 }
 
@@ -151,6 +174,7 @@ struct Auditor<'a> {
     /// The first entry of each missing record, by the index of the takedown that it names.
     owed: BTreeMap<u64, Entry>,
     erasures: BTreeMap<Key, u64>,
+    unchecked_orders: u64,
     bans: HashSet<Name>,
     ledger: Ledger,
 }
@@ -168,6 +192,9 @@ impl Auditor<'_> {
             if item.entry.known_kind() == Some(Kind::Ban) {
                 self.bans.insert(item.entry.name);
             }
+            let is_order = matches!(item.entry.known_kind(), Some(Kind::Takedown | Kind::Ban));
+            self.unchecked_orders +=
+                u64::from(is_order && !self.rules.knows_moderators(&item.entry));
             self.ledger.note(&item);
             self.edge.push(leaf);
             self.tiles.as_mut().map(|tiles| tiles.push(leaf)).transpose()?;

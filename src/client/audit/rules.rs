@@ -1,12 +1,14 @@
 //! What each entry must satisfy by itself. An audit and a mirror ask the same.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 use tlog_tiles::Hash;
 
 use crate::client::Error;
 use crate::client::feed::Read;
 use crate::identity::Key;
-use crate::log::Entry;
+use crate::log::{Entry, Policy};
 use crate::record::{Kind, Name, Record};
 use crate::wire::{Content, FeedItem};
 
@@ -15,6 +17,8 @@ pub struct Rules<'a> {
     pub commons: Key,
     /// If any are given, nobody else's takedown, ban or lifting of a ban is accepted.
     pub moderators: &'a [Key],
+    /// Otherwise this says who the moderators are.
+    pub policy: Option<Arc<Policy>>,
 }
 
 impl Rules<'_> {
@@ -47,7 +51,7 @@ impl Rules<'_> {
         match content {
             Content::Record(record) => {
                 entry.verify(record).map_err(|why| why.to_string())?;
-                self.check_authority(entry.signer, record)
+                self.check_authority(entry, record)
             }
             Content::Erased { .. } if !entry.can_be_erased() => {
                 Err(format!("the record is withheld, and a {} is never erased", entry.kind))
@@ -69,24 +73,36 @@ impl Rules<'_> {
         if !retraction.and_then(|retraction| retraction.subject()).is_some_and(is_ban) {
             return Ok(());
         }
-        self.check_moderator("lifting of a ban", item.entry.signer)
+        self.check_moderator("lifting of a ban", &item.entry)
             .map_err(|why| Error::entry(item.entry.index, why))
     }
 
-    fn check_authority(&self, signer: Key, record: &Record) -> Result<(), String> {
+    fn check_authority(&self, entry: &Entry, record: &Record) -> Result<(), String> {
         let Some(kind @ (Kind::Takedown | Kind::Ban | Kind::Delegation)) = record.kind() else {
             return Ok(());
         };
         if record.key("commons") != Some(self.commons) {
             return Err(format!("a {kind} that was signed for another commons"));
         }
-        if kind == Kind::Delegation { Ok(()) } else { self.check_moderator(kind.as_str(), signer) }
+        if kind == Kind::Delegation { Ok(()) } else { self.check_moderator(kind.as_str(), entry) }
     }
 
-    fn check_moderator(&self, what: &str, signer: Key) -> Result<(), String> {
-        if self.moderators.is_empty() || self.moderators.contains(&signer) {
-            return Ok(());
-        }
-        Err(format!("a {what} by {signer}, who is not among the moderators given"))
+    /// Whether anything says who could moderate when this entry was made.
+    pub fn knows_moderators(&self, entry: &Entry) -> bool {
+        !self.moderators.is_empty()
+            || self.policy.as_ref().is_some_and(|it| it.since <= entry.index)
+    }
+
+    fn check_moderator(&self, what: &str, entry: &Entry) -> Result<(), String> {
+        let Entry { signer, index, .. } = *entry;
+        let (is_moderator, among) = match &self.policy {
+            _ if !self.knows_moderators(entry) => return Ok(()),
+            Some(policy) if self.moderators.is_empty() => {
+                (policy.moderates_at(signer, index), "in the commons' policy for that entry")
+            }
+            _ => (self.moderators.contains(&signer), "given"),
+        };
+        let refusal = || format!("a {what} by {signer}, who is not among the moderators {among}");
+        is_moderator.then_some(()).ok_or_else(refusal)
     }
 }

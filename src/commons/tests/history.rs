@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use crate::commons::admission::Candidate;
-use crate::commons::{Address, Commons, Policy};
+use crate::commons::{Address, Commons, Settings};
 use crate::identity::{Identity, Key};
 use crate::log::{Entry, Time};
 use crate::record::{Draft, Kind, Name, Record};
@@ -32,9 +32,10 @@ impl History {
         self.identities.iter().map(Identity::key).collect()
     }
 
-    pub fn policy(&self) -> Policy {
+    pub fn settings(&self) -> Settings {
         let keys = self.keys();
-        Policy { moderators: keys[..2].to_vec(), trust: vec![keys[2]], ..Policy::default() }
+        let (moderators, trust) = (Some(keys[..2].to_vec()), Some(vec![keys[2]]));
+        Settings { moderators, trust, ..Settings::default() }
     }
 
     pub fn grow(&mut self, commons: &Commons, size: usize) {
@@ -149,8 +150,9 @@ impl History {
         };
         let candidate =
             Candidate { envelope, from: Address::OWN, credentials: Vec::new(), paid: true };
-        if commons.policy.precedent(&view, &candidate.envelope, now).unwrap().is_none()
-            && commons.policy.admit(&view, commons.log_key().key(), &candidate, now).is_ok()
+        let policy = commons.settings.in_force(&commons.store);
+        if commons.settings.precedent(&view, &candidate.envelope, now).unwrap().is_none()
+            && policy.admit(&view, commons.log_key().key(), &candidate, now).is_ok()
         {
             let content = Content::Record(record.clone().into());
             commons.copy(vec![FeedItem { entry, content, key_digest: None }]).unwrap();

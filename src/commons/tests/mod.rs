@@ -12,13 +12,13 @@ use tokio::runtime::Runtime;
 
 use self::history::History;
 use self::naive::{Fate, Naive};
-use super::{Address, Cache, Commons, Config, Dossier, Listing, Paging, Policy};
+use super::{Address, Cache, Commons, Config, Dossier, Listing, Paging, Settings};
 use crate::identity::{Identity, Key};
 use crate::log::LogKey;
 use crate::record::Name;
 use crate::standing::Topic;
 use crate::store::folder::Folder;
-use crate::store::{StoreError, topic_id};
+use crate::store::topic_id;
 use crate::wire::{FeedItem, Standing};
 
 /// A commons that is given its entries, as a mirror is, so that a test decides their times.
@@ -28,11 +28,13 @@ struct Reader {
 }
 
 impl Reader {
-    fn open(data: &TempDir, policy: &Policy) -> Self {
+    fn open(data: &TempDir, settings: &Settings) -> Self {
         let log_key = LogKey::new("cairn.example".into(), Identity::from_seed([0; 32]).key());
-        let (folder, policy) = (Folder::at(data.path()), policy.clone());
-        let config = Config { folder, policy, rate: None, follows: None };
-        let commons = Commons::open(config, |_| Ok::<_, StoreError>(log_key.unwrap())).unwrap();
+        let (folder, settings) = (Folder::at(data.path()), settings.clone());
+        let config = Config { folder, settings, rate: None, follows: None };
+        let commons =
+            Commons::open(config, |_| Ok::<_, Box<dyn std::error::Error>>(log_key.unwrap()))
+                .unwrap();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
         Self { commons, runtime }
     }
@@ -67,7 +69,7 @@ impl Reader {
 
     /// `seen` counts the outcomes that came up, so that a history in which nothing happens fails.
     fn agrees(&self, keys: &[Key], seen: &mut BTreeMap<&'static str, usize>) {
-        let (log, trust) = (self.log(), &self.commons.policy.trust);
+        let (log, trust) = (self.log(), &self.commons.trusted());
         let naive = Naive::new(&log, trust);
         let mut note = |what, happened: bool| *seen.entry(what).or_default() += happened as usize;
         for name in naive.readable() {
@@ -123,8 +125,8 @@ fn every_answer_is_that_of_a_naive_reading_of_the_log() {
     for seed in 0..seeds {
         println!("seed {seed}");
         let (mut history, data) = (History::new(seed), TempDir::new().unwrap());
-        let (policy, keys) = (history.policy(), history.keys());
-        let grown = Reader::open(&data, &policy);
+        let (settings, keys) = (history.settings(), history.keys());
+        let grown = Reader::open(&data, &settings);
         for size in [40, 65, 90] {
             history.grow(&grown.commons, size);
             grown.agrees(&keys, &mut seen);
@@ -132,7 +134,7 @@ fn every_answer_is_that_of_a_naive_reading_of_the_log() {
 
         // A mirror never sees what was erased, and builds its index and catalog in one go.
         let elsewhere = TempDir::new().unwrap();
-        let mirror = Reader::open(&elsewhere, &policy);
+        let mirror = Reader::open(&elsewhere, &settings);
         mirror.commons.copy(grown.log()).unwrap();
         mirror.agrees(&keys, &mut seen);
     }
@@ -143,7 +145,7 @@ fn every_answer_is_that_of_a_naive_reading_of_the_log() {
 #[test]
 fn a_ban_or_a_revocation_touches_only_the_records_that_the_key_has_a_part_in() {
     let (mut history, data) = (History::new(0), TempDir::new().unwrap());
-    let reader = Reader::open(&data, &history.policy());
+    let reader = Reader::open(&data, &history.settings());
     history.grow(&reader.commons, 40);
     let touched = |key: Key| {
         let (catalog, _) = reader.runtime.block_on(reader.commons.catalog()).unwrap();
@@ -163,7 +165,7 @@ fn a_cache_forgets_what_an_entry_changes_and_keeps_the_rest() {
     let (mut kept, mut forgotten) = (0, 0);
     for seed in 0..std::env::var("CAIRN_TEST_SEEDS").map_or(2, |count| count.parse().unwrap()) {
         let (mut history, data) = (History::new(seed), TempDir::new().unwrap());
-        let reader = Reader::open(&data, &history.policy());
+        let reader = Reader::open(&data, &history.settings());
         let commons = &*reader.commons;
         let pages: Cache<Name, Option<Dossier>> = Cache::new(1 << 20, |_| 1);
         let page = |name| commons.dossier(name, Paging::default()).ok();

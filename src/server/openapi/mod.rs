@@ -206,6 +206,9 @@ fn auditing(schemas: &mut Schemas) -> Vec<Operation> {
             .gives_text("text/plain", "A C2SP verifier key."),
         Operation::get("/log/did", "logDid", "Get the `commons` of a vouch or a takedown")
             .gives_text("text/plain", "The log's key, as a did:key."),
+        Operation::get("/log/policy", "policy", "Get who may read, write and moderate")
+            .gives_text("text/plain", "A note that the log's key has signed.")
+            .refusals(&[Code::NotFound]),
         Operation::get("/log/checkpoint", "checkpoint", "Get the log's signed size and root")
             .gives_text("text/plain", "A C2SP checkpoint that covers every receipt given so far."),
         Operation::get("/log/proof/{index}", "proof", "Prove that an entry is in the log")

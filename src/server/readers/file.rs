@@ -22,6 +22,8 @@ pub struct Readers {
 pub enum ReadersError {
     #[error("the file cannot be read: {0}")]
     Unreadable(#[from] io::Error),
+    #[error("every user of this machine can read or change the file: run `chmod 600 {}`", .0.display())]
+    Exposed(PathBuf),
     #[error(transparent)]
     BadLine(#[from] BadLine),
     #[error("the file holds no token: add one a line, such as from `openssl rand -hex 32`")]
@@ -69,11 +71,13 @@ impl Readers {
             reading.log_if_unlike(&latest);
             *latest = reading;
         }
-        if let [ReadersError::Unreadable(_)] = latest.faults[..] {
-            let detail = "The file of readers' tokens cannot be read, so nobody is let in.";
-            return Err(Problem::new(Code::Unavailable, detail));
-        }
-        Ok(look(&latest.hashes))
+        let fault = match latest.faults[..] {
+            [ReadersError::Unreadable(_)] => "cannot be read",
+            [ReadersError::Exposed(_)] => "is open to other users",
+            _ => return Ok(look(&latest.hashes)),
+        };
+        let detail = format!("The file of readers' tokens {fault}, so nobody is let in.");
+        Err(Problem::new(Code::Unavailable, detail))
     }
 }
 
@@ -84,6 +88,9 @@ impl Reading {
         let (mut hashes, mut faults) = (Vec::new(), Vec::new());
         match Token::read_all(file) {
             Err(error) => faults.push(error.into()),
+            Ok(_) if fs::metadata(file).is_ok_and(|it| it.mode() & 0o006 != 0) => {
+                faults.push(ReadersError::Exposed(file.to_owned()));
+            }
             Ok(lines) if lines.is_empty() => faults.push(ReadersError::Empty),
             Ok(lines) => {
                 for line in lines {

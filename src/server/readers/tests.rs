@@ -8,7 +8,7 @@ use axum::response::Response;
 use regex::Regex;
 
 use super::Readers;
-use crate::commons::{Commons, Config, Policy};
+use crate::commons::{Commons, Config, Settings};
 use crate::server::guard::Guard;
 use crate::server::{App, Hosts, routes};
 use crate::store::folder::Folder;
@@ -43,10 +43,13 @@ async fn ask(guard: &Guard, method: &str, path: &str, token: Option<&str>) -> Re
 fn every_route_but_health_and_the_style_sheet_is_closed_without_a_token() {
     let scratch = tempfile::tempdir().unwrap();
     let file = scratch.path().join("readers");
-    std::fs::write(&file, TOKEN).unwrap();
+    crate::plumbing::durable::create(&file, TOKEN.as_bytes()).unwrap();
     let folder = Folder::at(scratch.path().join("data"));
-    let config = Config { folder, policy: Policy::default(), rate: None, follows: None };
-    let commons = Commons::open(config, |folder| folder.found_log(None)).unwrap();
+    let config = Config { folder, settings: Settings::default(), rate: None, follows: None };
+    let commons = Commons::open(config, |folder| {
+        Ok::<_, Box<dyn std::error::Error>>(folder.found_log(None)?)
+    })
+    .unwrap();
     let hosts = Hosts { public_url: None, other_names: Vec::new(), trusted_proxies: Vec::new() };
     let readers = Readers::open(&file).unwrap();
     let guard = Guard::new(App::new(commons.clone(), hosts, true, Some(readers), None));

@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 use super::SiteError;
 use crate::commons::Commons;
-use crate::log::Checkpoint;
+use crate::log::{Checkpoint, SignedPolicy};
 use crate::plumbing::durable::{if_present, parent};
 use crate::store::AtPath;
 
@@ -31,6 +31,10 @@ impl<'a> Files<'a> {
         let earlier = read("log/checkpoint")?.map(|note| Checkpoint::open(&note, log_key));
         if earlier.is_some_and(|earlier| !earlier.is_ok_and(|earlier| commons.extends(&earlier))) {
             return Err(SiteError::Diverged);
+        }
+        let earlier = read("log/policy")?.and_then(|note| SignedPolicy::open(&note, log_key).ok());
+        if earlier.is_some_and(|earlier| earlier.is_newer_than(commons.policy().as_ref())) {
+            return Err(SiteError::OlderPolicy);
         }
         let files = Self(folder);
         files.put("log/key", key.as_bytes()).map(|()| files)

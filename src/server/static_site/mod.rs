@@ -32,6 +32,8 @@ pub enum SiteError {
     Occupied,
     #[error("the folder holds a later or different history of this commons: give a new one")]
     Diverged,
+    #[error("the folder holds a newer policy than this commons shows: give a new one")]
+    OlderPolicy,
     #[error(transparent)]
     Read(#[from] Problem),
     #[error(transparent)]
@@ -76,7 +78,13 @@ pub fn write(commons: &Commons, folder: &Path, progress: impl Fn(u64)) -> Result
     for tile in Tile::all(checkpoint.size()) {
         export.files.put(&format!("log/tile/{tile}"), &commons.tile(tile)?)?;
     }
-    export.page("log", |site| templates::log::page(site, commons.log_key(), Some(&checkpoint)))?;
+    let policy = commons.policy();
+    export.page("log", |site| {
+        templates::log::page(site, commons.log_key(), Some(&checkpoint), policy.is_some())
+    })?;
+    if let Some(policy) = policy {
+        export.files.put("log/policy", policy.as_str().as_bytes())?;
+    }
     // Last, so that a reader never finds a checkpoint whose files are yet to come.
     export.files.put("log/checkpoint", checkpoint.as_str().as_bytes())
 }

@@ -89,6 +89,12 @@ pub trait Journal: Send + Sync {
     /// Whether other servers append to it too.
     fn is_shared(&self) -> bool;
 
+    /// What the header holds of the commons' policy. Nothing vouches for it.
+    fn policy(&self) -> Result<Option<String>, StoreError>;
+
+    /// Durably replaces that, unless it is no longer `old`. Says whether it did.
+    fn replace_policy(&self, old: Option<&str>, new: Option<&str>) -> Result<bool, StoreError>;
+
     fn size(&self) -> Result<u64, StoreError>;
 
     /// Durable lines from index `from`: at most `most`, and at least one unless there are none.

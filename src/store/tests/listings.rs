@@ -7,17 +7,16 @@ use itertools::iproduct;
 use tempfile::TempDir;
 
 use super::authors::Authors;
-use crate::commons::{Address, Commons, Config, Listing, Policy};
+use crate::commons::{Address, Commons, Config, Listing, Settings};
 use crate::identity::{Identity, Key};
 use crate::log::LogKey;
 use crate::record::Name;
-use crate::store::StoreError;
 use crate::store::folder::Folder;
 
 fn open(folder: &Folder, log_key: &LogKey) -> Arc<Commons> {
     let config =
-        Config { folder: folder.clone(), policy: Policy::default(), rate: None, follows: None };
-    Commons::open(config, |_| Ok::<_, StoreError>(log_key.clone())).unwrap()
+        Config { folder: folder.clone(), settings: Settings::default(), rate: None, follows: None };
+    Commons::open(config, |_| Ok::<_, Box<dyn std::error::Error>>(log_key.clone())).unwrap()
 }
 
 /// What a listing holds, and how many its counts say that it does.

@@ -34,7 +34,7 @@ impl Rig {
         self.stop();
         let log_key =
             LogKey::new("cairn.example".into(), Identity::from_seed([0; 32]).key()).unwrap();
-        FileJournal::scaffold(&self.disk, &log_key)?;
+        FileJournal::scaffold(&self.disk, &log_key, None)?;
         let journal = FileJournal::new(Box::new(self.disk.clone()), log_key);
         repair::repair(&journal, &Vec::from_iter(repair::remembered(&self.index())?), &mut mirror)
     }

@@ -68,7 +68,7 @@ fn what_a_public_commons_lets_caches_keep_is_private_too() {
 
 #[test]
 fn an_edit_of_the_file_holds_at_once_and_a_faulty_one_keeps_no_removed_token() {
-    let Private { server, reader, file, .. } = &Private::start();
+    let Private { server, reader, file, _operator } = &Private::start();
     let other = bearing(server, OTHER_TOKEN);
     other.get("/").expect(401);
     fs::write(file, format!("\u{feff}# Readers\r\ntoo-short\r\n{OTHER_TOKEN}  # Bob\r\n")).unwrap();
@@ -84,7 +84,7 @@ fn an_edit_of_the_file_holds_at_once_and_a_faulty_one_keeps_no_removed_token() {
     other.get("/").expect(503);
     server.get("/").expect(401);
     server.get("/healthz").expect(503).says("tokens cannot be read");
-    fs::write(file, TOKEN).unwrap();
+    _operator.write_secret("readers", TOKEN);
     reader.get("/").expect(200);
     server.get("/healthz").expect(200);
 }
@@ -97,7 +97,7 @@ fn a_faulty_file_stops_the_start_and_is_not_quoted() {
         (format!("hunter2 {TOKEN}"), "line 1: a token is one word"),
         ("# Nobody yet\n".to_owned(), "holds no token"),
     ] {
-        let file = operator.write("readers", contents);
+        let file = operator.write_secret("readers", contents);
         let refusal = Launch::new().flags(&["--readers", file.to_str().unwrap()]).refused();
         refusal.expect(2).warns(why).lacks(TOKEN).lacks("hunter2");
     }

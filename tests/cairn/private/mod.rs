@@ -5,6 +5,7 @@ mod clients;
 mod gate;
 mod mirrors;
 mod outside;
+mod policy;
 
 use std::path::PathBuf;
 
@@ -28,7 +29,7 @@ impl Private {
 
     fn of(launch: Launch) -> Self {
         let operator = Cli::new();
-        let file = operator.write("readers", format!("{TOKEN}\n"));
+        let file = operator.write_secret("readers", format!("{TOKEN}\n"));
         let server = launch.flags(&["--readers", file.to_str().unwrap()]).start();
         Self { reader: bearing(&server, TOKEN), server, file, _operator: operator }
     }

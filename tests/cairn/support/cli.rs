@@ -1,4 +1,5 @@
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -57,6 +58,13 @@ impl Cli {
         let path = self.folder().join(file);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, contents).unwrap();
+        path
+    }
+
+    /// Only its owner can read it.
+    pub fn write_secret(&self, file: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.write(file, contents);
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
         path
     }
 

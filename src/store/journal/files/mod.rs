@@ -3,6 +3,7 @@
 pub mod disk;
 #[cfg(any(test, fuzzing))]
 pub mod faulty_disk;
+mod header;
 mod layout;
 pub mod line;
 mod recovery;
@@ -13,9 +14,9 @@ mod side_files;
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
-use serde::{Deserialize, Serialize};
 
 use self::disk::Disk;
+use self::header::{HEADER_FILE, Header};
 use self::rewrite::Changes;
 use self::segment::{Extent, Segment};
 use super::{Appended, Erasure, Journal, Line};
@@ -23,21 +24,15 @@ use crate::log::{Entry, LogKey};
 use crate::plumbing::durable::if_present;
 use crate::store::error::{AtPath, StoreError};
 
-const HEADER_FILE: &str = "header.json";
-const FORMAT: &str = "cairn-journal/1";
 /// Erasing a record rewrites its segment, and starting reads the last one.
 const SEGMENT_BYTES: u64 = if cfg!(test) { 4 * 1024 } else { 32 * 1024 * 1024 };
-
-#[derive(Serialize, Deserialize)]
-struct Header {
-    format: String,
-    log_key: LogKey,
-}
 
 /// Any thread may read. One at a time may write, and not after an error until it has recovered.
 pub struct FileJournal {
     disk: Box<dyn Disk>,
     log_key: LogKey,
+    /// As the header last had it, so that a header which is replaced can be put back whole.
+    policy: Mutex<Option<String>>,
     segments: RwLock<Vec<Arc<Segment>>>,
     /// Held while files change, so that a check-up does not take that for someone else's doing.
     writing: Mutex<()>,
@@ -46,42 +41,33 @@ pub struct FileJournal {
 impl FileJournal {
     /// The key in the header, or `None` if no journal was ever created here.
     pub fn log_key_in(disk: &dyn Disk) -> Result<Option<LogKey>, StoreError> {
-        let path = disk.path().join(HEADER_FILE);
-        let damaged = |why: String| StoreError::Damaged { place: path.display().to_string(), why };
-        let Some(file) = if_present(disk.open(HEADER_FILE)).at(&path)? else {
-            let names = if_present(disk.list()).at(disk.path())?.unwrap_or_default();
-            let has_lines = names.iter().any(|name| Segment::first_in(name).is_some());
-            return if has_lines { Err(damaged("the file is missing".into())) } else { Ok(None) };
-        };
-        let header: Header = serde_json::from_slice(&file.read_all().at(&path)?)
-            .map_err(|error| damaged(error.to_string()))?;
-        if header.format != FORMAT {
-            let (path, format) = (path.display(), header.format);
-            return Err(StoreError::Unusable(format!("{path} is {format}: use a newer cairn")));
-        }
-        Ok(Some(header.log_key))
+        Ok(Header::read(disk)?.map(|header| header.log_key))
     }
 
+    #[cfg(any(test, fuzzing))]
     pub fn create(disk: &dyn Disk, log_key: &LogKey) -> Result<(), StoreError> {
-        let header = Header { format: FORMAT.into(), log_key: log_key.clone() };
-        let text = serde_json::to_string(&header).expect("a header has only strings") + "\n";
-        disk.replace(HEADER_FILE, text.as_bytes()).at(disk.path()).map(drop)
+        Header::new(log_key, None).write(disk)
     }
 
     /// Makes the files without which a journal does not open, so that its lines can be mended.
-    pub fn scaffold(disk: &dyn Disk, log_key: &LogKey) -> Result<(), StoreError> {
+    pub fn scaffold(
+        disk: &dyn Disk,
+        log_key: &LogKey,
+        policy: Option<&str>,
+    ) -> Result<(), StoreError> {
         if recovery::firsts(disk)?.first().is_some_and(|first| *first != 0) {
             disk.replace(&Segment::file_name(0), b"").at(disk.path())?;
         }
         match Self::log_key_in(disk) {
-            Ok(None) | Err(StoreError::Damaged { .. }) => Self::create(disk, log_key),
+            Ok(None) | Err(StoreError::Damaged { .. }) => Header::new(log_key, policy).write(disk),
             found => found.map(drop),
         }
     }
 
     /// It has no lines until [`Journal::recover`] or [`FileJournal::inspect`] has found them.
     pub fn new(disk: Box<dyn Disk>, log_key: LogKey) -> Self {
-        Self { disk, log_key, segments: RwLock::default(), writing: Mutex::default() }
+        let (policy, segments, writing) = Default::default();
+        Self { disk, log_key, policy, segments, writing }
     }
 
     /// Finds the lines without changing anything, so a server may be running on the same folder.
@@ -136,7 +122,10 @@ impl FileJournal {
     }
 
     fn has_header(&self) -> bool {
-        Self::log_key_in(&*self.disk).is_ok_and(|found| found.as_ref() == Some(&self.log_key))
+        let policy = self.policy.lock().clone();
+        Header::read(&*self.disk).ok().flatten().is_some_and(|found| {
+            found.log_key == self.log_key && (policy.is_none() || found.policy == policy)
+        })
     }
 
     /// Rewrites each segment that `change` finds something to change in, once.
@@ -169,6 +158,23 @@ impl Journal for FileJournal {
 
     fn is_shared(&self) -> bool {
         false
+    }
+
+    fn policy(&self) -> Result<Option<String>, StoreError> {
+        let mut policy = self.policy.lock();
+        if policy.is_none() {
+            *policy = Header::read(&*self.disk)?.and_then(|header| header.policy);
+        }
+        Ok(policy.clone())
+    }
+
+    /// No other process writes here, so the policy is still `old`.
+    fn replace_policy(&self, _old: Option<&str>, new: Option<&str>) -> Result<bool, StoreError> {
+        let _writing = self.writing.lock();
+        self.check_folder()?;
+        Header::new(&self.log_key, new).write(&*self.disk)?;
+        *self.policy.lock() = new.map(str::to_owned);
+        Ok(true)
     }
 
     fn size(&self) -> Result<u64, StoreError> {
@@ -230,7 +236,7 @@ impl Journal for FileJournal {
         // Another folder at this path may be another server's by now, so it is left alone.
         self.check_folder()?;
         if !self.has_header() {
-            Self::create(&*self.disk, &self.log_key)?;
+            Header::new(&self.log_key, self.policy.lock().as_deref()).write(&*self.disk)?;
             tracing::warn!(
                 file = HEADER_FILE,
                 "put back a journal file that was replaced or removed"

@@ -7,7 +7,7 @@ use super::pool::{Pool, is_unique_violation};
 use crate::log::LogKey;
 use crate::store::StoreError;
 
-const MIGRATIONS: &[&str] = &[include_str!("001_journal.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("001_journal.sql"), include_str!("002_policy.sql")];
 const NOT_UTF8: &str = "and a record may hold any character. Make one with `createdb --encoding \
                         UTF8 --template template0`";
 

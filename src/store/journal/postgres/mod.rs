@@ -84,6 +84,20 @@ impl Journal for PostgresJournal {
         true
     }
 
+    fn policy(&self) -> Result<Option<String>, StoreError> {
+        // An export may read a database that no server has given this column yet.
+        let sql = "SELECT to_jsonb(cairn_log) ->> 'policy' FROM cairn_log";
+        self.pool.with(async |client| client.query_typed_one(sql, &[]).await?.try_get(0))
+    }
+
+    fn replace_policy(&self, old: Option<&str>, new: Option<&str>) -> Result<bool, StoreError> {
+        let sql = format!(
+            "UPDATE cairn_log SET policy = $2 WHERE policy IS NOT DISTINCT FROM $1 AND {DURABLY}"
+        );
+        let texts = [&old, &new].map(|text| (text as _, Type::TEXT));
+        self.pool.with(async |client| Ok(client.execute_typed(&sql, &texts).await? == 1))
+    }
+
     fn size(&self) -> Result<u64, StoreError> {
         let sql = "SELECT coalesce(max(idx) + 1, 0) FROM cairn_journal";
         let size =
