@@ -1,14 +1,20 @@
-//! Trying a target's hosts in turn, until one is of the kind that is wanted.
+//! Trying each address of a target's hosts in turn, until one is of the kind that is wanted.
 
 use std::error::Error;
 use std::future::poll_fn;
+use std::io;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use itertools::Itertools;
+use rustls::CertificateError;
+use rustls::Error::InvalidCertificate;
+use tokio::net::lookup_host;
 use tokio::time::timeout;
 use tokio_postgres::config::SslMode;
+use tokio_postgres::error::SqlState;
 use tokio_postgres::{AsyncMessage, Client};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
@@ -19,6 +25,11 @@ use super::tls::Mode;
 const CERTIFICATE_ADVICE: &str = "Name the server's or its authority's certificate with \
     sslrootcert=FILE. If that is not for this host name, add sslmode=verify-ca. To check no \
     certificate, which is what libpq's require does, use sslmode=prefer";
+const VERSION_ADVICE: &str = "The server's certificate is X.509 version 1, which cannot be \
+    checked. Sign it again with a subjectAltName, which makes it version 3. To encrypt and check \
+    no certificate, use sslmode=prefer";
+const HANDSHAKE_ADVICE: &str = "The server must offer TLS 1.2 or later with ECDHE, and have a key \
+    that is not RSA of under 2048 bits. To connect unencrypted, use sslmode=disable";
 
 pub struct Connection {
     pub client: Client,
@@ -41,38 +52,89 @@ impl Connection {
 
 impl Target {
     pub async fn connect(&self) -> Result<Connection, ConnectError> {
-        let mut hosts: Vec<&Host> = self.hosts.iter().collect();
-        if self.shuffles_hosts {
-            fastrand::shuffle(&mut hosts);
-        }
+        self.connect_with(|name| async move {
+            Ok(lookup_host((name, 0)).await?.map(|found| found.ip()).collect())
+        })
+        .await
+    }
+
+    /// `resolve` gives the addresses of a name.
+    pub(super) async fn connect_with<Found: Future<Output = io::Result<Vec<IpAddr>>>>(
+        &self,
+        resolve: impl Fn(String) -> Found,
+    ) -> Result<Connection, ConnectError> {
+        let hosts = self.in_order(self.hosts.iter().collect());
         let rounds = match self.wanted {
             Wanted::PreferStandby => vec![Wanted::Standby, Wanted::Any],
             wanted => vec![wanted],
         };
-        let patience = self.config.get_connect_timeout().copied().unwrap_or(Duration::MAX);
         let mut failures = Vec::new();
         for (wanted, host) in rounds.into_iter().cartesian_product(hosts) {
-            let silent = |_| Err(ConnectError::Unreachable("no answer in time".into()));
-            let place = format!("{}, port {}", host.name, host.port);
-            match timeout(patience, self.try_host(host, wanted)).await.unwrap_or_else(silent) {
-                Ok(connection) => return Ok(connection),
-                Err(ConnectError::Unreachable(why)) => failures.push(format!("{place}: {why}")),
-                Err(ConnectError::Refused(why)) => {
-                    return Err(ConnectError::Refused(format!("{place}: {why}")));
+            let addresses = if host.is_socket() || host.address.is_some() {
+                vec![host.address]
+            } else {
+                let found = async {
+                    let found = resolve(host.name.clone()).await;
+                    found.map_err(|error| ConnectError::Unreachable(error.to_string()))
+                };
+                match self.in_time(found).await {
+                    Ok(found) => self.in_order(found).into_iter().map(Some).collect(),
+                    Err(why) => {
+                        failures.push(format!("{host}: {why}"));
+                        continue;
+                    }
+                }
+            };
+            for address in addresses {
+                let host = Host { address, ..host.clone() };
+                match self.in_time(self.try_host(&host, wanted)).await {
+                    Ok(connection) => return Ok(connection),
+                    Err(ConnectError::Unreachable(why)) => failures.push(format!("{host}: {why}")),
+                    Err(ConnectError::Refused(why)) => {
+                        return Err(ConnectError::Refused(format!("{host}: {why}")));
+                    }
                 }
             }
         }
         Err(ConnectError::Unreachable(failures.iter().unique().join("; ")))
     }
 
+    fn in_order<T>(&self, mut choices: Vec<T>) -> Vec<T> {
+        if self.shuffles_hosts {
+            fastrand::shuffle(&mut choices);
+        }
+        choices
+    }
+
+    /// Gives one step the whole of `connect_timeout`.
+    async fn in_time<T>(
+        &self,
+        step: impl Future<Output = Result<T, ConnectError>>,
+    ) -> Result<T, ConnectError> {
+        let patience = self.config.get_connect_timeout().copied().unwrap_or(Duration::MAX);
+        let silent = |_| Err(ConnectError::Unreachable("no answer in time".into()));
+        timeout(patience, step).await.unwrap_or_else(silent)
+    }
+
+    /// Only `pg_hba.conf` can turn `prefer` to plain text. libpq also does that after a failed
+    /// handshake, but OpenSSL completes handshakes that rustls will not, so here the same rule would
+    /// send in the clear what libpq encrypts.
     async fn try_host(&self, host: &Host, wanted: Wanted) -> Result<Connection, ConnectError> {
         let mode = if host.is_socket() { Mode::Disable } else { self.tls.mode };
         let mut refusals = Vec::new();
         for attempt in mode.attempts() {
-            match self.log_in(host, *attempt).await.map_err(judge) {
+            let error = match self.log_in(host, *attempt).await {
                 Ok(connection) => return check_kind(connection, wanted).await,
-                Err(ConnectError::Refused(why)) => refusals.push(why),
-                Err(unreachable) => return Err(unreachable),
+                Err(error) => error,
+            };
+            let is_final = *attempt != SslMode::Disable
+                && error.code() != Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION);
+            match judge(error) {
+                ConnectError::Refused(why) => refusals.push(why),
+                unreachable => return Err(unreachable),
+            }
+            if is_final {
+                break;
             }
         }
         Err(ConnectError::Refused(refusals.iter().unique().join("; then ")))
@@ -120,12 +182,21 @@ async fn check_kind(connection: Connection, wanted: Wanted) -> Result<Connection
 }
 
 fn judge(error: tokio_postgres::Error) -> ConnectError {
-    let io = error.source().and_then(<dyn Error>::downcast_ref::<std::io::Error>);
+    let io = error.source().and_then(<dyn Error>::downcast_ref::<io::Error>);
     match io.and_then(|io| io.get_ref()?.downcast_ref::<rustls::Error>()) {
-        Some(tls @ rustls::Error::InvalidCertificate(_)) => {
+        Some(InvalidCertificate(CertificateError::Other(why)))
+            if why.0.downcast_ref() == Some(&webpki::Error::UnsupportedCertVersion) =>
+        {
+            ConnectError::Refused(VERSION_ADVICE.into())
+        }
+        // This is also what a key that is too short gives, when no certificate is checked.
+        Some(tls @ InvalidCertificate(CertificateError::BadSignature)) => ConnectError::Refused(
+            format!("{tls}. Check that sslrootcert is this server's authority. {HANDSHAKE_ADVICE}"),
+        ),
+        Some(tls @ InvalidCertificate(_)) => {
             ConnectError::Refused(format!("{tls}. {CERTIFICATE_ADVICE}"))
         }
-        Some(tls) => ConnectError::Refused(format!("TLS failed: {tls}")),
+        Some(tls) => ConnectError::Refused(format!("TLS failed: {tls}. {HANDSHAKE_ADVICE}")),
         None if is_passing(&error) => ConnectError::Unreachable(root_cause(&error)),
         None => ConnectError::Refused(root_cause(&error)),
     }

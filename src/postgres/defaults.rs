@@ -80,13 +80,16 @@ fn service_in(path: &Path, service: &str) -> Result<Option<Parameters>, BadUrl> 
     let text = crate::plumbing::durable::if_present(std::fs::read_to_string(path));
     let text = text.map_err(|error| wrong(&error))?.unwrap_or_default();
     let mut lines = text.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with('#'));
-    if !lines.any(|line| line == format!("[{service}]")) {
+    if !lines.any(|line| line.starts_with(&format!("[{service}]"))) {
         return Ok(None);
     }
     let mut parameters = Parameters::default();
     for line in lines.take_while(|line| !line.starts_with('[')) {
         let (name, value) = line.split_once('=').ok_or_else(|| wrong(&"a line has no ="))?;
-        parameters.set(name.trim(), value.trim())?;
+        // As in libpq, the first of two lines counts.
+        let mut one = Parameters::default();
+        one.set(name.trim(), value.trim())?;
+        parameters.fill_from(one);
     }
     Ok(Some(parameters))
 }

@@ -95,9 +95,10 @@ impl Parameters {
         self.get(name).map(|value| value.trim().parse().map_err(wrong)).transpose()
     }
 
-    /// What the value stands for among `choices`, of which the first is the default.
+    /// What the value stands for among `choices`, of which the first is the default. An empty
+    /// one is no choice: `sslmode=$UNSET` must not turn into `prefer`.
     pub fn choice<T: Copy>(&self, name: &'static str, choices: &[(&str, T)]) -> Result<T, BadUrl> {
-        let given = self.get(name).unwrap_or(choices[0].0);
+        let given = self.0.get(name).map_or(choices[0].0, String::as_str);
         let chosen = choices.iter().find(|(word, _)| *word == given);
         chosen.map(|(_, meaning)| *meaning).ok_or_else(|| {
             let words = choices.iter().map(|(word, _)| word).join(", ");
@@ -107,7 +108,8 @@ impl Parameters {
 
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), BadUrl> {
         let (name, value) = match (name, value) {
-            ("ssl", "true") | ("requiressl", "1") => ("sslmode", "require"),
+            ("ssl", "true") => ("sslmode", "require"),
+            ("requiressl", _) if value.starts_with('1') => ("sslmode", "require"),
             ("requiressl", _) => ("sslmode", "prefer"),
             ("keepalives_retries", _) => ("keepalives_count", value),
             usual => usual,

@@ -1,5 +1,6 @@
 //! A database to connect to: its hosts, the login, and what is asked of the connection.
 
+use std::fmt;
 use std::net::IpAddr;
 use std::path::Path;
 use std::time::Duration;
@@ -106,6 +107,15 @@ impl Target {
 impl Host {
     pub fn is_socket(&self) -> bool {
         self.name.starts_with('/') && self.address.is_none()
+    }
+}
+
+impl fmt::Display for Host {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.address.filter(|address| address.to_string() != self.name) {
+            Some(address) => write!(out, "{} ({address}), port {}", self.name, self.port),
+            None => write!(out, "{}, port {}", self.name, self.port),
+        }
     }
 }
 

@@ -1,9 +1,12 @@
 use std::fs;
+use std::io::{Read, Write};
+use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
 use super::Target;
 use super::defaults::Environment;
+use super::parameters::Parameters;
 use super::target::Wanted;
 use super::tls::Mode;
 
@@ -94,6 +97,12 @@ fn a_refusal_names_the_cause_and_not_the_password() {
         ("postgres://db?sslmode=verify-ca", "sslrootcert"),
         ("postgres://db?sslmode=verify-ca&sslrootcert=system", "verify-full"),
         ("postgres://db?sslmode=verify-full&sslrootcert=/no/such.crt", "/no/such.crt"),
+        ("postgres://db?sslmode=disable&sslrootcert=system", "verify-full"),
+        ("postgres://db?sslmode=", "one of prefer, disable, allow, require"),
+        ("host=db channel_binding=''", "one of prefer, disable, require"),
+        ("postgres://db?sslnegotiation=direct", "verify-full with sslnegotiation=direct"),
+        ("host=db sslnegotiation=direct sslmode=allow", "with sslnegotiation=direct"),
+        ("host=db sslnegotiation=direct sslmode=disable", "with sslnegotiation=direct"),
         ("postgres://db?gssencmode=require", "cannot honour PostgreSQL's gssencmode"),
         ("service=absent", "no service file defines absent"),
     ] {
@@ -101,4 +110,45 @@ fn a_refusal_names_the_cause_and_not_the_password() {
             Target::parse_in(address, &environment(&[])).err().expect(address).to_string();
         assert!(message.contains(expected) && !message.contains("hunter2"), "{address}: {message}");
     }
+}
+
+#[test]
+fn every_way_of_asking_libpq_for_tls_is_heard() {
+    let home = tempfile::tempdir().unwrap();
+    let services = "[twice] # A comment\nsslmode=verify-full\nsslmode=disable\n";
+    fs::write(home.path().join(".pg_service.conf"), services).unwrap();
+    for (address, variables) in [
+        ("service=twice", &[][..]),
+        ("requiressl=10", &[]),
+        ("postgres://db?ssl=true", &[]),
+        ("host=db", &[("PGREQUIRESSL", "1 ")]),
+        ("sslrootcert=system sslnegotiation=direct", &[]),
+    ] {
+        let environment = Environment { home: Some(home.path().into()), ..environment(variables) };
+        let parameters = environment.complete(Parameters::parse(address).unwrap()).unwrap();
+        assert_eq!(Mode::of(&parameters).unwrap(), Mode::VerifyFull, "{address}");
+    }
+}
+
+#[tokio::test]
+async fn a_silent_address_does_not_use_up_the_time_of_a_names_other_addresses() {
+    let answering = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = answering.local_addr().unwrap().port();
+    let _silent = TcpListener::bind(("127.0.0.2", port)).unwrap();
+    let server = std::thread::spawn(move || {
+        let (mut stream, _) = answering.accept().unwrap();
+        assert_ne!(stream.read(&mut [0; 1024]).unwrap(), 0);
+        // AuthenticationOk and ReadyForQuery.
+        stream.write_all(b"R\0\0\0\x08\0\0\0\0Z\0\0\0\x05I").unwrap();
+        stream
+    });
+    let target = parse(&format!("postgres://u@db:{port}?sslmode=disable&connect_timeout=2"));
+    let both = |_| async { Ok(["127.0.0.2", "127.0.0.1"].map(|it| it.parse().unwrap()).into()) };
+    target.connect_with(both).await.unwrap();
+    drop(server.join().unwrap());
+
+    let message = target.connect_with(both).await.err().unwrap().to_string();
+    let first =
+        format!("db (127.0.0.2), port {port}: no answer in time; db (127.0.0.1), port {port}: ");
+    assert!(message.starts_with(&first), "{message}");
 }

@@ -1,21 +1,19 @@
-//! `sslmode` and its companions: whether to use TLS, and what to check of the server's certificate.
+//! `sslmode` and its companions: whether to use TLS, and with which files.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustls::client::WebPkiServerVerifier;
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, version};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{ClientConfig, version};
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::defaults::Environment;
 use super::error::BadUrl;
 use super::parameters::Parameters;
+use super::verifier::{Verifier, public_key};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -43,6 +41,28 @@ pub struct Tls {
 }
 
 impl Mode {
+    pub fn of(parameters: &Parameters) -> Result<Self, BadUrl> {
+        let mode = parameters.choice("sslmode", &MODES)?;
+        let mode = match (parameters.get("sslrootcert"), parameters.get("sslmode"), mode) {
+            (Some("system"), None, _) | (_, _, Self::VerifyFull) => Self::VerifyFull,
+            // Anyone can get a certificate from a public authority, so its name must be checked.
+            (Some("system"), ..) => {
+                return Err(wrong("sslmode", "verify-full with sslrootcert=system"));
+            }
+            _ => mode,
+        };
+        if parameters.get("sslnegotiation") == Some("direct") && !mode.verifies() {
+            let expected = "require, verify-ca or verify-full with sslnegotiation=direct";
+            return Err(wrong("sslmode", expected));
+        }
+        Ok(mode)
+    }
+
+    /// The other modes accept a server with no TLS, so they gain nothing by refusing a certificate.
+    fn verifies(self) -> bool {
+        matches!(self, Self::VerifyCa | Self::VerifyFull)
+    }
+
     /// The ways to connect, in order. The second is for a server that answers and refuses the first.
     pub fn attempts(self) -> &'static [SslMode] {
         match self {
@@ -56,10 +76,7 @@ impl Mode {
 
 impl Tls {
     pub fn new(parameters: &Parameters, environment: &Environment) -> Result<Self, BadUrl> {
-        let mode = match (parameters.get("sslrootcert"), parameters.get("sslmode")) {
-            (Some("system"), None) => Mode::VerifyFull,
-            _ => parameters.choice("sslmode", &MODES)?,
-        };
+        let mode = Mode::of(parameters)?;
         let files = Files { parameters, environment };
         let builder = ClientConfig::builder_with_provider(crate::plumbing::tls::provider())
             .with_protocol_versions(&versions(parameters)?)
@@ -67,11 +84,9 @@ impl Tls {
                 wrong("ssl_max_protocol_version", "TLSv1.2 or later, and no less than the minimum")
             })?
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(Verifier::new(mode, &files)?));
+            .with_custom_certificate_verifier(Arc::new(files.verifier(mode)?));
         let mut config = match files.client_certificate(mode)? {
-            Some((chain, key)) => builder
-                .with_client_auth_cert(chain, key)
-                .map_err(|error| BadUrl::File { name: "sslkey", why: error.to_string() })?,
+            Some(own) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(own))),
             None => builder.with_no_client_auth(),
         };
         config.enable_sni = parameters.get("sslsni") != Some("0");
@@ -102,43 +117,37 @@ struct Files<'a> {
     environment: &'a Environment,
 }
 
-type ClientCertificate = (Vec<CertificateDer<'static>>, PrivateKeyDer<'static>);
-
 impl Files<'_> {
     fn path(&self, name: &str, usual: &str) -> Option<PathBuf> {
         let usual = || self.environment.in_home(&format!(".postgresql/{usual}"));
         self.parameters.get(name).map(PathBuf::from).or_else(usual)
     }
 
-    /// `None` if the certificate is not to be checked.
-    fn roots(&self, mode: Mode) -> Result<Option<Vec<CertificateDer<'static>>>, BadUrl> {
+    fn verifier(&self, mode: Mode) -> Result<Verifier, BadUrl> {
+        if !mode.verifies() {
+            return Ok(Verifier::of_any_certificate());
+        }
+        let revoked = self.path("sslcrl", "root.crl").map(|path| read_pem("sslcrl", &path));
+        let revoked = revoked.transpose()?.unwrap_or_default();
+        Verifier::new(self.roots(mode)?, revoked, mode == Mode::VerifyFull)
+            .map_err(|error| BadUrl::File { name: "sslrootcert", why: error.to_string() })
+    }
+
+    fn roots(&self, mode: Mode) -> Result<Vec<CertificateDer<'static>>, BadUrl> {
         let system = || rustls_native_certs::load_native_certs().certs;
-        let (named, path) =
-            (self.parameters.get("sslrootcert"), self.path("sslrootcert", "root.crt"));
-        match (mode, named, path) {
-            (Mode::VerifyFull, Some("system"), _) | (Mode::VerifyFull, _, None) => {
-                Ok(Some(system()))
+        match (mode, self.parameters.get("sslrootcert"), self.path("sslrootcert", "root.crt")) {
+            (Mode::VerifyFull, Some("system"), _) | (Mode::VerifyFull, _, None) => Ok(system()),
+            (Mode::VerifyFull, None, Some(path)) => {
+                Ok([system(), read_pem("sslrootcert", &path)?].concat())
             }
-            (Mode::Disable, ..) => Ok(None),
-            // Anyone can get a certificate from a public authority, so its name must be checked.
-            (_, Some("system"), _) => Err(wrong("sslmode", "verify-full with sslrootcert=system")),
-            (Mode::VerifyCa, _, None) => {
+            (_, _, Some(path)) => read_pem("sslrootcert", &path),
+            (_, _, None) => {
                 Err(wrong("sslrootcert", "the file of the authority's certificate, for verify-ca"))
             }
-            (Mode::VerifyFull, None, Some(path)) => {
-                Ok(Some([system(), read_pem("sslrootcert", &path)?].concat()))
-            }
-            (Mode::VerifyFull | Mode::VerifyCa, _, Some(path)) => {
-                read_pem("sslrootcert", &path).map(Some)
-            }
-            (Mode::Allow | Mode::Prefer, _, path) => path
-                .filter(|path| path.exists())
-                .map(|path| read_pem("sslrootcert", &path))
-                .transpose(),
         }
     }
 
-    fn client_certificate(&self, mode: Mode) -> Result<Option<ClientCertificate>, BadUrl> {
+    fn client_certificate(&self, mode: Mode) -> Result<Option<CertifiedKey>, BadUrl> {
         let is_sent =
             mode != Mode::Disable && self.parameters.get("sslcertmode") != Some("disable");
         let Some(chain) = self.path("sslcert", "postgresql.crt").filter(|_| is_sent) else {
@@ -147,7 +156,15 @@ impl Files<'_> {
         let key = self.path("sslkey", "postgresql.key");
         let key =
             key.ok_or_else(|| wrong("sslkey", "the file of the key that goes with sslcert"))?;
-        Ok(Some((read_pem("sslcert", &chain)?, read_pem("sslkey", &key)?.remove(0))))
+        let chain: Vec<CertificateDer> = read_pem("sslcert", &chain)?;
+        let key: PrivateKeyDer = read_pem("sslkey", &key)?.remove(0);
+        let key = crate::plumbing::tls::provider().key_provider.load_private_key(key);
+        let key = key.map_err(|error| BadUrl::File { name: "sslkey", why: error.to_string() })?;
+        // rustls' own comparison refuses a version 1 certificate, which is the server's to judge.
+        if key.public_key() != public_key(&chain[0]).ok() {
+            return Err(wrong("sslkey", "the file of the key that goes with sslcert"));
+        }
+        Ok(Some(CertifiedKey::new(chain, key)))
     }
 }
 
@@ -159,92 +176,4 @@ fn read_pem<T: PemObject>(name: &'static str, path: &Path) -> Result<Vec<T>, Bad
         Err(error) => error.to_string(),
     };
     Err(BadUrl::File { name, why: format!("{}: {why}", path.display()) })
-}
-
-#[derive(Debug)]
-struct Verifier {
-    /// With none, any certificate will do.
-    authorities: Option<Arc<WebPkiServerVerifier>>,
-    roots: Vec<CertificateDer<'static>>,
-    checks_name: bool,
-    algorithms: WebPkiSupportedAlgorithms,
-}
-
-impl Verifier {
-    fn new(mode: Mode, files: &Files) -> Result<Self, BadUrl> {
-        let (roots, provider) = (files.roots(mode)?, crate::plumbing::tls::provider());
-        let algorithms = provider.signature_verification_algorithms;
-        let authorities = |roots: &Vec<CertificateDer<'static>>| {
-            let mut store = RootCertStore::empty();
-            store.add_parsable_certificates(roots.iter().cloned());
-            let revoked = files.path("sslcrl", "root.crl").map(|path| read_pem("sslcrl", &path));
-            WebPkiServerVerifier::builder_with_provider(store.into(), provider)
-                .with_crls(revoked.transpose()?.unwrap_or_default())
-                .build()
-                .map_err(|error| BadUrl::File { name: "sslrootcert", why: error.to_string() })
-        };
-        let authorities = roots.as_ref().map(authorities).transpose()?;
-        let checks_name = mode == Mode::VerifyFull;
-        Ok(Self { authorities, roots: roots.unwrap_or_default(), checks_name, algorithms })
-    }
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        certificate: &CertificateDer<'_>,
-        chain: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        use CertificateError::{NotValidForName, NotValidForNameContext, Other};
-        use rustls::Error::InvalidCertificate;
-
-        let Some(authorities) = &self.authorities else {
-            return Ok(ServerCertVerified::assertion());
-        };
-        match authorities.verify_server_cert(certificate, chain, name, ocsp, now) {
-            // The name is checked last, so all else has passed.
-            Err(InvalidCertificate(NotValidForName | NotValidForNameContext { .. }))
-                if !self.checks_name => {}
-            // `openssl req -x509` makes a certificate that is its own authority. libpq accepts one
-            // that is among the roots, and the web does not. Its dates have been checked by now.
-            Err(InvalidCertificate(Other(why)))
-                if why.0.downcast_ref() == Some(&webpki::Error::CaUsedAsEndEntity)
-                    && self.roots.contains(certificate) =>
-            {
-                if self.checks_name {
-                    rustls::client::verify_server_name(
-                        &ParsedCertificate::try_from(certificate)?,
-                        name,
-                    )?;
-                }
-            }
-            judged => return judged,
-        }
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<rustls::SignatureScheme> {
-        self.algorithms.supported_schemes()
-    }
 }

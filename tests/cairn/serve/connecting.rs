@@ -1,6 +1,7 @@
 //! PostgreSQL as people run it: with TLS, behind a pooler, late to start, or in another encoding.
 
 use std::fs;
+use std::process::Command;
 use std::sync::Arc;
 
 use super::own_postgres::OwnPostgres;
@@ -48,6 +49,80 @@ fn each_sslmode_means_what_the_manual_says() {
     postgres.control("restart");
     audit(right, "", &[]).expect(1).warns("client certificate");
     audit(right, "sslmode=allow&sslcert=cairn.crt&sslkey=cairn.key", &[]).expect(0);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL's server programs, psql and openssl"]
+fn nothing_goes_unencrypted_that_psql_encrypts_or_refuses() {
+    let postgres = OwnPostgres::start();
+    drop(Server::with(&["--database", &postgres.url]));
+    // As PostgreSQL's manual makes them: signed with no extensions, and so of version 1.
+    for (name, key) in [
+        ("rsa", "rsa:2048"),
+        ("curve", "ec -pkeyopt ec_paramgen_curve:P-384"),
+        ("client", "rsa:2048"),
+    ] {
+        let request = format!("-nodes -subj /CN=cairn -keyout {name}.key -out {name}.csr");
+        postgres.openssl(&format!("req -new -newkey {key} {request}"));
+        postgres.openssl(&format!("req -x509 -key {name}.key -subj /CN=root -out {name}-ca.crt"));
+        let authority = format!("-CA {name}-ca.crt -CAkey {name}.key");
+        postgres.openssl(&format!("x509 -req -in {name}.csr {authority} -out {name}.crt"));
+        postgres.openssl(&format!("x509 -in {name}.crt -text")).says("Version: 1");
+    }
+    let file = |name: &str| postgres.folder().join(name);
+    let usual = fs::read_to_string(file("data/postgresql.auto.conf")).unwrap();
+    let restart = |settings: &str, rule: &str| {
+        let settings = format!("{usual}log_connections = on\n{settings}\n");
+        fs::write(file("data/postgresql.auto.conf"), settings).unwrap();
+        fs::write(file("data/pg_hba.conf"), rule).unwrap();
+        postgres.control("restart");
+    };
+    // How the server says that a program logged in, or else why the program says that it did not.
+    let outcome = |command: &mut Command, parameters: &str| {
+        let before = fs::read_to_string(file("log")).unwrap().len();
+        command.arg(format!("{}?{parameters}", postgres.url));
+        let ran = run(command.current_dir(postgres.folder()).env("HOME", postgres.folder()));
+        let log = fs::read_to_string(file("log")).unwrap();
+        match log[before..].lines().find(|line| line.contains("connection authorized")) {
+            Some(line) if line.contains("SSL enabled") => "encrypted".to_owned(),
+            Some(_) => "plain".to_owned(),
+            None => format!("refused: {}", ran.stderr),
+        }
+    };
+    let compare = |parameters: &str, by_psql: &str, by_cairn: &str| {
+        assert_contains(&outcome(Command::new("psql").arg("-XcSELECT"), parameters), by_psql);
+        assert_contains(&outcome(binary().arg("audit"), parameters), by_cairn);
+    };
+
+    let (anyone, tls12) =
+        ("host all all all scram-sha-256", "ssl_max_protocol_version = 'TLSv1.2'");
+    for (name, version) in [("rsa", ""), ("rsa", tls12), ("curve", ""), ("curve", tls12)] {
+        let pair = format!("ssl_cert_file = '../{name}.crt'\nssl_key_file = '../{name}.key'");
+        restart(&format!("{pair}\n{version}"), anyone);
+        for parameters in ["", "channel_binding=require", &format!("sslrootcert={name}-ca.crt")] {
+            compare(parameters, "encrypted", "encrypted");
+        }
+        compare(&format!("sslmode=verify-ca&sslrootcert={name}-ca.crt"), "encrypted", "version 1");
+    }
+    compare("sslrootcert=stranger.crt", "plain", "encrypted");
+    compare("sslmode=", "refused", "must be one of");
+    compare("sslnegotiation=direct", "refused", "with sslnegotiation=direct");
+
+    let rsa = "ssl_cert_file = '../rsa.crt'\nssl_key_file = '../rsa.key'";
+    restart(&format!("{rsa}\n{tls12}\nssl_ciphers = 'AES256-GCM-SHA384'"), anyone);
+    compare("", "encrypted", "use sslmode=disable");
+
+    restart("ssl_ca_file = '../client-ca.crt'", "hostssl all all all cert");
+    // psql wants the key to be its user's own.
+    fs::copy(file("client.key"), file("own.key")).unwrap();
+    compare("sslcert=client.crt&sslkey=own.key", "encrypted", "encrypted");
+    compare("sslcert=client.crt&sslkey=rsa.key", "refused", "the key that goes with sslcert");
+
+    restart("", "hostnossl all all all scram-sha-256");
+    compare("", "plain", "plain");
+    restart("ssl = off", anyone);
+    compare("", "plain", "plain");
+    compare("sslmode=require&sslrootcert=server.crt", "refused", "does not support TLS");
 }
 
 #[test]

@@ -37,7 +37,7 @@ impl OwnPostgres {
                 "req -x509 -newkey ed25519 -nodes -subj /CN={name} -keyout {name}.key -out {name}.crt \
                  -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:{is_authority}"
             );
-            postgres.run("openssl".as_ref(), &request).expect(0);
+            postgres.openssl(&request);
         }
         let create =
             "-D data -U cairn -A scram-sha-256 --pwfile password -E UTF8 --no-locale --no-sync";
@@ -121,6 +121,11 @@ impl OwnPostgres {
 
     pub fn promote(&self) {
         self.run(&self.programs.join("pg_ctl"), "promote -D data -w").expect(0);
+    }
+
+    /// Runs it in the cluster's folder, as the cluster's owner.
+    pub fn openssl(&self, arguments: &str) -> Ran {
+        self.run("openssl".as_ref(), arguments).expect(0)
     }
 
     fn run(&self, program: &Path, arguments: &str) -> Ran {
