@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::filters::Filters;
 use super::{Failure, Options, access, output};
-use crate::watch::{Alert, Hook, Place, Undelivered, Watch, WatchError};
+use crate::watch::{Alert, Format, Hook, Place, Subscription, Undelivered, Watch, WatchError};
 use crate::wire::Occasion;
 
 #[derive(clap::Args)]
@@ -22,16 +22,20 @@ pub struct Args {
     /// Only what a key that the commons trusts has done
     #[arg(long)]
     trusted: bool,
-    /// Send each event to this address, as a Standard Webhooks request that Slack can show
+    /// Send each event to this address: a chat's incoming webhook, or a receiver of your own
     #[arg(long, env = "CAIRN_POST", value_name = "URL", hide_env_values = true)]
     post: Option<String>,
+    /// The body to send there [default: that of the chat whose address it is, or else webhook]
+    #[arg(long, env = "CAIRN_POST_FORMAT")]
+    format: Option<Format>,
     /// A file with the whsec_ secret that signs those requests. Or set CAIRN_WEBHOOK_SECRET
     #[arg(long, value_name = "FILE", requires = "post")]
     secret_file: Option<PathBuf>,
     /// The file that keeps the place [default: one under CAIRN_HOME, for these filters and --post]
     #[arg(long, value_name = "FILE")]
     state: Option<PathBuf>,
-    /// The entry to begin with, if no place is saved. 0 is the first [default: the next one]
+    /// The entry to begin with, if no place is saved. 0 is the first [default: where this watch
+    /// was before its filters or address changed, or else the next entry]
     #[arg(long, value_name = "INDEX")]
     from: Option<u64>,
     /// Report what has happened since the last run, and exit
@@ -48,7 +52,12 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let (client, interest, hook) = (args.options.client()?, args.interest(), args.hook()?);
     // Each is a watch of its own, or one would move past what another has yet to report.
     let own_file = || client.watch_file(&serde_json::json!([interest, args.post]).to_string());
-    let mut place = Place::take(args.state.clone().unwrap_or_else(own_file), args.from)?;
+    let subscription = Subscription::new(&interest, args.post.as_deref());
+    let file = args.state.clone().unwrap_or_else(own_file);
+    let mut place = Place::take(file, args.from, subscription)?;
+    if args.state.is_none() {
+        place.inherit()?;
+    }
     for &index in &args.skip {
         let said = if place.settle(index)? { "is given up" } else { "is not set aside" };
         output::notice(format_args!("entry {index} {said}"));
@@ -87,8 +96,10 @@ impl Args {
         let in_file = self.secret_file.as_deref().map(secret_in).transpose()?;
         let secret = in_file.or_else(|| access::variable("CAIRN_WEBHOOK_SECRET"));
         let secret = secret.as_deref().map(|it| it.trim_start_matches('\u{feff}').trim());
-        let hook = Hook::new(url, secret).map_err(Failure::usage)?;
-        if secret.is_none() {
+        let hook = Hook::new(url, self.format, secret).map_err(Failure::usage)?;
+        if hook.format != Format::Webhook {
+            output::notice(format_args!("posting with --format {}", hook.format));
+        } else if secret.is_none() {
             output::notice("requests are not signed: to sign them, set CAIRN_WEBHOOK_SECRET");
         }
         Ok(Some(hook))

@@ -3,11 +3,12 @@
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::quote::{escaped, for_slack, for_terminal};
 use crate::client::events::CheckedEvent;
 use crate::identity::Key;
 use crate::log::{Entry, LogKey, Time};
 use crate::record::Name;
-use crate::record::visible::{shorten, visible};
+use crate::record::visible::shorten;
 use crate::wire::{Event, Occasion};
 
 const NOTE_LENGTH: usize = 300;
@@ -19,7 +20,7 @@ pub struct Alert {
     #[serde(rename = "type")]
     kind: String,
     timestamp: Time,
-    text: String,
+    pub(super) text: String,
     data: Details,
 }
 
@@ -79,20 +80,27 @@ impl Alert {
             id: id(log, &event.entry),
             kind: format!("lesson.{}", event.on.as_str().replace('-', "_")),
             timestamp: event.entry.time,
-            text: format!("{}\n{}", data.sentence(inert), escaped(&data.lesson.url)),
+            text: format!("{}\n{}", data.sentence(for_slack), escaped(&data.lesson.url)),
             data,
         }
     }
 
+    /// What happened. Whatever is not this program's own wording goes through `quote`.
+    pub(super) fn sentence(&self, quote: impl Fn(&str) -> String) -> String {
+        self.data.sentence(quote)
+    }
+
+    pub(super) fn lesson_url(&self) -> &str {
+        &self.data.lesson.url
+    }
+
     pub fn line(&self) -> String {
         let Details { on, lesson, .. } = &self.data;
-        let quoted = |words: &str| format!("\"{}\"", one_line(words).replace('"', "'"));
-        format!("{} {} {} {}", self.timestamp, on.as_str(), lesson.url, self.data.sentence(quoted))
+        format!("{} {} {} {}", self.timestamp, on.as_str(), lesson.url, self.sentence(for_terminal))
     }
 }
 
 impl Details {
-    /// Whatever is not this program's own wording goes through `quote`.
     fn sentence(&self, quote: impl Fn(&str) -> String) -> String {
         let Self { author, lesson, .. } = self;
         let (title, kind) = (quote(&lesson.title), lesson.kind.replace('-', " "));
@@ -130,24 +138,4 @@ impl Author {
 fn id(log: &LogKey, entry: &Entry) -> String {
     let hash = blake3::hash(format!("{log}\n{}", entry.to_json()).as_bytes());
     format!("cairn_{}_{}", entry.index, &hash.to_hex()[..32])
-}
-
-/// Other people's words, so that a chat shows them and does nothing that they say. Slack acts on
-/// what is in angle brackets. Its look-alikes also read Markdown and a bare `@channel`, but not
-/// within a code span, which a backtick would end. A word joiner breaks a mention all the same, and a
-/// link that would be made of a bare address.
-fn inert(words: &str) -> String {
-    let words = escaped(&one_line(words))
-        .replace('`', "'")
-        .replace('@', "@\u{2060}")
-        .replace("://", ":\u{2060}//");
-    format!("`{words}`")
-}
-
-fn escaped(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
-}
-
-fn one_line(text: &str) -> String {
-    visible(text).split_whitespace().join(" ")
 }

@@ -8,8 +8,10 @@
 //! dispute that was withdrawn meanwhile is not reported, nor is text that was taken down.
 
 mod alert;
+mod format;
 mod hook;
 mod place;
+mod quote;
 
 use std::collections::HashMap;
 use std::thread::sleep;
@@ -18,8 +20,9 @@ use std::time::{Duration, Instant};
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 
 pub use self::alert::Alert;
+pub use self::format::Format;
 pub use self::hook::Hook;
-pub use self::place::Place;
+pub use self::place::{Place, Subscription};
 use crate::client::site::Prover;
 use crate::client::{self, Client};
 use crate::log::LogKey;

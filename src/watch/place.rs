@@ -1,17 +1,19 @@
 //! How far a watch has come. It is one small file, replaced whole:
 //!
 //! ```text
-//! {"next":42,"aside":[17],"checkpoint":"…"}
+//! {"next":42,"aside":[17],"checkpoint":"…","subscription":{"filters":"…","address":"…"}}
 //! ```
 //!
 //! Every event before entry `next` has been delivered, but for those `aside`. The checkpoint says
-//! which history those numbers belong to.
+//! which history those numbers belong to. The subscription, which 0.2 did not save, lets a watch
+//! whose filters or address were changed find the place that it had before.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::fs::{self, File, TryLockError};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::WatchError;
@@ -26,8 +28,41 @@ pub struct Place {
     saved: Saved,
     /// Where to begin if nothing is saved. `None` is the end of the log.
     from: Option<u64>,
-    is_new: bool,
+    source: Source,
+    subscription: Subscription,
     _lock: File,
+}
+
+/// Where `saved` was read.
+#[derive(PartialEq)]
+enum Source {
+    Nowhere,
+    OwnFile,
+    EarlierWatch(PathBuf),
+}
+
+/// What a watch reports, and to whom.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Subscription {
+    filters: String,
+    /// A hash, since the address is a password. `None` for a watch that prints.
+    address: Option<String>,
+}
+
+impl Subscription {
+    pub fn new(interest: &[(&str, String)], address: Option<&str>) -> Self {
+        let given = interest.iter().filter(|(_, value)| !value.is_empty());
+        Self {
+            filters: given.map(|(name, value)| format!("{name}={value}")).join(" "),
+            address: address.map(|it| blake3::hash(it.trim().as_bytes()).to_string()),
+        }
+    }
+
+    /// Whether this could be `earlier` with other filters, or with another address.
+    fn may_continue(&self, earlier: &Self) -> bool {
+        let both_post = self.address.is_some() && earlier.address.is_some();
+        self.address == earlier.address || both_post && self.filters == earlier.filters
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -35,11 +70,16 @@ struct Saved {
     next: u64,
     aside: BTreeSet<u64>,
     checkpoint: String,
+    subscription: Option<Subscription>,
 }
 
 impl Place {
     /// Reads the file, if there is one, and keeps other watches from it.
-    pub fn take(file: PathBuf, from: Option<u64>) -> Result<Self, WatchError> {
+    pub fn take(
+        file: PathBuf,
+        from: Option<u64>,
+        subscription: Subscription,
+    ) -> Result<Self, WatchError> {
         let refuse = |why: &dyn Display| WatchError::Place(format!("{}: {why}", file.display()));
         // Beside the file, since that is replaced and a lock on it would be lost.
         let lock = file.with_added_extension("lock");
@@ -55,8 +95,41 @@ impl Place {
             bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose().map_err(|_| {
                 refuse(&"not a place that `cairn watch` saved. Give another --state, or delete it")
             })?;
-        let is_new = saved.is_none();
-        Ok(Self { file, saved: saved.unwrap_or_default(), from, is_new, _lock: lock })
+        let source = if saved.is_some() { Source::OwnFile } else { Source::Nowhere };
+        let saved = saved.unwrap_or_default();
+        Ok(Self { file, saved, from, source, subscription, _lock: lock })
+    }
+
+    /// On a first run, copies the place of the watch in the same folder that this one may have been
+    /// before a change. That one's file stays, since it may still be in use.
+    ///
+    /// Where several are at different places, the latest could skip events and the earliest could
+    /// repeat months of them. A watch that only prints takes the earliest, and one that posts asks.
+    pub fn inherit(&mut self) -> Result<(), WatchError> {
+        if self.source != Source::Nowhere || self.from.is_some() {
+            return Ok(());
+        }
+        let mut earlier = places_in(durable::parent(&self.file))?;
+        earlier.retain(|(_, saved)| {
+            saved.subscription.as_ref().is_none_or(|it| self.subscription.may_continue(it))
+        });
+        let agree = earlier.iter().map(|(_, saved)| (saved.next, &saved.aside)).all_equal();
+        if !agree && self.subscription.address.is_some() {
+            let choices = earlier.iter().map(|(file, Saved { next, subscription, .. })| {
+                let filters = subscription.as_ref().map_or("filters unknown", |it| &it.filters);
+                format!("\n  --state {}  (at entry {next}; {filters})", file.display())
+            });
+            return Err(WatchError::Place(format!(
+                "no place is saved for these filters and this address, and the watches that this \
+                 one may replace are at different entries. To go on from one, name it:{}\n\
+                 If this is a new watch, give --from, or --state with a new file",
+                choices.format("")
+            )));
+        }
+        if let Some((file, saved)) = earlier.into_iter().next() {
+            (self.saved, self.source) = (saved, Source::EarlierWatch(file));
+        }
+        Ok(())
     }
 
     pub fn next(&self) -> u64 {
@@ -67,23 +140,31 @@ impl Place {
         self.saved.aside.iter().copied()
     }
 
-    /// Saves a first place, if there is none. Returns words on where the watch begins.
+    /// Saves the place, which may be a first one. Returns words on where the watch begins.
     pub(super) fn begin(&mut self, latest: &Checkpoint) -> Result<String, WatchError> {
-        let (size, file) = (latest.size(), self.file.display().to_string());
-        if !self.is_new {
-            let unused = if self.from.is_some() { " (--from is only for a first run)" } else { "" };
-            return Ok(format!("going on from entry {}, as saved in {file}{unused}", self.next()));
-        }
-        let next = self.from.unwrap_or(size);
-        if next > size {
-            return Err(WatchError::Place(format!(
-                "--from {next}: the log has only {size} entries"
-            )));
-        }
-        self.saved = Saved { next, aside: BTreeSet::new(), checkpoint: latest.as_str().to_owned() };
-        self.save()?;
-        self.is_new = false;
-        Ok(format!("watching from entry {next}, and saving the place in {file}"))
+        let (size, file, next) = (latest.size(), self.file.display(), self.next());
+        let words = match &self.source {
+            Source::OwnFile => {
+                let unused = self.from.map_or("", |_| " (--from is only for a first run)");
+                format!("going on from entry {next}, as saved in {file}{unused}")
+            }
+            Source::EarlierWatch(earlier) => format!(
+                "going on from entry {next}, where a watch with other filters or another address \
+                 had come to ({}), and saving the place in {file}",
+                earlier.display()
+            ),
+            Source::Nowhere => {
+                let next = self.from.unwrap_or(size);
+                if next > size {
+                    let why = format!("--from {next}: the log has only {size} entries");
+                    return Err(WatchError::Place(why));
+                }
+                (self.saved.next, self.saved.checkpoint) = (next, latest.as_str().to_owned());
+                format!("watching from entry {next}, and saving the place in {file}")
+            }
+        };
+        self.saved.subscription = Some(self.subscription.clone());
+        self.save().map(|()| words)
     }
 
     /// Refuses a log in which the saved numbers would mean other entries.
@@ -129,7 +210,22 @@ impl Place {
     }
 
     fn save(&self) -> Result<(), WatchError> {
-        let json = serde_json::to_vec(&self.saved).expect("numbers and a string");
+        let json = serde_json::to_vec(&self.saved).expect("numbers and strings");
         Ok(durable::replace(&self.file, &json).map_err(Error::at(&self.file))?)
     }
+}
+
+/// The earliest first.
+fn places_in(folder: &Path) -> Result<Vec<(PathBuf, Saved)>, Error> {
+    let mut places = Vec::new();
+    for entry in fs::read_dir(folder).map_err(Error::at(folder))? {
+        let file = entry.map_err(Error::at(folder))?.path();
+        if file.extension().is_some_and(|it| it == "json") {
+            let bytes = fs::read(&file).map_err(Error::at(&file))?;
+            // A damaged one is for its own watch to report.
+            places.extend(serde_json::from_slice::<Saved>(&bytes).map(|saved| (file, saved)));
+        }
+    }
+    places.sort_by_key(|(_, saved)| saved.next);
+    Ok(places)
 }

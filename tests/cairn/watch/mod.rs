@@ -1,5 +1,7 @@
 //! `cairn watch`: what it reports, how it delivers, and what it will not believe.
 
+mod changes;
+mod chats;
 mod delivery;
 mod events;
 mod outside;
