@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use itertools::Itertools;
-use rustls::CertificateError;
 use rustls::Error::InvalidCertificate;
+use rustls::{AlertDescription, CertificateError};
 use tokio::net::lookup_host;
 use tokio::time::timeout;
 use tokio_postgres::config::SslMode;
@@ -28,8 +28,9 @@ const CERTIFICATE_ADVICE: &str = "Name the server's or its authority's certifica
 const VERSION_ADVICE: &str = "The server's certificate is X.509 version 1, which cannot be \
     checked. Sign it again with a subjectAltName, which makes it version 3. To encrypt and check \
     no certificate, use sslmode=prefer";
-const HANDSHAKE_ADVICE: &str = "The server must offer TLS 1.2 or later with ECDHE, and have a key \
-    that is not RSA of under 2048 bits. To connect unencrypted, use sslmode=disable";
+const HANDSHAKE_ADVICE: &str = "Cairn needs TLS 1.2 or later, ECDHE on X25519, P-256 or P-384, and \
+    a server key that is ECDSA, Ed25519 or plain RSA of 2048 bits or more. To connect unencrypted, \
+    use sslmode=disable";
 
 pub struct Connection {
     pub client: Client,
@@ -195,6 +196,9 @@ fn judge(error: tokio_postgres::Error) -> ConnectError {
         ),
         Some(tls @ InvalidCertificate(_)) => {
             ConnectError::Refused(format!("{tls}. {CERTIFICATE_ADVICE}"))
+        }
+        Some(tls @ rustls::Error::AlertReceived(AlertDescription::UnknownCA)) => {
+            ConnectError::Refused(format!("{tls}. The server does not trust sslcert's authority"))
         }
         Some(tls) => ConnectError::Refused(format!("TLS failed: {tls}. {HANDSHAKE_ADVICE}")),
         None if is_passing(&error) => ConnectError::Unreachable(root_cause(&error)),

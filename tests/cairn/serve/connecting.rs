@@ -116,6 +116,7 @@ fn nothing_goes_unencrypted_that_psql_encrypts_or_refuses() {
     // psql wants the key to be its user's own.
     fs::copy(file("client.key"), file("own.key")).unwrap();
     compare("sslcert=client.crt&sslkey=own.key", "encrypted", "encrypted");
+    compare("sslcert=cairn.crt&sslkey=cairn.key", "refused", "does not trust sslcert");
     compare("sslcert=client.crt&sslkey=rsa.key", "refused", "the key that goes with sslcert");
 
     restart("", "hostnossl all all all scram-sha-256");
