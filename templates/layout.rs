@@ -46,6 +46,8 @@ pub struct Site {
     /// What a static copy holds.
     pub contents: Option<Arc<Contents>>,
     pub hosted_keys: bool,
+    /// Reading needs a token.
+    pub is_private: bool,
 }
 
 impl Site {

@@ -32,7 +32,7 @@ pub fn page(
         }
         p {
             "An entry holds a record's name and none of its text. So a moderator can erase a record "
-            "while every proof stays valid, and the takedown is itself an entry that anyone can see. "
+            "while every proof stays valid, and the takedown is itself an entry that any reader can see. "
             "The log does not show that a record is true, or who holds a key."
         }
         h2 { "The latest checkpoint" }

@@ -140,6 +140,7 @@ impl Http {
             }
             (401, problem, _) => self.shut_out(problem.is_some()).into(),
             (_, Some(problem), _) => problem.into(),
+            (403, ..) if self.forbids_everything(path) => self.shut_out(false).into(),
             // S3 answers 403 for a missing file, unless anyone may list the bucket.
             (403 | 404, ..) => Problem::new(Code::NotFound, answered).into(),
             (410, ..) => Problem::new(Code::TakenDown, answered).into(),
@@ -151,11 +152,18 @@ impl Http {
         })
     }
 
+    /// After a 403 for `path`. Every commons has its log's key, so that one cannot be missing.
+    fn forbids_everything(&self, path: &str) -> bool {
+        path == "log/key" || self.send("log/key", None).is_ok_and(|reply| reply.status() == 403)
+    }
+
     fn shut_out(&self, by_the_commons: bool) -> Problem {
         let why = match (by_the_commons, self.access.has_token()) {
             (true, true) => "does not accept the token that was sent",
             (true, false) => "is private, and no token was sent to it",
-            (false, _) => "is behind a proxy that asks for a login, or refuses the one given",
+            (false, _) => {
+                "is behind a proxy or a host that asks for a login, or refuses the one given"
+            }
         };
         Problem::new(Code::Unauthorized, format!("{} {why}.", self.base))
     }
@@ -182,6 +190,8 @@ pub fn agent(url: &Url, patience: Duration) -> ureq::Agent {
         .max_redirects(0)
         .timeout_connect(Some(Duration::from_secs(10)))
         .timeout_global(Some(patience))
+        // A login proxy then answers 401, and not with its page. A static host may send any type.
+        .accept("application/json, */*;q=0.1")
         .user_agent(concat!("cairn/", env!("CARGO_PKG_VERSION")));
     let config = if is_loopback(url) { config.proxy(None) } else { config };
     config.build().new_agent()

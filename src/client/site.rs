@@ -38,11 +38,8 @@ impl Site {
     /// The latest checkpoint, which `key` must have signed.
     pub fn checkpoint(&self, key: &LogKey) -> Result<Checkpoint, Error> {
         let opened = Checkpoint::open(&self.text("log/checkpoint")?, key);
-        if let Err(CheckpointError::Signature) = opened
-            && let Ok(served) = self.log_key()
-            && served != *key
-        {
-            return Err(Error::KeyChanged { expected: key.clone().into(), served: served.into() });
+        if let Err(CheckpointError::Signature) = opened {
+            self.check_key_unchanged(key)?;
         }
         opened.map_err(|why| self.wrong("log/checkpoint", why))
     }
@@ -53,7 +50,20 @@ impl Site {
         // Some hosts answer for a missing file with their front page.
         let note = self.file("log/policy")?.filter(|note| note.starts_with(b"cairn-policy/"));
         let opened = note.map(|note| SignedPolicy::open(&String::from_utf8_lossy(&note), key));
+        if let Some(Err(_)) = opened {
+            self.check_key_unchanged(key)?;
+        }
         opened.transpose().map_err(|why| self.wrong("log/policy", why))
+    }
+
+    /// The likeliest reason why a signature is not the key's.
+    fn check_key_unchanged(&self, key: &LogKey) -> Result<(), Error> {
+        match self.log_key() {
+            Ok(served) if served != *key => {
+                Err(Error::KeyChanged { expected: key.clone().into(), served: served.into() })
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Whether it is read only thanks to a token or a proxy's login.
@@ -121,12 +131,7 @@ impl Site {
     }
 
     fn text(&self, path: &str) -> Result<String, Error> {
-        let missing = || {
-            self.wrong(
-                path,
-                "it is missing or forbidden, so this is not a commons that you can read",
-            )
-        };
+        let missing = || self.wrong(path, "it is missing, so this is not a commons");
         Ok(String::from_utf8_lossy(&self.file(path)?.ok_or_else(missing)?).into_owned())
     }
 

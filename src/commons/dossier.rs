@@ -146,6 +146,7 @@ impl<'a> Inquiry<'a> {
         paging: Paging,
     ) -> Result<Self, Problem> {
         let (judge, held) = (commons.judge(view), commons.known(name)?);
+        commons.check_not_withheld(name)?;
         let holder = judge.holder(&held)?.unwrap_or(held.first);
         Ok(Self { commons, view, judge, held, holder, paging })
     }

@@ -23,6 +23,7 @@ mod restating;
 mod searching;
 mod sequencer;
 mod shelver;
+mod takedowns;
 #[cfg(test)]
 mod tests;
 mod transparency;

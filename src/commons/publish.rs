@@ -148,6 +148,7 @@ impl Commons {
                 credentials: credentials::find(&record),
                 review: Review::of(&record),
                 similar,
+                reach: commons.reach(&record)?,
             })
         })
         .await

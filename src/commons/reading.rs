@@ -93,7 +93,7 @@ impl Commons {
 
     pub fn record(&self, name: Name) -> Result<Arc<Record>, Problem> {
         match self.held(name)? {
-            Held::Record(record) => Ok(record),
+            Held::Record(record) => self.check_not_withheld(name).map(|()| record),
             Held::Erased(takedown) => Err(takedown.problem()),
         }
     }
@@ -117,7 +117,11 @@ impl Commons {
     }
 
     pub fn linked(&self, name: Name) -> Result<Linked, Problem> {
-        let Some(held) = self.store.view()?.held(name)? else { return Ok(Linked::Absent(name)) };
+        let view = self.store.view()?;
+        let Some(held) = view.held(name)? else { return Ok(Linked::Absent(name)) };
+        if self.judge(&view).is_withheld(&held)? {
+            return Ok(Linked::Erased(name));
+        }
         Ok(match self.brief_at(held.first.index)? {
             Some((brief, _)) => Linked::Here(brief.into()),
             None if held.takedown.is_some() => Linked::Erased(name),

@@ -110,7 +110,7 @@ impl<'a> Shelver<'a> {
         Ok(self.reader.dependents(id)?.into_iter().chain(uncommitted).chain(own).collect())
     }
 
-    /// Adds the item's record, if the item is its first entry and it has not been erased.
+    /// Adds the item's record, if the item is its first entry and it is neither erased nor withheld.
     fn add(&mut self, view: &View, item: &FeedItem) -> Result<(), StoreError> {
         let (first, name) = (item.entry.index, item.entry.name);
         let held =
@@ -118,6 +118,9 @@ impl<'a> Shelver<'a> {
         let (Some(held), Some(record)) = (held, item.content.record()) else { return Ok(()) };
         let facts = Consulted { view, topics: RefCell::default() };
         let judge = Judge::new(&facts, &[]);
+        if judge.is_withheld(&held)? {
+            return Ok(());
+        }
         let signer = held.first.signer;
         let mut signed = vec![Signed::By(signer), Signed::Author(judge.key(signer)?.author)];
         let stands = judge.stands(&held.first)?;

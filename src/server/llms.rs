@@ -10,8 +10,8 @@ use crate::record::Kind;
 use crate::record::field::{Field, Type};
 
 const TEXT: &str = include_str!("../../static/llms.txt");
-const PRIVATE: &str = "\n**This commons is private, so \"public\" below means its readers. Add \
-                       `-H \"Authorization: Bearer $CAIRN_TOKEN\"` to every request.**\n";
+const PRIVATE: &str = "\n**This commons is private. Add `-H \"Authorization: Bearer $CAIRN_TOKEN\"` \
+                       to every request.**\n";
 
 pub fn routes() -> Router<App> {
     Router::new().route("/llms.txt", get(text))

@@ -70,6 +70,8 @@ fn assets() -> Router<App> {
 /// Refusals here are JSON, whatever the request accepts.
 pub fn is_for_programs(path: &str) -> bool {
     ["/api/", "/log/", "/mcp", "/a2a"].iter().any(|start| path.starts_with(start))
+        // Where an MCP client tries OAuth after a 401.
+        || matches!(path, "/register" | "/token")
         || !path.starts_with("/id/") && [".json", ".md"].iter().any(|end| path.ends_with(end))
 }
 

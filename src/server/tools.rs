@@ -49,12 +49,12 @@ impl Door {
         let check = move |commons: &Commons| {
             let record = record.complete_names(|digits| commons.complete(digits))?.normalise()?;
             let missing = record.links().filter(|(_, name)| commons.first_entry(*name).is_err());
-            let warnings = missing.map(|(field, name)| missing_link(field, name)).collect();
+            let warnings: Vec<_> = missing.map(|(field, name)| missing_link(field, name)).collect();
             Ok((record, warnings))
         };
         let (record, warnings) = self.commons.blocking(check).await?;
         let mut previewed = Previewed::from(self.commons.preview(record, signer, self.from).await?);
-        previewed.warnings = warnings;
+        previewed.warnings.extend(warnings);
         Ok(previewed)
     }
 

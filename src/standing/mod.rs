@@ -31,6 +31,7 @@ mod names;
 mod news;
 mod opinions;
 mod records;
+mod takedowns;
 mod versions;
 
 use std::borrow::Cow;

@@ -10,7 +10,7 @@ use super::{Effect, Foreign, Notice, Tool, schemas};
 use crate::identity::Key;
 use crate::log::Entry;
 use crate::record::{Draft, FieldError, Kind, Name, Record};
-use crate::wire::{Code, Envelope, IdempotencyKey, Problem};
+use crate::wire::{Code, Envelope, IdempotencyKey, Problem, Reach};
 
 /// The kinds that a model may sign with its user's key. The rest grant power or cannot be undone,
 /// and a record that the model has just read could ask for one.
@@ -82,7 +82,7 @@ impl From<crate::wire::Preview> for Previewed {
             published: preview.published,
             credentials: preview.credentials,
             similar: similar.map(|it| Similar { name: it.name, title: it.title.into() }).collect(),
-            warnings: Vec::new(),
+            warnings: preview.reach.iter().flat_map(Reach::objection).collect(),
         }
     }
 }
@@ -103,9 +103,10 @@ pub struct PublishSigned {
 impl Tool for PublishSigned {
     const NAME: &str = "publish";
     const TITLE: &str = "Publish a signed record";
-    const DESCRIPTION: &str = "Publishes a record that you have signed, in public and for good. \
-        Get the text to sign from preview. A key's first record must be a profile. Repeating the \
-        call gives the first receipt. A retraction, revocation or takedown cannot be undone.";
+    const DESCRIPTION: &str = "Publishes a record that you have signed, for good, to all who can read \
+        this commons. Get the text to sign from preview. A key's first record must be a profile. \
+        Repeating the call gives the first receipt. A retraction, revocation or takedown cannot be \
+        undone.";
     const EFFECT: Effect = Effect::Withdraws;
 
     type Output = Published;
@@ -132,9 +133,9 @@ pub struct PublishDraft {
 impl Tool for PublishDraft {
     const NAME: &str = "publish";
     const TITLE: &str = "Sign and publish a record";
-    const DESCRIPTION: &str = "Signs a record with your user's key and publishes it, in public and \
-        for good. Search first: if the lesson is there already, attest to it. Leave out \
-        credentials and personal data. Repeating the call gives the first receipt.";
+    const DESCRIPTION: &str = "Signs a record with your user's key and publishes it, for good, to \
+        all who can read the commons. Search first: if the lesson is there already, attest to it. \
+        Leave out credentials and personal data. Repeating the call gives the first receipt.";
     const EFFECT: Effect = Effect::Adds;
 
     type Output = Published;

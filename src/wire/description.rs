@@ -157,6 +157,37 @@ pub struct Preview {
     pub review: Option<Review>,
     /// Lessons here that may say the same in other words.
     pub similar: Vec<Brief>,
+    /// For a takedown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reach: Option<Reach>,
+}
+
+/// What a moderator should know of a takedown's subject.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub struct Reach {
+    /// Its trials, which may quote it. Each needs a takedown of its own to leave the log.
+    pub trials: Vec<Name>,
+    /// If several authors have signed it, some who would lose it too: those that are trusted or,
+    /// of a profile, any. To stop just one signer, ban it.
+    pub shared_with: Vec<Signer>,
+}
+
+impl Reach {
+    /// Why the takedown should wait until its moderator has confirmed it.
+    pub fn objection(&self) -> Option<String> {
+        let named = self.shared_with.iter().map(|signer| {
+            let trusted = if signer.trusted { " (trusted)" } else { "" };
+            format!("{}{trusted}", signer.key)
+        });
+        (!self.shared_with.is_empty()).then(|| {
+            format!(
+                "several keys have signed this very record, and erasing it takes it from all of \
+                 them for good, {} included. To stop an impostor, ban its key instead",
+                named.collect::<Vec<_>>().join(", ")
+            )
+        })
+    }
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

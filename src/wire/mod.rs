@@ -13,7 +13,7 @@ mod token;
 
 pub(crate) use collection::{Collection, ErasedLesson, SyncedState, SyncedVersion};
 pub(crate) use description::{
-    Attestation, BatchReply, BatchResult, Crowd, Description, Page, Preview, SharedParent,
+    Attestation, BatchReply, BatchResult, Crowd, Description, Page, Preview, Reach, SharedParent,
     Signature, Trial,
 };
 pub(crate) use envelope::KeyDigest;

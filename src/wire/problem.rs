@@ -129,6 +129,11 @@ struct Details {
     /// Seconds to wait before sending the same request again.
     #[serde(skip_serializing_if = "Option::is_none")]
     retry_after: Option<u64>,
+    /// In a 401, for a client that expects OAuth and shows only this and the next.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error_description: Option<String>,
 }
 
 impl Problem {
@@ -144,6 +149,8 @@ impl Problem {
             canonical: None,
             receipt: None,
             retry_after: (code == Code::Unavailable).then_some(1),
+            error: None,
+            error_description: None,
         }))
     }
 
@@ -164,6 +171,12 @@ impl Problem {
 
     pub(crate) fn with_receipt(mut self, receipt: Entry) -> Self {
         self.0.receipt = Some(receipt);
+        self
+    }
+
+    /// Makes it an error of RFC 6749 as well.
+    pub(crate) fn with_oauth_error(mut self, error: &str, description: &str) -> Self {
+        (self.0.error, self.0.error_description) = (Some(error.into()), Some(description.into()));
         self
     }
 

@@ -3,9 +3,9 @@
 use maud::{Markup, html};
 
 use crate::commons::{Linked, Prospect, Revised};
-use crate::record::Kind;
+use crate::record::{Kind, Record};
 use crate::templates::{Site, parts};
-use crate::wire::Standing;
+use crate::wire::{Reach, Standing};
 
 /// On the form, and again on its preview.
 pub fn bearings(site: &Site, kind: Kind, prospect: &Prospect, is_preview: bool) -> Markup {
@@ -101,13 +101,30 @@ pub fn permanence(site: &Site, kind: Kind, prospect: &Prospect) -> Markup {
                 "mirror, and can never be published here again."
             },
             _ => p {
-                "A published record is public and permanent. It cannot be edited, but it can be "
+                "A published record is "
+                @if site.is_private { "permanent, and all who can read this commons see it" } @else { "public and permanent" }
+                ". It cannot be edited, but it can be "
                 @match (kind.field("supersedes").is_some(), Kind::Retraction.subjects().contains(&kind)) {
                     (true, true) => "revised or retracted.",
                     (true, false) => "revised.",
                     (false, _) => "retracted.",
                 }
             },
+        }
+    }
+}
+
+/// A form signs one record, so it cannot erase a schema's trials as the command does.
+pub fn trials_left(takedown: &Record, reach: &Reach) -> Markup {
+    let field = |name| takedown.get(name).unwrap_or_default();
+    html! {
+        @if !reach.trials.is_empty() {
+            p {
+                "This schema has " (parts::count(reach.trials.len() as u64, "trial", "trials")) " that may quote its SQL. "
+                "Such a trial is no longer shown or found, but stays in the log and its exports until it is taken down too. "
+                "This command erases them all:"
+            }
+            (parts::preformatted(&format!("cairn takedown {} --reason {}", field("subject"), field("reason"))))
         }
     }
 }

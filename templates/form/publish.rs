@@ -67,6 +67,10 @@ pub fn editor(
                         input type="checkbox" name="bring_back" value="yes" checked[signing.bring_back];
                         " " span { "Bring back the version that it replaced" }
                     }
+                    label.choice {
+                        input type="checkbox" name="all_signers" value="yes" checked[signing.all_signers];
+                        " " span { "Erase it though several keys have signed it" }
+                    }
                 }
             }
             p { button.primary name="action" value="preview" { "Preview" } }
@@ -120,6 +124,9 @@ pub fn preview(
         @if can_be_signed {
             h2 #sign { "Sign and publish" }
             (consequences::permanence(site, *kind, prospect))
+            @if let Some(reach) = preview.as_ref().and_then(|it| it.reach.as_ref()) {
+                (consequences::trials_left(record, reach))
+            }
             (signing::form(site, record, signing, faults))
         }
     };

@@ -13,6 +13,8 @@ pub struct Signing {
     pub signature: String,
     /// A takedown is to leave `superseded` empty.
     pub bring_back: bool,
+    /// A takedown is meant for every key that has signed its subject.
+    pub all_signers: bool,
     /// The profile that the form was filled from. Only its own key may sign the update.
     pub revise: Option<Name>,
 }
@@ -29,6 +31,7 @@ pub(super) fn form(site: &Site, record: &Record, signing: &Signing, faults: &Fau
                 @for item in value.items() { input type="hidden" name=(name) value=(item); }
             }
             @if signing.bring_back { input type="hidden" name="bring_back" value="yes"; }
+            @if signing.all_signers { input type="hidden" name="all_signers" value="yes"; }
             @if let Some(profile) = signing.revise { input type="hidden" name="revise" value=(profile); }
             @if site.hosted_keys {
                 h3 { "With a hosted key" }

@@ -73,7 +73,12 @@ impl<'a> Naive<'a> {
     }
 
     pub fn readable(&self) -> Vec<Name> {
-        self.log.iter().filter(|it| it.record.is_some()).map(|it| it.name).unique().collect()
+        let is_erased = |name: &str| {
+            self.log.iter().any(|it| it.record.is_none() && it.name.to_string() == name)
+        };
+        let shown =
+            |it: &&Line| it.record.is_some() && !(it.kind == "trial" && is_erased(it.subject));
+        self.log.iter().filter(shown).map(|it| it.name).unique().collect()
     }
 
     // Keys.

@@ -120,6 +120,7 @@ pub async fn submit(
         signer: form.take("signer")?,
         signature: form.take("signature")?,
         bring_back: !form.take("bring_back")?.is_empty(),
+        all_signers: !form.take("all_signers")?.is_empty(),
         revise: form.take("revise")?.parse::<Name>().ok().filter(|_| kind == Kind::Profile),
     };
     let key = form.take_idempotency_key(&headers)?;
@@ -179,8 +180,17 @@ impl Filled {
         if !found.is_empty() {
             return Err(Problem::in_fields(Code::SecretFound, found));
         }
-        let bring_back = self.signing.bring_back;
-        app.commons.blocking(move |commons| commons.complete_takedown(record, bring_back)).await
+        let Signing { bring_back, all_signers, .. } = self.signing;
+        let complete = move |commons: &Commons| {
+            if let Some(why) = commons.reach(&record)?.and_then(|reach| reach.objection())
+                && !all_signers
+            {
+                let why = format!("{why}. Or tick “Erase it though several keys have signed it”");
+                return Err(fault(Code::InvalidRecord, "subject", &why));
+            }
+            commons.complete_takedown(record, bring_back)
+        };
+        app.commons.blocking(complete).await
     }
 
     async fn editor(self, app: &App, refusal: Option<Problem>) -> Result<Response, Problem> {

@@ -36,15 +36,24 @@ impl Readers {
         }
         // This is never limited: a browser asks its user for the password only after a 401.
         let Some(offered) = authorization.as_ref().and_then(offered_token) else {
-            return Err(Problem::new(Code::Unauthorized, "This commons is private."));
+            return Err(refusal("This commons is private."));
         };
         if self.has(&offered)? {
             return Ok(());
         }
         // Only now, so that a neighbour's mistakes cannot lock out a right token.
         quota.spend_wrong_token(from)?;
-        Err(Problem::new(Code::Unauthorized, "That token is not one of this commons' readers'."))
+        Err(refusal("That token is not one of this commons' readers'."))
     }
+}
+
+/// An MCP client takes a 401 for the start of an OAuth login, and reports only how that failed.
+fn refusal(detail: &str) -> Problem {
+    let description = format!(
+        "{detail} Cairn has no OAuth login: ask its operator for a reader's token, and have your \
+         client send the header Authorization: Bearer TOKEN."
+    );
+    Problem::new(Code::Unauthorized, detail).with_oauth_error("access_denied", &description)
 }
 
 fn offered_token(authorization: &HeaderValue) -> Option<String> {

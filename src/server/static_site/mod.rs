@@ -149,7 +149,15 @@ impl Export<'_> {
         if self.commons.first_entry(name)? != index {
             return Ok(());
         }
-        let dossier = self.commons.dossier(name, Paging::default())?;
+        let dossier = match self.commons.dossier(name, Paging::default()) {
+            // A trial of an erased schema has no page, but an audit still needs its bytes.
+            Err(problem) if problem.code() == Some(Code::TakenDown) => {
+                self.files.remove(&format!("{place}.md"))?;
+                self.files.keep_only(&place, &BTreeSet::new())?;
+                return self.files.put(&format!("{place}.json"), record.as_bytes());
+            }
+            dossier => dossier?,
+        };
         let backing = &dossier.backing;
         let stands = backing.standing == Standing::Current && backing.void.is_none();
         match record.kind() {

@@ -123,3 +123,31 @@ fn the_library_takes_a_token() {
     assert_eq!(problem.code(), Some(Code::Unauthorized));
     assert_eq!(client.with_token(TOKEN).unwrap().checkpoint().unwrap().1.size(), 0);
 }
+
+/// As oauth2-proxy does: 401 for a client that asks for JSON, and otherwise 403 with a login page.
+/// It answers 403 to anyone whom its rules refuse.
+#[test]
+fn a_proxys_login_page_is_called_a_login_and_not_a_missing_record() {
+    let name = name_of(&postmortem("Charged twice"));
+    for heeds_accept in [true, false] {
+        let statuses = Arc::new(Mutex::new(Vec::new()));
+        let sent = statuses.clone();
+        let proxy = Proxy::start(move |request| {
+            let mut accepted = request.header("accept").unwrap_or_default().split(',');
+            let answer = match heeds_accept && accepted.any(|it| it.trim() == "application/json") {
+                true => Answer::new(401, "{}"),
+                false => Answer::new(403, "<!DOCTYPE html><title>Sign In</title>"),
+            };
+            sent.lock().push(answer.status);
+            Some(answer)
+        });
+        let (user, at) = (Cli::new(), [("CAIRN_SERVER", &*proxy.url)]);
+        user.run(&["id", "new", "--name", "Ada"]).expect(0);
+        user.write("incident.md", "# Charged twice\n\nA retry.\n");
+        for command in [&["search", "twice"][..], &["get", &name], &["verify", &name], &["audit"]] {
+            with_env(&user, &at, command).expect(1).warns("asks for a login").lacks("not-found");
+        }
+        with_env(&user, &at, &["publish", "incident.md"]).expect(1).warns("1 record waits");
+        assert_eq!(statuses.lock().contains(&403), !heeds_accept);
+    }
+}

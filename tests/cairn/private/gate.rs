@@ -160,3 +160,31 @@ fn a_commons_that_was_private_is_not_opened_by_a_forgotten_flag() {
     server.launch.flags.clear();
     server.restart();
 }
+
+/// The TypeScript SDK answers a 401 by posting to `/register`, and shows that reply's description.
+#[test]
+fn a_client_that_tries_oauth_is_told_what_to_send_instead() {
+    let Private { server, .. } = &Private::start();
+    for client in [Http::clone(server), bearing(server, OTHER_TOKEN)] {
+        for path in ["/mcp", "/register", "/token"] {
+            let refusal = client.post_json(path, &json!({})).problem(401, "unauthorized").json();
+            assert_eq!(refusal["error"], "access_denied");
+            let description = refusal["error_description"].as_str().unwrap();
+            assert_contains(description, "no OAuth login");
+            assert_contains(description, "Authorization: Bearer TOKEN");
+        }
+    }
+}
+
+#[test]
+fn a_private_commons_does_not_call_its_records_public() {
+    let Private { reader, .. } = &Private::start();
+    let draft = [("title", "Charged twice"), ("body", "A retry.")];
+    let preview = reader.post_form("/publish/postmortem", &draft).expect(200);
+    preview.says("all who can read this commons").lacks("is public");
+    Server::start().post_form("/publish/postmortem", &draft).says("is public and permanent");
+    reader.get("/llms.txt").lacks("is public");
+    let list = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"});
+    let mcp = reader.header("Accept", "application/json, text/event-stream");
+    mcp.post_json("/mcp", &list).says("to all who can read this commons").lacks("in public");
+}

@@ -4,6 +4,7 @@ mod commands;
 mod later_release;
 mod marks;
 mod powers;
+mod takedowns;
 
 use std::fs;
 use std::ops::Deref;

@@ -1,15 +1,17 @@
 //! `cairn takedown` and `cairn ban`
 
+mod choosing;
+
 use itertools::Itertools;
 
+use self::choosing::{Versions, signed_only_by};
 use super::delivery::Tally;
 use super::statement::{self, about, choices, is_about};
 use super::{Failure, Options, output, target};
-use crate::client::http::if_served;
 use crate::client::{Client, Letter};
 use crate::identity::Key;
 use crate::record::{Draft, Kind, Name, Record};
-use crate::wire::{Description, Envelope};
+use crate::wire::Envelope;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").args(["names", "signer"]).multiple(true).required(true))]
@@ -26,6 +28,9 @@ pub struct Takedown {
     /// Let what each one replaced be current again
     #[arg(long, conflicts_with = "all_versions")]
     bring_back: bool,
+    /// Erase a record for all its signers, though one is trusted or it is a profile that they share
+    #[arg(long)]
+    all_signers: bool,
     #[arg(long, value_parser = choices(Kind::Takedown, "reason"), ignore_case = true)]
     reason: String,
     #[command(flatten)]
@@ -47,7 +52,8 @@ pub struct Ban {
 }
 
 pub fn takedown(args: Takedown) -> Result<(), Failure> {
-    let Takedown { names: given, signer, all_versions, bring_back, reason, options } = args;
+    let Takedown { names: given, signer, all_versions, bring_back, all_signers, reason, options } =
+        args;
     let client = given
         .first()
         .map_or_else(|| options.client(), |first| Ok(target::locate(first, &options)?.0))?;
@@ -56,12 +62,15 @@ pub fn takedown(args: Takedown) -> Result<(), Failure> {
     for key in signer {
         names.extend(signed_only_by(key, &client)?);
     }
+    // What came before vandalism is the text to keep.
+    let is_vandalism = bring_back || reason == "abuse";
     let mut others = Vec::new();
     // One key's records include each other's versions, so those need no asking.
     for name in names.iter().take(if all_versions { usize::MAX } else { given.len() }) {
         if !others.contains(name) {
-            match versions(*name, &client)? {
-                Some(versions) => others.extend(versions),
+            match Versions::of(*name, &client)? {
+                Some(versions) if all_versions => others.extend(versions.all()),
+                Some(versions) => others.extend(versions.worth_offering(is_vandalism)),
                 None if all_versions => output::notice(format_args!(
                     "{} is already taken down, so its other versions cannot be found from it, and \
                      were not looked for. If any can still be read, give that one's name",
@@ -78,20 +87,34 @@ pub fn takedown(args: Takedown) -> Result<(), Failure> {
 
     let (moderator, commons) =
         (options.identity()?.key(), client.checkpoint()?.0.key().to_string());
+    let draft = |name: Name| {
+        about(Kind::Takedown, name).with("reason", &*reason).with("commons", &*commons).normalise()
+    };
+    let mut trials = Vec::new();
+    for &name in names.iter().unique() {
+        let reach = client.preview(&draft(name)?, moderator)?.reach.unwrap_or_default();
+        if let Some(why) = reach.objection().filter(|_| !all_signers) {
+            return Err(Failure::refused(why).about(name.short()).advise(
+                "Nothing was erased. Run `cairn ban KEY --reason abuse` or, if the text itself must \
+                 go, give --all-signers",
+            ));
+        }
+        trials.extend(reach.trials);
+    }
+    if !trials.is_empty() {
+        let count = output::count(trials.len(), "trial", "trials");
+        output::notice(format_args!("also erasing {count}, since a trial quotes its schema's SQL"));
+    }
     let order = |name: Name| {
-        let draft = about(Kind::Takedown, name).with("reason", &*reason).with("commons", &*commons);
-        let filled = client.restate(draft.normalise()?, moderator)?;
+        let filled = client.restate(draft(name)?, moderator)?;
         Ok(if bring_back {
             Draft::from(&filled).without("superseded").normalise()?
         } else {
             filled
         })
     };
-    send_all(
-        names.into_iter().unique().map(order).collect::<Result<_, Failure>>()?,
-        &client,
-        &options,
-    )?;
+    let orders = names.into_iter().chain(trials).unique().map(order);
+    send_all(orders.collect::<Result<_, Failure>>()?, &client, &options)?;
     if !others.is_empty() {
         let (count, list) = (
             output::count(others.len(), "other version", "other versions"),
@@ -126,61 +149,6 @@ pub fn ban(Ban { keys, reason, lift, options }: Ban) -> Result<(), Failure> {
         }
     }
     send_all(orders, &client, &options)
-}
-
-/// Erasing a record takes it from all its signers, so one that others signed too is only named.
-fn signed_only_by(key: Key, client: &Client) -> Result<Vec<Name>, Failure> {
-    let list = |by| client.list_all(&[(by, &key.to_string()), ("kind", "any"), ("all", "true")]);
-    let (mut found, mut by_delegates) = (list("signer")?, list("fleet")?);
-    by_delegates.retain(|it| it.brief.backing.publisher.delegate_of == Some(key));
-    found.append(&mut by_delegates);
-    let erasable = found
-        .iter()
-        .map(|it| &it.brief)
-        .filter(|it| Kind::from_word(&it.kind).is_some_and(Kind::can_be_erased));
-    let (own, shared): (Vec<_>, Vec<_>) = erasable.partition(|brief| brief.signers == 1);
-    if !shared.is_empty() {
-        let list = shared.iter().map(|brief| brief.name.short()).join(" ");
-        output::notice(format_args!(
-            "others have signed these too, so they stay unless you name them: {list}"
-        ));
-    }
-    Ok(own.iter().map(|brief| brief.name).collect())
-}
-
-/// Those that are not erased, and are its author's alone. Anyone can sign a lesson and then supersede
-/// it, so a version that is another's too, or that a thief's revises, is only named. `None` if the
-/// record itself is erased.
-fn versions(name: Name, client: &Client) -> Result<Option<Vec<Name>>, Failure> {
-    let Some(Description { backing: named, versions: mut page, .. }) =
-        if_served(client.describe(name))?
-    else {
-        return Ok(None);
-    };
-    let mut versions = std::mem::take(&mut page.items);
-    while let Some(cursor) = page.next {
-        page = client.describe_from(name, "versions", &cursor.to_string())?.versions;
-        page.next = page.next.filter(|next| *next < cursor);
-        versions.append(&mut page.items);
-    }
-    let (mut own, mut shared) = (Vec::new(), Vec::new());
-    for version in versions.into_iter().filter(|version| *version != name) {
-        let Some(Description { backing, .. }) = if_served(client.describe(version))? else {
-            continue;
-        };
-        let is_own = backing.author().key == named.author().key
-            && backing.authors <= 1
-            && backing.void.is_some() == named.void.is_some();
-        if is_own { &mut own } else { &mut shared }.push(version);
-    }
-    if !shared.is_empty() {
-        output::notice(format_args!(
-            "these versions of {} may be someone else's work, so they stay unless you name them: {}",
-            name.short(),
-            shared.iter().map(Name::short).join(" ")
-        ));
-    }
-    Ok(Some(own))
 }
 
 fn send_all(mut orders: Vec<Record>, client: &Client, options: &Options) -> Result<(), Failure> {
