@@ -13,6 +13,16 @@ import { setTimeout as sleep } from "node:timers/promises";
 const SERVER = (process.env.CAIRN_SERVER ?? "http://127.0.0.1:7420").replace(/\/$/, "");
 const TOKEN = process.env.CAIRN_TOKEN;
 const ATTEMPTS = 6;
+const LISTS = ["tags", "systems", "sources", "outcomes", "causes", "supersedes", "fixes", "caused_by", "related"];
+const CHOICES = [
+  ...["kind", "basis", "outcomes", "causes", "verdict", "reason", "key_origin", "protects", "gate", "atomicity"],
+  ...["on_duplicate", "on_in_flight", "on_mismatch", "on_exhausted", "sql_dialect"],
+];
+const DURATIONS = ["retention", "retry_horizon", "lease"];
+/** @type {Record<string, number>} */
+const SECONDS = { s: 1, m: 60, h: 3600, d: 86400, w: 604800 };
+
+/** @typedef {Record<string, string | string[] | null>} Fields */
 
 /**
  * Sends again whatever may succeed later: a repeat only gets the first receipt back.
@@ -44,17 +54,52 @@ async function post(path, body) {
 }
 
 /**
+ * A field's items, less the differences in spelling that a commons takes out.
+ * @param {string} field
+ * @param {string | string[] | null | undefined} value
+ * @returns {string}
+ */
+function tidy(field, value) {
+  const text = [value ?? ""].flat().join("\n").replace(/\r\n?/g, "\n").normalize("NFC");
+  if (field === "body" || (field.startsWith("sql_") && field !== "sql_dialect")) {
+    return text.replace(/^[ \t\n]*\n/, "").trimEnd();
+  }
+  let items = LISTS.includes(field) ? text.split(field === "sources" ? "\n" : /[\n,]/) : [text];
+  items = items.map((item) => item.replace(/[ \t\n]+/g, " ").trim());
+  const span = DURATIONS.includes(field) && /^(\d+) ?([smhdw])[a-z]*$/.exec(items[0]);
+  if (span) return `${Number(span[1]) * SECONDS[span[2]]}s`;
+  if (["tags", "systems"].includes(field)) items = items.map((item) => item.toLowerCase());
+  if (CHOICES.includes(field)) items = items.map((item) => item.toLowerCase().replace(/[ _]/g, "-"));
+  return [...new Set(items.filter(Boolean))].sort().join("\n");
+}
+
+/**
+ * The server tidies the draft. It must not get words of its own choosing signed.
+ * @param {Fields} draft
+ * @param {Fields} record
+ */
+function check(draft, record) {
+  draft = { ...draft, format: "cairn/1" };
+  for (const field of Object.keys({ ...draft, ...record })) {
+    if (!Object.hasOwn(draft, field) || tidy(field, draft[field]) !== tidy(field, record[field])) {
+      throw new Error(
+        `nothing was signed: the preview's ${field} is ${JSON.stringify(record[field] ?? null)}, ` +
+          "and the draft's is not. If that is what you meant, write it so in the draft",
+      );
+    }
+  }
+}
+
+/**
  * @param {import("node:crypto").KeyObject} key
- * @param {{kind: string}} draft
+ * @param {Fields} draft
  * @returns {Promise<object>} the receipt
  */
 async function publish(key, draft) {
-  const { canonical } = await post("/api/preview", draft);
-  const record = JSON.parse(canonical);
-  // The server tidies the draft. It must not get a statement of its own choosing signed.
-  if (record.kind !== draft.kind.trim().toLowerCase().replace(/[_ ]/g, "-")) {
-    throw new Error(`the draft is a ${draft.kind}, the preview a ${record.kind}`);
-  }
+  const record = JSON.parse((await post("/api/preview", draft)).canonical);
+  check(draft, record);
+  // Written anew, so that only what was checked is signed. For a record, this is RFC 8785.
+  const canonical = JSON.stringify(record, Object.keys(record).sort());
   const der = createPublicKey(key).export({ type: "spki", format: "der" });
   const signer = der.subarray(-32).toString("hex");
   const signature = sign(null, Buffer.from(canonical), key).toString("base64");
