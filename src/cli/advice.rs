@@ -83,7 +83,7 @@ impl Sent {
         }
     }
 
-    fn mention(&self, warnings: impl IntoIterator<Item = String>) {
+    pub fn mention(&self, warnings: impl IntoIterator<Item = String>) {
         warnings.into_iter().for_each(|it| output::notice(format_args!("{}: {it}", self.label)));
     }
 

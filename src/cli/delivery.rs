@@ -13,7 +13,7 @@ pub struct Tally {
     pub published: usize,
     pub unchanged: usize,
     pub failed: usize,
-    /// Those of the failed that the commons refused.
+    /// Those of the failed that are kept as dead letters.
     dead: usize,
     /// Why each failed. They are said last, where nothing can bury them.
     failures: Vec<String>,
@@ -48,7 +48,7 @@ impl Tally {
                     print(&labels[place], &receipt, client, options)
                 }
                 Err(problem) => {
-                    self.dead += 1;
+                    self.dead += usize::from(!Letter::is_dropped_for(&problem));
                     self.refuse(&labels[place], problem, options)
                 }
             };
@@ -67,7 +67,8 @@ impl Tally {
         options: &Options,
     ) -> Result<(), Failure> {
         let failure = Failure::from(problem.clone()).about(label);
-        self.fail(json!({"source": label, "problem": problem}), &failure, options)
+        self.failed += 1;
+        self.report(json!({"source": label, "problem": problem}), &failure, options)
     }
 
     /// `failure` already names the file.
@@ -77,19 +78,30 @@ impl Tally {
         failure: &Failure,
         options: &Options,
     ) -> Result<(), Failure> {
-        self.fail(json!({"source": label}), failure, options)
+        self.failed += 1;
+        self.report(json!({"source": label}), failure, options)
     }
 
-    fn fail(
+    fn report(
         &mut self,
         mut result: serde_json::Value,
         failure: &Failure,
         options: &Options,
     ) -> Result<(), Failure> {
-        self.failed += 1;
         self.failures.push(failure.to_string());
         result["error"] = failure.to_string().into();
         if options.json { output::json(&result) } else { Ok(()) }
+    }
+
+    pub fn conclude_dry_run(self) -> Result<(), Failure> {
+        let Self { published, unchanged, failed, .. } = self;
+        let summary = format!("{published} new, {unchanged} unchanged");
+        output::notice("this was a dry run: nothing was written");
+        if failed > 0 {
+            return Err(Failure::refused(format_args!("{summary}, {failed} failed")));
+        }
+        output::notice(summary);
+        Ok(())
     }
 
     pub fn conclude(self, client: &Client) -> Result<(), Failure> {

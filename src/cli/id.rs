@@ -1,11 +1,12 @@
 //! `cairn id`
 
 use std::io::ErrorKind;
+use std::path::Path;
 
 use serde_json::json;
 
 use super::options::home;
-use super::profile::standing_profile;
+use super::profile::{published, standing_profile};
 use super::{Failure, Options, delegate, output, statement};
 use crate::client::{Home, Letter};
 use crate::identity::{Identity, Key};
@@ -89,12 +90,25 @@ fn new(profile: Profile, options: &Options) -> Result<(), Failure> {
     })?;
     Home::at(home()?).save_profile(identity.key(), &profile)?;
     if profile.get("parent").is_none() {
-        output::notice(
-            "This key has no parent, and only a parent can undo what a thief signs. Before you first \
-             publish, name a key that you keep elsewhere: cairn id update --parent KEY",
-        );
+        let key =
+            options.key.as_ref().map(|_| format!(" --key {}", quoted(&path))).unwrap_or_default();
+        output::notice(format_args!(
+            "This key has no parent, and only a parent can undo what a thief signs.\n\
+             If you keep it offline, as a team's key, it needs none. Make the keys that publish with:\n  \
+             cairn id new --name NAME --key FILE --parent {}\n\
+             If it is to publish, first name a key that you keep elsewhere:\n  \
+             cairn id update{key} --parent KEY",
+            identity.key()
+        ));
     }
     show(identity.key(), options)
+}
+
+/// A path as one word for a shell.
+fn quoted(path: &Path) -> String {
+    let path = path.to_string_lossy();
+    let is_plain = path.chars().all(|it| it.is_alphanumeric() || "-_./".contains(it));
+    if is_plain { path.into_owned() } else { format!("'{}'", path.replace('\'', r"'\''")) }
 }
 
 /// The key alone is the result, so that `$(cairn id show)` can be an argument.
@@ -125,6 +139,13 @@ fn update(changes: Profile, options: &Options) -> Result<(), Failure> {
         base = base.without(field);
     }
     let profile = changes.over(base.without("supersedes"))?;
+    let is_new_parent =
+        |earlier: Record| profile.get("parent").is_some_and(|it| earlier.get("parent") != Some(it));
+    if published(&client, key)?.is_some_and(is_new_parent) {
+        output::notice(
+            "this key is declared here already, and only the parent in its first profile can undo a theft. For another, make a new key with --parent",
+        );
+    }
     statement::publish(profile.clone(), &client, options)?;
     Ok(home.save_profile(key, &profile)?)
 }

@@ -8,7 +8,7 @@ use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
 
 use super::Failure;
 use super::notices::Notices;
-use crate::record::{Draft, Kind, MAX_DRAFT_BYTES, Record, credentials, read_file};
+use crate::record::{Kind, MAX_DRAFT_BYTES, Record, check_format, credentials, read_file};
 
 /// The parser of a `--kind` option.
 pub fn kind() -> impl TypedValueParser<Value = Kind> {
@@ -40,24 +40,17 @@ pub fn bytes(path: &Path, limit: usize) -> Result<Vec<u8>, Failure> {
 /// The record in a file. What had to be inferred is said on standard error.
 pub fn record(path: &Path, kind: Option<Kind>) -> Result<Record, Failure> {
     let mut notices = Notices::for_files(1, false);
-    normalise(draft_in(&bytes(path, MAX_DRAFT_BYTES)?, path, kind, &mut notices)?, path)
+    let bytes = bytes(path, MAX_DRAFT_BYTES)?;
+    let record = read_file(&bytes, kind).map_err(Failure::refused).and_then(|file| {
+        notices.hear(&label(path), &file);
+        Ok(file.draft.normalise()?)
+    });
+    record.map_err(|failure| with_real_cause(failure, &bytes).about(label(path)))
 }
 
-/// The draft in a file that has been read.
-pub fn draft_in(
-    bytes: &[u8],
-    path: &Path,
-    kind: Option<Kind>,
-    notices: &mut Notices,
-) -> Result<Draft, Failure> {
-    let file =
-        read_file(bytes, kind).map_err(|error| Failure::refused(error).about(label(path)))?;
-    notices.hear(&label(path), &file);
-    Ok(file.draft)
-}
-
-pub fn normalise(draft: Draft, path: &Path) -> Result<Record, Failure> {
-    draft.normalise().map_err(|error| Failure::refused(error).about(label(path)))
+/// A file of another format lacks a title or a body, but that is not what is wrong with it.
+pub fn with_real_cause(failure: Failure, bytes: &[u8]) -> Failure {
+    check_format(bytes).map_or_else(Failure::refused, |()| failure)
 }
 
 /// A path is shown in messages and made as a file, so it must not be the key itself.

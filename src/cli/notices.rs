@@ -1,4 +1,4 @@
-//! What was inferred in reading files: in full for a few, and summed up for many.
+//! What was skipped, and what was inferred in reading files: in full for a few, and summed up for many.
 
 use std::cmp::Reverse;
 
@@ -6,10 +6,13 @@ use itertools::Itertools;
 
 use super::output;
 use crate::record::{FileDraft, Gist};
+use crate::sync::Skip;
 
 /// With more files than this, their notices would bury what matters.
 const FILES_IN_FULL: usize = 3;
 const KEYS_NAMED: usize = 12;
+/// A notice names this many files, and counts the rest.
+const NAMED: usize = 3;
 
 pub struct Notices {
     in_full: bool,
@@ -66,4 +69,31 @@ impl Notices {
 fn commonest_first(all: &[String]) -> Vec<(&String, usize)> {
     let counted = all.iter().counts().into_iter();
     counted.sorted_by_key(|(text, count)| (Reverse(*count), *text)).collect()
+}
+
+pub fn mention_skipped(skipped: &[(String, Skip)]) {
+    let by_reason = skipped.iter().map(|(file, why)| (*why, file.as_str())).into_group_map();
+    let mut groups = by_reason.into_iter().sorted().map(|(why, files)| {
+        let (one, many) = match why {
+            Skip::Draft => ("draft", "drafts"),
+            Skip::Template => ("template", "templates"),
+            Skip::Readme => ("page about the folder", "pages about the folder"),
+            Skip::Ignored => ("ignored by Git", "ignored by Git"),
+            Skip::Excluded => ("excluded", "excluded"),
+            Skip::NotCheckedOut => ("not checked out", "not checked out"),
+            Skip::Other => ("other file", "other files"),
+        };
+        format!("{} ({})", output::count(files.len(), one, many), some_of(&files))
+    });
+    if !skipped.is_empty() {
+        output::notice(output::inline(&format!("skipped {}", groups.join(", "))));
+    }
+}
+
+pub fn some_of(items: &[&str]) -> String {
+    let named = output::inline(&items.iter().take(NAMED).join(", "));
+    match items.len().saturating_sub(NAMED) {
+        0 => named,
+        more => format!("{named} and {more} more"),
+    }
 }

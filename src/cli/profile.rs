@@ -10,7 +10,7 @@ pub fn standing_profile(client: &Client, home: &Home, key: Key) -> Result<Option
 }
 
 /// The key's standing profile in this commons, which may have been changed from elsewhere.
-fn published(client: &Client, key: Key) -> Result<Option<Record>, Failure> {
+pub fn published(client: &Client, key: Key) -> Result<Option<Record>, Failure> {
     let signer = key.to_string();
     let listed = client.search([("kind", "profile"), ("signer", &signer), ("limit", "1")])?;
     let Some(latest) = listed.results.first() else { return Ok(None) };

@@ -5,16 +5,18 @@ use std::path::Path;
 use serde_json::json;
 
 use super::{Failure, Options, get, input, output, target};
-use crate::client::{Bundle, Error};
-use crate::record::{Kind, Record, read_file, without_mark};
-use crate::wire::Code;
+use crate::client::http::if_served;
+use crate::client::{Bundle, Client, Error};
+use crate::record::{Kind, Name, Record, read_file, without_mark};
+use crate::sync::find_lesson;
+use crate::wire::{Code, Standing};
 
 /// Several times a bundle with the largest record and the most signatures.
 const MAX_FILE_BYTES: usize = 16 * 1024 * 1024;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A record's name, first digits or URL; a file that was published; or a bundle
+    /// A record's name, first digits or URL; a file that was published or synced; or a bundle
     #[arg(value_name = "NAME|URL|FILE")]
     target: String,
     /// The kind of a file that does not say [default: postmortem]
@@ -28,7 +30,8 @@ pub fn run(Args { target, kind, options }: Args) -> Result<(), Failure> {
     let checked = if target::is_file(&target) {
         let path = Path::new(&target);
         let bytes = input::bytes(path, MAX_FILE_BYTES)?;
-        from_file(&bytes, kind, &options).map_err(|failure| failure.about(input::label(path)))?
+        from_file(&bytes, path, kind, &options)
+            .map_err(|failure| failure.about(input::label(path)))?
     } else {
         let (client, name) = target::locate(&target, &options)?;
         let bundle = client.verify(name).map_err(explain)?;
@@ -50,32 +53,56 @@ struct Checked {
     staleness: Option<String>,
 }
 
-fn from_file(bytes: &[u8], kind: Option<Kind>, options: &Options) -> Result<Checked, Failure> {
+fn from_file(
+    bytes: &[u8],
+    path: &Path,
+    kind: Option<Kind>,
+    options: &Options,
+) -> Result<Checked, Failure> {
     if is_bundle(bytes) {
         let bundle = Bundle::open(bytes)?;
         options.check_log_key(bundle.log_key())?;
         let staleness = Some("this is a bundle".into());
         return Ok(Checked { bundle, uncovered: Vec::new(), staleness });
     }
-    // A download is taken as it is, since it may be of a kind that this release does not know.
     let client = options.client()?;
-    let (record, uncovered) = match Record::parse(bytes) {
-        Ok(record) if record.kind().is_none() => (record, Vec::new()),
-        exact => {
-            let file = read_file(bytes, kind).map_err(Failure::refused)?;
-            let uncovered = file.uncovered().map_err(Failure::refused)?;
-            let draft = file.draft.complete_names(|digits| client.resolve(digits))?;
-            (draft.normalise().or_else(|error| exact.map_err(|_| error))?, uncovered)
-        }
+    let published = as_published(bytes, kind, &client);
+    let is_current = |(name, _): &(Name, _)| {
+        client.describe(*name).is_ok_and(|said| said.backing.standing == Standing::Current)
     };
+    let synced = match published.as_ref().is_ok_and(is_current) {
+        true => None,
+        // A static copy cannot be searched.
+        false => if_served(find_lesson(bytes, path, kind, &client))?.flatten(),
+    };
+    let (name, uncovered) = synced.map_or(published, Ok)?;
     let checked = |bundle| Checked { bundle, uncovered, staleness: client.staleness() };
-    client.verify(record.name()).map(checked).map_err(|error| match &error {
+    client.verify(name).map(checked).map_err(|error| match &error {
         Error::Refused(problem) if problem.code() == Some(Code::NotFound) => Failure::from(error).advise(
-            "Any edit to a file changes its name, and so does publishing it with --supersedes or \
-             another --kind. `cairn search` finds what was published",
+            "No lesson was synced from this text either. Any edit to a file changes its name, and so \
+             does publishing it with --supersedes or another --kind. `cairn search` finds what was \
+             published",
         ),
         _ => explain(error),
     })
+}
+
+/// The name that `cairn publish` gives a file, and what the file holds that its record does not.
+fn as_published(
+    bytes: &[u8],
+    kind: Option<Kind>,
+    client: &Client,
+) -> Result<(Name, Vec<String>), Failure> {
+    // A download is taken as it is, since it may be of a kind that this release does not know.
+    let exact = match Record::parse(bytes) {
+        Ok(record) if record.kind().is_none() => return Ok((record.name(), Vec::new())),
+        exact => exact,
+    };
+    let file = read_file(bytes, kind).map_err(Failure::refused)?;
+    let uncovered = file.uncovered().map_err(Failure::refused)?;
+    let draft = file.draft.complete_names(|digits| client.resolve(digits))?;
+    let record = draft.normalise().or_else(|error| exact.map_err(|_| error));
+    Ok((record.map_err(|error| input::with_real_cause(error.into(), bytes))?.name(), uncovered))
 }
 
 fn is_bundle(bytes: &[u8]) -> bool {
@@ -110,6 +137,9 @@ fn print(checked: &Checked, options: &Options) -> Result<(), Failure> {
     }
     let what = output::inline(&format!("{}: {}", record.kind_word(), record.title()));
     output::line(format_args!("verified {}\n  {what}", record.name()))?;
+    if let Some(file) = record.get("synced_from") {
+        output::line(format_args!("  synced from {}", output::inline(file)))?;
+    }
     for entry in entries {
         let (signer, time, index) = (entry.signer, entry.time, entry.index);
         output::line(format_args!("  signed by {signer}, entry {index}, {time}"))?;

@@ -6,8 +6,10 @@
 //! use cairn::record::{Draft, Kind};
 //!
 //! let client = Client::new("http://127.0.0.1:7420", "cairn-state")?;
+//! let identity = Identity::generate()?;
+//! client.publish(Draft::new(Kind::Profile).with("name", "Billing agent").normalise()?, &identity)?;
 //! let record = Draft::new(Kind::Postmortem).with("title", "Charged twice").with("body", "…");
-//! let receipt = client.publish(record.normalise()?, &Identity::generate()?)?;
+//! let receipt = client.publish(record.normalise()?, &identity)?;
 //! let bundle = client.verify(receipt.entry.name)?;
 //! assert!(bundle.signed().entries().contains(&receipt.entry));
 //! # Ok::<(), Box<dyn std::error::Error>>(())

@@ -2,7 +2,8 @@
 //!
 //! A letter is one file, named for its record and signer, so queueing it again changes nothing.
 //! Its answer is durable in `receipts/` or `dead/` before it leaves `outbox/`. A crash in between
-//! only sends it once more, and the commons replays.
+//! only sends it once more, and the commons replays. A text that was refused as taken down, or for a
+//! credential in it, is not kept at all.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -70,6 +71,11 @@ impl Letter {
         }
     }
 
+    /// Whether a letter that gets this refusal is forgotten, since its text must not be kept.
+    pub(crate) fn is_dropped_for(problem: &Problem) -> bool {
+        matches!(problem.code(), Some(Code::TakenDown | Code::SecretFound))
+    }
+
     fn file_name(&self) -> String {
         file_name(self.envelope.record.name(), self.envelope.signer)
     }
@@ -102,7 +108,14 @@ impl Outbox {
 
     /// Letters that were refused for good, oldest first.
     pub fn dead(&self) -> Result<Vec<Letter>, Error> {
-        self.letters(DEAD)
+        let mut letters = self.letters(DEAD)?;
+        // Earlier releases kept these.
+        for letter in
+            letters.extract_if(.., |it| it.problem.as_ref().is_some_and(Letter::is_dropped_for))
+        {
+            self.remove(DEAD, &letter)?;
+        }
+        Ok(letters)
     }
 
     /// Forgets a letter, waiting or dead.
@@ -138,15 +151,26 @@ impl Outbox {
         &self,
         answers: impl Iterator<Item = (&'a Letter, Result<&'a Entry, &'a Problem>)> + Clone,
     ) -> Result<(), Error> {
-        let (mut receipts, mut dead) = (Vec::new(), Vec::new());
+        let (mut receipts, mut dead, mut unwanted) = (Vec::new(), Vec::new(), Vec::new());
         for (letter, answer) in answers.clone() {
-            match answer.map_err(|problem| Some(problem.clone())) {
+            match answer {
                 Ok(entry) => receipts.push((letter.file_name(), entry.to_json().into_bytes())),
-                Err(problem) => dead.push(Letter { problem, ..letter.clone() }.file()),
+                Err(problem) if Letter::is_dropped_for(problem) => {
+                    unwanted.push(letter.envelope.record.name())
+                }
+                Err(problem) => {
+                    dead.push(Letter { problem: Some(problem.clone()), ..letter.clone() }.file())
+                }
             }
         }
         self.write(RECEIPTS, receipts)?;
         self.write(DEAD, dead)?;
+        // Another key's letter may hold the same record, and have been refused for another reason.
+        for copy in if unwanted.is_empty() { Vec::new() } else { self.dead()? } {
+            if unwanted.contains(&copy.envelope.record.name()) {
+                self.remove(DEAD, &copy)?;
+            }
+        }
         answers.into_iter().try_for_each(|(letter, _)| self.remove(WAITING, letter))
     }
 

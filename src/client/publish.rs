@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Client, Error, Letter, Outbox};
 use crate::identity::{Identity, Key};
 use crate::log::Entry;
-use crate::record::{Draft, Kind, Name, Record};
+use crate::record::{Kind, Name, Record};
 use crate::wire::{BatchReply, BatchResult, Code, Envelope, MAX_BATCH_ITEMS, Preview, Problem};
 
 /// A batch stops growing here, to stay under the 1 MiB that proxies allow by default.
@@ -48,15 +48,34 @@ impl Client {
         self.screen(&envelope.record, envelope.signer).map(|()| Letter::unscreened(envelope))
     }
 
-    /// `false` too if the commons cannot be asked.
+    /// Whether the signer has published it, or its author has with another delegate. `false` too if
+    /// the commons cannot be asked.
     pub(crate) fn has_published(&self, name: Name, signer: Key) -> bool {
+        let client = self.clone().with_retries(0);
+        client.describe(name).is_ok_and(|said| {
+            let is_by = |key| {
+                said.signers
+                    .iter()
+                    .any(|it| [Some(it.signer.key), it.signer.delegate_of].contains(&Some(key)))
+            };
+            is_by(signer) || client.author_of(signer).is_ok_and(is_by)
+        })
+    }
+
+    /// The key itself or, for a delegate, its parent.
+    pub(crate) fn author_of(&self, key: Key) -> Result<Key, Error> {
+        Ok(self.collection(key, "-", 0)?.author)
+    }
+
+    /// The same for the very key, and checked, since a credential is sent on its strength.
+    fn has_signed(&self, name: Name, signer: Key) -> bool {
         let signed = self.clone().with_retries(0).get(name);
         signed.is_ok_and(|signed| signed.entries().iter().any(|entry| entry.signer == signer))
     }
 
     fn screen(&self, record: &Record, signer: Key) -> Result<(), Problem> {
         match Letter::screen(record) {
-            Err(_) if self.has_published(record.name(), signer) => Ok(()),
+            Err(_) if self.has_signed(record.name(), signer) => Ok(()),
             screened => screened,
         }
     }
@@ -65,7 +84,8 @@ impl Client {
     /// place in `letters` and its receipt or final refusal. After an error, those that had no
     /// answer still wait in the outbox.
     ///
-    /// If the commons does not know `identity`, it is declared first.
+    /// If the commons does not know `identity`, the profile that `cairn id new` saved for it is
+    /// published first. Without one, its letters are refused as `undeclared`.
     pub fn send(
         &self,
         mut letters: Vec<Letter>,
@@ -154,7 +174,16 @@ impl Client {
         let sent = envelopes.iter().find(|envelope| {
             envelope.signer == me.key() && envelope.record.kind() == Some(Kind::Profile)
         });
-        let profile = sent.map_or_else(|| self.profile(me), |sent| Ok(Envelope::clone(sent)))?;
+        let profile = match sent {
+            Some(sent) => Envelope::clone(sent),
+            None => match self.home.profile(me.key())? {
+                Some(saved) => Envelope::sign(saved, me),
+                None => {
+                    again.into_iter().for_each(|place| outcomes[place] = Err(no_profile(me.key())));
+                    return Ok(outcomes);
+                }
+            },
+        };
         let redone = match self.post(&[&profile])?.swap_remove(0) {
             Err(problem) if problem.is_temporary() => return Err(self.postponed(&problem)),
             Err(problem) => vec![Err(problem); again.len()],
@@ -166,13 +195,6 @@ impl Client {
         };
         again.into_iter().zip(redone).for_each(|(place, outcome)| outcomes[place] = outcome);
         Ok(outcomes)
-    }
-
-    /// The profile that was saved for this key, or else one that says nothing.
-    fn profile(&self, identity: &Identity) -> Result<Envelope, Error> {
-        let unnamed = || Draft::new(Kind::Profile).with("name", "unnamed").normalise();
-        let saved = self.home.profile(identity.key())?;
-        Ok(Envelope::sign(saved.map_or_else(unnamed, Ok).map_err(Problem::from)?, identity))
     }
 
     /// One checked outcome for each envelope.
@@ -204,6 +226,15 @@ impl Client {
     fn postponed(&self, problem: &Problem) -> Error {
         self.http.unreachable(problem, problem.retry_after().map(Duration::from_secs))
     }
+}
+
+/// None is made up, since only a key's first profile can name the parent that may undo its theft.
+fn no_profile(key: Key) -> Problem {
+    let detail = format!(
+        "{key} has no profile in this commons, and none is saved on this machine. Run `cairn id \
+         update` with this key where it was made, or here with --name NAME --parent KEY."
+    );
+    Problem::new(Code::Undeclared, detail)
 }
 
 fn check(sent: &Envelope, answer: BatchResult) -> Result<Outcome, Error> {

@@ -37,7 +37,7 @@ pub use canonical::{Record, RecordError};
 pub use draft::Draft;
 pub(crate) use file::Gist;
 pub use file::{FileDraft, FileError, read_file};
-pub(crate) use file::{lost_for_want_of_a_kind, report};
+pub(crate) use file::{check_format, lost_for_want_of_a_kind, report};
 pub(crate) use json::without_mark;
 pub use kind::Kind;
 pub use name::{Name, NameError};

@@ -1,20 +1,15 @@
-//! Finds a folder's lessons. Only what a fresh checkout has is consulted, so that every machine finds
-//! the same: no global ignore file, no symbolic link and nothing hidden.
+//! A folder's lessons.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use gix_ignore::Search;
-use gix_ignore::glob::pattern::Case;
-use itertools::Itertools;
 use url::Url;
 
 use super::lesson::{Fault, Lesson, Read as Reading};
-use super::skipping::{self, Skip};
+use super::{Skip, Walk, WalkError};
 use crate::client::Client;
-use crate::plumbing::durable::if_present;
 use crate::record::synced::SyncPath;
 use crate::record::{Kind, MAX_DRAFT_BYTES};
 
@@ -29,11 +24,10 @@ pub struct Source {
     pub link_base: Option<Url>,
 }
 
-/// Each of these stops the sync, since files that go unseen would pass for deleted.
 #[derive(Debug, thiserror::Error)]
 pub enum FolderError {
-    #[error("{}: {}", .0.display(), .1)]
-    Unreadable(PathBuf, io::Error),
+    #[error(transparent)]
+    Walk(#[from] WalkError),
     #[error(transparent)]
     Commons(#[from] crate::client::Error),
 }
@@ -46,13 +40,29 @@ pub struct Folder {
     /// Those of them that have an address. Their lessons are left as they are.
     pub faulty: BTreeSet<SyncPath>,
     pub skipped: Vec<(String, Skip)>,
+    /// Those of the skipped that are only not checked out. Their lessons are left as they are, too.
+    absent: BTreeSet<PathBuf>,
 }
 
 impl Folder {
     /// The commons is asked only to complete the names that link fields shorten.
     pub fn read(source: &Source, client: &Client) -> Result<Self, FolderError> {
+        let Walk { files, skipped, .. } = Walk::of(&source.folder, &source.exclude)?;
         let mut folder = Self::default();
-        for file in folder.walk(source)? {
+        for (file, why) in skipped {
+            let file = file.to_string_lossy().into_owned();
+            if why == Skip::NotCheckedOut {
+                // Spelled as a lesson's path is. An empty one is the folder itself.
+                let path = format!("{}/{file}", source.collection).parse::<SyncPath>();
+                folder.absent.insert(path.as_ref().map_or(&*file, SyncPath::file).into());
+            }
+            folder.skipped.push((file, why));
+        }
+        for file in files {
+            let Some(file) = file.to_str().map(str::to_owned) else {
+                folder.faults.push((file.to_string_lossy().into_owned(), Fault::NameNotText));
+                continue;
+            };
             let path = match format!("{}/{file}", source.collection).parse::<SyncPath>() {
                 Ok(path) => path,
                 Err(why) => {
@@ -82,92 +92,11 @@ impl Folder {
         Ok(folder)
     }
 
+    /// Whether the folder has this file, or may have it where it is not checked out.
     pub fn has(&self, path: &SyncPath) -> bool {
-        self.lessons.contains_key(path) || self.faulty.contains(path)
-    }
-
-    /// The paths, within the folder, of the files to read.
-    fn walk(&mut self, source: &Source) -> Result<Vec<String>, FolderError> {
-        let unreadable = |error| FolderError::Unreadable(source.folder.clone(), error);
-        let root = source.folder.canonicalize().map_err(unreadable)?;
-        let excluded = source.exclude.iter().map(|pattern| pattern.trim_start_matches("./"));
-        let mut walk = Walk {
-            repository: root.ancestors().find(|it| it.join(".git").exists()).unwrap_or(&root),
-            excluded: Search::from_overrides(excluded, Default::default()),
-            ignored: Search::default(),
-            files: Vec::new(),
-        };
-        let above = root.ancestors().skip(1).take_while(|it| it.starts_with(walk.repository));
-        above.collect_vec().into_iter().rev().try_for_each(|it| walk.read_gitignore(it))?;
-        walk.visit(&root, "", self)?;
-        Ok(walk.files)
-    }
-}
-
-struct Walk<'a> {
-    /// The folder itself, if it is in none.
-    repository: &'a Path,
-    excluded: Search,
-    /// The `.gitignore` files read so far. Each speaks only for its own folder.
-    ignored: Search,
-    files: Vec<String>,
-}
-
-impl Walk<'_> {
-    fn visit(&mut self, here: &Path, prefix: &str, folder: &mut Folder) -> Result<(), FolderError> {
-        let unreadable = |error| FolderError::Unreadable(here.to_owned(), error);
-        let mut entries: Vec<_> =
-            fs::read_dir(here).and_then(Iterator::collect).map_err(unreadable)?;
-        entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-        entries.sort_by_key(fs::DirEntry::file_name);
-        self.read_gitignore(here)?;
-        for entry in entries {
-            let (name, kind) = (entry.file_name(), entry.file_type().map_err(unreadable)?);
-            let slash = if kind.is_dir() { "/" } else { "" };
-            let file = format!("{prefix}{}{slash}", name.to_string_lossy());
-            let skip = self.ruled_out(&entry.path(), &file, kind.is_dir()).or_else(|| {
-                match kind.is_file() {
-                    true => skipping::by_path(&file),
-                    false => (!kind.is_dir()).then_some(Skip::Other),
-                }
-            });
-            match skip {
-                Some(why) => folder.skipped.push((file, why)),
-                None if name.to_str().is_none() => folder.faults.push((file, Fault::NameNotText)),
-                None if kind.is_dir() => self.visit(&entry.path(), &file, folder)?,
-                None => self.files.push(file),
-            }
-        }
-        Ok(())
-    }
-
-    /// `file` is the path within the folder.
-    fn ruled_out(&self, path: &Path, file: &str, is_folder: bool) -> Option<Skip> {
-        let names = |rules: &Search, path: &[u8]| {
-            let rule =
-                rules.pattern_matching_relative_path(path.into(), Some(is_folder), Case::Sensitive);
-            rule.is_some_and(|rule| !rule.pattern.is_negative())
-        };
-        if names(&self.excluded, file.trim_end_matches('/').as_bytes()) {
-            return Some(Skip::Excluded);
-        }
-        let in_repository = path.strip_prefix(self.repository).ok()?;
-        names(&self.ignored, in_repository.as_os_str().as_encoded_bytes()).then_some(Skip::Ignored)
-    }
-
-    /// One that cannot be read is an error, since it may be what keeps a report private.
-    fn read_gitignore(&mut self, folder: &Path) -> Result<(), FolderError> {
-        let file = folder.join(".gitignore");
-        let added = if_present(fs::read(&file)).and_then(|rules| {
-            let Some(rules) = rules else { return Ok(()) };
-            self.ignored.add_patterns_buffer(
-                &rules,
-                &file,
-                Some(self.repository),
-                Default::default(),
-            )
-        });
-        added.map_err(|error| FolderError::Unreadable(file, error))
+        self.lessons.contains_key(path)
+            || self.faulty.contains(path)
+            || Path::new(path.file()).ancestors().any(|it| self.absent.contains(it))
     }
 }
 

@@ -75,7 +75,7 @@ impl Lesson {
         source: &Source,
         client: &Client,
     ) -> Result<Read, Fault> {
-        if let Some(why) = skipping::by_content(file, bytes) {
+        if let Some(why) = skipping::by_content(file, bytes, source.kind) {
             return Ok(Read::Skipped(why));
         }
         let read = read_report(bytes, source.kind, file)?;
@@ -119,7 +119,7 @@ impl Lesson {
 type FileLinks = Vec<(&'static str, SyncPath)>;
 
 /// Takes out of the link fields whatever names a file.
-fn take_file_links(mut draft: Draft, path: &SyncPath) -> Result<(Draft, FileLinks), Fault> {
+pub fn take_file_links(mut draft: Draft, path: &SyncPath) -> Result<(Draft, FileLinks), Fault> {
     let is_file = |item: &str| has_a_lessons_extension(item) && !item.contains("://");
     let mut links = Vec::new();
     let fields = draft.kind().into_iter().flat_map(Kind::fields);

@@ -16,16 +16,21 @@
 //! the remainder of that plan. So a job that was killed needs no recovery, and two jobs that race on
 //! one commit sign the same records.
 
+mod find;
 mod folder;
+mod git;
 mod lesson;
 mod likeness;
 mod lineage;
 mod plan;
 mod remote;
 mod skipping;
+mod walk;
 
+pub use self::find::find_lesson;
 pub use self::folder::{Folder, FolderError, Source};
 pub use self::lineage::Change;
 pub use self::plan::{Plan, Step};
 pub use self::remote::Remote;
-pub use self::skipping::Skip;
+pub use self::skipping::{Skip, by_content, by_path};
+pub use self::walk::{Walk, WalkError};

@@ -50,7 +50,7 @@ impl<'a> Plan<'a> {
             folder,
             remote,
             lineages: lineages.of,
-            latest: folder.lessons.keys().chain(&folder.faulty).filter_map(latest).collect(),
+            latest: remote.versions.keys().filter(|it| folder.has(it)).filter_map(latest).collect(),
             unsettled: BTreeSet::new(),
             plan: Self { steps: BTreeMap::new(), records: Vec::new(), orphans: lineages.orphans },
         };

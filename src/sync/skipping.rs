@@ -8,6 +8,7 @@ use regex::Regex;
 use serde::Serialize;
 
 use crate::record::report::is_mostly_headings;
+use crate::record::{Kind, check_format};
 
 pub const EXTENSIONS: [&str; 5] = ["md", "markdown", "mdx", "qmd", "json"];
 /// At the top of a folder, these are about the folder. Further down, a README is often the report.
@@ -30,6 +31,8 @@ pub enum Skip {
     Readme,
     Ignored,
     Excluded,
+    /// In a submodule that is not checked out, or left out of a sparse checkout.
+    NotCheckedOut,
     /// Another type of file, a symbolic link, or a record that is no lesson.
     Other,
 }
@@ -45,10 +48,10 @@ pub fn by_path(path: &str) -> Option<Skip> {
     let is_in = |names: [&str; 2]| path.rsplit('/').skip(1).any(|part| names.contains(&part));
     if !has_a_lessons_extension(&path) {
         Some(Skip::Other)
-    } else if is_in(["_drafts", "drafts"]) {
-        Some(Skip::Draft)
     } else if is_in(["_templates", "templates"]) || path.split('/').any(names_only_a_template) {
         Some(Skip::Template)
+    } else if is_in(["_drafts", "drafts"]) {
+        Some(Skip::Draft)
     } else if !path.contains('/') && is_about_the_folder(&path) {
         Some(Skip::Readme)
     } else {
@@ -61,14 +64,20 @@ fn is_about_the_folder(name: &str) -> bool {
         || name.rsplit_once('.').is_some_and(|(stem, _)| ABOUT_THE_FOLDER.contains(&stem))
 }
 
-/// An incident may well be about a template, so the word alone is not enough.
-pub fn by_content(path: &str, bytes: &[u8]) -> Option<Skip> {
+/// `kind` is for files that state none.
+pub fn by_content(path: &str, bytes: &[u8], kind: Option<Kind>) -> Option<Skip> {
     let (path, text) = (path.to_lowercase(), String::from_utf8_lossy(bytes));
     if path.ends_with(".json") {
-        let states_a_lesson =
-            ["\"postmortem\"", "\"dedup-schema\""].iter().any(|it| text.contains(it));
-        return (!states_a_lesson && !text.contains("\"body\"")).then_some(Skip::Other);
+        // Judged by its words, so that a record too broken to read fails rather than goes unseen.
+        let text = text.to_lowercase().replace(['_', ' '], "-");
+        let has = |word: &str| text.contains(&format!("\"{}\"", word.replace('_', "-")));
+        let states_a_kind =
+            Kind::ALL.iter().any(|it| has(it.as_str()) && (it.is_lesson() || has("kind")));
+        let fits = |kind: Kind| kind.fields().filter(|it| it.required).all(|it| has(it.name));
+        let is_a_record = states_a_kind || has("body") || kind.is_some_and(fits);
+        return (!is_a_record && check_format(bytes).is_ok()).then_some(Skip::Other);
     }
+    // An incident may well be about a template, so the word alone is not enough.
     let is_template = path.rsplit('/').next()?.contains("template") && is_mostly_headings(&text);
     is_template.then_some(Skip::Template)
 }

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::net::TcpListener;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -14,8 +15,9 @@ fn the_page_leads_from_nothing_to_a_private_commons_that_ci_syncs() {
     let blocks = page.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
     let free = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
     let script = blocks.collect::<String>().replace("127.0.0.1:7420", &free);
-    let script =
-        format!("trap 'kill $!' EXIT\n{script}\nCAIRN_TOKEN= cairn search card || echo shut");
+    let script = format!(
+        "umask 022\ntrap 'kill $!' EXIT\n{script}\nCAIRN_TOKEN= cairn search card || echo shut"
+    );
 
     let folder = tempfile::tempdir().unwrap();
     let programs = Path::new(env!("CARGO_BIN_EXE_cairn")).parent().unwrap();
@@ -28,4 +30,8 @@ fn the_page_leads_from_nothing_to_a_private_commons_that_ci_syncs() {
         .says("0 new, 1 revised, 0 retracted, 0 unchanged")
         .says("Cards charged twice")
         .says("shut");
+    for secret in ["readers", "ada.token", "ci.token"] {
+        let mode = folder.path().join(secret).metadata().unwrap().permissions().mode();
+        assert_eq!(mode & 0o777, 0o600, "{secret}");
+    }
 }

@@ -8,7 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use url::Url;
 
 use self::report::Report;
-use super::{Failure, Options, output};
+use super::{Failure, Options, notices, output};
 use crate::client::{Client, Error, Letter};
 use crate::identity::Identity;
 use crate::record::synced::SyncPath;
@@ -57,9 +57,9 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let (client, identity) = (options.client()?, options.identity()?);
     let folder = Folder::read(&source, &client).map_err(|error| match error {
         FolderError::Commons(error) => error.into(),
-        FolderError::Unreadable(..) => Failure::refused(error),
+        FolderError::Walk(_) => Failure::refused(error),
     })?;
-    report::mention_skipped(&folder.skipped);
+    notices::mention_skipped(&folder.skipped);
     if folder.lessons.is_empty() && folder.faults.is_empty() && !force {
         let why = "holds no lesson to sync: give a folder of *.md, *.markdown, *.mdx or *.qmd files. \
                    To retract a whole collection, give --prune --force";
@@ -169,8 +169,8 @@ impl Job<'_> {
 
 /// Every record would get the same answer, so it is given once.
 fn is_about_the_key(problem: &Problem) -> bool {
-    use Code::{Banned, Expired, NotAdmitted, ReadOnly, Revoked};
-    matches!(problem.code(), Some(NotAdmitted | Revoked | Expired | Banned | ReadOnly))
+    use Code::{Banned, Expired, NotAdmitted, ReadOnly, Revoked, Undeclared};
+    matches!(problem.code(), Some(NotAdmitted | Revoked | Expired | Banned | ReadOnly | Undeclared))
 }
 
 fn collection(name: &str) -> Result<String, String> {

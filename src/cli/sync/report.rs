@@ -4,15 +4,13 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde_json::json;
 
+use crate::cli::notices::some_of;
 use crate::cli::{Failure, output};
 use crate::identity::Key;
 use crate::record::synced::{SyncPath, Whereabouts};
 use crate::record::{Name, Record, credentials};
 use crate::sync::{Change, Folder, Plan, Remote, Skip, Source, Step};
 use crate::wire::Problem;
-
-/// A notice names this many files, and counts the rest.
-const NAMED: usize = 3;
 
 pub struct Report<'a> {
     collection: &'a str,
@@ -226,30 +224,4 @@ fn dead_links(lesson: &Record, folder: &Folder) -> Option<String> {
     let dead = links.iter().map(String::as_str).filter(is_dead).collect_vec();
     let these = some_of(&dead);
     (!dead.is_empty()).then(|| format!("give --link-base, or these links lead nowhere: {these}"))
-}
-
-pub fn mention_skipped(skipped: &[(String, Skip)]) {
-    let by_reason = skipped.iter().map(|(file, why)| (*why, file.as_str())).into_group_map();
-    let mut groups = by_reason.into_iter().sorted().map(|(why, files)| {
-        let (one, many) = match why {
-            Skip::Draft => ("draft", "drafts"),
-            Skip::Template => ("template", "templates"),
-            Skip::Readme => ("page about the folder", "pages about the folder"),
-            Skip::Ignored => ("in .gitignore", "in .gitignore"),
-            Skip::Excluded => ("excluded", "excluded"),
-            Skip::Other => ("other file", "other files"),
-        };
-        format!("{} ({})", output::count(files.len(), one, many), some_of(&files))
-    });
-    if !skipped.is_empty() {
-        output::notice(output::inline(&format!("skipped {}", groups.join(", "))));
-    }
-}
-
-fn some_of(items: &[&str]) -> String {
-    let named = output::inline(&items.iter().take(NAMED).join(", "));
-    match items.len().saturating_sub(NAMED) {
-        0 => named,
-        more => format!("{named} and {more} more"),
-    }
 }

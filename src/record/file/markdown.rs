@@ -65,7 +65,8 @@ pub fn from_split(split: front_matter::Split<'_>, kind: Option<Kind>) -> FileDra
     {
         let taken = format!("title taken from the {}", found.source);
         file.note(format!("{taken}: {}", found.title), Gist::Inferred(taken));
-        if let Some(doubt) = found.doubt() {
+        file.title_doubt = found.doubt();
+        if let Some(doubt) = file.title_doubt {
             let notice = format!(
                 "the title is \"{}\", {doubt}: open the file with a # heading that says what \
                  happened, or give a title in front matter",
@@ -85,7 +86,7 @@ pub fn from_split(split: front_matter::Split<'_>, kind: Option<Kind>) -> FileDra
 }
 
 /// How site generators mark a page that is not ready.
-fn draft_mark(key: &str, given: &Given) -> Option<String> {
+pub fn draft_mark(key: &str, given: &Given) -> Option<String> {
     let value = match given {
         Given::Text(value) => value,
         Given::List(values) => values.iter().exactly_one().ok()?,

@@ -7,10 +7,12 @@ mod front_matter;
 mod markdown;
 pub mod report;
 mod title;
+mod unfit;
 mod write;
 
 use itertools::Itertools;
 
+pub use self::unfit::check_format;
 use super::field::Type;
 use super::normalise::LINK_TO_IMAGES;
 use super::prose::embedded_bytes;
@@ -27,8 +29,10 @@ pub struct FileDraft {
     pub draft: Draft,
     /// What was inferred or left out, for the author to check.
     pub notices: Vec<String>,
-    /// What in its front matter says that it is not ready to publish, such as `draft: true`.
+    /// What says that it is not ready to publish, such as `draft: true`.
     pub draft_mark: Option<String>,
+    /// Why a title that was inferred may not be the one that its author had in mind.
+    title_doubt: Option<&'static str>,
     /// What the file holds that is in no field.
     uncovered: Vec<String>,
     /// One for each notice.
@@ -59,6 +63,14 @@ pub enum FileError {
     EmbeddedImages,
     #[error("this is a PDF: save its text as Markdown")]
     Pdf,
+    #[error("this is HTML: export it as Markdown, or convert it with `pandoc -f html -t gfm`")]
+    Html,
+    #[error("this is RTF: save its text as Markdown")]
+    Rtf,
+    #[error("this is TOML, and no lesson. If it is a trial's plan, run it with `cairn trial`")]
+    Toml,
+    #[error("this is a Git LFS pointer, and not the file itself: run `git lfs pull`")]
+    LfsPointer,
     #[error("line {line} is not UTF-8 text: save the file as Markdown or JSON, encoded as UTF-8")]
     NotUtf8 { line: usize },
     #[error("the file starts like JSON but is not one valid JSON object: {0}")]
@@ -86,6 +98,7 @@ pub fn read_file(bytes: &[u8], kind: Option<Kind>) -> Result<FileDraft, FileErro
     }
     if !looks_like_json(&text) {
         let mut file = markdown::read(&text, kind)?;
+        file.draft_mark = file.draft_mark.or_else(|| unfit::draft_mark(&text));
         // Notices quote the file, and are printed to a terminal.
         for notice in file.notices.iter_mut().chain(&mut file.uncovered) {
             *notice = visible(notice).replace(['\n', '\t'], " ");
@@ -116,6 +129,7 @@ impl FileDraft {
             draft,
             notices: Vec::new(),
             draft_mark: None,
+            title_doubt: None,
             uncovered: Vec::new(),
             gists: Vec::new(),
         }

@@ -5,6 +5,7 @@ use pulldown_cmark::HeadingLevel::H1;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use unicode_normalization::UnicodeNormalization;
 
+use super::report::{is_placeholder, is_section};
 use crate::record::field::MAX_LINE;
 use crate::record::prose::without_anchor;
 use crate::record::visible::shorten;
@@ -17,38 +18,21 @@ pub struct Found<'a> {
     pub body: &'a str,
     /// The heading that was taken out held a link, an image or a comment, which is in no field.
     pub has_dropped: bool,
-    /// It came from a lower heading, and a `#` heading follows.
-    outranked: bool,
+    /// Why its place in the file speaks against it.
+    misplaced: Option<&'static str>,
 }
-
-/// Headings that any report might have.
-const SECTIONS: [&str; 16] = [
-    "abstract",
-    "background",
-    "contents",
-    "context",
-    "executivesummary",
-    "impact",
-    "incidentreport",
-    "incidentsummary",
-    "introduction",
-    "overview",
-    "postmortem",
-    "summary",
-    "tableofcontents",
-    "timeline",
-    "tldr",
-    "whathappened",
-];
 
 impl Found<'_> {
     /// Why this may not be the title that its author had in mind.
     pub fn doubt(&self) -> Option<&'static str> {
-        let letters = without_anchor(&self.title).replace(|it: char| !it.is_alphabetic(), "");
-        if SECTIONS.contains(&&*letters.to_lowercase()) {
-            return Some("which names only a section");
+        let title = without_anchor(&self.title);
+        if is_section(&title) {
+            Some("which names only a section")
+        } else if is_placeholder(&title) {
+            Some("which does not say what happened")
+        } else {
+            self.misplaced
         }
-        self.outranked.then_some("though a # heading comes later")
     }
 }
 
@@ -62,16 +46,22 @@ pub fn find(markdown: &str) -> Option<Found<'_>> {
                 let Some(title) = text() else { continue };
                 let opens = markdown[..range.start].trim().is_empty();
                 let body = if opens { &markdown[range.end..] } else { markdown };
-                let outranked = level != H1
-                    && events
-                        .any(|(it, _)| matches!(it, Event::Start(Tag::Heading { level: H1, .. })));
+                let later = events.filter_map(|(event, _)| match event {
+                    Event::Start(Tag::Heading { level, .. }) => Some(level),
+                    _ => None,
+                });
+                let misplaced = match later.min().filter(|_| level != H1) {
+                    Some(H1) => Some("though a # heading comes later"),
+                    Some(top) if top <= level && !opens => Some("which heads only one section"),
+                    _ => None,
+                };
                 let has_dropped = opens && holds_more_than_words(markdown, range.end);
                 return Some(Found {
                     title,
                     source: "first heading",
                     body,
                     has_dropped,
-                    outranked,
+                    misplaced,
                 });
             }
             Event::Start(Tag::Paragraph) if first_paragraph.is_none() => first_paragraph = text(),
@@ -84,7 +74,7 @@ pub fn find(markdown: &str) -> Option<Found<'_>> {
         source: "first sentence",
         body: markdown,
         has_dropped: false,
-        outranked: false,
+        misplaced: None,
     })
 }
 

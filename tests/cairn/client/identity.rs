@@ -19,6 +19,37 @@ fn a_new_key_is_private_and_is_never_overwritten() {
 }
 
 #[test]
+fn a_job_that_has_only_the_key_does_not_declare_it() {
+    let (server, team) = (Server::start(), Agent::new("team").did());
+    let (laptop, job) = (User::of(&server.url), User::of(&server.url));
+    laptop.run(&["id", "new", "--name", "Reports", "--parent", &team]).expect(0).lacks("no parent");
+    job.write("home/identity.key", laptop.read("home/identity.key"));
+    job.write("docs/a.md", "# Charged twice\n\nA retry.");
+    let delegate = ["id", "delegate", "--ttl", "1h", "--out", "job.key"];
+    for command in [&delegate[..], &["publish", "docs"], &["sync", "docs", "--as", "ops"]] {
+        server.storing_nothing(|| job.run(command)).expect(1).warns("cairn id update");
+    }
+    laptop.run(&["id", "update"]).expect(0);
+    job.run(&delegate).expect(0);
+    laptop
+        .run(&["id", "update", "--parent", &Agent::new("late").did()])
+        .expect(0)
+        .warns("first profile");
+    let first = &server.feed()[0]["record"];
+    assert_eq!((&first["name"], &first["parent"]), (&json!("Reports"), &json!(team)));
+}
+
+#[test]
+fn the_advice_on_a_new_key_is_about_that_key() {
+    let cli = Cli::new();
+    let ran = cli.run(&["id", "new", "--name", "Team", "--key", "our team.key"]).expect(0);
+    let child = format!("--key FILE --parent {}", ran.stdout);
+    ran.warns(&child)
+        .warns("it needs none")
+        .warns("cairn id update --key 'our team.key' --parent KEY");
+}
+
+#[test]
 fn a_faulty_profile_makes_no_key() {
     let cli = Cli::new();
     cli.run(&["id", "new", "--name", "Ada", "--url", "nowhere"]).expect(1).warns("url");

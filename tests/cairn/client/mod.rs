@@ -3,6 +3,7 @@
 mod auditing;
 mod backup;
 mod care;
+mod choosing;
 mod hosts;
 mod identity;
 mod lying;

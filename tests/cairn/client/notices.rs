@@ -19,7 +19,7 @@ fn many_files_notices_are_summed_up_and_the_failures_come_last() {
         user.write(&format!("all/{number}.md"), format!("---\n{keys}\n---\n# No. {number}\nText."));
     }
     user.write("all/0-scan.md", "%PDF-1.7");
-    user.write("all/vague.md", "Charged twice.\n\n## Summary\n\nA retry.");
+    user.write("all/cut.md", "---\nsummary: Incident #42\n---\n# Cut\n\nA retry.");
 
     let said = user.run(&["publish", "all"]).expect(1).stderr;
     let said: Vec<_> = said.lines().filter(|line| !line.contains("Ada")).collect();
@@ -29,7 +29,7 @@ fn many_files_notices_are_summed_up_and_the_failures_come_last() {
         "30 files: url read as sources",
         "left out: uuid in 30",
         "to see these file by file, give --verbose",
-        "all/vague.md: the title is \"Summary\"",
+        "all/cut.md: summary ends at a #",
         "all/0-scan.md: this is a PDF",
         "error: 31 published, 0 unchanged, 1 failed",
     ];
@@ -101,7 +101,7 @@ fn an_embedded_image_is_named_as_what_makes_a_file_too_large() {
 }
 
 #[test]
-fn a_doubtful_title_is_kept_with_a_warning() {
+fn a_doubtful_title_keeps_its_name_and_is_pointed_out() {
     for (text, title, doubt) in [
         ("Charged.\n\n## Summary\n\nB", "Summary", Some("names only a section")),
         ("# 1. Overview {#a}\n\nB", "1. Overview {#a}", Some("names only a section")),

@@ -6,13 +6,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
+use cairn::identity::Identity;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::proxy::{Answer, Proxy};
-use super::{User, lessons};
+use super::{User, lessons, moderated};
 use crate::support::{
-    Agent, Http, PATIENCE, Server, attestation, name_of, postmortem, record, vouch,
+    Agent, Http, Launch, PATIENCE, Server, attestation, files_holding, name_of, postmortem, record,
+    vouch,
 };
 
 #[test]
@@ -42,8 +44,9 @@ fn what_could_not_be_sent_waits_in_the_outbox() {
 fn a_refusal_is_a_dead_letter_until_it_is_sent_again() {
     let root = Agent::new("root");
     let server = Server::with(&["--admit", &root.did()]);
-    let (ada, draft) = (Agent::new("ada"), postmortem("Charged twice"));
-    let user = User::holding(&ada, &server.url);
+    let (user, draft) = (User::named("Ada", &server.url), postmortem("Charged twice"));
+    let identity = Identity::from_pem(&user.read("home/identity.key")).unwrap();
+    let ada = Agent { name: "ada".into(), identity };
     user.write("a.json", draft.to_string());
     user.run(&["publish", "a.json"]).expect(1).warns("not-admitted").warns("cairn vouch");
     let dead = user.json(&["outbox", "list"]);
@@ -53,6 +56,28 @@ fn a_refusal_is_a_dead_letter_until_it_is_sent_again() {
     server.storing_nothing(|| user.run(&["outbox", "send"]).expect(0));
     user.run(&["outbox", "send", "--dead"]).expect(0).says(&name_of(&draft));
     assert!(user.kept("dead").is_empty());
+}
+
+#[test]
+fn a_text_that_was_taken_down_is_not_kept() {
+    let (server, moderator) = moderated(Launch::new());
+    let (draft, user) = (postmortem("Zebulon did it"), User::named("Ada", &server.url));
+    let stranger = user.key_file(&Agent::new("undeclared"));
+    user.write("a.json", draft.to_string());
+    user.run(&["publish", "a.json", "--key", &stranger]).expect(1).warns("is kept");
+    let [path] = &files_holding(&user.home(), "Zebulon")[..] else { panic!("one dead letter") };
+    let letter = std::fs::read_to_string(path).unwrap();
+
+    let name = Agent::declared("bob", &server).publish(&server, &draft).name.to_string();
+    let key = user.key_file(&moderator);
+    user.run(&["takedown", &name, "--reason", "personal-data", "--key", &key]).expect(0);
+    user.run(&["publish", "a.json"]).expect(1).warns("taken-down").lacks("is kept");
+    assert!(files_holding(&user.home(), "Zebulon").is_empty());
+
+    // As release 0.2 left it.
+    std::fs::write(path, letter.replace("problems/undeclared", "problems/taken-down")).unwrap();
+    user.run(&["outbox"]).expect(0).lacks("Zebulon");
+    assert!(files_holding(&user.home(), "Zebulon").is_empty());
 }
 
 #[test]
@@ -86,7 +111,11 @@ fn a_record_that_is_put_off_does_not_kill_those_that_need_it() {
     let proxy = Proxy::start(move |request| {
         let results = [refusal(429, "rate-limited"), refusal(409, "unknown-subject")];
         let put_off = Answer::new(200, json!({"results": results}).to_string());
-        if first.swap(false, SeqCst) { Some(put_off) } else { request.forward(&real) }
+        if request.path == "/api/batch" && first.swap(false, SeqCst) {
+            Some(put_off)
+        } else {
+            request.forward(&real)
+        }
     });
     let (user, lesson) = (User::named("Ada", &proxy.url), postmortem("Subject"));
     user.write("a.json", lesson.to_string());
@@ -138,6 +167,9 @@ fn a_thousand_publishes_through_a_lossy_proxy_are_a_thousand_entries() {
     let (real, doom, tally) = (Http::clone(&server), doomed.clone(), dealt.clone());
     let dice = Mutex::new(fastrand::Rng::with_seed(7));
     let proxy = Proxy::start(move |request| {
+        if request.method == "GET" {
+            return request.forward(&real);
+        }
         let fault = FAULTS[dice.lock().usize(..FAULTS.len())];
         tally[fault as usize].fetch_add(1, SeqCst);
         let sends = match fault {

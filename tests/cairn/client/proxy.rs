@@ -88,8 +88,8 @@ fn serve(mut stream: TcpStream, answer: &dyn Fn(&Request) -> Option<Answer>) -> 
     let Some(first) = head.first() else { return Ok(()) };
     let mut words = first.split(' ').map(str::to_owned);
     let (method, path) = (words.next().unwrap(), words.next().unwrap());
-    let length = head.iter().find_map(|line| line.strip_prefix("content-length: "));
-    let mut body = vec![0; length.map_or(0, |length| length.parse().unwrap())];
+    let length = |line: &String| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok();
+    let mut body = vec![0; head.iter().find_map(length).unwrap_or(0)];
     reader.read_exact(&mut body)?;
     let Some(Answer { status, headers, body }) = answer(&Request { method, path, head, body })
     else {

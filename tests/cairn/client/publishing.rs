@@ -5,10 +5,11 @@ use std::fs::File;
 use cairn::client::{Bundle, Client, Receipt};
 use serde_json::{Value, json};
 
+use super::proxy::Proxy;
 use super::{User, lessons};
 use crate::support::{
-    Agent, Cli, Server, attestation, files_holding, made_up_token, name_of, postmortem, record,
-    run, with,
+    Agent, Cli, Http, Server, attestation, files_holding, made_up_token, name_of, postmortem,
+    record, run, with,
 };
 
 #[test]
@@ -30,7 +31,8 @@ fn the_first_publish_declares_the_identity_and_the_second_changes_nothing() {
 
 #[test]
 fn a_key_from_elsewhere_publishes_from_standard_input() {
-    let (server, ada) = (Server::start(), Agent::new("ada"));
+    let server = Server::start();
+    let ada = Agent::declared("ada", &server);
     let user = User::of(&server.url);
     let input = File::open(user.write("in", r#"{"title": "T", "key": "order id"}"#)).unwrap();
     let args = ["publish", "-", "--kind", "dedup-schema", "--json", "--key", &user.key_file(&ada)];
@@ -52,7 +54,7 @@ fn a_folder_goes_in_batches_and_a_bad_file_stops_nothing() {
     std::os::unix::fs::symlink(outside, user.folder().join("notes/link.md")).unwrap();
 
     let ran = user.run(&["publish", "notes", "missing.md", "--json"]).expect(1);
-    let ran = ran.warns("bad.md: this is a PDF").warns("missing.md").warns("left 2 links or other");
+    let ran = ran.warns("bad.md: this is a PDF").warns("missing.md").warns("2 other files");
     let ran = ran.warns("130 published, 0 unchanged, 2 failed");
     let results: Vec<Value> = ran.stdout.lines().map(|it| it.parse().unwrap()).collect();
     assert_eq!(results.iter().filter(|result| result["error"].is_string()).count(), 2);
@@ -125,7 +127,8 @@ fn a_publisher_hears_when_the_commons_has_lost_its_entry() {
 
 #[test]
 fn a_program_publishes_and_verifies_through_the_library() {
-    let (server, ada, home) = (Server::start(), Agent::new("ada"), tempfile::tempdir().unwrap());
+    let (server, home) = (Server::start(), tempfile::tempdir().unwrap());
+    let ada = Agent::declared("ada", &server);
     let client = Client::new(&server.url, home.path()).unwrap().with_log_key(server.log_key());
     let lesson = record(&postmortem("Charged twice"));
     let Receipt { entry, replayed, .. } = client.publish(lesson.clone(), &ada.identity).unwrap();
@@ -166,4 +169,62 @@ fn a_success_that_does_less_than_it_seems_says_so() {
     user.run(&["retract", &mine]).expect(0);
     user.run(&["publish", "a.json"]).expect(0).says("unchanged").warns("you have retracted this");
     revise(&mine).lacks("proposed");
+}
+
+#[test]
+fn a_copy_does_not_carry_its_repositorys_address_unasked() {
+    let (inside, outside) = (Server::start(), Server::start());
+    let synced = json!({"synced_from": "ops/a.md", "link_base": "https://git.internal/ops/a.md"});
+    let name =
+        Agent::declared("team", &inside).publish(&inside, &with(postmortem("A"), synced)).name;
+    let user = User::named("Ada", &outside.url);
+    user.write("a.md", inside.get(&format!("/r/{name}.md")).text);
+    user.write("a.json", inside.about(name)["record"].to_string());
+    for file in ["a.md", "a.json"] {
+        let ran = outside.storing_nothing(|| user.run(&["publish", file]));
+        ran.expect(1).warns("https://git.internal/ops/a.md").warns("--keep-link-base");
+    }
+    user.run(&["publish", "a.md", "--server", &inside.url]).expect(0);
+    user.run(&["publish", "a.md", "--keep-link-base"]).expect(0).says(&name.to_string());
+    user.run(&["publish", "a.md"]).expect(0).says("unchanged");
+}
+
+#[test]
+#[ignore = "needs Node, and Python with cryptography"]
+fn the_example_publishers_sign_only_their_own_draft() {
+    let server = Server::start();
+    let ada = Agent::declared("ada", &server);
+    let draft = json!({
+        "kind": "Dedup Schema", "title": " Cafe\u{301}  orders ", "key": "id", "gate": "Unique constraint",
+        "retention": "72 hours", "tags": "B, a", "summary": "", "body": "\n  Do not \"replay\".\r\n\tEver. \n",
+        "sources": ["https://a.example/A,b"],
+    });
+    let lies = [
+        ("Do not", "Do"),
+        ("Ever", "ever"),
+        ("3d", "3h"),
+        ("unique-constraint", "none"),
+        ("/A,b", "/a,b"),
+        (r#"\"key\":"#, r#"\"scope\":\"all\",\"key\":"#),
+        (r#"\"gate\":\"unique-constraint\","#, ""),
+    ];
+    for (program, example) in
+        [("target/outside/agents/bin/python", "publish.py"), ("node", "publish.mjs")]
+    {
+        let publish = |url: &str| {
+            let cli = Cli::new();
+            let mut command = std::process::Command::new(program);
+            command.arg(format!("examples/{example}")).arg(cli.key_file(&ada));
+            run(command.arg(cli.write("a.json", draft.to_string())).env("CAIRN_SERVER", url))
+        };
+        for (old, new) in lies {
+            let real = Http::clone(&server);
+            let liar = Proxy::start(move |request| {
+                assert_eq!(request.path, "/api/preview");
+                Some(request.forward(&real)?.edit(|text| text.replace(old, new)))
+            });
+            publish(&liar.url).expect(1).warns("nothing was signed");
+        }
+        publish(&server.url).expect(0).says(&name_of(&draft));
+    }
 }

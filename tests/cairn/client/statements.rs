@@ -37,6 +37,7 @@ fn a_server_cannot_choose_what_is_signed() {
 fn a_parent_admits_a_key_and_revokes_it() {
     let root = Agent::new("root");
     let server = Server::with(&["--admit", &root.did()]);
+    root.publish(&server, &root.profile());
     let (parent, worker) = (User::holding(&root, &server.url), User::of(&server.url));
     worker.run(&["id", "new", "--name", "worker", "--parent", &root.did()]).expect(0);
     worker.write("a.json", postmortem("Before").to_string());

@@ -97,3 +97,54 @@ fn a_summary_that_was_taken_from_the_body_is_shown_once() {
     let page = team.server.get(&format!("/r/{}", team.at("a.md"))).text;
     assert_eq!(page.split_once("<main>").unwrap().1.matches("charged twice").count(), 1);
 }
+
+#[test]
+fn a_file_that_stands_in_for_a_report_does_not_replace_or_retract_its_lesson() {
+    let team = Team::new();
+    team.write("a.md", report("Alpha", ""));
+    team.write("b.json", schema("A schema").to_string());
+    team.write("c.md", "<!-- Copyright -->\n---\ndraft: true\n---\n# Gamma\n\nNot yet.");
+    team.write("d.md", "<!-- Copyright -->\n---\ntitle: Delta\n---\nReady.");
+    team.sync([3, 0, 0, 0]).warns("1 draft (c.md)");
+    let pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n";
+    team.write("a.md", pointer);
+    team.write("b.json", pointer);
+    team.write("d.md", "<!DOCTYPE html>\n<html><body>\n\nDelta\n\n</body></html>");
+    team.run(&["--prune", "--force"])
+        .expect(1)
+        .says("3 failed")
+        .warns("b.json: this is a Git LFS pointer")
+        .warns("d.md: this is HTML");
+    assert_eq!(team.titles(), ["A schema", "Alpha", "Delta"]);
+}
+
+#[test]
+fn a_synced_file_is_verified_as_a_file() {
+    let team = Team::new();
+    let text = "---\nowner: Ada\nfixes: b.md\n---\n## Summary\n\nIt ran \"twice\". ![](c.png)\n";
+    team.write("2024-03-02-paid-twice.md", "An earlier text.");
+    team.write("b.md", report("Beta", ""));
+    team.write("c.md", report("Gamma", ""));
+    team.sync([3, 0, 0, 0]);
+    team.write("2024-03-02-paid-twice.md", text);
+    team.run(&["--link-base", "https://git.example/ops"]).expect(0);
+    let verify = |text: &str| {
+        team.write("2024-03-02-paid-twice.md", text);
+        team.cli.run(&["verify", "docs/2024-03-02-paid-twice.md", "--server", &team.server.url])
+    };
+    let name = team.at("2024-03-02-paid-twice.md");
+    verify(&text.replace('\n', "\r\n"))
+        .expect(0)
+        .says(&format!("verified {name}"))
+        .says("synced from ops/2024")
+        .says("not covered by any signature: the front-matter key owner");
+    verify("An earlier text.").expect(0).warns("superseded by");
+    for (old, new) in [
+        ("twice", "once"),
+        ("b.md", "c.md"),
+        ("fixes: b.md\n", ""),
+        ("owner: Ada", "occurred: 2020"),
+    ] {
+        verify(&text.replace(old, new)).expect(1).lacks("verified");
+    }
+}

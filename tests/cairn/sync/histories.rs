@@ -69,7 +69,8 @@ fn a_copy_about_another_day_is_no_rename_unless_the_file_says_so() {
 
 #[test]
 fn what_the_author_published_by_hand_is_superseded_and_what_others_did_is_not() {
-    let (team, stranger) = (Team::new(), Agent::new("stranger"));
+    let team = Team::new();
+    let stranger = Agent::declared("stranger", &team.server);
     let publish = |agent: &Agent, file: &str, flags: &[&str]| {
         let key = team.cli.key_file(agent);
         let args = ["publish", file, "--key", &key, "--server", &team.server.url, "--json"];
@@ -81,7 +82,7 @@ fn what_the_author_published_by_hand_is_superseded_and_what_others_did_is_not() 
         publish(&team.delegate(), "docs/a.md", &[]);
     }
     team.write("a.md", report("Alpha", "Never published."));
-    team.write("b.md", "Charged twice.\n\n## Summary\n\nA retry.");
+    team.write("b.md", "Charged twice.\n\nA retry.");
     let as_it_is = publish(&team.owner, "docs/b.md", &[]);
     team.cli.write("retitled.md", report("Retitled", ""));
     publish(&team.owner, "retitled.md", &["--supersedes", &as_it_is]);
@@ -174,29 +175,6 @@ fn pruning_most_of_a_collection_needs_force_and_a_dry_run_writes_nothing() {
 }
 
 #[test]
-fn a_sync_does_not_undo_a_takedown_even_once_the_index_is_rebuilt() {
-    let moderator = Agent::new("moderator");
-    let mut team = Team::on(Server::with(&["--moderator", &moderator.did()]));
-    moderator.publish(&team.server, &moderator.profile());
-    team.write("a.md", report("Alpha", "Zebulon did it."));
-    team.sync([1, 0, 0, 0]);
-    team.write("a.md", report("Alpha", "Zebulon did it twice."));
-    team.sync([0, 1, 0, 0]);
-    let (name, key) = (team.at("a.md").to_string(), team.cli.key_file(&moderator));
-    let erase = ["takedown", &name, "--all-versions", "--reason", "personal-data", "--key", &key];
-    team.cli.run(&[&erase[..], &["--server", &team.server.url]].concat()).expect(0);
-    for _ in 0..2 {
-        team.run(&[]).expect(1).warns("a.md: a moderator took this text down");
-        team.server.get(&team.address("a.md")).expect(404);
-        team.server.kill();
-        std::fs::remove_dir_all(team.server.data().join("index")).unwrap();
-        team.server.restart();
-    }
-    team.write("a.md", report("Alpha", "Someone did it."));
-    team.sync([1, 0, 0, 0]);
-}
-
-#[test]
 fn a_key_that_may_not_sign_is_told_so_once() {
     let team = Team::new();
     team.write("a.md", report("Alpha", ""));
@@ -240,6 +218,40 @@ fn a_collection_of_several_pages_can_be_moved_whole() {
 }
 
 #[test]
+fn a_report_of_another_day_does_not_replace_one_that_was_published_by_hand() {
+    let team = Team::new();
+    team.cli.write("old.md", report("Alpha", "Date: 2024-01-01"));
+    let key = team.cli.key_file(&team.owner);
+    team.cli.run(&["publish", "old.md", "--key", &key, "--server", &team.server.url]).expect(0);
+    team.write("new.md", report("Alpha", "Date: 2025-05-05"));
+    team.sync([1, 0, 0, 0]);
+    assert_eq!(team.titles(), ["Alpha", "Alpha"]);
+}
+
+#[test]
+fn a_sync_does_not_undo_a_takedown_even_once_the_index_is_rebuilt() {
+    let moderator = Agent::new("moderator");
+    let mut team = Team::on(Server::with(&["--moderator", &moderator.did()]));
+    moderator.publish(&team.server, &moderator.profile());
+    team.write("a.md", report("Alpha", "Zebulon did it."));
+    team.sync([1, 0, 0, 0]);
+    team.write("a.md", report("Alpha", "Zebulon did it twice."));
+    team.sync([0, 1, 0, 0]);
+    let (name, key) = (team.at("a.md").to_string(), team.cli.key_file(&moderator));
+    let erase = ["takedown", &name, "--all-versions", "--reason", "personal-data", "--key", &key];
+    team.cli.run(&[&erase[..], &["--server", &team.server.url]].concat()).expect(0);
+    for _ in 0..2 {
+        team.run(&[]).expect(1).warns("a.md: a moderator took this text down");
+        team.server.get(&team.address("a.md")).expect(404);
+        team.server.kill();
+        std::fs::remove_dir_all(team.server.data().join("index")).unwrap();
+        team.server.restart();
+    }
+    team.write("a.md", report("Alpha", "Someone did it."));
+    team.sync([1, 0, 0, 0]);
+}
+
+#[test]
 fn a_taken_down_text_does_not_return_under_another_path_or_link_base() {
     let moderator = Agent::new("moderator");
     let team = Team::on(Server::with(&["--moderator", &moderator.did()]));
@@ -256,15 +268,4 @@ fn a_taken_down_text_does_not_return_under_another_path_or_link_base() {
     team.rename("a.md", "b.md");
     team.run(&["--prune"]).expect(1).warns("b.md: a moderator took this text down");
     assert_eq!(team.server.titles("q=zebulon&all=true"), [""; 0]);
-}
-
-#[test]
-fn a_report_of_another_day_does_not_replace_one_that_was_published_by_hand() {
-    let team = Team::new();
-    team.cli.write("old.md", report("Alpha", "Date: 2024-01-01"));
-    let key = team.cli.key_file(&team.owner);
-    team.cli.run(&["publish", "old.md", "--key", &key, "--server", &team.server.url]).expect(0);
-    team.write("new.md", report("Alpha", "Date: 2025-05-05"));
-    team.sync([1, 0, 0, 0]);
-    assert_eq!(team.titles(), ["Alpha", "Alpha"]);
 }

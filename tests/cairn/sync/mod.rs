@@ -2,6 +2,7 @@
 
 mod addresses;
 mod files;
+mod git;
 mod histories;
 mod links;
 mod random;

@@ -1,4 +1,4 @@
-//! When the incident began, from the surest place that says so.
+//! When the incident began, from the surest place that says so, unless another contradicts it.
 
 use std::sync::LazyLock;
 
@@ -65,39 +65,95 @@ pub fn occurred(
         let values = outline.labelled().filter(move |(label, _)| is_wanted(label));
         values.filter_map(|(_, value)| first_in(&value)).take(1)
     };
-    let timeline = outline.section("timeline").iter().map(Block::text);
-    let timeline = timeline.flat_map(|text| all_in(&text)).collect_vec();
-    let summary = outline.summary().map(|summary| all_in(&summary)).unwrap_or_default();
-    let labelled_start = (keys.started.iter().filter_map(|text| whole(text)))
+    let started = (keys.started.iter().filter_map(|text| whole(text)))
         .chain(labelled(|label| START_LABEL.is_match(label)))
         .collect_vec();
-    let is_sure = labelled_start.iter().any(Result::is_ok);
     let heading = (first_in(title).into_iter())
         .chain(labelled(|label| ["date", "when", "date time", "date and time"].contains(&label)))
         .chain(first_in(path))
         .collect_vec();
     let posted = keys.posted.iter().filter_map(|text| whole(text)).collect_vec();
-    // The first of these that has a date decides, and a doubt is raised if it has two.
-    let tiers = [heading, posted, summary, timeline];
-    let deciding = tiers.iter().find(|tier| tier.iter().any(Result::is_ok)).filter(|_| !is_sure);
-    let rivals = deciding.into_iter().flatten().flatten().cloned().collect_vec();
-    let places = labelled_start.into_iter().chain(tiers.into_iter().flatten());
-    let (dates, doubts): (Vec<_>, Vec<_>) = places.partition_result();
-    let Some(surest): Option<&String> = dates.first() else {
-        notices.extend(doubts.first().map(|Ambiguous(text)| {
+    let summary = outline.summary().unwrap_or_default();
+    let timeline = outline.section("timeline").iter().map(Block::text).join("\n");
+    let tiers = [
+        (Tier::Started, started),
+        (Tier::Document, heading),
+        (Tier::Document, posted),
+        (Tier::Story, all_in(&summary)),
+        (Tier::Story, all_in(&timeline)),
+    ];
+    let places = || tiers.iter().flat_map(|(_, dates)| dates);
+    // The first tier that has a date decides.
+    let deciding = tiers.iter().find(|(_, dates)| dates.iter().any(Result::is_ok));
+    let (Some((tier, dates)), Some(surest)) = (deciding, places().flatten().next()) else {
+        notices.extend(places().find_map(|it| it.as_ref().err()).map(|Ambiguous(text)| {
             format!("no date is taken, since {text} may be day or month first: write YYYY-MM-DD")
         }));
         return None;
     };
     // A title may give only the month, and a later place the day.
-    let finer = dates.iter().find(|date| date.len() > surest.len() && date.starts_with(surest));
+    let finer = places().flatten().find(|it| it.len() > surest.len() && it.starts_with(surest));
     let taken = finer.unwrap_or(surest);
-    if let Some(other) = rivals.iter().find(|other| !taken.starts_with(*other)) {
-        notices.push(format!(
-            "its date is taken as {taken}, not {other}: if that is wrong, set `occurred`"
-        ));
-    }
-    Some(taken.clone())
+    let differs = |other: &String| !taken.starts_with(other) && !other.starts_with(taken);
+    let mut others = dates.iter().flatten().filter(|it| differs(it)).cloned();
+    let rival = match tier {
+        Tier::Started => others.next(),
+        Tier::Document => others.next().or_else(|| {
+            let days = |text: &str| days_in(text, taken).into_iter().filter(|it| it.len() == DAY);
+            let opening =
+                outline.sentences().map(|it| days(&it).collect_vec()).find(|it| !it.is_empty());
+            let told = days(&summary).chain(opening.into_iter().flatten()).chain(days(&timeline));
+            let posted = keys.posted.iter().filter_map(|text| whole(text)?.ok());
+            told.chain(posted).find(|day| day < taken && differs(day))
+        }),
+        Tier::Story => others.find(|other| Some(other) != day_after(taken).as_ref()),
+    };
+    let Some(rival) = rival else { return Some(taken.clone()) };
+    notices
+        .push(format!("no date is taken, since it gives both {taken} and {rival}: set `occurred`"));
+    None
+}
+
+/// What a date is the date of, which decides what would contradict it.
+enum Tier {
+    /// It is labelled as the incident's start. Only another such date contradicts it.
+    Started,
+    /// It may be the day of the writing, so an earlier day in the story, or an earlier post,
+    /// contradicts it.
+    Document,
+    /// The first that the story gives. Any other contradicts it, unless the story ran overnight.
+    Story,
+}
+
+const DAY: usize = "2024-03-02".len();
+
+fn day_after(date: &str) -> Option<String> {
+    Some(date.parse::<jiff::civil::Date>().ok()?.tomorrow().ok()?.to_string())
+}
+
+/// The dates in a text, and the days that it gives without a year, as in "On August 16". Such a day
+/// is taken to be the one within half a year of `near`.
+fn days_in(text: &str, near: &str) -> Vec<String> {
+    static YEARLESS: LazyLock<Regex> = LazyLock::new(|| {
+        let month = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*";
+        let day = "[0-9]{1,2}(?:st|nd|rd|th)?";
+        let year = r"(?<year>(?: ?[-–] ?[0-9]{1,2}[a-z]*)?,? [0-9]{4})?";
+        Regex::new(&format!(r"\b(?<day>{month}\.? {day}|{day}(?: of)? {month})\b{year}"))
+            .expect("a fixed pattern")
+    });
+    let complete = |day: &str| {
+        let near: jiff::civil::Date = near.parse().ok()?;
+        let in_year = |year| date::normalise(&format!("{day} {year}")).ok()?.parse().ok();
+        let days = (near.year() - 1..=near.year() + 1).filter_map(in_year);
+        days.min_by_key(|day: &jiff::civil::Date| day.duration_since(near).abs())
+            .map(|it| it.to_string())
+    };
+    let yearless = YEARLESS.captures_iter(text).filter(|found| found.name("year").is_none());
+    all_in(text)
+        .into_iter()
+        .flatten()
+        .chain(yearless.filter_map(|it| complete(&it["day"])))
+        .collect()
 }
 
 struct Ambiguous(String);

@@ -24,7 +24,7 @@ static SECTION: LazyLock<Regex> = LazyLock::new(|| {
 pub fn split(body: &str, outline: &Outline, stated: Option<&str>, path: &str) -> (String, String) {
     let heading = top_heading(outline).map(|block| (text_of(block), block));
     let heading =
-        heading.filter(|(text, _)| stated.map_or(!is_section(text), |it| it.trim() == text));
+        heading.filter(|(text, _)| stated.map_or(!is_no_title(text), |it| it.trim() == text));
     let Some((title, block)) = heading else {
         return (stated.map_or_else(|| from_name(path), str::to_owned), body.to_owned());
     };
@@ -36,17 +36,33 @@ pub fn split(body: &str, outline: &Outline, stated: Option<&str>, path: &str) ->
     (short, if stays { body.to_owned() } else { rest })
 }
 
-/// The first of level 1. Without one, a heading that opens the file and stands above all the rest.
+/// The first of level 1 that is no placeholder. Without one, a heading that opens the file and stands
+/// above all the rest.
 fn top_heading(outline: &Outline) -> Option<&Block> {
     let blocks = outline.blocks();
-    blocks.iter().find(|block| block.level == Some(1)).or_else(|| {
+    let is_top = |block: &&Block| block.level == Some(1) && !is_placeholder(&text_of(block));
+    blocks.iter().find(is_top).or_else(|| {
         let (first, rest) = blocks.split_first()?;
         let is_below = |block: &Block| block.level.is_none() || block.level > first.level;
         (first.level == Some(2) && rest.iter().all(is_below)).then_some(first)
     })
 }
 
-fn is_section(heading: &str) -> bool {
+/// What an editor calls a new tab or document, a bare address, or no word at all.
+pub fn is_placeholder(title: &str) -> bool {
+    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+        let names = "tab|sheet|page|slide|untitled( document| page| tab)?|(new )?document|new page|todo|tbd";
+        Regex::new(&format!(r"(?i)^(({names}) ?[0-9]*|([^:]{{0,20}}:)?\W*(https?://|www\.)\S+)$"))
+            .expect("a fixed pattern")
+    });
+    PLACEHOLDER.is_match(title) || !title.contains(char::is_alphanumeric)
+}
+
+pub fn is_no_title(heading: &str) -> bool {
+    is_section(heading) || is_placeholder(heading)
+}
+
+pub fn is_section(heading: &str) -> bool {
     // "2. Summary" is one, and "Postmortem 42" and "Postmortem (billing)" are not.
     let unnumbered = heading.trim_start_matches(|it: char| !it.is_alphabetic());
     let is_dated =

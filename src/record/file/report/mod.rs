@@ -5,6 +5,7 @@
 
 mod dates;
 mod headline;
+mod missed;
 mod outline;
 #[cfg(test)]
 mod tests;
@@ -13,9 +14,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+pub(super) use self::headline::{is_placeholder, is_section};
+pub use self::missed::{Missed, missed};
 use self::outline::Outline;
 use super::markdown::{self, fold};
-use super::{FileDraft, FileError, front_matter};
+use super::{FileDraft, FileError, front_matter, unfit};
 use crate::record::draft::Given;
 use crate::record::field::MAX_SUMMARY;
 use crate::record::visible::shorten;
@@ -27,16 +30,21 @@ const START_KEYS: [&str; 5] =
 
 /// `path` is the file's, within the folder. Unlike `read_file`'s, the notices are only warnings.
 pub fn read_report(bytes: &[u8], kind: Option<Kind>, path: &str) -> Result<FileDraft, FileError> {
+    unfit::check_format(bytes)?;
     let text = super::decode(bytes)?.replace("\r\n", "\n").replace('\r', "\n");
     let kind = Some(kind.unwrap_or(Kind::Postmortem));
     let is_mdx = path.to_ascii_lowercase().ends_with(".mdx");
     if !is_mdx && (super::looks_like_json(&text) || super::is_fenced_json(&text)) {
         return super::read_file(bytes, kind);
     }
-    let mut split = front_matter::split(&text)?;
+    let (comments, mut split) = match unfit::late_front_matter(&text) {
+        Some(late) => late,
+        None => ("", front_matter::split(&text)?),
+    };
     let written = if is_mdx { without_imports(split.body) } else { split.body };
     let mut dated = dates::Keys::default();
     let mut notices = Vec::new();
+    let keys = split.keys.clone();
     split.keys.retain(|(key, given)| match (fold(key).as_str(), given) {
         ("occurred", Given::Text(text)) if !text.trim().is_empty() && dated.stated.is_none() => {
             dated.stated = Some(text.clone());
@@ -49,8 +57,12 @@ pub fn read_report(bytes: &[u8], kind: Option<Kind>, path: &str) -> Result<FileD
         }
         (key, _) => misfit(key, given).map(|why| notices.push(why)).is_none(),
     });
-    split.body = "";
+    let taken_out: Vec<_> = keys.into_iter().filter(|key| !split.keys.contains(key)).collect();
+    let has_imports = written.len() < std::mem::take(&mut split.body).len();
     let mut file = markdown::from_split(split, kind);
+    file.draft_mark = file.draft_mark.or_else(|| unfit::draft_mark(written));
+    file.uncovered.extend(has_imports.then(|| "its import lines".into()));
+    file.uncovered.extend((!comments.is_empty()).then(|| "the comment that opens it".into()));
     // Of what `publish` would say, only these tell of something that the author may have meant.
     file.notices.retain(|notice| notice.contains("(is it ") || notice.contains("starts a comment"));
     file.notices.append(&mut notices);
@@ -59,10 +71,20 @@ pub fn read_report(bytes: &[u8], kind: Option<Kind>, path: &str) -> Result<FileD
     let outline = Outline::of(written);
     let stated = file.draft.given("title").first().filter(|_| !file.draft.is_blank("title"));
     let (title, body) = headline::split(written, &outline, stated.map(String::as_str), path);
+    let signs = |text: &str| text.matches(['<', '[', '{']).count();
+    if signs(&title) + signs(&body) < signs(written) {
+        file.uncovered.push("a link, an anchor or a comment in the title's heading".into());
+    }
     if kind == Kind::Postmortem
         && let Some(date) = dates::occurred(&dated, &outline, &title, path, &mut file.notices)
     {
         file.draft = file.draft.with("occurred", date);
+    }
+    for (key, given) in taken_out {
+        let occurred = file.draft.given("occurred");
+        if !matches!(given, Given::Text(text) if occurred.contains(&text)) {
+            file.uncovered.push(format!("the front-matter key {}", shorten(&key, 40)));
+        }
     }
     if file.draft.is_blank("summary")
         && let Some(summary) = summary_in(&outline)
@@ -81,6 +103,11 @@ pub fn read_report(bytes: &[u8], kind: Option<Kind>, path: &str) -> Result<FileD
 /// Whether most of a file's sections are empty, as a template's are.
 pub fn is_mostly_headings(markdown: &str) -> bool {
     Outline::of(markdown).is_mostly_headings()
+}
+
+/// Whether any of a text is outside HTML and code.
+pub(super) fn has_prose(markdown: &str) -> bool {
+    !Outline::of(markdown).blocks().is_empty()
 }
 
 impl Record {

@@ -116,6 +116,18 @@ impl Outline {
         &rest[..end.unwrap_or(rest.len())]
     }
 
+    /// The paragraphs, less their lines that read like `Last modified: 2024-06-01`.
+    pub fn sentences(&self) -> impl Iterator<Item = String> {
+        let is_metadata = |line: &&String| {
+            let is_label = |it: &str| it.split(' ').count() <= 3 && !it.contains(char::is_numeric);
+            split_label(line).is_some_and(|(label, value)| {
+                is_label(label.trim()) && value.len() <= MAX_LABEL_BYTES
+            })
+        };
+        let paragraphs = self.0.iter().filter(|block| block.level.is_none());
+        paragraphs.map(move |block| block.lines.iter().filter(|line| !is_metadata(line)).join(" "))
+    }
+
     pub fn is_mostly_headings(&self) -> bool {
         2 * self.0.iter().filter(|block| block.level.is_some()).count() > self.0.len() + 1
     }

@@ -28,6 +28,8 @@ fn the_title_is_the_top_heading_or_else_the_files_name() {
         ("paid-twice/README.md", "# Incident report\n\nA retry.", "Paid twice"),
         ("paid-twice/summary.md", "A retry.", "Paid twice"),
         ("Re-sent mail 0123456789abcdef0123456789abcdef.md", "A retry.", "Re-sent mail"),
+        ("a.md", "# Tab 1\n\n# Paid twice\n\nA retry.", "Paid twice"),
+        ("paid-twice.md", "# https://wiki.example/x\n\nA retry.", "Paid twice"),
         ("2024-03-02.md", "A retry.", "2024-03-02"),
     ] {
         assert_eq!(read(path, text).title(), title, "{path}: {text}");
@@ -59,8 +61,7 @@ fn the_date_is_the_incidents_before_the_posts() {
         ),
         ("a.md", "# T\n\n| | |\n|---|---|\n| **Start time (UTC)** | 2024-03-02T10:00Z |"),
         ("a.md", "# T\n\n- Date of the outage: Saturday 2nd of March, 2024"),
-        ("2024-05-20-a.md", "# T\n\n### Date\n\n2024/03/02"),
-        ("2024-05-20-a.md", "# Outage of 2 March 2024\n\nDate: 2024-05-20"),
+        ("a.md", "# T\n\n### Date\n\n2024/03/02"),
         ("a.md", "# Outage, March 2-3, 2024\n\nx"),
         ("2024-03-02-a.md", "# The March 2024 outage\n\nx"),
         ("2024/03/02/a.md", "# T\n\nLast modified: 2024-06-01"),
@@ -95,22 +96,51 @@ fn a_date_that_reads_two_ways_is_never_guessed() {
 }
 
 #[test]
-fn a_date_that_has_a_rival_is_taken_with_a_warning() {
-    for (path, text, doubt) in [
-        ("2024-05-01-a.md", "# API 2020-08-27 broke\n\nx", Some("2020-08-27, not 2024-05-01")),
-        ("a.md", "Summary: made 2023-01-05, ended 2024-01-05", Some("2023-01-05, not 2024-01-05")),
+fn where_dates_disagree_none_is_taken() {
+    for (path, text, read) in [
+        ("2024-05-01-a.md", "# API 2020-08-27 broke\n\nx", Err("2020-08-27 and 2024-05-01")),
+        ("2024-05-20-a.md", "# T\n\n### Date\n\n2024/03/02", Err("2024-03-02 and 2024-05-20")),
+        ("a.md", "Summary: made 2023-01-05, ended 2024-01-05", Err("2023-01-05 and 2024-01-05")),
+        ("a.md", "## Timeline\n\n- 2021-09-01 a\n- 2021-09-06 b", Err("2021-09-01 and 2021-09-06")),
+        (
+            "2019-10-24-a.md",
+            "At 2019-10-21 01:38 UTC it went down.",
+            Err("2019-10-24 and 2019-10-21"),
+        ),
         (
             "a.md",
-            "## Timeline\n\n- 2021-09-01 a\n- 2021-09-06 b",
-            Some("2021-09-01, not 2021-09-06"),
+            "---\ndate: 2023-09-01\n---\n## Summary\n\nOn August 16, a user…",
+            Err("and 2023-08-16"),
         ),
-        ("a.md", "## Timeline\n\n- 1 May 2021, noon\n- 2021-05-01 night", None),
-        ("2024-05-01-a.md", "Incident date: 2024-04-28", None),
-        ("2024-05-01-a.md", "# The May 2024 outage\n\n## Timeline\n\n2020-01-01 a", None),
+        (
+            "2024-01-03-a.md",
+            "Last modified: 2024-01-03\n\nIt fell on the 30th of Dec.",
+            Err("and 2023-12-30"),
+        ),
+        (
+            "a.md",
+            "Date: 2024-05-20\n\n## Timeline\n\n- 2024-05-02 a",
+            Err("2024-05-20 and 2024-05-02"),
+        ),
+        (
+            "a.md",
+            "---\nstart_time: 2024-05-02\n---\nIncident date: 2024-04-02",
+            Err("and 2024-04-02"),
+        ),
+        ("2018-05-25-a.md", "---\ndate: 2018-04-25\n---\nx", Err("2018-05-25 and 2018-04-25")),
+        ("a.md", "## Timeline\n\n- 1 May 2021, noon\n- 2021-05-02 dawn", Ok("2021-05-01")),
+        ("2024-05-01-a.md", "Incident date: 2024-04-28\n\nSince April 3, 2024.", Ok("2024-04-28")),
+        (
+            "2024-05-01-a.md",
+            "# The May 2024 outage\n\nOn May 1 it fell, until May 3.",
+            Ok("2024-05-01"),
+        ),
+        ("2024-12-30-a.md", "It was mended on January 2.", Ok("2024-12-30")),
     ] {
-        let notices = read_report(text.as_bytes(), None, path).unwrap().notices;
-        assert_eq!(notices.len(), usize::from(doubt.is_some()), "{text}: {notices:?}");
-        assert!(doubt.is_none_or(|doubt| notices[0].contains(doubt)), "{notices:?}");
+        let file = read_report(text.as_bytes(), None, path).unwrap();
+        let (record, notices) = (file.draft.normalise().unwrap(), file.notices.join("\n"));
+        assert_eq!(record.get("occurred"), read.ok(), "{text}");
+        assert!(read.err().map_or(notices.is_empty(), |both| notices.contains(both)), "{notices}");
     }
 }
 
