@@ -118,9 +118,11 @@ impl Guard {
         let (app, routes) = &*self.0;
         let base: Base = app.hosts.base(request.headers())?;
         let address = app.hosts.caller(peer, request.headers());
+        let mut token = None;
         if let Some(readers) = &app.readers {
             let uri = request.uri().clone();
-            readers.admit(uri.path(), request.headers_mut(), address, app.commons.quota())?;
+            token =
+                readers.admit(uri.path(), request.headers_mut(), address, app.commons.quota())?;
         }
         if request.uri().path_and_query().is_some_and(|url| url.as_str().len() > MAX_URL_BYTES) {
             return Err(Problem::too_large("The address", MAX_URL_BYTES));
@@ -140,8 +142,11 @@ impl Guard {
         let check_public = || if is_open { Ok(()) } else { app.commons.check_public() };
         check_public()?;
         let Ok::<_, Infallible>(response) = routes.clone().oneshot(request).await;
-        // Again, since a long poll may have outlasted the policy.
+        // Again, since a long poll may have outlasted the policy or its reader's token.
         check_public()?;
+        if let Some((readers, token)) = app.readers.as_ref().zip(token) {
+            readers.confirm(&token)?;
+        }
         if response.extensions().get::<ProtectionError>().is_some() {
             return Err(Problem::new(Code::CrossSite, "Another site's page sent this request."));
         }

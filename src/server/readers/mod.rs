@@ -22,28 +22,37 @@ pub const SCHEMES: [(&str, &str); 2] = [
 ];
 
 impl Readers {
-    /// Takes the token out of the headers, so that nothing further on can log it.
+    /// Takes the token out of the headers, so that nothing further on can log it. Returns it
+    /// for [`Self::confirm`], unless the path needs none.
     pub(super) fn admit(
         &self,
         path: &str,
         headers: &mut HeaderMap,
         from: Address,
         quota: &Quota,
-    ) -> Result<(), Problem> {
+    ) -> Result<Option<String>, Problem> {
         let authorization = headers.remove(header::AUTHORIZATION);
         if routes::needs_no_token(path) {
-            return Ok(());
+            return Ok(None);
         }
         // This is never limited: a browser asks its user for the password only after a 401.
         let Some(offered) = authorization.as_ref().and_then(offered_token) else {
             return Err(refusal("This commons is private."));
         };
         if self.has(&offered)? {
-            return Ok(());
+            return Ok(Some(offered));
         }
         // Only now, so that a neighbour's mistakes cannot lock out a right token.
         quota.spend_wrong_token(from)?;
         Err(refusal("That token is not one of this commons' readers'."))
+    }
+
+    /// Checks that a token which was admitted is still a reader's.
+    pub(super) fn confirm(&self, token: &str) -> Result<(), Problem> {
+        match self.has(token)? {
+            true => Ok(()),
+            false => Err(refusal("That token is no longer one of this commons' readers'.")),
+        }
     }
 }
 

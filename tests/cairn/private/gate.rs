@@ -90,6 +90,21 @@ fn an_edit_of_the_file_holds_at_once_and_a_faulty_one_keeps_no_removed_token() {
 }
 
 #[test]
+fn a_long_poll_that_outlasts_its_token_is_told_nothing() {
+    let Private { server, reader, file, _operator } = &Private::start();
+    let other = bearing(server, OTHER_TOKEN);
+    let feed = format!("/api/entries?from={}&wait=60", reader.size());
+    std::thread::scope(|threads| {
+        let poll = threads.spawn(|| reader.get(&feed));
+        reader.await_long_poll();
+        fs::write(file, OTHER_TOKEN).unwrap();
+        Agent::declared("newcomer", &other);
+        poll.join().unwrap().problem(401, "unauthorized").lacks("newcomer");
+    });
+    other.get(&feed).expect(200).says("newcomer");
+}
+
+#[test]
 fn a_faulty_file_stops_the_start_and_is_not_quoted() {
     let operator = Cli::new();
     for (contents, why) in [
