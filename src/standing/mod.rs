@@ -50,7 +50,7 @@ use crate::identity::Key;
 use crate::record::Name;
 
 /// The set of scenarios that trials play today. Adding one that a schema could fail raises it.
-pub const SUITE: &str = "2";
+pub const SUITE: &str = "3";
 
 type Answer<T, F> = Result<T, <F as Facts>::Error>;
 

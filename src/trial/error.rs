@@ -18,9 +18,10 @@ pub enum TrialError {
     )]
     NeedsPostgres,
     #[error(
-        "no verdict: this schema is for PostgreSQL, and its pass on SQLite may rest on SQLite's \
-         single writer, since no constraint or row lock backs what its gate reads. Run it with \
-         `--postgres scratch`, or give a server's URL there or in CAIRN_POSTGRES"
+        "no verdict: this schema's pass may rest on SQLite's single writer, since no constraint \
+         or row lock backs what its gate reads. Run it with `--postgres scratch`, or give a \
+         server's URL there or in CAIRN_POSTGRES. If it is only for SQLite, write \
+         `systems: [sqlite]`, and name no other SQL database there or in `store`"
     )]
     WrongEngine,
     #[error(

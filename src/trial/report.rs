@@ -18,7 +18,8 @@ pub const SUITE: &str = crate::standing::SUITE;
 pub struct Report {
     /// What the verdict depends on that no schedule decided, the weightiest first.
     pub warnings: Vec<String>,
-    /// Whether this pass on SQLite could be a failure on PostgreSQL. The first warning then says so.
+    /// Whether this pass, of a schema that is only for SQLite, could be a failure on PostgreSQL.
+    /// The first warning then says so.
     pub rests_on_single_writer: bool,
     /// The worst verdict of any scenario.
     pub verdict: Verdict,

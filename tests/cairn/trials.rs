@@ -223,6 +223,25 @@ fn two_agents_with_one_result_sign_one_record() {
 }
 
 #[test]
+fn a_pass_that_rests_on_one_writer_exits_with_0_only_for_a_sqlite_schema() {
+    let cli = Cli::new();
+    let racy = with(
+        schema("T"),
+        json!({
+            "sql_setup": "CREATE TABLE seen (k text)",
+            "sql_handler": "BEGIN; gate SELECT NOT EXISTS (SELECT 1 FROM seen WHERE k = :key);
+                effect; INSERT INTO seen VALUES (:key); COMMIT",
+        }),
+    );
+    cli.write("any.json", racy.to_string());
+    cli.run(&["trial", "any.json"]).expect(1).warns("no verdict").warns("`systems: [sqlite]`");
+    cli.write("sqlite.json", with(racy, json!({"systems": ["sqlite"]})).to_string());
+    let report = cli.run(&["trial", "sqlite.json", "--json"]).expect(0).json();
+    assert_eq!(report["verdict"], "once");
+    assert_eq!(report["rests_on_single_writer"], true);
+}
+
+#[test]
 fn an_invalid_trial_on_sqlite_says_why_and_leaves_nothing() {
     let user = User::new();
     for (handler, words) in [

@@ -6,15 +6,15 @@ use super::calendar::USUAL_HORIZON;
 use super::design::Design;
 use super::probes;
 use super::runner::Runner;
-use super::sql::{Role, Statement, beyond_sql};
+use super::sql::{Dialect, Role, Statement, beyond_sql};
 use crate::record::Span;
 use crate::trial::error::{TrialError, one_line};
 use crate::trial::moves::Move;
 use crate::trial::report::{Report, Scenario, Verdict};
 
 const SINGLE_WRITER: &str = "This pass may rest on SQLite's single writer. No constraint or row \
-    lock backs what the gate reads, so on PostgreSQL two transactions could both win it. Try \
-    --postgres scratch.";
+    lock backs what the gate reads, so on PostgreSQL two transactions could both win it. Keep this \
+    schema on SQLite.";
 /// Stores that a schema may be written for, and that no schema trial runs on.
 const OTHER_STORES: [&str; 7] =
     ["mysql", "mariadb", "redis", "dynamodb", "mongo", "cassandra", "sql server"];
@@ -36,22 +36,23 @@ pub fn add(report: &mut Report, runner: &mut Runner) -> Result<(), TrialError> {
     if !report.verdict.passes() {
         return Ok(());
     }
+    refuse_other_store(design)?;
+    refuse_untried(design)?;
     if runner.database.has_single_writer() {
         report.rests_on_single_writer = probes::rests_on_single_writer(runner)?;
         if !report.rests_on_single_writer {
             let note = "SQLite's single writer can hide races that PostgreSQL would show.";
             report.notes.push(note.into());
-        } else if design.is_for("postgres") && !design.is_for("sqlite") {
-            return Err(TrialError::WrongEngine);
-        } else {
+        } else if design.is_only_for_sqlite() {
             report.warnings.insert(0, SINGLE_WRITER.into());
+        } else {
+            return Err(TrialError::WrongEngine);
         }
     }
     report.warnings.extend(nullable_columns(runner)?);
     report.warnings.extend(hazards(design));
     report.warnings.extend(probes::key_warnings(runner)?);
     report.warnings.extend(forgetting(design, runner.calendar.horizon));
-    report.warnings.extend(other_store(design));
     report.notes.extend(notes(design));
     Ok(())
 }
@@ -79,11 +80,6 @@ fn forgetting(design: &Design, horizon: u64) -> Vec<String> {
     let mut warnings = Vec::new();
     let words = |seconds| Span::Seconds(seconds).in_words();
     match (design.retention, design.retry_horizon) {
-        (Some(kept), Some(retried)) if kept < retried => warnings.push(
-            "The retention is below the retry_horizon, but this SQL forgot no key in that time. \
-             Wherever keys do expire, a late retry gets through. Give sql_purge the time."
-                .into(),
-        ),
         (Some(Span::Seconds(kept)), None) if horizon < USUAL_HORIZON => warnings.push(format!(
             "No retry later than the retention of {} was tried, and one would get through. \
              Declare retry_horizon.",
@@ -102,20 +98,11 @@ fn forgetting(design: &Design, horizon: u64) -> Vec<String> {
 /// What the SQL's own words give away.
 fn hazards(design: &Design) -> Vec<String> {
     type Hazard = (fn(&Statement) -> bool, &'static str);
-    const HAZARDS: [Hazard; 4] = [
-        (
-            |it| takes_advisory_lock(it) && it.says(&["from"]) && it.verb() != "create",
-            "A race inside one statement was not tried, and this one may have it: what it reads \
-             dates from before it took its lock. Take the lock in a statement of its own",
-        ),
+    const HAZARDS: [Hazard; 2] = [
         (
             |it| it.writes() && it.says(&["hashtext", "("]) && !takes_advisory_lock(it),
             "A 32-bit hash seems to stand for the key. Among 77,000 keys two are likely to share \
              one, and the second message is then lost",
-        ),
-        (
-            |it| it.says(&["unlogged", "table"]),
-            "A crash of the database was not tried, and it empties an unlogged table",
         ),
         (
             |it| {
@@ -138,14 +125,46 @@ fn takes_advisory_lock(statement: &Statement) -> bool {
     statement.words.iter().any(|word| word.contains("advisory") && word.ends_with("_lock"))
 }
 
-fn other_store(design: &Design) -> Option<String> {
-    let store = OTHER_STORES.into_iter().find(|store| design.is_for(store))?;
-    (!design.is_for("postgres") && !design.is_for("sqlite")).then(|| {
-        format!(
-            "The schema names {store} as its store, and that was not tried. A live trial runs the \
-             real handler."
-        )
-    })
+/// A pass on one of our engines says nothing of another store's locks and isolation.
+fn refuse_other_store(design: &Design) -> Result<(), TrialError> {
+    let names_an_engine =
+        design.dialect != Dialect::Portable || design.is_for("postgres") || design.is_for("sqlite");
+    match OTHER_STORES.into_iter().find(|store| design.is_for(store)) {
+        Some(store) if !names_an_engine => Err(beyond_sql(&format!(
+            "the schema names {store}, and a schema trial runs only on SQLite and PostgreSQL. If \
+             its tables are in one of those, add that one to `systems`"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// Faults that the schema shows and no schedule can play, so that a pass would hide them.
+fn refuse_untried(design: &Design) -> Result<(), TrialError> {
+    for statement in design.statements() {
+        let reads = statement.says(&["from"]) && statement.verb() != "create";
+        if reads && takes_advisory_lock(statement) {
+            return Err(statement.invalid(
+                "a race inside one statement cannot be tried, and this one may have it: what it \
+                 reads dates from before it took its lock. Take the lock in a statement of its \
+                 own, with no FROM",
+            ));
+        }
+        if statement.says(&["unlogged", "table"]) || statement.says(&["set", "unlogged"]) {
+            return Err(statement.invalid(
+                "a crash of the database cannot be tried, and it empties an unlogged table. Take \
+                 out UNLOGGED",
+            ));
+        }
+    }
+    match (design.retention, design.retry_horizon) {
+        (Some(kept), Some(retried)) if kept < retried => Err(TrialError::Invalid(
+            "the retention is below the retry_horizon, but this SQL forgot no key in that time, \
+             so a retry after a key has expired was not tried. Raise the retention, or write the \
+             sql_purge that expires keys"
+                .into(),
+        )),
+        _ => Ok(()),
+    }
 }
 
 fn notes(design: &Design) -> Vec<String> {
@@ -179,9 +198,15 @@ fn advice(runner: &Runner, failure: &Scenario) -> Vec<String> {
              :hash, and have sql_replay return a row only if it matches."
                 .into(),
         );
+    } else if failure.name == "scope" {
+        advice.push(
+            "The same key in another scope must have its own effect, so make :scope part of the \
+             key. If keys are unique across all scopes, leave out both `scope` and :scope."
+                .into(),
+        );
     } else if failure.verdict == Some(Verdict::Lost)
         && noted("acknowledges as a duplicate")
-        && !matches!(failure.name, "scope" | "another key")
+        && failure.name != "another key"
     {
         advice.push(
             "The loser of the gate acknowledged without knowing that the work was done. If yours \

@@ -37,6 +37,7 @@ pub struct Design {
     pub(super) handler: Vec<Statement>,
     pub(super) replay: Vec<Statement>,
     pub(super) purge: Vec<Statement>,
+    /// Whether a key is unique only within a scope: one is declared, or a delivery uses `:scope`.
     pub(super) scoped: bool,
     pub(super) key_origin: KeyOrigin,
     /// Whether the other side of a keyed effect is the gate, so that the declared facts are its own.
@@ -104,6 +105,8 @@ impl Design {
                 .join(" ")
                 .to_lowercase(),
         };
+        design.scoped |=
+            design.handler.iter().chain(&design.replay).any(|it| it.says(&[":", "scope"]));
         design.check_roles()?;
         design.name_effects();
         design.read_gates();
@@ -141,6 +144,12 @@ impl Design {
     /// Whether `store` or `systems` name this product.
     pub(super) fn is_for(&self, product: &str) -> bool {
         self.stores.contains(product)
+    }
+
+    /// Whether the schema says that it is for SQLite, and for no database with several writers.
+    pub(super) fn is_only_for_sqlite(&self) -> bool {
+        (self.dialect == Dialect::Sqlite || self.is_for("sqlite"))
+            && !["postgres", "mysql", "mariadb", "sql server"].iter().any(|it| self.is_for(it))
     }
 
     /// The handler's transactions, a statement that commits by itself being one.

@@ -102,7 +102,7 @@ fn stall(trial: &mut SchemaTrial) -> Result<(), TrialError> {
 
 fn scope(trial: &mut SchemaTrial) -> Result<(), TrialError> {
     if !trial.stage.design.scoped {
-        return trial.skip("no scope is declared");
+        return trial.skip("no scope is declared or used");
     }
     trial.play(&[Run(A), Deliver(B, Message::InOtherScope)]).map(drop)
 }

@@ -7,7 +7,9 @@ on_both_engines!(
     a_nullable_column_in_a_unique_key_is_named,
     a_key_that_ignores_case_is_noticed,
     keys_that_are_forgotten_or_cut_short_are_noticed,
-    recovery_points_are_not_judged
+    recovery_points_are_not_judged,
+    a_scope_that_is_used_is_tried_though_it_is_not_declared,
+    a_schema_for_another_store_gets_no_pass
 );
 
 const ORDERS: &str = "CREATE TABLE orders (id bigint PRIMARY KEY, state text);
@@ -20,7 +22,7 @@ fn single_writer_cases() -> Vec<(Draft, bool)> {
     let guarded = format!("gate INSERT INTO seen (scope, k) SELECT :scope, :key {absent}");
     let is_new = format!("gate SELECT 1 FROM orders {OWN_ORDER} AND state = 'new'");
     let finish = format!("UPDATE orders SET state = 'paid' {OWN_ORDER}");
-    let counted = "gate SELECT count(*) = 1 FROM seen WHERE k = :key";
+    let counted = "gate SELECT count(*) = 1 FROM seen WHERE scope = :scope AND k = :key";
     let cases = [
         (SEEN_WITHOUT_KEY, format!("{CHECK}; effect; {NOTE}"), true),
         (SEEN_WITHOUT_KEY, format!("{guarded}; effect"), true),
@@ -42,19 +44,65 @@ fn single_writer_cases() -> Vec<(Draft, bool)> {
 }
 
 #[test]
-fn a_pass_that_rests_on_one_writer_says_so_first() {
+fn a_pass_that_rests_on_one_writer_is_given_only_to_a_schema_for_sqlite() {
     for (draft, fails_on_postgres) in single_writer_cases() {
-        let report = expect(&Sqlite, draft.clone(), "once");
+        let tried = try_on(&Sqlite, draft.clone());
+        assert_eq!(matches!(tried, Err(TrialError::WrongEngine)), fails_on_postgres, "{draft:?}");
+        let report = expect(&Sqlite, draft.clone().with("systems", "sqlite"), "once");
         assert_eq!(report.rests_on_single_writer, fails_on_postgres, "{draft:?}");
         let record = report.record("ab".repeat(32).parse().unwrap()).unwrap();
         for text in [Some(report.headline().as_str()), record.get("body"), record.get("warning")] {
             let warns = text.is_some_and(|it| it.starts_with("This pass may rest on SQLite's"));
             assert_eq!(warns, fails_on_postgres, "{text:?}");
         }
-        let for_postgres = try_on(&Sqlite, draft.clone().with("store", "A table in Postgres"));
-        assert_eq!(matches!(for_postgres, Err(TrialError::WrongEngine)), fails_on_postgres);
-        expect(&Sqlite, draft.with("systems", "postgresql, sqlite"), "once");
     }
+}
+
+#[test]
+fn a_schema_is_for_sqlite_if_it_says_so_and_names_no_other_sql_database() {
+    for (fields, is_for_sqlite) in [
+        (&[("sql_dialect", "sqlite")][..], true),
+        (&[("store", "A table in SQLite")], true),
+        (&[("systems", "redis, sqlite")], true),
+        (&[("sql_dialect", "portable")], false),
+        (&[("store", "A table in Postgres")], false),
+        (&[("systems", "postgresql, sqlite")], false),
+        (&[("systems", "mysql, sqlite")], false),
+        (&[("sql_dialect", "sqlite"), ("store", "PostgreSQL")], false),
+    ] {
+        let racy = schema(SEEN_WITHOUT_KEY, &format!("BEGIN; {CHECK}; effect; {NOTE}; COMMIT"));
+        let draft = fields.iter().fold(racy, |draft, (field, text)| draft.with(field, *text));
+        match try_on(&Sqlite, draft) {
+            Ok(report) => assert!(is_for_sqlite && report.rests_on_single_writer, "{fields:?}"),
+            Err(error) => assert!(
+                !is_for_sqlite && matches!(error, TrialError::WrongEngine),
+                "{fields:?}: {error}"
+            ),
+        }
+    }
+}
+
+fn a_scope_that_is_used_is_tried_though_it_is_not_declared(engine: &Engine) {
+    let undeclared = |setup: &str, handler: &str| schema(setup, handler).without("scope");
+    let sound = expect(engine, undeclared(SEEN, &inbox()), "once");
+    assert_eq!(scenario(&sound, "scope").schedules, 1);
+
+    let by_key_alone = SEEN.replace("KEY (scope, k)", "KEY (k)");
+    let lost = expect(engine, undeclared(&by_key_alone, &inbox()), "lost");
+    assert_eq!(failed_scenarios(&lost), ["scope", "after others"]);
+    assert!(lost.advice[0].contains("make :scope part of the key"), "{lost}");
+
+    let only_quoted = undeclared(&by_key_alone, &inbox().replace(":scope", "':scope'"));
+    assert_eq!(scenario(&expect(engine, only_quoted.clone(), "once"), "scope").verdict, None);
+    let replay = "SELECT 1 FROM seen WHERE k = :key AND :scope <> ''";
+    expect(engine, only_quoted.with("sql_replay", replay), "lost");
+}
+
+fn a_schema_for_another_store_gets_no_pass(engine: &Engine) {
+    let draft = schema(SEEN, &inbox()).with("store", "A table in MySQL");
+    let refused = try_on(engine, draft).unwrap_err().to_string();
+    assert!(refused.contains("names mysql") && refused.contains("live trial"), "{refused}");
+    expect(engine, schema(SEEN, &inbox()).with("systems", "redis, postgresql"), "once");
 }
 
 #[test]
@@ -113,7 +161,7 @@ fn keys_that_are_forgotten_or_cut_short_are_noticed(engine: &Engine) {
 
 #[test]
 #[ignore = "needs PostgreSQL at CAIRN_TEST_POSTGRES"]
-fn what_the_sql_gives_away_is_a_warning() {
+fn what_the_sql_gives_away_is_no_clean_pass() {
     let locked_check = format!("{CHECK} AND pg_try_advisory_xact_lock(hashtext(:key))");
     let replay = "SELECT 1 FROM seen WHERE scope = :scope AND k = :key";
     let in_one_statement = format!("BEGIN; {locked_check}; effect; {NOTE}; COMMIT");
@@ -122,12 +170,14 @@ fn what_the_sql_gives_away_is_a_warning() {
             schema(SEEN_WITHOUT_KEY, &in_one_statement).with("sql_replay", replay),
             "inside one statement",
         ),
-        (schema(SEEN, &inbox().replace(":key", "hashtext(:key)")), "32-bit hash"),
         (schema(&SEEN.replace("TABLE", "UNLOGGED TABLE"), &inbox()), "unlogged"),
+        (schema(&format!("{SEEN}; ALTER TABLE seen SET UNLOGGED"), &inbox()), "unlogged"),
     ] {
-        let report = expect(&server(), draft, "once");
-        assert!(report.warnings[0].contains(words), "{report}");
+        expect_invalid(&server(), draft, words);
     }
+    let hashed = schema(SEEN, &inbox().replace(":key", "hashtext(:key)"));
+    let report = expect(&server(), hashed, "once");
+    assert!(report.warnings[0].contains("32-bit hash"), "{report}");
 }
 
 fn recovery_points_are_not_judged(engine: &Engine) {

@@ -21,7 +21,7 @@ fn a_gate_that_answers_false_has_lost(engine: &Engine) {
         count.into(),
     ] {
         let handler = format!("BEGIN; gate SELECT {test}; effect; {NOTE}; COMMIT");
-        let report = report(engine, schema(SEEN_WITHOUT_KEY, &handler));
+        let report = report(engine, schema(SEEN_WITHOUT_KEY, &handler).with("systems", "sqlite"));
         assert_eq!(scenario(&report, "repeat").failures, 0, "{test}\n{report}");
     }
     expect_invalid(engine, schema("", "gate SELECT 1 = 1, 1 = 2; effect"), "both true and false");

@@ -28,6 +28,9 @@ fn known_designs_get_their_verdicts(engine: &Engine) {
     let name = if matches!(engine, Engine::Sqlite) { "sqlite" } else { "postgresql" };
     for case in serde_json::from_str::<Vec<Case>>(include_str!("designs.json")).unwrap() {
         match case.verdict.get(name) {
+            Some(verdict) if verdict == "none" => {
+                assert!(matches!(try_on(engine, case.record), Err(TrialError::WrongEngine)));
+            }
             Some(verdict) => drop(expect(engine, case.record, verdict)),
             None => assert!(matches!(try_on(engine, case.record), Err(TrialError::NeedsPostgres))),
         }
@@ -53,8 +56,7 @@ fn a_short_retention_is_caught_by_the_late_retry(engine: &Engine) {
 fn a_late_retry_that_could_not_expire_a_key_says_so(engine: &Engine) {
     let short = || schema(SEEN, &inbox()).with("retention", "1h").with("retry_horizon", "3d");
     for draft in [short(), short().with("sql_purge", "DELETE FROM seen WHERE at < 0")] {
-        let report = expect(engine, draft, "once");
-        assert!(report.warnings[0].contains("forgot no key"), "{report}");
+        expect_invalid(engine, draft, "forgot no key");
     }
     expect(engine, short().with("sql_purge", "DELETE FROM seen"), "duplicated");
 }
