@@ -40,7 +40,8 @@ impl Later {
             ["Quorum gate", "Other dialect", "Fenced", "Find the race"].map(name);
         let cli = Cli::new();
         cli.write("later.jsonl", EXPORT);
-        let launch = Launch::new().flags(&["--trust", &ada.did(), "--trust", &bob.did()]);
+        let launch =
+            Launch::new().flags(&["--public", "--trust", &ada.did(), "--trust", &bob.did()]);
         cli.run(&["restore", "later.jsonl", "--data", launch.data.to_str().unwrap()]).expect(0);
         let server = launch.env("CAIRN_LOG_KEY_FILE", &cli.key_file(&log)).start();
         Self { cli, server, gate, dialect, field, kind }
