@@ -1,5 +1,8 @@
 //! What a receipt leaves unsaid. It is only advice, so a request that fails is passed over.
 
+use std::cell::LazyCell;
+use std::collections::HashMap;
+
 use itertools::Itertools;
 
 use super::output;
@@ -7,7 +10,7 @@ use crate::client::{Client, Error, Receipt};
 use crate::identity::Key;
 use crate::record::{Kind, Name, Record};
 use crate::tools::missing_link;
-use crate::wire::{Code, Description};
+use crate::wire::{Backing, Code, Description};
 
 /// Advice on a record costs a request, so a large import gets none.
 const MOST_ADVISED: usize = 20;
@@ -25,7 +28,8 @@ pub fn give(sent: &[Sent], accepted: &[(usize, Receipt)], signer: Key, client: &
     }
     for lesson in few(false).filter(|record| record.is_lesson) {
         lesson.mention(missing_links(lesson.links.iter().copied(), &client));
-        lesson.mention(withdrawn_by_another(lesson.name, &client));
+        // A new delegate's signature is no replay, even where its author has withdrawn the lesson.
+        lesson.mention(on_replay(lesson.name, signer, &client));
         if lesson.supersedes.is_empty() {
             lesson.suggest_superseding(sent, signer, &client);
         } else {
@@ -40,14 +44,35 @@ pub fn on_replay(name: Name, signer: Key, client: &Client) -> Option<String> {
     said.signers.iter().find(|it| it.signer.key == signer)?.standing.on_replay()
 }
 
-/// For a new signature, which cannot revive what its first author has withdrawn.
-pub fn withdrawn_by_another(lesson: Name, client: &Client) -> Option<String> {
-    let backing = client.describe(lesson).ok()?.backing;
-    let (state, author) = (backing.standing.caution()?, backing.author().key);
-    Some(format!(
-        "{author} signed this first, and it is {state}, so it is not listed. To publish one that \
-         is yours alone, change any word"
-    ))
+/// The lessons that are not listed because another author signed them first and then withdrew them,
+/// each by its place and with what to do. A later signature cannot revive such a lesson.
+pub fn unlisted(accepted: &[(usize, Receipt)], client: &Client) -> Vec<(usize, String)> {
+    let lessons = accepted.iter().map(|(place, receipt)| (*place, &receipt.entry));
+    let lessons = lessons.filter(|(_, entry)| entry.known_kind().is_some_and(Kind::is_lesson));
+    let mut unlisted = Vec::new();
+    for (signer, lessons) in lessons.into_group_map_by(|(_, entry)| entry.signer) {
+        let backings: HashMap<Name, Backing> = if lessons.len() <= MOST_ADVISED {
+            let said = lessons.iter().flat_map(|(_, entry)| client.describe(entry.name));
+            said.map(|said| (said.name, said.backing)).collect()
+        } else {
+            let all = client.list_all(&[("signer", &signer.to_string()), ("all", "true")]);
+            all.into_iter().flatten().map(|it| (it.brief.name, it.brief.backing)).collect()
+        };
+        let own = LazyCell::new(|| client.author_of(signer).unwrap_or(signer));
+        for (place, entry) in lessons {
+            let Some(backing) = backings.get(&entry.name) else { continue };
+            let author = backing.author().key;
+            if let Some(state) = backing.standing.caution().filter(|_| author != *own) {
+                let why = format!(
+                    "{author} signed this first, and it is {state}, so it is not listed. To \
+                     publish one that is yours alone, change any word"
+                );
+                unlisted.push((place, why));
+            }
+        }
+    }
+    unlisted.sort();
+    unlisted
 }
 
 pub fn missing_links(
@@ -88,7 +113,7 @@ impl Sent {
     }
 
     fn mention_proposals(&self, signer: Key, client: &Client) {
-        let author = author_of(signer, self.name, client);
+        let author = client.author_of(signer).unwrap_or(signer);
         for earlier in &self.supersedes {
             if let Ok(Description { signers, next: None, .. }) = client.describe(*earlier)
                 && signers.iter().all(|it| it.signer.delegate_of.unwrap_or(it.signer.key) != author)
@@ -104,7 +129,7 @@ impl Sent {
     }
 
     fn suggest_superseding(&self, together: &[Self], signer: Key, client: &Client) {
-        let author = author_of(signer, self.name, client);
+        let author = client.author_of(signer).unwrap_or(signer);
         let fleet = author.to_string();
         let alike = client.list([("q", &*self.title), ("kind", &self.kind), ("fleet", &fleet)]);
         let earlier =
@@ -124,13 +149,4 @@ impl Sent {
             ));
         }
     }
-}
-
-/// For whom the key signs, as a record that it has just signed shows.
-fn author_of(signer: Key, signed: Name, client: &Client) -> Key {
-    let signers = client.describe(signed).into_iter().flat_map(|said| said.signers);
-    signers
-        .filter(|it| it.signer.key == signer)
-        .find_map(|it| it.signer.delegate_of)
-        .unwrap_or(signer)
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Failure, Options, output};
+use super::{Failure, Options, advice, output};
 use crate::client::{Client, Error, Letter, Receipt};
 use crate::identity::Identity;
 use crate::wire::Problem;
@@ -15,6 +15,8 @@ pub struct Tally {
     pub failed: usize,
     /// Those of the failed that are kept as dead letters.
     dead: usize,
+    /// Lessons that were accepted, and that nobody will find.
+    unlisted: usize,
     /// Why each failed. They are said last, where nothing can bury them.
     failures: Vec<String>,
 }
@@ -57,7 +59,16 @@ impl Tally {
             }
         });
         sent.map_err(|error| stopped(error, client))?;
-        printed.map(|()| accepted)
+        printed?;
+        for (place, why) in advice::unlisted(&accepted, client) {
+            self.unlisted += 1;
+            self.report(
+                json!({"source": labels[place]}),
+                &Failure::refused(why).about(&labels[place]),
+                options,
+            )?;
+        }
+        Ok(accepted)
     }
 
     pub fn refuse(
@@ -105,15 +116,18 @@ impl Tally {
     }
 
     pub fn conclude(self, client: &Client) -> Result<(), Failure> {
-        let Self { published, unchanged, failed, dead, .. } = self;
-        let summary = format!("{published} published, {unchanged} unchanged");
-        if failed == 0 {
+        let Self { published, unchanged, failed, dead, unlisted, .. } = self;
+        let mut summary = format!("{published} published, {unchanged} unchanged");
+        if failed + unlisted == 0 {
             if published + unchanged != 1 {
                 output::notice(summary);
             }
             return Ok(());
         }
-        let failure = Failure::refused(format_args!("{summary}, {failed} failed"));
+        for (count, what) in [(unlisted, "of them not listed"), (failed, "failed")] {
+            summary.extend((count > 0).then(|| format!(", {count} {what}")));
+        }
+        let failure = Failure::refused(summary);
         let list = format_args!("cairn outbox --server {}", client.server());
         let kept = format!("What the commons refused is kept with the reason. To see it: {list}");
         Err(if dead > 0 { failure.advise(kept) } else { failure })

@@ -20,6 +20,7 @@
 pub(crate) mod access;
 pub(crate) mod audit;
 mod bundle;
+mod erased;
 mod error;
 pub(crate) mod events;
 pub(crate) mod feed;

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::{Client, Error, Letter, Outbox};
@@ -90,11 +91,19 @@ impl Client {
         &self,
         mut letters: Vec<Letter>,
         identity: Option<&Identity>,
-        answered: impl FnMut(usize, Result<Receipt, Problem>),
+        mut answered: impl FnMut(usize, Result<Receipt, Problem>),
     ) -> Result<(), Error> {
         let outbox = self.outbox();
         outbox.queue(&mut letters)?;
-        self.deliver(&letters, identity, Some(&outbox), answered)
+        let erased = self.refuse_erased(&letters.iter().map(|it| &it.envelope).collect_vec())?;
+        outbox.settle(erased.iter().map(|(place, problem)| (&letters[*place], Err(problem))))?;
+        let (places, letters): (Vec<_>, Vec<_>) = letters
+            .into_iter()
+            .enumerate()
+            .filter(|(place, _)| !erased.contains_key(place))
+            .unzip();
+        erased.into_iter().for_each(|(place, problem)| answered(place, Err(problem)));
+        self.deliver(&letters, identity, Some(&outbox), |at, outcome| answered(places[at], outcome))
     }
 
     /// Without an `outbox`, nothing is kept: that is for letters that are better made anew than

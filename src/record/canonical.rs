@@ -182,7 +182,8 @@ impl Record {
     /// Whether the two differ at most in the fields that a commons fills in for a signer.
     pub(crate) fn says_the_same(&self, other: &Self) -> bool {
         let is_takedown = self.kind() == Some(Kind::Takedown);
-        let filled: &[&str] = if is_takedown { &["superseded", "parent"] } else { &["supersedes"] };
+        let filled: &[&str] =
+            if is_takedown { &["superseded", "parent", "fingerprints"] } else { &["supersedes"] };
         let said = |(field, _): &(&str, &Value)| !filled.contains(field);
         self.fields().filter(said).eq(other.fields().filter(said))
     }

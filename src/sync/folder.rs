@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 
 use url::Url;
 
+use super::git::{Checkout, Commit, GitError};
 use super::lesson::{Fault, Lesson, Read as Reading};
 use super::{Skip, Walk, WalkError};
 use crate::client::Client;
 use crate::record::synced::SyncPath;
-use crate::record::{Kind, MAX_DRAFT_BYTES};
+use crate::record::{Draft, Kind, MAX_DRAFT_BYTES};
 
 /// What to sync, and how to read it.
 pub struct Source {
@@ -22,6 +23,17 @@ pub struct Source {
     pub kind: Option<Kind>,
     /// Where the folder is on the web.
     pub link_base: Option<Url>,
+    /// Files that may be synced again although their lessons were taken down.
+    pub release: Vec<PathBuf>,
+}
+
+impl Source {
+    /// Whether a path that was typed means this file, from the folder or from where the command runs.
+    pub fn is_meant(&self, typed: &Path, file: &str) -> bool {
+        let whole = |path: &Path| path.canonicalize().ok();
+        let meant = whole(&self.folder.join(typed)).or_else(|| whole(typed));
+        meant.is_some() && meant == whole(&self.folder.join(file))
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -42,13 +54,16 @@ pub struct Folder {
     pub skipped: Vec<(String, Skip)>,
     /// Those of the skipped that are only not checked out. Their lessons are left as they are, too.
     absent: BTreeSet<PathBuf>,
+    checkout: Option<Checkout>,
+    pub commit: Option<Commit>,
 }
 
 impl Folder {
     /// The commons is asked only to complete the names that link fields shorten.
     pub fn read(source: &Source, client: &Client) -> Result<Self, FolderError> {
-        let Walk { files, skipped, .. } = Walk::of(&source.folder, &source.exclude)?;
-        let mut folder = Self::default();
+        let Walk { files, skipped, checkout, .. } = Walk::of(&source.folder, &source.exclude)?;
+        let commit = checkout.as_ref().map(Checkout::head).transpose().map_err(WalkError::Git)?;
+        let mut folder = Self { checkout, commit: commit.flatten(), ..Self::default() };
         for (file, why) in skipped {
             let file = file.to_string_lossy().into_owned();
             if why == Skip::NotCheckedOut {
@@ -97,6 +112,17 @@ impl Folder {
         self.lessons.contains_key(path)
             || self.faulty.contains(path)
             || Path::new(path.file()).ancestors().any(|it| self.absent.contains(it))
+    }
+
+    /// Whether what is checked out comes before this commit.
+    pub fn is_older_than(&self, other: &Commit) -> Result<bool, GitError> {
+        let checked_out = self.checkout.as_ref().zip(self.commit.as_ref());
+        checked_out.map_or(Ok(false), |(checkout, head)| checkout.is_before(head, other))
+    }
+
+    /// Notes in a record which commit it was made from.
+    pub fn stamp(&self, draft: Draft) -> Draft {
+        self.commit.iter().fold(draft, |draft, it| draft.with("synced_commit", it.to_string()))
     }
 }
 

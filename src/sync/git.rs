@@ -1,11 +1,13 @@
-//! What Git knows of a folder: which files it tracks.
+//! What Git knows of a folder: which files it tracks, and which commit is checked out.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::{fmt, io};
+
+use crate::record::Record;
 
 const SUBMODULE_MODE: &[u8] = b"160000";
 
@@ -33,6 +35,13 @@ pub struct Listing {
     pub ignored: BTreeSet<PathBuf>,
     /// Submodules that are not checked out, and files that a sparse checkout leaves out.
     pub absent: Vec<PathBuf>,
+}
+
+/// The value of `synced_commit`: a commit's id, and its committer's time.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Commit {
+    id: String,
+    time: jiff::Timestamp,
 }
 
 impl Checkout {
@@ -73,6 +82,40 @@ impl Checkout {
         Ok(listing)
     }
 
+    /// `None` before the first commit.
+    pub fn head(&self) -> Result<Option<Commit>, GitError> {
+        if !self.holds(&["rev-parse", "--quiet", "--verify", "HEAD"])? {
+            return Ok(None);
+        }
+        let said =
+            self.read(&mut self.git(&["rev-list", "--timestamp", "--max-count=1", "HEAD", "--"]))?;
+        let said = String::from_utf8_lossy(&said);
+        let commit = said.trim().split_once(' ').and_then(|(seconds, id)| {
+            let time = jiff::Timestamp::from_second(seconds.parse().ok()?).ok()?;
+            Some(Commit { id: id.to_owned(), time })
+        });
+        commit
+            .map(Some)
+            .ok_or_else(|| GitError::Failed(self.top.clone(), "HEAD has no time".into()))
+    }
+
+    /// Whether `head` comes before `other`. A job's clone is often too shallow to have both, and
+    /// history may have been rewritten: then their times decide, and a tie counts as before.
+    pub fn is_before(&self, head: &Commit, other: &Commit) -> Result<bool, GitError> {
+        let leads_to =
+            |a: &Commit, b: &Commit| self.holds(&["merge-base", "--is-ancestor", &a.id, &b.id]);
+        // Even the shallowest clone knows the ids of its commit's parents.
+        let object = self.read(&mut self.git(&["cat-file", "commit", &head.id]))?;
+        let object = String::from_utf8_lossy(&object);
+        let mut headers = object.lines().take_while(|line| !line.is_empty());
+        if headers.any(|line| line.strip_prefix("parent ") == Some(&other.id))
+            || leads_to(other, head)?
+        {
+            return Ok(false);
+        }
+        Ok(head.time <= other.time || leads_to(head, other)?)
+    }
+
     fn git(&self, args: &[&str]) -> Command {
         let mut git = Command::new("git");
         // A hook is given these for its own repository, which may be another.
@@ -83,6 +126,10 @@ impl Checkout {
 
     fn run(&self, git: &mut Command) -> Result<Output, GitError> {
         git.output().map_err(|error| GitError::NotRun(self.top.clone(), error))
+    }
+
+    fn holds(&self, question: &[&str]) -> Result<bool, GitError> {
+        Ok(self.run(&mut self.git(question))?.status.success())
     }
 
     fn read(&self, git: &mut Command) -> Result<Vec<u8>, GitError> {
@@ -96,5 +143,21 @@ impl Listing {
     /// Whether this is a tracked file, or a folder that holds one.
     pub fn tracks(&self, path: &Path) -> bool {
         self.tracked.range(path.to_owned()..).next().is_some_and(|next| next.starts_with(path))
+    }
+}
+
+impl Commit {
+    /// The one from which a lesson or a retraction was synced. Its id will be an argument to git,
+    /// so nothing but hex digits is taken.
+    pub fn of(record: &Record) -> Option<Self> {
+        let (id, time) = record.get("synced_commit")?.split_once(' ')?;
+        let is_id = [40, 64].contains(&id.len()) && id.bytes().all(|it| it.is_ascii_hexdigit());
+        is_id.then_some(Self { id: id.to_owned(), time: time.parse().ok()? })
+    }
+}
+
+impl fmt::Display for Commit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.id, self.time)
     }
 }

@@ -27,6 +27,8 @@ pub struct Lesson {
     /// What `cairn publish` makes of the same bytes.
     pub as_published: Option<Record>,
     pub warnings: Vec<String>,
+    /// Someone has said that it no longer holds what a moderator took down.
+    pub is_released: bool,
 }
 
 pub enum Read {
@@ -63,8 +65,16 @@ pub enum Fault {
     FaultyTarget(&'static str, String),
     #[error("supersedes names {0}, which is still in the folder: delete it, or use `related`")]
     StillThere(String),
-    #[error("a moderator took this text down: edit the file, or delete it")]
+    #[error(
+        "a moderator took this text down: delete the file, or remove what had to go from its text \
+         and sync once with --release and the file's path"
+    )]
     TakenDown,
+    #[error(
+        "a moderator took down {0}, and it may still hold what had to go: delete the file, or \
+         check it and sync once with --release and the file's path"
+    )]
+    Held(&'static str),
 }
 
 impl Lesson {
@@ -92,7 +102,8 @@ impl Lesson {
         }
         let (draft, links) = take_file_links(read.draft, path)?;
         let draft = draft.complete_names(|digits| client.resolve(digits))?;
-        let draft = draft.with("synced_from", path.as_str()).without("link_base");
+        let draft =
+            draft.with("synced_from", path.as_str()).without("link_base").without("synced_commit");
         let mut base = draft.normalise()?;
         // Only where it is needed, so that a repository that moves revises few lessons.
         if let Some(folder) =
@@ -112,6 +123,7 @@ impl Lesson {
             replaces: replaces.into_iter().map(|(_, path)| path).collect(),
             as_published,
             warnings: read.notices,
+            is_released: source.release.iter().any(|typed| source.is_meant(typed, file)),
         })))
     }
 }

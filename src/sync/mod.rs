@@ -25,6 +25,7 @@ mod lineage;
 mod plan;
 mod remote;
 mod skipping;
+mod takedowns;
 mod walk;
 
 pub use self::find::find_lesson;

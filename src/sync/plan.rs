@@ -8,14 +8,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::lesson::{Fault, Lesson};
 use super::lineage::{self, Change, Lineage};
+use super::takedowns::Takedowns;
 use super::{Folder, Remote};
 use crate::client::Letter;
 use crate::record::field::MAX_ITEMS;
-use crate::record::synced::{SyncPath, escape};
+use crate::record::synced::SyncPath;
 use crate::record::{Draft, Name, Record};
-
-/// A new file is hashed twice for each of these and each takedown.
-const LEFT_PATHS: usize = 200;
 
 pub struct Plan<'a> {
     /// What becomes of each lesson in the folder.
@@ -94,6 +92,7 @@ impl<'a> Planner<'a> {
             naming(field, target).next()?;
             draft = adding(draft, field, naming(field, target));
         }
+        let draft = draft.with("synced_commit", current.get("synced_commit").unwrap_or_default());
         let same = adding(draft, "related", naming("related", path)).normalise().ok()?;
         (same.name() == current.name()).then(|| current.name())
     }
@@ -138,15 +137,10 @@ impl<'a> Planner<'a> {
         for (field, target) in &lesson.links {
             draft = adding(draft, field, self.latest.get(target).copied());
         }
-        let as_published = lesson.as_published.as_ref().map(Draft::from);
-        if as_published.is_some_and(|it| self.was_taken_down(&it))
-            || self.had_been_erased(path, &draft)
-        {
-            return Err(Fault::TakenDown);
-        }
+        Takedowns { folder: self.folder, remote: self.remote }.check(path, &draft, lineage)?;
         let room = MAX_ITEMS - lesson.base.list("supersedes").len();
         let draft = adding(draft, "supersedes", lineage.earlier.iter().copied().take(room));
-        let record = adding(draft, "related", lineage.moved_on).normalise()?;
+        let record = self.folder.stamp(adding(draft, "related", lineage.moved_on)).normalise()?;
         Letter::screen(&record)?;
 
         let name = record.name();
@@ -157,41 +151,12 @@ impl<'a> Planner<'a> {
         Ok(name)
     }
 
-    /// Whether the text was taken down at this path or at one that it may have left, with or
-    /// without a `link_base`.
-    fn had_been_erased(&self, path: &SyncPath, draft: &Draft) -> bool {
-        if self.remote.erased.is_empty() {
-            return false;
-        }
-        let has_moved = self.lineages[path].change != Change::Edited;
-        let is_left = move |old: &&SyncPath| {
-            has_moved && !self.folder.has(old) && self.remote.current(old).next().is_none()
-        };
-        let base = draft.given("link_base").first();
-        let folder = base.and_then(|it| it.strip_suffix(&escape(path.file()).to_string()));
-        let left = self.remote.versions.keys().filter(is_left).take(LEFT_PATHS);
-        std::iter::once(path).chain(left).any(|at| {
-            let plain = draft.clone().with("synced_from", at.as_str()).without("link_base");
-            let linked = |it| plain.clone().with("link_base", format!("{it}{}", escape(at.file())));
-            self.was_taken_down(&plain) || folder.is_some_and(|it| self.was_taken_down(&linked(it)))
-        })
-    }
-
-    /// The commons refuses an erased record by its name. But with another history the same text has
-    /// another name, and the next CI job would undo the takedown.
-    fn was_taken_down(&self, draft: &Draft) -> bool {
-        self.remote.erased.iter().any(|erased| {
-            let same = adding(draft.clone(), "supersedes", erased.superseded.iter().copied());
-            same.normalise().is_ok_and(|same| same.name() == erased.name)
-        })
-    }
-
     fn settle(&mut self, path: &'a SyncPath, step: Step) {
         self.unsettled.remove(path);
         self.plan.steps.insert(path, step);
     }
 }
 
-fn adding(draft: Draft, field: &str, names: impl IntoIterator<Item = Name>) -> Draft {
+pub(super) fn adding(draft: Draft, field: &str, names: impl IntoIterator<Item = Name>) -> Draft {
     names.into_iter().fold(draft, |draft, name| draft.adding(field, name.to_string()))
 }

@@ -6,11 +6,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use itertools::Itertools;
 
 use super::Folder;
+use super::git::Commit;
 use crate::client::http::if_served;
 use crate::client::{Client, Error};
 use crate::identity::Key;
 use crate::record::synced::SyncPath;
-use crate::record::{Name, Record};
+use crate::record::{Fingerprints, Name, Record};
 use crate::wire::{ErasedLesson, SyncedState, SyncedVersion};
 
 pub struct Remote {
@@ -18,6 +19,10 @@ pub struct Remote {
     /// Each path's current versions and its last one, oldest first.
     pub(super) versions: BTreeMap<SyncPath, Vec<SyncedVersion>>,
     pub(super) erased: Vec<ErasedLesson>,
+    /// For those of them whose takedowns have any.
+    pub(super) fingerprints: HashMap<Name, Fingerprints>,
+    /// The newest version that was synced from a Git checkout.
+    last_from_git: Option<Name>,
     /// Where the lessons that current versions link to were synced from.
     pub(super) paths: HashMap<Name, SyncPath>,
     /// The author's current lessons that were never synced, and have the title of some file.
@@ -37,6 +42,8 @@ impl Remote {
             remote = Self { published, published_as, ..Self::collection(client, key, name)? };
         }
         remote.find_paths(client, folder)?;
+        remote.fingerprints =
+            client.fingerprints(&remote.erased.iter().map(|it| it.name).collect_vec())?;
         Ok(remote)
     }
 
@@ -65,6 +72,9 @@ impl Remote {
             if superseded.contains(&version.record.name()) {
                 version.state = SyncedState::Continued;
             }
+            if Commit::of(&version.record).is_some() {
+                remote.last_from_git = Some(version.record.name());
+            }
             remote.paths.insert(version.record.name(), path.clone());
             remote.versions.entry(path).or_default().push(version);
         }
@@ -73,7 +83,38 @@ impl Remote {
 
     fn empty(author: Key) -> Self {
         let (versions, erased, paths, published, published_as) = Default::default();
-        Self { author, versions, erased, paths, published, published_as }
+        let (fingerprints, last_from_git) = Default::default();
+        Self {
+            author,
+            versions,
+            erased,
+            fingerprints,
+            last_from_git,
+            paths,
+            published,
+            published_as,
+        }
+    }
+
+    /// The commit that last changed the collection, by a new version or by a retraction.
+    pub fn last_commit(&self, client: &Client) -> Result<Option<Commit>, Error> {
+        let mut last = Vec::from_iter(self.last_from_git.map(|name| client.get(name)).transpose()?);
+        if self.versions.values().flatten().any(|it| it.state == SyncedState::Withdrawn) {
+            let fleet = self.author.to_string();
+            for found in client.list_all(&[("kind", "retraction"), ("fleet", &fleet)])? {
+                let subject = found.about.and_then(|about| about.name);
+                if found.brief.backing.author().key == self.author
+                    && subject.is_some_and(|name| self.paths.contains_key(&name))
+                    && let retraction = client.get(found.brief.name)?
+                    && Commit::of(retraction.record()).is_some()
+                {
+                    last.push(retraction);
+                    break;
+                }
+            }
+        }
+        let last = last.iter().max_by_key(|signed| signed.entries()[0].index);
+        Ok(last.and_then(|signed| Commit::of(signed.record())))
     }
 
     /// More than one is a fork.

@@ -27,6 +27,8 @@ pub struct Walk {
     pub files: Vec<PathBuf>,
     /// A folder's path ends with `/`.
     pub skipped: Vec<(PathBuf, Skip)>,
+    /// The checkout that the folder is in.
+    pub checkout: Option<Checkout>,
     root: PathBuf,
     excluded: Search,
 }
@@ -47,6 +49,7 @@ impl Walk {
         let top = root.ancestors().find(|it| it.join(".git").exists()).unwrap_or(&root);
         let excluded = exclude.iter().map(|pattern| pattern.trim_start_matches("./"));
         let mut walk = Self {
+            checkout: Checkout::at(top),
             root: root.clone(),
             excluded: Search::from_overrides(excluded, Default::default()),
             ..Self::default()

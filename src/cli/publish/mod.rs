@@ -128,11 +128,16 @@ fn list(
     client: &Client,
     options: &Options,
 ) -> Result<Vec<usize>, Failure> {
+    let mut erased =
+        client.refuse_erased(&letters.iter().map(|(_, it)| &it.envelope).collect_vec())?;
     let mut new = Vec::new();
     for (place, (label, letter)) in letters.iter().enumerate() {
         let Envelope { record, signer, .. } = &letter.envelope;
         let (name, title, occurred) = (record.name(), record.title(), record.get("occurred"));
-        let replayed = match client.describe(name) {
+        let replayed = match erased
+            .remove(&place)
+            .map_or_else(|| client.describe(name), |it| Err(it.into()))
+        {
             Ok(said) => said.entries.iter().any(|entry| entry.signer == *signer),
             Err(Error::Refused(problem)) if problem.code() == Some(Code::NotFound) => false,
             Err(Error::Refused(problem)) => {

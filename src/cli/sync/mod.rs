@@ -36,6 +36,12 @@ pub struct Args {
     /// Say what would change, and write nothing
     #[arg(long)]
     dry_run: bool,
+    /// Sync a file again whose lesson was taken down, once what had to go is out of it; may be repeated
+    #[arg(long, value_name = "FILE")]
+    release: Vec<PathBuf>,
+    /// Sync even from a commit that is older than the one that was last synced
+    #[arg(long)]
+    rewind: bool,
     /// Skip what this matches, as a line of .gitignore would; may be repeated
     #[arg(long, value_name = "PATTERN")]
     exclude: Vec<String>,
@@ -51,9 +57,20 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let Args { folder, collection, prune, force, dry_run, exclude, link_base, kind, options } =
-        args;
-    let source = Source { folder, collection, exclude, kind, link_base };
+    let Args {
+        folder,
+        collection,
+        prune,
+        force,
+        dry_run,
+        release,
+        rewind,
+        exclude,
+        link_base,
+        kind,
+        options,
+    } = args;
+    let source = Source { folder, collection, exclude, kind, link_base, release };
     let (client, identity) = (options.client()?, options.identity()?);
     let folder = Folder::read(&source, &client).map_err(|error| match error {
         FolderError::Commons(error) => error.into(),
@@ -65,9 +82,18 @@ pub fn run(args: Args) -> Result<(), Failure> {
                    To retract a whole collection, give --prune --force";
         return Err(Failure::refused(why).about(source.folder.display()));
     }
+    let is_a_lesson = |typed| folder.lessons.values().any(|it| source.is_meant(typed, &it.file));
+    if let Some(typed) = source.release.iter().find(|typed| !is_a_lesson(typed)) {
+        let why = "--release names no lesson in this folder: give a file's path as sync prints it";
+        return Err(Failure::usage(why).about(typed.display()));
+    }
     let job = Job { client: &client, identity: &identity, source: &source, folder: &folder };
     let remote = job.remote()?;
     let plan = Plan::new(&folder, &remote);
+    let retracted = if prune { &plan.orphans[..] } else { &[] };
+    if !rewind && (!plan.records.is_empty() || !retracted.is_empty()) {
+        job.refuse_an_old_commit(&remote)?;
+    }
     let (gone, held) = (plan.orphans.len(), remote.count_current());
     if prune && !force && 2 * gone > held {
         return Err(Failure::refused(format_args!(
@@ -77,7 +103,6 @@ pub fn run(args: Args) -> Result<(), Failure> {
         )));
     }
     let mut report = Report::new(&source, &folder, &remote, &plan, client.server(), prune, dry_run);
-    let retracted = if prune { &plan.orphans[..] } else { &[] };
     if !dry_run {
         job.carry_out(&plan, retracted, &mut report)?;
     }
@@ -102,6 +127,22 @@ impl Job<'_> {
             .about(self.client.server()),
             error => error.into(),
         })
+    }
+
+    fn refuse_an_old_commit(&self, remote: &Remote) -> Result<(), Failure> {
+        let Some(head) = &self.folder.commit else { return Ok(()) };
+        match remote.last_commit(self.client)? {
+            Some(last) if self.folder.is_older_than(&last).map_err(Failure::refused)? => {
+                Err(Failure::refused(format_args!(
+                    "{} was last synced from a later commit, so nothing was changed\n  \
+                     checked out  {head}\n  \
+                     last synced  {last}\n\
+                     Sync the newest commit. To go back to this one on purpose, give --rewind",
+                    self.source.collection
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn carry_out(&self, plan: &Plan, gone: &[&Record], report: &mut Report) -> Result<(), Failure> {
@@ -137,8 +178,10 @@ impl Job<'_> {
             .map(|(path, record)| (Some((*path).clone()), record.clone()))
             .collect();
         for lesson in gone {
-            let retraction =
-                Draft::new(Kind::Retraction).with("subject", lesson.name().to_string());
+            let retraction = self
+                .folder
+                .stamp(Draft::new(Kind::Retraction))
+                .with("subject", lesson.name().to_string());
             records
                 .push((lesson.synced_from(), retraction.with("reason", "outdated").normalise()?));
         }

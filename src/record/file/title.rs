@@ -37,6 +37,10 @@ impl Found<'_> {
 }
 
 pub fn find(markdown: &str) -> Option<Found<'_>> {
+    // A no-break space after the `#`, as a pasted text may have, makes no heading.
+    let is_mistyped = markdown.lines().any(|line| line.starts_with("#\u{a0}"));
+    let mistyped =
+        is_mistyped.then_some("since a # has a no-break space after it, and is no heading");
     let mut first_paragraph = None;
     let mut events = Parser::new(markdown).into_offset_iter();
     while let Some((event, range)) = events.next() {
@@ -53,7 +57,7 @@ pub fn find(markdown: &str) -> Option<Found<'_>> {
                 let misplaced = match later.min().filter(|_| level != H1) {
                     Some(H1) => Some("though a # heading comes later"),
                     Some(top) if top <= level && !opens => Some("which heads only one section"),
-                    _ => None,
+                    _ => mistyped.filter(|_| level != H1),
                 };
                 let has_dropped = opens && holds_more_than_words(markdown, range.end);
                 return Some(Found {
@@ -74,7 +78,7 @@ pub fn find(markdown: &str) -> Option<Found<'_>> {
         source: "first sentence",
         body: markdown,
         has_dropped: false,
-        misplaced: None,
+        misplaced: mistyped,
     })
 }
 

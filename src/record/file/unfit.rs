@@ -8,6 +8,12 @@ use regex::Regex;
 use super::report::has_prose;
 use super::{FileError, front_matter, markdown};
 
+/// What `cairn trial --postmortem` leaves for its author to replace.
+const PROMPTS: [&str; 2] = [
+    "Say whether this reached production, and who was affected.",
+    "Say what you changed, and whether the trial passes now.",
+];
+
 /// Refuses a file that is text, but neither Markdown nor JSON.
 pub fn check_format(bytes: &[u8]) -> Result<(), FileError> {
     static PAGE: LazyLock<Regex> = LazyLock::new(|| {
@@ -49,5 +55,7 @@ pub(super) fn late_front_matter(text: &str) -> Option<(&str, front_matter::Split
 /// What says that a text is not ready, besides front matter in its usual place.
 pub(super) fn draft_mark(text: &str) -> Option<String> {
     let late = late_front_matter(text).map(|(_, split)| split.keys).unwrap_or_default();
-    late.iter().find_map(|(key, given)| markdown::draft_mark(key, given))
+    let prompt = || text.lines().map(str::trim).find(|line| PROMPTS.contains(line));
+    (late.iter().find_map(|(key, given)| markdown::draft_mark(key, given)))
+        .or_else(|| Some(format!("it still has the line \"{}\"", prompt()?)))
 }

@@ -42,8 +42,14 @@ const SYNC: Section = Section {
             .hint("Set by `cairn sync`: the file's address, from which relative links start.")
             .later()
             .automatic(),
+        SYNCED_COMMIT,
     ],
 };
+
+pub(super) const SYNCED_COMMIT: Field = Field::new("synced_commit", "Commit", Line(MAX_LINE))
+    .hint("Set by `cairn sync`: the Git commit that was checked out, and its time.")
+    .later()
+    .automatic();
 
 pub(super) static DEDUP_SCHEMA: Definition = Definition {
     word: "dedup-schema",

@@ -2,8 +2,8 @@
 
 use super::Definition;
 use super::statements::{SUPERSEDES, subject};
-use crate::record::field::Type::{Choice, Key, Name, Time};
-use crate::record::field::{Field, Section};
+use crate::record::field::Type::{Choice, Key, Line, Name, Time};
+use crate::record::field::{Field, MAX_LINE, Section};
 
 /// Anyone can carry a signed record to another commons, so those that grant power name their own.
 const COMMONS: Field = Field::new("commons", "Commons", Key)
@@ -77,6 +77,13 @@ pub(super) static TAKEDOWN: Definition = Definition {
                 .hint("The parent in a first profile, so that it can still revoke; filled in for you.")
                 .later(),
         ],
+    }, Section {
+        title: "Erased text",
+        fields: &[Field::new("fingerprints", "Fingerprints", Line(MAX_LINE))
+            .hint("Digests by which a lesson's text is known under another name; filled in for you.")
+            .many()
+            .later()
+            .automatic()],
     }],
 };
 

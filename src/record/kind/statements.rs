@@ -2,6 +2,7 @@
 //! thing make one record with ten signers.
 
 use super::Definition;
+use super::lessons::SYNCED_COMMIT;
 use crate::record::field::Type::{Choice, Key, Line, Markdown, Name, Url};
 use crate::record::field::{Field, MAX_LINE, MAX_SUMMARY, Section};
 
@@ -94,23 +95,26 @@ pub(super) static RETRACTION: Definition = Definition {
     word: "retraction",
     label: "Retraction",
     purpose: "Withdraws your own signature, for good. The record's page stays and says so.",
-    sections: &[Section {
-        title: "Retraction",
-        fields: &[
-            subject(
-                "Record",
-                "A lesson, attestation, trial, vouch or delegation that you signed, or a ban.",
-            ),
-            Field::new(
-                "reason",
-                "Reason",
-                Choice(&[
-                    ("mistaken", "it was wrong"),
-                    ("outdated", "it no longer holds"),
-                    ("duplicate", "another record says the same"),
-                    ("other", "none of these"),
-                ]),
-            ),
-        ],
-    }],
+    sections: &[
+        Section {
+            title: "Retraction",
+            fields: &[
+                subject(
+                    "Record",
+                    "A lesson, attestation, trial, vouch or delegation that you signed, or a ban.",
+                ),
+                Field::new(
+                    "reason",
+                    "Reason",
+                    Choice(&[
+                        ("mistaken", "it was wrong"),
+                        ("outdated", "it no longer holds"),
+                        ("duplicate", "another record says the same"),
+                        ("other", "none of these"),
+                    ]),
+                ),
+            ],
+        },
+        Section { title: "Sync", fields: &[SYNCED_COMMIT] },
+    ],
 };

@@ -98,6 +98,24 @@ fn a_file_that_is_no_lesson_is_refused_for_its_real_cause() {
 }
 
 #[test]
+fn the_draft_from_a_failed_trial_is_published_only_once_it_is_finished() {
+    let server = Server::start();
+    let user = User::named("Ada", &server.url);
+    let careless = serde_json::json!({
+        "kind": "dedup-schema", "title": "No gate", "key": "id",
+        "sql_setup": "CREATE TABLE seen (key text);", "sql_handler": "effect;",
+    });
+    user.write("schema.json", careless.to_string());
+    user.run(&["trial", "schema.json", "--postmortem", "draft.md"]).expect(1).says("duplicated");
+    for _ in 0..2 {
+        let said = user.run(&["publish", "draft.md"]).expect(1).stderr;
+        let prompt = said.split('"').nth(1).expect(&said);
+        user.write("draft.md", user.read("draft.md").replace(prompt, "Nothing."));
+    }
+    user.run(&["publish", "draft.md"]).expect(0);
+}
+
+#[test]
 fn a_doubtful_title_is_refused_with_the_lines_that_mend_it() {
     let server = Server::start();
     let user = User::named("Ada", &server.url);

@@ -106,6 +106,7 @@ fn a_doubtful_title_keeps_its_name_and_is_pointed_out() {
         ("Charged.\n\n## Summary\n\nB", "Summary", Some("names only a section")),
         ("# 1. Overview {#a}\n\nB", "1. Overview {#a}", Some("names only a section")),
         ("### Status: final\n\n# Charged twice\n\nB", "Status: final", Some("comes later")),
+        ("### Final\n\n#\u{a0}Charged twice\n\nB", "Final", Some("no-break space")),
         ("## Summary of a double charge\n\n## Cause\nB", "Summary of a double charge", None),
         ("---\ntitle: Summary\n---\nB", "Summary", None),
     ] {

@@ -172,6 +172,23 @@ fn a_success_that_does_less_than_it_seems_says_so() {
 }
 
 #[test]
+fn a_lesson_that_another_signed_first_and_withdrew_is_a_failure_in_a_run_of_any_size() {
+    let server = Server::start();
+    let (eve, user) = (Agent::declared("eve", &server), User::named("Ada", &server.url));
+    for (number, draft) in lessons(0..25).enumerate() {
+        user.write(&format!("all/{number}.json"), draft.to_string());
+    }
+    let taken = eve.publish(&server, &postmortem("Lesson 7")).name;
+    eve.publish(&server, &json!({"kind": "retraction", "subject": taken}));
+    eve.publish(&server, &postmortem("Lesson 8"));
+    for path in ["all/7.json", "all/7.json", "all"] {
+        let ran = user.run(&["publish", path]).expect(1).warns("1 of them not listed");
+        ran.warns(&format!("7.json: {} signed this first", eve.did()));
+    }
+    user.run(&["publish", "all/8.json"]).expect(0);
+}
+
+#[test]
 fn a_copy_does_not_carry_its_repositorys_address_unasked() {
     let (inside, outside) = (Server::start(), Server::start());
     let synced = json!({"synced_from": "ops/a.md", "link_base": "https://git.internal/ops/a.md"});

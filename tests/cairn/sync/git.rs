@@ -41,6 +41,62 @@ impl Team {
 
 #[test]
 #[ignore = "needs git"]
+fn a_job_for_an_old_commit_changes_nothing() {
+    // Commits are often made within one second.
+    for seconds in [[1, 2, 3], [0, 0, 0]] {
+        let team = Team::new();
+        team.git(&["init"]);
+        team.write("a.md", report("Alpha", "First."));
+        team.write("b.md", report("Beta", ""));
+        let first = team.commit(seconds[0]);
+        team.job(&first, &[]).expect(0).says("2 new");
+        team.write("a.md", report("Alpha", "Second."));
+        team.write("c.md", report("Gamma", ""));
+        let second = team.commit(seconds[1]);
+        team.job(&second, &[]).expect(0).says("1 new, 1 revised, 0 retracted, 1 unchanged");
+        team.job(&first, &[]).expect(1).warns("nothing was changed").warns(&second);
+        team.delete("b.md");
+        let third = team.commit(seconds[2]);
+        team.job(&third, &[]).expect(0).says("1 retracted");
+
+        for old in [&first, &second] {
+            team.job(old, &[]).expect(1).warns(&third);
+            team.git(&["checkout", old]);
+            team.run(&["--prune"]).expect(1).warns(&third);
+        }
+        assert_eq!(
+            (team.titles(), team.versions("a.md")),
+            (vec!["Alpha".into(), "Gamma".into()], 2)
+        );
+        team.job(&third, &[]).expect(0).says("0 new, 0 revised, 0 retracted, 2 unchanged");
+        team.job(&first, &["--rewind"]).expect(0).says("0 new, 2 revised, 1 retracted");
+        team.job(&second, &[]).expect(0).says("0 new, 2 revised, 0 retracted");
+    }
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_revert_a_slow_clock_and_a_rewritten_history_are_all_newer() {
+    let team = Team::new();
+    team.git(&["init"]);
+    team.write("a.md", report("Alpha", "Before any commit."));
+    team.sync([1, 0, 0, 0]);
+    for (second, ending) in [(30, "First."), (31, "Second."), (32, "First.")] {
+        team.write("a.md", report("Alpha", ending));
+        team.job(&team.commit(second), &[]).expect(0).says("1 revised");
+    }
+    for second in [20, 10] {
+        team.write("a.md", report("Alpha", &format!("At {second}.")));
+        team.commit(second);
+    }
+    team.sync([0, 1, 0, 0]);
+    team.write("a.md", report("Alpha", "Amended."));
+    team.git_at(40, &["commit", "--all", "--amend", "--no-edit"]);
+    team.sync([0, 1, 0, 0]);
+}
+
+#[test]
+#[ignore = "needs git"]
 fn git_decides_what_is_ignored() {
     let team = Team::new();
     team.git(&["init"]);

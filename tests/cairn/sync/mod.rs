@@ -6,6 +6,7 @@ mod git;
 mod histories;
 mod links;
 mod random;
+mod takedowns;
 
 use std::fs;
 use std::path::PathBuf;

@@ -1,0 +1,170 @@
+//! What a takedown keeps of a lesson, so that its text is known again under another name.
+//!
+//! A name covers a lesson's path, address and history, so the same text has many. These do not:
+//!
+//! ```text
+//! text:HEX       a digest of its words
+//! sketch:HEX     128 bits, most of which stay the same through a small edit
+//! path:HEX       a digest of its file's path, without the collection
+//! replaced:NAME  a version that it superseded
+//! ```
+//!
+//! Takedowns hold them for good, so how they are made never changes.
+
+use itertools::Itertools;
+
+use super::field::Type;
+use super::{Draft, Kind, Name, Record};
+
+const FIELD: &str = "fingerprints";
+const SKETCH_BITS: usize = u128::BITS as usize;
+/// Unrelated texts differ in 64 bits of 128, and two that share half their wording in 32.
+const MOST_BITS_APART: u32 = 36;
+/// In a shorter text, a few words would decide much of the sketch, and could be guessed from it.
+const FEWEST_PAIRS: usize = 8;
+const MOST_REPLACED: usize = 32;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Fingerprints {
+    text: Option<u128>,
+    sketch: Option<u128>,
+    path: Option<u128>,
+    pub replaced: Vec<Name>,
+}
+
+impl Fingerprints {
+    /// None, if the record is no lesson.
+    pub fn of(lesson: &Record) -> Self {
+        if !lesson.kind().is_some_and(Kind::is_lesson) {
+            return Self::default();
+        }
+        let words = words(lesson);
+        Self {
+            text: Some(digest("cairn/1 erased text", &words.join(" "))),
+            sketch: sketch(&words),
+            path: lesson.synced_from().map(|path| digest("cairn/1 erased path", path.file())),
+            replaced: lesson.names("supersedes").take(MOST_REPLACED).collect(),
+        }
+    }
+
+    /// Those that a takedown holds. One that was signed without them has none.
+    pub fn kept_by(takedown: &Record) -> Self {
+        let items = takedown.list(FIELD).iter().filter_map(|item| item.split_once(':'));
+        let all = |label| items.clone().filter(move |it| it.0 == label).map(|(_, value)| value);
+        let number = |label| all(label).find_map(|hex| u128::from_str_radix(hex, 16).ok());
+        Self {
+            text: number("text"),
+            sketch: number("sketch"),
+            path: number("path"),
+            replaced: all("replaced").filter_map(|name| name.parse().ok()).collect(),
+        }
+    }
+
+    /// In place of any that it has.
+    pub fn add_to(&self, takedown: Draft) -> Draft {
+        let numbers = [("text", self.text), ("sketch", self.sketch), ("path", self.path)];
+        let numbers =
+            numbers.into_iter().filter_map(|(label, it)| Some(format!("{label}:{:032x}", it?)));
+        let names = self.replaced.iter().map(|name| format!("replaced:{name}"));
+        numbers.chain(names).fold(takedown.without(FIELD), |draft, item| draft.adding(FIELD, item))
+    }
+
+    pub fn has_same_text(&self, other: &Self) -> bool {
+        self.text.is_some() && self.text == other.text
+    }
+
+    pub fn has_same_path(&self, other: &Self) -> bool {
+        self.path.is_some() && self.path == other.path
+    }
+
+    pub fn has_similar_text(&self, other: &Self) -> bool {
+        self.sketch.zip(other.sketch).is_some_and(|(a, b)| (a ^ b).count_ones() <= MOST_BITS_APART)
+    }
+}
+
+/// Without what may come from the file's path or from how it was read: the title, a heading that
+/// repeats it, the date, and a summary that was taken from the body.
+fn words(lesson: &Record) -> Vec<&str> {
+    let is_stated = |name| match name {
+        "title" | "occurred" => false,
+        "summary" => !lesson.repeats_its_summary(),
+        _ => true,
+    };
+    let fields = lesson.kind().into_iter().flat_map(Kind::fields);
+    let fields = fields.filter(|it| it.holds != Type::Name && !it.automatic && is_stated(it.name));
+    let is_the_title =
+        |line: &str| line.starts_with('#') && line.trim_matches(['#', ' ']) == lesson.title();
+    (fields.sorted_by_key(|field| field.name))
+        .flat_map(|field| lesson.list(field.name))
+        .flat_map(|text| text.lines())
+        .filter(|line| !is_the_title(line))
+        .flat_map(str::split_whitespace)
+        .collect()
+}
+
+fn digest(context: &str, text: &str) -> u128 {
+    let hash = blake3::derive_key(context, text.as_bytes());
+    u128::from_be_bytes(*hash.first_chunk().expect("a hash has 32 bytes"))
+}
+
+/// One-bit MinHash: each pair of neighbouring words is hashed 128 ways, and the last bit of each
+/// way's smallest hash is kept.
+fn sketch(words: &[&str]) -> Option<u128> {
+    let pairs = words.iter().tuple_windows::<(_, _)>().unique().collect_vec();
+    let (mut smallest, mut hashes) = ([u32::MAX; SKETCH_BITS], [[0; 4]; SKETCH_BITS]);
+    let hasher = blake3::Hasher::new_derive_key("cairn/1 erased sketch");
+    for (first, second) in &pairs {
+        let mut stream =
+            hasher.clone().update(format!("{first} {second}").as_bytes()).finalize_xof();
+        stream.fill(hashes.as_flattened_mut());
+        for (least, hash) in smallest.iter_mut().zip(hashes) {
+            *least = u32::from_be_bytes(hash).min(*least);
+        }
+    }
+    let bits = smallest.into_iter().fold(0, |bits, least| bits << 1 | u128::from(least & 1));
+    (pairs.len() >= FEWEST_PAIRS).then_some(bits)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of(path: &str, title: &str, body: &str) -> Fingerprints {
+        let lesson = Draft::new(Kind::Postmortem).with("title", title).with("body", body);
+        Fingerprints::of(&lesson.with("synced_from", path).normalise().unwrap())
+    }
+
+    fn text(subject: &str) -> String {
+        (0..40).map(|number| format!("{subject}{number}")).join(" ")
+    }
+
+    #[test]
+    fn a_text_is_known_under_another_path_and_title_and_after_a_small_edit() {
+        let erased = of("ops/a.md", "A", &text("a"));
+        let moved = of("sre/b.md", "B", &format!("# B\n\n{}", text("a").replace(' ', "\n")));
+        assert!(erased.has_same_text(&moved) && !erased.has_same_path(&moved));
+        let edited = of("sre/a.md", "A", &format!("{} and a few more words", text("a")));
+        assert!(!erased.has_same_text(&edited));
+        assert!(erased.has_similar_text(&edited) && erased.has_same_path(&edited));
+        assert!((0..200).all(|it| !erased.has_similar_text(&of(
+            "o/c",
+            "C",
+            &text(&format!("{it}-"))
+        ))));
+        assert_eq!(of("ops/a.md", "A", "It was Ada.").sketch, None);
+    }
+
+    #[test]
+    fn what_a_takedown_keeps_never_changes() {
+        let erased = of("ops/a.md", "A", &text("a"));
+        let takedown = erased.add_to(Draft::new(Kind::Takedown));
+        assert_eq!(
+            takedown.given(FIELD),
+            [
+                "text:f0218f41cc0b6c3468aa3bd2011d1218",
+                "sketch:dde919b6d306a143ee58ddbfb221be4d",
+                "path:59616ae337621431541c50971ce0e822"
+            ]
+        );
+    }
+}
