@@ -3,7 +3,7 @@
 use super::Commons;
 use crate::identity::Key;
 use crate::record::field::MAX_ITEMS;
-use crate::record::{Draft, Kind, Record};
+use crate::record::{Draft, Fingerprints, Kind, Record};
 use crate::wire::Problem;
 
 impl Commons {
@@ -55,6 +55,15 @@ impl Commons {
         {
             draft = draft.with("parent", parent.to_string());
         }
-        Ok(draft.normalise()?)
+        // Once the subject is erased, its first takedown has them, and a repeat stays a replay.
+        let fingerprints = match judge.held(subject)?.map(|held| (held.takedown, held.first.index))
+        {
+            Some((Some(takedown), _)) => {
+                self.record_at(takedown)?.map(|it| Fingerprints::kept_by(&it))
+            }
+            Some((None, index)) => self.record_at(index)?.map(|it| Fingerprints::of(&it)),
+            None => None,
+        };
+        Ok(fingerprints.unwrap_or_default().add_to(draft).normalise()?)
     }
 }

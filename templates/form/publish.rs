@@ -57,8 +57,9 @@ pub fn editor(
                     "that file: the next sync supersedes a revision that is made here."
                 }
             }
-            @for section in kind.sections().iter().filter(|it| it.fields.iter().any(|field| !field.automatic)) {
-                @if kind.sections().len() > 1 { h2 { (section.title) } }
+            @let sections = || kind.sections().iter().filter(|it| it.fields.iter().any(|field| !field.automatic));
+            @for section in sections() {
+                @if sections().count() > 1 { h2 { (section.title) } }
                 @for field in section.fields { (fields::control(field, draft, faults)) }
             }
             @if kind == Kind::Takedown {

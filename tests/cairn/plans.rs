@@ -133,7 +133,7 @@ fn a_failure_becomes_a_page_a_test_report_and_a_lesson() {
         .expect(0)
         .says("4");
 
-    cli.run(&["publish", "draft.md", "--server", &server.url, "--key", &key]).expect(0);
+    cli.run(&["publish", "draft.md", "--drafts", "--server", &server.url, "--key", &key]).expect(0);
     assert_eq!(server.titles("cause=unstable-key&outcome=duplicate").len(), 1);
     run(cli.command(&["trial", "plan.toml"]).args(files)).expect(2).warns("may hold your edits");
     let report =

@@ -168,8 +168,10 @@ fn tool_definitions_are_short_and_name_every_field() {
         assert!(text.contains(r#""results":{"#) && text.contains(r#""tally":{"#), "{text}");
         for kind in cairn::record::Kind::ALL.iter().take(kinds) {
             let fields = schemas[kind.as_str()]["properties"].as_object().unwrap().keys();
-            let is_automatic =
-                |field: &str| ["format", "synced_from", "link_base"].contains(&field);
+            let is_automatic = |field: &str| {
+                ["format", "synced_from", "link_base", "synced_commit", "fingerprints"]
+                    .contains(&field)
+            };
             for field in fields.filter(|field| !is_automatic(field)) {
                 assert!(text.contains(&format!("\"{field}\":{{")), "{kind} {field}");
             }

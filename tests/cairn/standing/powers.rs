@@ -199,8 +199,9 @@ fn the_takedown_form_fills_in_what_it_keeps() {
     let preview = |more: &[(&str, &str)]| {
         stage.post_form("/publish/takedown", &[&fields, more].concat()).expect(200)
     };
-    preview(&[]).says(&first.to_string());
-    preview(&[("bring_back", "yes")]).lacks(&first.to_string());
+    let kept = format!(r#"name="superseded" value="{first}""#);
+    preview(&[]).says(&kept);
+    preview(&[("bring_back", "yes")]).lacks(&kept);
 }
 
 #[test]
@@ -229,7 +230,7 @@ fn signing_anothers_text_gives_no_power_to_erase_it_or_shed_its_disputes() {
     let second = eve.publish(&stage, &planned).name;
     eve.publish(&stage, &retraction(second));
     cli.write("planned.json", planned.to_string());
-    stage.run(&cli, &stage.team, &["publish", "planned.json"]).expect(0).warns("signed this first");
+    stage.run(&cli, &stage.team, &["publish", "planned.json"]).expect(1).warns("signed this first");
     assert_eq!(stage.about(second)["tally"]["disputed_earlier"], 1);
     assert_eq!(stage.about(first)["current"], json!([]));
 
