@@ -109,6 +109,7 @@ fn a_record_with_a_password_is_refused_unless_it_is_already_published() {
     let export = std::fs::canonicalize(earlier).unwrap();
     cli.run(&["restore", export.to_str().unwrap(), "--data", launch.data.to_str().unwrap()])
         .expect(0);
+    let launch = launch.flags(&["--public"]);
     let server = launch.env("CAIRN_LOG_KEY_FILE", &cli.key_file(&Agent::new("log"))).start();
 
     let user = User::holding(&ada, &server.url);

@@ -79,15 +79,8 @@ impl Launch {
         self
     }
 
-    /// The restore of an earlier release's export is served with `--public`, unless flags are given
-    /// to say otherwise.
     #[track_caller]
     pub fn start(mut self) -> Server {
-        let header = fs::read_to_string(self.data.join("journal/header.json")).unwrap_or_default();
-        let is_told = self.flags.iter().any(|flag| ["--readers", "--public"].contains(&&**flag));
-        if header.contains(r#""policy":"unknown""#) && !is_told {
-            self.flags.push("--public".into());
-        }
         let (child, url) = self.ready();
         let http = Http::new(&url);
         self.listen = http.address().to_owned();
