@@ -25,6 +25,8 @@ pub fn as_stored(folder: &Folder) -> Result<Source, Error> {
 ///
 /// What they take down is withheld, even if a crash or an old file has left it in the journal.
 pub fn as_signed(folder: &Folder) -> Result<(Source, u64), Error> {
+    // A nightly job that was forgotten in a move would go on passing, and back up nothing new.
+    folder.check_not_moved()?;
     let (journal, saved) = open(folder)?;
     let (size, signer) = (journal.size()?, folder.signer(journal.log_key())?);
     let covered = if signer.is_some() { size } else { saved.as_ref().map_or(0, Checkpoint::size) };

@@ -1,5 +1,6 @@
 //! The journal that a move to PostgreSQL leaves in its old folder. Serving it beside the database
-//! would fork the log, and show what has been taken down since. So it is marked, and not served.
+//! would fork the log, and show what has been taken down since. So it is marked, and neither
+//! served nor exported.
 
 use std::path::PathBuf;
 
@@ -55,13 +56,14 @@ impl Folder {
         Self::at(durable::parent(&self.key_file()))
     }
 
-    pub(super) fn check_not_moved(&self) -> Result<(), StoreError> {
-        if !self.moved_mark().exists() {
+    pub fn check_not_moved(&self) -> Result<(), StoreError> {
+        if self.database.is_some() || !self.moved_mark().exists() {
             return Ok(());
         }
         Err(StoreError::Unusable(format!(
-            "the log in {} has moved to PostgreSQL, and serving it from here would fork it. Delete \
-             that folder, and give --database. If the database was only a test and is gone, delete {}",
+            "the log in {} has moved to PostgreSQL, and this copy gets no new entries or takedowns. \
+             Serving it would fork the log. Delete that folder, and give --database. If the \
+             database was only a test and is gone, delete {}",
             self.journal().display(),
             self.moved_mark().display()
         )))

@@ -379,7 +379,7 @@ fn a_database_of_an_earlier_release_opens_and_a_new_server_on_it_asks() {
 
 #[test]
 #[ignore = "needs PostgreSQL at CAIRN_TEST_POSTGRES"]
-fn the_journal_that_a_move_leaves_behind_is_not_served() {
+fn the_journal_that_a_move_leaves_behind_is_neither_served_nor_exported() {
     let in_a_database = || Launch::new().database(Arc::new(Database::fresh()));
     let mut old = Server::start();
     Agent::declared("ada", &old);
@@ -390,6 +390,12 @@ fn the_journal_that_a_move_leaves_behind_is_not_served() {
     old.kill();
     restored(&export(&old), &old, in_a_database());
     old.launch.refused().expect(1).warns("has moved to PostgreSQL").warns("journal/moved");
+    let nightly =
+        ["export", "--data", old.data().to_str().unwrap(), "--out", "-"].map(String::from);
+    Cli::new()
+        .run(&nightly.each_ref().map(String::as_str))
+        .expect(1)
+        .warns("has moved to PostgreSQL");
     fs::remove_file(old.data().join("journal/moved")).unwrap();
     old.restart();
 
