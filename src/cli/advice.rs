@@ -61,14 +61,7 @@ pub fn unlisted(accepted: &[(usize, Receipt)], client: &Client) -> Vec<(usize, S
         let own = LazyCell::new(|| client.author_of(signer).unwrap_or(signer));
         for (place, entry) in lessons {
             let Some(backing) = backings.get(&entry.name) else { continue };
-            let author = backing.author().key;
-            if let Some(state) = backing.standing.caution().filter(|_| author != *own) {
-                let why = format!(
-                    "{author} signed this first, and it is {state}, so it is not listed. To \
-                     publish one that is yours alone, change any word"
-                );
-                unlisted.push((place, why));
-            }
+            unlisted.extend(backing.why_unlisted(|author| author == *own).map(|why| (place, why)));
         }
     }
     unlisted.sort();

@@ -129,7 +129,10 @@ impl Door {
         let mut warnings = advice::missing_links(record.links(), &quick);
         let envelope = Envelope { idempotency_key, ..Envelope::sign(record, &identity) };
         match self.client.publish_envelope(envelope, Some(&identity)) {
-            Ok(Receipt { entry, replayed }) => {
+            Ok(receipt) => {
+                let unlisted = advice::unlisted(&[(0, receipt.clone())], &quick);
+                warnings.extend(unlisted.into_iter().map(|(_, why)| why));
+                let Receipt { entry, replayed } = receipt;
                 if replayed {
                     warnings.extend(advice::on_replay(entry.name, entry.signer, &quick));
                 }

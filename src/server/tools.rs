@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{App, Base};
 use crate::commons::{Address, Commons, Listing, Paging, Receipt};
-use crate::record::Name;
+use crate::record::{Kind, Name};
 use crate::tools::{
     Get, Hits, Preview, Previewed, PublishSigned, Published, Reading, ReviewSchema, Reviewed,
     Search, Subject, missing_link,
@@ -61,7 +61,16 @@ impl Door {
     pub async fn publish(self, publish: PublishSigned) -> Result<Published, Problem> {
         let Receipt { entry, replayed } = self.submit(publish.envelope()).await?;
         let (name, signer) = (entry.name, entry.signer);
+        let is_lesson = entry.known_kind().is_some_and(Kind::is_lesson);
         let mut published = Published::new(self.base, entry, replayed);
+        let unlisted = move |commons: &Commons| {
+            let own = commons.author_of(signer)?;
+            let said = commons.describe(name, Paging::default())?;
+            Ok(said.backing.why_unlisted(|author| author == own))
+        };
+        if is_lesson && let Ok(why) = self.commons.blocking(unlisted).await {
+            published.warnings.extend(why);
+        }
         if replayed
             && let Ok(own) = self.commons.blocking(move |it| it.own_entry(name, signer)).await
         {

@@ -158,6 +158,16 @@ impl Backing {
         self.author.as_ref().unwrap_or(&self.publisher)
     }
 
+    /// For a later signer of this lesson: why it is not listed, if its own author has withdrawn it.
+    pub(crate) fn why_unlisted(&self, is_own: impl FnOnce(Key) -> bool) -> Option<String> {
+        let author = self.author().key;
+        let state = self.standing.caution().filter(|_| !is_own(author))?;
+        Some(format!(
+            "{author} signed this first, and it is {state}, so it is not listed. To publish one \
+             that is yours alone, change any word"
+        ))
+    }
+
     /// What is said against the record itself, gravest first.
     pub fn cautions(&self) -> Vec<String> {
         let void = self

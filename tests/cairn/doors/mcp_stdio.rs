@@ -3,7 +3,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::mcp::{Mcp, Piped, over_http};
-use crate::support::{Agent, Cli, Server, postmortem, schema, with};
+use crate::support::{Agent, Cli, Server, assert_contains, postmortem, retraction, schema, with};
 
 fn start(user: &Cli, server: &str, flags: &[&str]) -> Piped {
     Piped::start(user.command(&[&["mcp", "--server", server, "--retries", "0"], flags].concat()))
@@ -29,6 +29,22 @@ fn it_signs_with_the_local_key_and_a_retry_is_harmless() {
     let reworded = with(call(""), json!({"record": schema("Billed two times")}));
     mcp.refuses("publish", reworded, "The first attempt was published");
     assert_eq!(server.size(), 2);
+}
+
+#[test]
+fn both_doors_say_when_a_published_lesson_is_not_listed() {
+    let (server, user) = (Server::start(), Cli::new());
+    let (mut mcp, mut remote) = (as_ada(&user, &server), over_http(&server));
+    let [eve, bob] = ["eve", "bob"].map(|name| Agent::declared(name, &server));
+    let lesson = postmortem("Charged twice");
+    eve.publish(&server, &retraction(eve.publish(&server, &lesson).name));
+    for said in [
+        mcp.call("publish", json!({"record": lesson})),
+        remote.call("publish", bob.envelope(&lesson)),
+    ] {
+        assert_contains(&said["warnings"].to_string(), "so it is not listed");
+    }
+    assert_eq!(remote.call("publish", bob.envelope(&schema("Inbox")))["warnings"], Value::Null);
 }
 
 #[test]
