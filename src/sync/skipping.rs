@@ -12,7 +12,7 @@ use crate::record::{Kind, check_format};
 
 pub const EXTENSIONS: [&str; 5] = ["md", "markdown", "mdx", "qmd", "json"];
 /// At the top of a folder, these are about the folder. Further down, a README is often the report.
-const ABOUT_THE_FOLDER: [&str; 8] = [
+const ABOUT_THE_FOLDER: [&str; 12] = [
     "index",
     "_index",
     "license",
@@ -21,6 +21,10 @@ const ABOUT_THE_FOLDER: [&str; 8] = [
     "changelog",
     "code_of_conduct",
     "security",
+    "agents",
+    "claude",
+    "issue_template",
+    "pull_request_template",
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]

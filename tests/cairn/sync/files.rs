@@ -20,6 +20,7 @@ fn what_is_no_lesson_is_skipped_and_named_once() {
     ];
     let skipped = [
         ("0000-Postmortem_Template.md", "template"),
+        ("AGENTS.md", "readme"),
         ("README.md", "readme"),
         ("_drafts/c.md", "draft"),
         ("build/", "ignored"),
