@@ -1,5 +1,5 @@
-//! An author's lessons that were taken down. The commons refuses each by its name, and the client
-//! refuses its text under any other.
+//! An author's lessons that were taken down. The commons refuses their texts, and with these a dry
+//! run or a sync knows that beforehand.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::{Client, Error};
 use crate::identity::Key;
 use crate::record::{Fingerprints, Kind, Name};
-use crate::wire::{Code, Envelope, Problem};
+use crate::wire::{Envelope, Problem};
 
 impl Client {
     /// What the takedowns of these records keep of them.
@@ -51,12 +51,7 @@ impl Client {
                 if let Some((name, _)) = erased.iter().find(|(_, it)| it.has_same_text(&prints))
                     && !self.has_published(record.name(), signer)
                 {
-                    let detail = format!(
-                        "A moderator took this text down, as {}. Remove what had to go: another \
-                         title or date is not enough.",
-                        name.short()
-                    );
-                    refusals.insert(place, Problem::new(Code::TakenDown, detail));
+                    refusals.insert(place, Problem::repeats_erased(*name));
                 }
             }
         }
@@ -68,7 +63,7 @@ impl Client {
         match self.collection(signer, "-", 0) {
             Ok(page) => self.fingerprints(&page.erased.iter().map(|it| it.name).collect_vec()),
             // A commons that has no collections has no fingerprints, and one that refuses this
-            // client says so again when the letters come.
+            // client says so again at the next request.
             Err(Error::Refused(_)) => Ok(HashMap::new()),
             Err(error) => Err(error),
         }

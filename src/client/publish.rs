@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use itertools::Itertools;
 use serde::Serialize;
 
 use super::{Client, Error, Letter, Outbox};
@@ -91,19 +90,11 @@ impl Client {
         &self,
         mut letters: Vec<Letter>,
         identity: Option<&Identity>,
-        mut answered: impl FnMut(usize, Result<Receipt, Problem>),
+        answered: impl FnMut(usize, Result<Receipt, Problem>),
     ) -> Result<(), Error> {
         let outbox = self.outbox();
         outbox.queue(&mut letters)?;
-        let erased = self.refuse_erased(&letters.iter().map(|it| &it.envelope).collect_vec())?;
-        outbox.settle(erased.iter().map(|(place, problem)| (&letters[*place], Err(problem))))?;
-        let (places, letters): (Vec<_>, Vec<_>) = letters
-            .into_iter()
-            .enumerate()
-            .filter(|(place, _)| !erased.contains_key(place))
-            .unzip();
-        erased.into_iter().for_each(|(place, problem)| answered(place, Err(problem)));
-        self.deliver(&letters, identity, Some(&outbox), |at, outcome| answered(places[at], outcome))
+        self.deliver(&letters, identity, Some(&outbox), answered)
     }
 
     /// Without an `outbox`, nothing is kept: that is for letters that are better made anew than

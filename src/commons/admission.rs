@@ -23,6 +23,8 @@ pub(super) struct Candidate {
     pub from: Address,
     /// Found beforehand, in parallel, and reported in their turn.
     pub credentials: Vec<FieldError>,
+    /// For a lesson, the digest by which takedowns know its text.
+    pub text: Option<u128>,
     /// Its quota is spent, so judging it again after a lost race is free.
     pub paid: bool,
 }
@@ -100,6 +102,7 @@ impl Policy {
         request.check_subject()?;
         request.check_authority(commons)?;
         request.check_what_is_kept()?;
+        request.check_not_erased(candidate.text)?;
         if !candidate.credentials.is_empty() {
             return Err(Problem::in_fields(Code::SecretFound, candidate.credentials.clone()));
         }
@@ -275,6 +278,18 @@ impl Request<'_> {
             Some(Kind::Revocation) => self.record.key("subject") == Some(self.signer),
             kind => is_its_work(kind),
         }
+    }
+
+    /// A name covers a title, a path and links too, so an erased text has many. Another signature on
+    /// a lesson that is here shows nothing new.
+    fn check_not_erased(&self, text: Option<u128>) -> Result<(), Problem> {
+        if let Some(text) = text
+            && let Some(erased) = self.judge.erased_with_text(text, self.author)?
+            && self.judge.held(self.record.name())?.is_none()
+        {
+            return Err(Problem::repeats_erased(erased));
+        }
+        Ok(())
     }
 
     /// A takedown speaks for the record that it erases, so it may say only what that said.

@@ -6,7 +6,7 @@ use super::admission::{Candidate, Precedent};
 use super::sequencer::Outcome;
 use super::{Activity, Address, Commons, Receipt};
 use crate::identity::Key;
-use crate::record::{Kind, Record, credentials};
+use crate::record::{Fingerprints, Kind, Record, credentials};
 use crate::review::Review;
 use crate::standing::Facts;
 use crate::wire::{Code, Envelope, Preview, Problem};
@@ -104,7 +104,9 @@ impl Commons {
             return Ok(Screened::Answered(outcome));
         }
         let credentials = credentials::find(&envelope.record);
-        Ok(Screened::Waiting(Box::new(Candidate { envelope, from, credentials, paid: false })))
+        let text = Fingerprints::text_of(&envelope.record);
+        let candidate = Candidate { envelope, from, credentials, text, paid: false };
+        Ok(Screened::Waiting(Box::new(candidate)))
     }
 
     async fn conclude(&self, outcome: &Outcome) {

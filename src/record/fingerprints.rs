@@ -40,11 +40,16 @@ impl Fingerprints {
         }
         let words = words(lesson);
         Self {
-            text: Some(digest("cairn/1 erased text", &words.join(" "))),
+            text: Some(text_digest(&words)),
             sketch: sketch(&words),
             path: lesson.synced_from().map(|path| digest("cairn/1 erased path", path.file())),
             replaced: lesson.names("supersedes").take(MOST_REPLACED).collect(),
         }
+    }
+
+    /// The digest of a lesson's words alone, which is cheap enough to work out for every publish.
+    pub fn text_of(lesson: &Record) -> Option<u128> {
+        lesson.kind().is_some_and(Kind::is_lesson).then(|| text_digest(&words(lesson)))
     }
 
     /// Those that a takedown holds. One that was signed without them has none.
@@ -69,6 +74,15 @@ impl Fingerprints {
         numbers.chain(names).fold(takedown.without(FIELD), |draft, item| draft.adding(FIELD, item))
     }
 
+    pub fn text(&self) -> Option<u128> {
+        self.text
+    }
+
+    /// Whether the text is so short, like "See the ticket", that two people may well both write it.
+    pub fn is_short(&self) -> bool {
+        self.sketch.is_none()
+    }
+
     pub fn has_same_text(&self, other: &Self) -> bool {
         self.text.is_some() && self.text == other.text
     }
@@ -83,23 +97,31 @@ impl Fingerprints {
 }
 
 /// Without what may come from the file's path or from how it was read: the title, a heading that
-/// repeats it, the date, and a summary that was taken from the body.
+/// repeats it or could be taken for it, the date, and a summary that was taken from the body. Also
+/// without tags and the like, since another tag leaves the text as it was.
 fn words(lesson: &Record) -> Vec<&str> {
     let is_stated = |name| match name {
         "title" | "occurred" => false,
+        "tags" | "systems" | "outcomes" | "causes" | "basis" | "license" => false,
         "summary" => !lesson.repeats_its_summary(),
         _ => true,
     };
     let fields = lesson.kind().into_iter().flat_map(Kind::fields);
     let fields = fields.filter(|it| it.holds != Type::Name && !it.automatic && is_stated(it.name));
-    let is_the_title =
-        |line: &str| line.starts_with('#') && line.trim_matches(['#', ' ']) == lesson.title();
+    let is_the_title = |line: &str| {
+        line.starts_with("# ")
+            || line.starts_with('#') && line.trim_matches(['#', ' ']) == lesson.title()
+    };
     (fields.sorted_by_key(|field| field.name))
         .flat_map(|field| lesson.list(field.name))
         .flat_map(|text| text.lines())
         .filter(|line| !is_the_title(line))
         .flat_map(str::split_whitespace)
         .collect()
+}
+
+fn text_digest(words: &[&str]) -> u128 {
+    digest("cairn/1 erased text", &words.join(" "))
 }
 
 fn digest(context: &str, text: &str) -> u128 {

@@ -59,6 +59,8 @@ pub enum Detail {
     Hosted,
     /// A takedown says that its subject superseded this.
     Kept,
+    /// A takedown refuses its subject's text only from those who signed that.
+    SignersOnly,
 }
 
 /// An attestation's verdict. Bad news sorts first.
@@ -176,6 +178,8 @@ pub enum Topic {
     Synced([u8; 32]),
     /// The same for every path in a collection, by a hash of its name.
     Collection([u8; 32]),
+    /// The takedowns of lessons with one text, by a hash of its digest. Each act names what it erased.
+    ErasedText([u8; 32]),
 }
 
 impl Topic {
@@ -185,6 +189,10 @@ impl Topic {
 
     pub fn collection(name: &str) -> Self {
         Self::Collection(blake3::derive_key("cairn/1 collection", name.as_bytes()))
+    }
+
+    pub fn erased_text(digest: u128) -> Self {
+        Self::ErasedText(blake3::derive_key("cairn/1 erased text topic", &digest.to_be_bytes()))
     }
 
     /// The record that the list is about, if it is about one.

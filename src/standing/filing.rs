@@ -4,7 +4,7 @@
 use super::names::{fingerprint_hash, look_of};
 use super::{Act, Attested, Declaration, Detail, Link, Topic, Tried};
 use crate::log::{Entry, Time};
-use crate::record::{Kind, Name, Record};
+use crate::record::{Fingerprints, Kind, Name, Record};
 
 /// `record` is `None` if it was erased. `is_first` says whether this is the record's first entry.
 pub fn topics(entry: &Entry, record: Option<&Record>, is_first: bool) -> Vec<(Topic, Act)> {
@@ -30,6 +30,7 @@ pub fn topics(entry: &Entry, record: Option<&Record>, is_first: bool) -> Vec<(To
     if let (Kind::Takedown, Some(erased)) = (kind, record.subject()) {
         let kept = Act { name: erased, detail: Detail::Kept, ..act };
         filed.extend(record.names("superseded").flat_map(|earlier| revision(kept, earlier)));
+        filed.extend(erased_text(kept, record));
     }
     filed
 }
@@ -39,6 +40,15 @@ pub fn declaration(entry: &Entry, profile: Option<&Record>) -> (Declaration, Top
     let parent = profile.and_then(|profile| profile.key("parent"));
     let declared = Declaration { profile: entry.into(), parent, was_erased: profile.is_none() };
     (declared, Topic::Fingerprint(fingerprint_hash(&entry.signer.fingerprint())))
+}
+
+/// A text is refused from everyone, or a new key would bring it back. But abuse is often a copy of
+/// someone's honest lesson under another title, and its takedown must not shut that author out.
+fn erased_text(erased: Act, takedown: &Record) -> Option<(Topic, Act)> {
+    let kept = Fingerprints::kept_by(takedown);
+    let spares_others = takedown.get("reason") == Some("abuse") || kept.is_short();
+    let detail = if spares_others { Detail::SignersOnly } else { Detail::Nothing };
+    Some((Topic::erased_text(kept.text()?), Act { detail, ..erased }))
 }
 
 /// Links belong to a record, so they are filed once.

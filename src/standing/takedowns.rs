@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Answer, Facts, Held, Judge, Topic};
+use super::{Answer, Detail, Facts, Held, Judge, Topic};
 use crate::identity::Key;
 use crate::record::{Kind, Name};
 
@@ -22,6 +22,16 @@ impl<F: Facts> Judge<'_, F> {
             trusted.extend(self.trusts_key(voice)?.then_some(voice));
         }
         Ok(if trusted.is_empty() && kind == Some(Kind::Profile) { voices } else { trusted })
+    }
+
+    /// An erased lesson with this text, whose takedown keeps `author` from publishing it again.
+    pub fn erased_with_text(&self, digest: u128, author: Key) -> Answer<Option<Name>, F> {
+        for erased in self.facts.acts(Topic::erased_text(digest))? {
+            if erased.detail != Detail::SignersOnly || self.has_signed(erased.name, author)? {
+                return Ok(Some(erased.name));
+            }
+        }
+        Ok(None)
     }
 
     /// Every trial of a schema that still has its text, even if it is void or retracted.

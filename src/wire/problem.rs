@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::log::Entry;
-use crate::record::{DraftError, FieldError, credentials};
+use crate::record::{DraftError, FieldError, Name, credentials};
 
 macro_rules! codes {
     ($($variant:ident = $word:literal, $status:literal, $title:literal, $remedy:literal;)*) => {
@@ -217,6 +217,16 @@ impl Problem {
     /// Whether the very same request may succeed later.
     pub fn is_temporary(&self) -> bool {
         matches!(self.0.status, 408 | 429 | 500..)
+    }
+
+    /// For a lesson with the text of one that was taken down.
+    pub(crate) fn repeats_erased(erased: Name) -> Self {
+        let detail = format!(
+            "A moderator took this text down, as {}. Remove what had to go. Another title, top \
+             heading, date or tag is not enough: change the text too.",
+            erased.short()
+        );
+        Self::new(Code::TakenDown, detail)
     }
 }
 

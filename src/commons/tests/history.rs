@@ -148,8 +148,13 @@ impl History {
             signer: envelope.signer,
             time: now,
         };
-        let candidate =
-            Candidate { envelope, from: Address::OWN, credentials: Vec::new(), paid: true };
+        let candidate = Candidate {
+            envelope,
+            from: Address::OWN,
+            credentials: Vec::new(),
+            text: None,
+            paid: true,
+        };
         let policy = commons.settings.in_force(&commons.store);
         if commons.settings.precedent(&view, &candidate.envelope, now).unwrap().is_none()
             && policy.admit(&view, commons.log_key().key(), &candidate, now).is_ok()

@@ -12,7 +12,7 @@ use crate::standing::Topic;
 use crate::store::StoreError;
 
 /// Raise this with any change to what is stored.
-const LAYOUT: u32 = 4;
+const LAYOUT: u32 = 5;
 /// An index of another version is rebuilt.
 pub static VERSION: LazyLock<u32> = LazyLock::new(|| Kind::table_digest() ^ LAYOUT);
 pub const MARK_KEY: &[u8] = &[0];
@@ -95,6 +95,7 @@ impl From<Topic> for TopicKey {
             Topic::Fingerprint(hash) => (23, hash, None),
             Topic::Synced(hash) => (24, hash, None),
             Topic::Collection(hash) => (25, hash, None),
+            Topic::ErasedText(hash) => (26, hash, None),
         };
         Self { number, subject: *subject, by }
     }

@@ -57,6 +57,7 @@ enum DetailRow {
     Compromised(Option<i64>),
     Hosted,
     Kept,
+    SignersOnly,
 }
 
 impl RecordRow {
@@ -112,6 +113,7 @@ impl From<Act> for ActRow {
             Detail::Compromised { since } => DetailRow::Compromised(since.map(Time::unix)),
             Detail::Hosted => DetailRow::Hosted,
             Detail::Kept => DetailRow::Kept,
+            Detail::SignersOnly => DetailRow::SignersOnly,
         };
         Self {
             index,
@@ -142,6 +144,7 @@ impl From<ActRow> for Act {
             }
             DetailRow::Hosted => Detail::Hosted,
             DetailRow::Kept => Detail::Kept,
+            DetailRow::SignersOnly => Detail::SignersOnly,
         };
         let (name, signer) = (Name::from_bytes(name), Key::from_bytes(signer));
         Self { index, name, signer, time: Time::from_unix(time), detail }

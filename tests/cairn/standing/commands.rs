@@ -57,7 +57,9 @@ fn a_takedown_takes_all_versions_or_all_of_a_signer_or_brings_one_back() {
     assert_eq!(stage.titles("all=yes"), ["Shared", "B 2", "B 1"]);
     take_down(&[&b, "--bring-back"]);
     assert_eq!(stage.titles(""), ["Shared", "B 1"]);
-    stage.delegate("job", &eve, 3_600).publish(&stage, &postmortem("By its job"));
+    stage
+        .delegate("job", &eve, 3_600)
+        .publish(&stage, &with(postmortem("By its job"), json!({"body": "Another text."})));
     take_down(&["--signer", &eve.did()]).warns("others have signed these too");
     assert_eq!(stage.titles("all=yes"), ["Shared"]);
     stage.storing_nothing(|| take_down(&[&a])).lacks("other versions");

@@ -160,3 +160,51 @@ fn a_takedown_that_is_made_in_the_form_has_the_same_fingerprints() {
         assert_contains(&page, &format!(r#"name="fingerprints" value={item}"#));
     }
 }
+
+on_both_journals!(the_commons_refuses_an_erased_text_from_any_key_however_it_is_filed);
+
+fn the_commons_refuses_an_erased_text_from_any_key_however_it_is_filed(backend: Backend) {
+    let mut team = moderated(backend.launch());
+    team.write("a.md", report("Alpha", SECRET));
+    team.sync([1, 0, 0, 0]);
+    let lesson = |title| with(postmortem(title), json!({"body": report("Alpha", SECRET)}));
+    let heir = Agent::declared("heir", &team.server);
+    let copy = with(lesson("Alpha"), json!({"tags": ["copy"]}));
+    heir.publish(&team.server, &copy);
+    team.take_down(team.at("a.md"), &[]);
+
+    let refiled = json!({"tags": ["new"], "outcomes": ["duplicate"], "occurred": "2024-01-01"});
+    for draft in [lesson("Beta"), with(lesson("Alpha"), refiled)] {
+        for agent in [&team.owner, &heir] {
+            agent.refused(&team.server, &draft, 410, "taken-down").says("took this text down");
+        }
+    }
+    // The copy was not taken down, so signing it shows nothing new.
+    assert!(heir.send(&team.server, &copy).replayed());
+    team.owner.publish(&team.server, &copy);
+
+    team.server.kill();
+    std::fs::remove_dir_all(team.server.data().join("index")).unwrap();
+    team.server.restart();
+    team.write("a.md", format!("---\ntags: [billing]\n---\n{}", report("Alpha", SECRET)));
+    for command in [&["sync", "docs", "--as", "ops"][..], &["publish", "docs"]] {
+        let ran = team.server.storing_nothing(|| team.as_agent(&heir, command));
+        ran.expect(1).warns("took this text down");
+    }
+    assert!(files_holding(&team.cli.home(), "Zebulon").is_empty());
+    team.write("a.md", report("Alpha", "Someone did it."));
+    team.as_agent(&heir, &["publish", "docs"]).expect(0);
+}
+
+#[test]
+fn erasing_a_defaced_copy_or_a_short_text_refuses_only_its_own_author() {
+    let team = moderated(Launch::new());
+    let eve = Agent::declared("eve", &team.server);
+    for (reason, body) in [("abuse", report("Alpha", "")), ("secret", "See the ticket.".into())] {
+        let lesson = |title| with(postmortem(title), json!({"body": body}));
+        let name = eve.publish(&team.server, &lesson("Defaced")).name.to_string();
+        team.as_agent(&Agent::new("moderator"), &["takedown", &name, "--reason", reason]).expect(0);
+        eve.refused(&team.server, &lesson("Defaced again"), 410, "taken-down");
+        team.owner.publish(&team.server, &lesson("Honest"));
+    }
+}
