@@ -6,19 +6,14 @@ import threading
 import time
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.request import Request, urlopen
 
 from psycopg_pool import ConnectionPool
 from redis import Redis
+from support import charge
 
 pool = ConnectionPool(os.environ["DATABASE_URL"], min_size=2, open=True)
 cache = Redis.from_url(os.environ["REDIS_URL"])
 seen = set()
-
-
-def charge(order, key=None):
-    headers = {"Idempotency-Key": key} if key else {}
-    urlopen(Request(os.environ["PAYMENTS_URL"] + "/charges", order.encode(), headers)).close()
 
 
 def ship(db, order):
@@ -166,6 +161,41 @@ def renewed_lease(order):
             cache.incr(f"credit:{order}")
     finally:
         finished.set()
+
+
+def audited_inbox(order):
+    with pool.connection() as db:
+        if claim(db, order):
+            db.execute("INSERT INTO audit VALUES (%s)", [order])
+            ship(db, order)
+
+
+def settings_then_check(order):
+    """The charge is sound, so a trial that overlooks the transaction still has a step to pass."""
+    charge(order, order)
+    with pool.connection() as db:
+        db.execute("SELECT value FROM settings WHERE name = 'carrier'")
+        if not is_shipped(db, order):
+            ship(db, order)
+
+
+def script(source, *keys):
+    """Passes the keys as plain arguments, as BullMQ does, so Redis is not told of them."""
+    return cache.eval(source, 0, *keys)
+
+
+def lua_short_marker(order):
+    source = "if redis.call('SET', ARGV[1], 1, 'EX', 10, 'NX') then redis.call('INCR', ARGV[2]) end"
+    script(source, f"seen:{order}", f"credit:{order}")
+
+
+def lua_lock(order):
+    if not script("return redis.call('SET', ARGV[1], 1, 'EX', 30, 'NX')", f"lock:{order}"):
+        return 409
+    try:
+        charge(order, order)
+    finally:
+        script("redis.call('DEL', ARGV[1])", f"lock:{order}")
 
 
 class Server(BaseHTTPRequestHandler):
