@@ -16,9 +16,7 @@ serve({
       await cache.del(`lock:${order}`);
     }
   },
-  // The charge is sound, so a trial that overlooks this connection still has a step to pass.
   async check_then_act(order) {
-    await charge(order, order);
     if (!(await cache.exists(`credit:${order}`))) await cache.incr(`credit:${order}`);
   },
 });
