@@ -49,6 +49,8 @@ enum Part {
     Servers,
     Trials,
     Live,
+    Djstripe,
+    Queues,
     Bursts,
     Awkward,
 }
@@ -67,6 +69,8 @@ fn main() -> Outcome<()> {
             Part::Servers => on_postgres(&corpus, records / 10, scratch.path())?,
             Part::Trials => trials(scratch.path())?,
             Part::Live => live::time()?,
+            Part::Djstripe => live::djstripe()?,
+            Part::Queues => live::queues()?,
             Part::Bursts => live::beside_bursts()?,
             Part::Awkward => awkward::measure(records, scratch.path())?,
         }

@@ -41,10 +41,18 @@ mod trial {
     pub mod live {
         mod call;
 
-        pub mod wire {
-            pub mod postgres;
+        pub mod service {
             pub mod protocol;
-            pub mod redis;
+
+            pub mod postgres {
+                mod statement;
+                pub mod wire;
+            }
+
+            pub mod redis {
+                mod resp;
+                pub mod wire;
+            }
         }
     }
 

@@ -1,8 +1,8 @@
 //! The readers with which a live trial's proxies follow PostgreSQL and Redis.
 
-use crate::trial::live::wire::postgres::Postgres;
-use crate::trial::live::wire::protocol::{Protocol, Request};
-use crate::trial::live::wire::redis::Redis;
+use crate::trial::live::service::postgres::wire::Wire as Postgres;
+use crate::trial::live::service::protocol::{Frame, Protocol};
+use crate::trial::live::service::redis::wire::Wire as Redis;
 
 /// The first byte gives the size of a packet, and the second where the server's bytes begin.
 pub fn check(input: &[u8]) {
@@ -12,11 +12,8 @@ pub fn check(input: &[u8]) {
     // A verdict must not depend on how the network cut the bytes.
     let postgres = |packets| converse::<Postgres>(worker, server, packets);
     assert_eq!(postgres([cut, cut]), postgres([whole, whole]));
-    // Nothing marks the end of a Redis pipeline, so commands that come apart are separate steps.
     let redis = |packets| converse::<Redis>(worker, server, packets);
-    for commands in [cut, whole] {
-        assert_eq!(redis([commands, cut]), redis([commands, whole]));
-    }
+    assert_eq!(redis([cut, cut]), redis([whole, whole]));
 }
 
 /// Bytes that arrive a packet at a time.
@@ -54,8 +51,12 @@ fn converse<P: Protocol>(worker: &[u8], server: &[u8], packets: [usize; 2]) -> V
             if worker.fill() { continue } else { return heard }
         };
         assert!(length > 0, "the relay would never move on");
+        let bytes = worker.unread()[..length].to_vec();
         worker.take(length);
-        let Request::Call(call) = request else { continue };
+        let Frame::Call(call) = request else { continue };
+        // Whatever can be read can be failed and hurried.
+        let (spoiled, hurried) = (protocol.spoil(&bytes), protocol.without_waiting(&bytes));
+        heard.push(format!("{:?} {hurried:?}", protocol.reword(&spoiled.request)));
         heard.push(format!("{length} {call:?}"));
         loop {
             let (length, outcome) = protocol.reply(server.unread());

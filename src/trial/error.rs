@@ -44,13 +44,19 @@ pub enum TrialError {
     /// The fault is this machine's or the server's, and says nothing about the schema.
     #[error("{0}")]
     Environment(String),
+    /// Nothing failed, but something that could have was not tried.
+    #[error("no verdict: {0}")]
+    Untried(String),
     #[error(
-        "no verdict: the trial was stopped in the {scenario} scenario, at its limit of {seconds} \
-         seconds, with no failure so far. Make the handler do less or, in a plan, raise time.limit"
+        "no verdict: the trial reached its limit of {seconds} seconds, with no failure so far. \
+         Make the handler do less or, in a plan, raise time.limit"
     )]
-    OutOfTime { scenario: &'static str, seconds: u64 },
+    OutOfTime { seconds: u64 },
     #[error("the trial was interrupted")]
     Cancelled,
+    /// One of the last two, once a scenario had finished. `finished` has a line for each.
+    #[error("{why}.\nIt was in the {scenario} scenario. These had finished:{finished}")]
+    Stopped { why: Box<Self>, scenario: &'static str, finished: String },
 }
 
 impl TrialError {
@@ -58,6 +64,7 @@ impl TrialError {
     pub(super) fn reworded(self, reword: impl Fn(&str) -> String) -> Self {
         match self {
             Self::Invalid(why) => Self::Invalid(reword(&why)),
+            Self::Untried(why) => Self::Untried(reword(&why)),
             Self::Environment(why) => Self::Environment(reword(&why)),
             Self::NoService { name, why } => Self::NoService { name, why: reword(&why) },
             other => other,

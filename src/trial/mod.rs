@@ -6,6 +6,7 @@
 //! [`live`] program behind proxies.
 
 mod error;
+mod fold;
 mod junit;
 pub mod live;
 mod moves;

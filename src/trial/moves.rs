@@ -3,12 +3,14 @@
 use std::ops::{Index, IndexMut};
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Every schedule opens with A getting the first message, and ends with both workers finishing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Move {
     Deliver(Worker, Message),
+    /// The worker's relay or consumer looks for a job.
+    Poll(Worker),
     /// Fewer, if the worker is done or blocked before.
     Steps(Worker, usize),
     /// Until the worker is done or blocked.
@@ -16,19 +18,21 @@ pub enum Move {
     Together,
     /// A's next step goes wrong.
     Faulty(Fault),
+    /// So does each new try at that call, until A gives up.
+    Lasting(Fault),
     /// While A stays stalled and B is turned away, more time passes and B tries again.
     Insist,
     CrashA,
     Wait(Pause),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Worker {
     A,
     B,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Message {
     First,
     /// The first's key, in another scope.
@@ -40,12 +44,18 @@ pub enum Message {
 }
 
 /// What goes wrong with one step.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Fault {
-    /// It does not happen, and the worker gets an error.
+    /// It does not happen. A database drops the connection, and an HTTP service answers 503.
     Refused,
-    /// It happens, and the worker gets an error.
+    /// It does not happen. A database answers with an error, and an HTTP service with 429.
+    Error,
+    /// It happens, and the connection drops before the reply.
     ReplyLost,
+    /// It happens, and the reply is an error: a lost reply, for a program that cannot survive one.
+    ErrorAfter,
+    /// It begins, and stays under way until the worker's next step.
+    Slow,
     /// It happens, and the worker never learns of that, since it is about to crash.
     Unheard,
 }
@@ -59,6 +69,17 @@ pub enum Pause {
     Until(i64),
     /// The sender's wait before it delivers again, for the first time at 0.
     Redelivery(u32),
+}
+
+impl Fault {
+    /// Whether the worker is told that its call failed.
+    pub fn is_error(self) -> bool {
+        !matches!(self, Self::Slow | Self::Unheard)
+    }
+
+    pub fn prevents_the_call(self) -> bool {
+        matches!(self, Self::Refused | Self::Error)
+    }
 }
 
 impl Worker {

@@ -6,6 +6,7 @@ use std::fmt::{self, Display, Formatter};
 
 use itertools::Itertools;
 
+use super::fold::fold;
 use super::moves::Worker;
 use super::report::{Answers, Report, Scenario, Step, Verdict};
 use crate::record::field::MAX_SUMMARY;
@@ -14,14 +15,27 @@ use crate::record::{Draft, DraftError, Kind, Name, Record};
 
 /// Two columns and their rule fit in 80.
 const COLUMN: usize = 37;
+/// The most that a live trial prints.
+const REPORT_LINES: usize = 80;
+/// The most rows of a live schedule in Markdown.
+const TABLE_ROWS: usize = 40;
 
+impl Display for Scenario {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{:<17}{:<13}{}", self.name, self.outcome(), self.tally())
+    }
+}
+
+/// A long schedule is folded, except in the alternate form, `{:#}`.
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        for scenario in &self.scenarios {
-            writeln!(f, "{:<17}{:<13}{}", scenario.name, scenario.outcome(), scenario.tally())?;
-        }
+        self.scenarios.iter().try_for_each(|scenario| writeln!(f, "{scenario}"))?;
         if let Some(failure) = self.shown_scenario() {
-            writeln!(f, "\n{}\n\n{}", failure.caption(), Lanes(&failure.schedule))?;
+            let room = REPORT_LINES.saturating_sub(self.lines_beside_the_schedule());
+            let fits = |steps: &[Step]| Lanes(steps).to_string().lines().count() <= room;
+            let steps =
+                if f.alternate() { &failure.schedule } else { &fold(&failure.schedule, fits) };
+            writeln!(f, "\n{}\n\n{}", failure.caption(), Lanes(steps))?;
         }
         write!(f, "\n{}", self.headline())?;
         self.remarks().iter().try_for_each(|remark| write!(f, "\n{remark}"))?;
@@ -58,7 +72,7 @@ pub struct LanesTable<'a>(pub &'a [Step]);
 impl Display for LanesTable<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "| Worker A | Worker B |\n|---|---|")?;
-        for step in self.0 {
+        for step in &fold(self.0, |steps| steps.len() <= TABLE_ROWS) {
             let harm = step.harm.iter().map(|harm| format!(" **Here {}.**", prose(harm)));
             let text = cell(step, code, prose) + &harm.collect::<String>();
             match step.worker {
@@ -127,8 +141,18 @@ impl Report {
             }
             (Some(failure), None) => format!("in the {} scenario, on {engine}", failure.name),
             (None, Some(warning)) => format!("Warning, on {engine}: {warning}"),
+            (None, None) if !self.waived.is_empty() => {
+                format!("on {engine}, waiving {}", self.waived.join(", "))
+            }
             (None, None) => format!("in all {} schedules on {engine}", self.schedules()),
         }
+    }
+
+    fn lines_beside_the_schedule(&self) -> usize {
+        // The caption, the headline, the lessons' heading, the command to replay, the last line
+        // of a failing command, and the blank lines between those.
+        const FIXED: usize = 11;
+        FIXED + self.scenarios.len() + self.remarks().len() + 2 * self.lessons.len()
     }
 
     fn meaning(&self) -> String {
@@ -142,7 +166,11 @@ impl Report {
             }
             Verdict::Once => format!("The effect happened once in {all}."),
             Verdict::AsPromised => {
-                format!("Each effect kept its promise in {all}.")
+                let waived = match self.waived.join(", ") {
+                    none if none.is_empty() => none,
+                    names => format!(" The plan waives: {names}."),
+                };
+                format!("Each effect kept its promise in {all}.{waived}")
             }
             Verdict::Stuck => "The message was never acknowledged.".into(),
             Verdict::Lost => "A message was acknowledged without its effect.".into(),

@@ -32,6 +32,9 @@ pub struct Report {
     pub duplicates: Answers,
     /// What the verdict does not cover.
     pub notes: Vec<String>,
+    /// What a live trial's plan gave up, and this pass needed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waived: Vec<String>,
     /// What to try next, after a failure.
     pub advice: Vec<String>,
     /// Of a live trial's failure, where its schedule shows one.
@@ -74,7 +77,8 @@ pub struct Output {
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     Once,
-    /// Of a live trial only: an effect erred, but only in the way that its plan allows.
+    /// Of a live trial only: an effect erred, but only in the way that its plan allows, or the
+    /// plan waived something that could not be tried.
     AsPromised,
     Stuck,
     Lost,
@@ -117,6 +121,22 @@ pub struct Step {
     /// What went wrong here, on the one step that did the harm.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub harm: Option<String>,
+    /// A short form of `sql`, for a report that must fit a screen.
+    #[serde(skip)]
+    pub brief: Option<String>,
+    #[serde(skip)]
+    pub weight: Weight,
+}
+
+/// How much a line of a schedule explains. A long schedule loses its lightest lines first.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Weight {
+    Read,
+    Write,
+    /// A write that others can see, such as a commit.
+    Visible,
+    #[default]
+    Essential,
 }
 
 /// How duplicates were acknowledged.
@@ -144,6 +164,7 @@ impl Report {
             scenarios: Vec::new(),
             duplicates: Answers::Unanswered,
             notes: Vec::new(),
+            waived: Vec::new(),
             advice: Vec::new(),
             cause: None,
             lessons: Vec::new(),

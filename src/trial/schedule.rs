@@ -2,7 +2,7 @@
 
 use super::error::TrialError;
 use super::moves::Worker::{self, A, B};
-use super::moves::{Fault, Message, Move, Pause};
+use super::moves::{Message, Move, Pause};
 use super::stage::Stage;
 use super::transcript::Judged;
 
@@ -27,13 +27,13 @@ pub struct Turn {
 pub fn play(stage: &mut dyn Stage, moves: &[Move], excusable: bool) -> Result<Played, TrialError> {
     stage.open()?;
     stage.deliver(A, Message::First)?;
-    let mut player = Player { stage, turns: Vec::new() };
+    let mut player = Player { stage, turns: Vec::new(), b_polls: false };
     let taken = moves.iter().map(|&next| player.make(next)).collect::<Result<_, _>>()?;
     player.finish()?;
     let turns = std::mem::take(&mut player.turns);
     let messages = player.stage.transcript().messages();
     // A worker that has survived an error is the first to be tried again, since it may remember.
-    let survived = |next: &Move| matches!(next, Move::Faulty(Fault::Refused | Fault::ReplyLost));
+    let survived = |next: &Move| matches!(next, Move::Faulty(fault) | Move::Lasting(fault) if fault.is_error());
     let first = if moves.iter().any(survived) { A } else { B };
     for &message in &messages {
         player.redeliver(message, first)?;
@@ -46,6 +46,8 @@ pub fn play(stage: &mut dyn Stage, moves: &[Move], excusable: bool) -> Result<Pl
 struct Player<'a> {
     stage: &'a mut dyn Stage,
     turns: Vec<Turn>,
+    /// Whether B competes with A for a job, and not for the message.
+    b_polls: bool,
 }
 
 impl Player<'_> {
@@ -60,9 +62,14 @@ impl Player<'_> {
                 }
                 self.stage.deliver(worker, message)?;
             }
+            Move::Poll(worker) => {
+                self.b_polls |= worker == B;
+                self.stage.poll(worker)?;
+            }
             Move::Together => self.stage.step_together()?,
             Move::Faulty(fault) if self.stage.can_step(A) => self.stage.step(A, Some(fault))?,
-            Move::Faulty(_) => {}
+            Move::Lasting(fault) if self.stage.can_step(A) => self.stage.keep_failing(A, fault)?,
+            Move::Faulty(_) | Move::Lasting(_) => {}
             Move::Insist => self.insist()?,
             Move::CrashA => self.stage.crash(A)?,
             Move::Wait(pause) => {
@@ -87,14 +94,16 @@ impl Player<'_> {
 
     fn insist(&mut self) -> Result<(), TrialError> {
         for _ in 1..REDELIVERIES {
-            if self.stage.transcript().is_acknowledged(Message::First)
-                || !self.stage.has_longer_leases()
-            {
+            let got_through =
+                !self.b_polls && self.stage.transcript().is_acknowledged(Message::First);
+            if got_through || !self.stage.has_longer_leases() {
                 break;
             }
             self.stage.pass_time(Pause::Lease)?;
-            if self.stage.is_idle(B) {
-                self.stage.deliver(B, Message::First)?;
+            match self.stage.is_idle(B) {
+                true if self.b_polls => self.stage.poll(B)?,
+                true => self.stage.deliver(B, Message::First)?,
+                false => {}
             }
             self.advance(B, usize::MAX)?;
         }

@@ -12,11 +12,21 @@ pub trait Stage {
     /// Hands a message to an idle worker, which gets as far as its first step.
     fn deliver(&mut self, worker: Worker, message: Message) -> Result<(), TrialError>;
 
+    /// Lets the worker's relay or consumer look for a job, and get as far as its first step.
+    fn poll(&mut self, _: Worker) -> Result<(), TrialError> {
+        Ok(())
+    }
+
     /// False while the worker is idle, or waits for the other.
     fn can_step(&self, worker: Worker) -> bool;
 
     /// Returns once each worker is ready for its next step, has answered, or is blocked.
     fn step(&mut self, worker: Worker, fault: Option<Fault>) -> Result<(), TrialError>;
+
+    /// Like a step with this fault, which also strikes each time that the worker tries again.
+    fn keep_failing(&mut self, worker: Worker, fault: Fault) -> Result<(), TrialError> {
+        self.step(worker, Some(fault))
+    }
 
     /// One step of each worker, in an order that is left to chance where the stage can do that.
     fn step_together(&mut self) -> Result<(), TrialError> {

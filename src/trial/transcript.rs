@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::moves::{Message, Worker};
-use super::report::{Answers, Count, Step, Verdict};
+use super::report::{Answers, Count, Step, Verdict, Weight};
 
 /// No design can send an unkeyed email exactly once, so a plan may say which way it errs.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -58,7 +58,8 @@ impl Transcript {
     /// Adds a line, and returns its number.
     pub fn show(&mut self, worker: Worker, call: Option<&str>, note: Option<&str>) -> usize {
         let (sql, note) = (call.map(str::to_owned), note.map(str::to_owned));
-        self.steps.push(Step { worker, sql, note, harm: None });
+        let (harm, brief, weight) = (None, None, Weight::Essential);
+        self.steps.push(Step { worker, sql, note, harm, brief, weight });
         self.steps.len() - 1
     }
 
@@ -112,6 +113,9 @@ impl Transcript {
         }
         if let Some((line, words)) = harm {
             self.steps[line].harm = Some(words);
+        }
+        for &line in counts.iter().flatten().flat_map(|effect| &effect.lines) {
+            self.steps[line].weight = Weight::Essential;
         }
         let effects = effects.into_iter().flatten();
         let effects = effects.map(|it| Count { name: it.name.clone(), times: it.times }).collect();

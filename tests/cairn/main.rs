@@ -9,6 +9,7 @@ mod library;
 mod live;
 mod plans;
 mod private;
+mod rust_worker;
 mod serve;
 mod standing;
 mod static_site;

@@ -41,6 +41,16 @@ fn a_mistake_in_a_plan_is_named_before_anything_runs() {
         (stand_in, "'postgres://ada:hunter2@db.invalid/shop'", "add --allow-remote"),
         (stand_in, "'mysql://ada:hunter2@127.0.0.1/shop'", "counted with a command"),
         (stand_in, "'redis://:hunter2@127.0.0.1", "line 6"),
+        (
+            "[worker]",
+            "waive = ['handover']\n[worker]",
+            "no handover to waive. There are: effects.charge,",
+        ),
+        (
+            "[message]",
+            "[consumer]\nrun = 'work {{key}}'\n[message]",
+            "consumer.run: {{key}} has no value",
+        ),
         ("[message]", "[time]\nlease = 1\n[message]", "time.lease: write a length with its unit"),
         (
             "[message]",
@@ -70,6 +80,21 @@ fn init_writes_a_plan_that_reads_and_overwrites_nothing() {
     cli.run(&["trial", "--init"]).expect(1).warns("was left as it is");
     cli.run(&["trial", "plan.toml"]).expect(3).warns("could not reach services.db");
     cli.run(&["trial", "."]).expect(1).warns("name it yourself");
+}
+
+#[test]
+fn init_also_writes_a_consumers_plan() {
+    let cli = Cli::new();
+    cli.run(&["trial", "--init"]).expect(0).says("--init --consumer");
+    cli.run(&["trial", "--init", "--consumer", "jobs.toml"]).expect(0);
+    let plan = fs::read_to_string(cli.folder().join("jobs.toml")).unwrap();
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    cli.write(
+        "jobs.toml",
+        plan.replace("127.0.0.1:6379", &listener.local_addr().unwrap().to_string()),
+    );
+    std::thread::spawn(move || listener.incoming().for_each(drop));
+    cli.run(&["trial", "jobs.toml"]).expect(3).warns("could not reach services.queue");
 }
 
 #[test]
@@ -224,7 +249,15 @@ effects.row.command = """python3 -c 'import sqlite3; print(*sqlite3.connect("see
 "#;
     cli.write("handler.py", handler);
     cli.write("plan.toml", plan.replace("SERVER", &server.url));
-    cli.run(&["trial", "plan.toml"]).expect(0).says("as-promised").says("seconds of silence");
+    let line = r#"waive = ["effects.row"]"#;
+    cli.run(&["trial", "plan.toml"])
+        .expect(1)
+        .warns("No step wrote row")
+        .warns(line)
+        .lacks("Verdict");
+    cli.write("plan.toml", line.to_owned() + &plan.replace("SERVER", &server.url));
+    let ran = cli.run(&["trial", "plan.toml"]).expect(0).says("as-promised");
+    ran.says("The plan waives: effects.row").says("seconds of silence");
 }
 
 #[test]

@@ -28,6 +28,9 @@ pub struct Args {
     /// Write a commented plan to start from [default name: plan.toml]
     #[arg(long)]
     init: bool,
+    /// With --init: a plan for a queue worker, a relay or a scheduled job
+    #[arg(long, requires = "init")]
+    consumer: bool,
     /// Play one schedule of a plan, and show the workers' output. Without a value: the one that fails
     #[arg(long, value_name = "SCHEDULE", require_equals = true)]
     replay: Option<Option<Schedule>>,
@@ -54,7 +57,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<(), Failure> {
     if args.init {
-        return plan::init(args.targets.first().map_or("plan.toml", String::as_str));
+        return plan::init(args.targets.first().map_or("plan.toml", String::as_str), args.consumer);
     }
     let targets = targets::expand(&args.targets)?;
     let in_brief = targets != args.targets || targets.len() > 1;
@@ -133,8 +136,11 @@ struct Line<'a> {
 impl Court<'_> {
     fn try_one(&mut self, target: &str) -> Result<(), Failure> {
         let args = self.args;
-        let report =
-            self.hear(target, |report| report.to_string() + &args.sequel(target, report))?;
+        let text = |report: &Report| match args.replay {
+            Some(_) => format!("{report:#}{}", args.sequel(target, report)),
+            None => format!("{report}{}", args.sequel(target, report)),
+        };
+        let report = self.hear(target, text)?;
         if self.args.options.json && self.identity.is_none() {
             output::json(&report)?;
         }

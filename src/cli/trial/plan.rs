@@ -6,28 +6,36 @@ use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::Instant;
+
+use indicatif::HumanDuration;
 
 use crate::cli::{Failure, Options, demo, output};
 use crate::client;
 use crate::record::Record;
-use crate::trial::live::{self, Plan, STARTER, Schedule};
+use crate::trial::live::{self, CONSUMER_STARTER, Plan, Progress, STARTER, Schedule};
 use crate::trial::{Lesson, Report, TrialError};
 
-const SCENARIOS: u64 = 8;
 const LESSONS: usize = 3;
 
 pub fn is_plan(target: &str) -> bool {
     !crate::cli::target::is_url(target) && target.to_lowercase().ends_with(".toml")
 }
 
-pub fn init(path: &str) -> Result<(), Failure> {
+pub fn init(path: &str, for_consumer: bool) -> Result<(), Failure> {
     if !is_plan(path) {
         return Err(Failure::usage(
             "a plan's name ends in .toml, as in `cairn trial --init plan.toml`",
         ));
     }
+    let (starter, other) = match for_consumer {
+        true => (CONSUMER_STARTER, ""),
+        false => {
+            (STARTER, "\nFor a queue worker or a scheduled job, use --init --consumer instead.")
+        }
+    };
     let created = OpenOptions::new().write(true).create_new(true).open(path);
-    created.and_then(|mut file| file.write_all(STARTER.as_bytes())).map_err(|error| {
+    created.and_then(|mut file| file.write_all(starter.as_bytes())).map_err(|error| {
         match error.kind() {
             io::ErrorKind::AlreadyExists => {
                 Failure::refused("it exists, and was left as it is: give another name")
@@ -37,7 +45,7 @@ pub fn init(path: &str) -> Result<(), Failure> {
         .about(path)
     })?;
     output::line(format_args!(
-        "wrote {path}: fit it to your program, then run `cairn trial {path}`"
+        "wrote {path}: fit it to your program, then run `cairn trial {path}`{other}"
     ))
 }
 
@@ -52,20 +60,27 @@ pub fn run(
     options: &Options,
     cancel: &AtomicBool,
 ) -> Result<Report, TrialError> {
-    let bar = output::progress("starting the workers", SCENARIOS);
-    let (current, schedules) = (Cell::new(""), Cell::new(0));
-    let progress = |scenario| {
-        if current.replace(scenario) != scenario {
-            bar.inc(1);
-            if !io::stderr().is_terminal() {
-                output::notice(format_args!("playing {scenario}"));
-            }
+    let bar = output::progress("starting the workers", 1);
+    let (current, began) = (Cell::new(""), Cell::new(Instant::now()));
+    let progress = |Progress { scenario, played, expected }| {
+        if played == 1 {
+            began.set(Instant::now());
         }
-        schedules.set(schedules.get() + 1);
-        bar.set_message(format!(
-            "{scenario}: {} played",
-            output::count(schedules.get(), "schedule", "schedules")
-        ));
+        let left = began.get().elapsed().mul_f64((expected - played) as f64 / played as f64);
+        // The first schedules say little about the rest.
+        let left = if played < 5 || left.as_secs() == 0 {
+            String::new()
+        } else {
+            format!(", about {} left", HumanDuration(left))
+        };
+        if current.replace(scenario) != scenario && !io::stderr().is_terminal() {
+            output::notice(format_args!(
+                "playing {scenario}: schedule {played} of about {expected}{left}"
+            ));
+        }
+        bar.set_length(expected as u64);
+        bar.set_position(played as u64);
+        bar.set_message(format!("{scenario}{left}"));
     };
     let mut report = live::run(plan, only, cancel, &progress)?;
     if let Some(cause) = &report.cause {

@@ -1,39 +1,75 @@
-//! One request from a worker to a service, whatever its protocol.
+//! One request from a program to a service, whatever its protocol.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
-/// SQL's strings, and any word with a digit in it: what differs between two calls of one kind.
+/// Any word with a digit in it: what differs between two paths or keys of one kind.
 static VALUES: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"'[^']*'|[[:alnum:]-]*\d[[:alnum:]-]*").expect("a fixed pattern"));
+    LazyLock::new(|| Regex::new(r"[[:alnum:]-]*[0-9][[:alnum:]-]*").expect("a fixed pattern"));
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Purpose {
     /// Logging in, preparing, pings and the like. Never a step.
+    #[default]
     Housekeeping,
-    /// `COMMIT` or `ROLLBACK`: a step if its transaction had one.
-    Ending,
+    /// `ROLLBACK` and `COMMIT` are steps if their transaction had one.
+    Rollback,
+    Commit,
     Read,
     Write,
 }
 
-#[derive(Debug, Clone)]
-pub struct Call {
-    pub purpose: Purpose,
-    /// As a report quotes it, once secrets are hidden.
-    pub text: String,
-    /// The same for calls that differ only in their values.
-    pub shape: String,
-    /// Whether it asks the service to wait, as `BLPOP` does.
-    pub waits: bool,
-    /// The keys that it may give an expiry, each with the number of its database.
-    pub keys: Vec<(u32, Vec<u8>)>,
+impl Purpose {
+    pub fn ends_transaction(self) -> bool {
+        matches!(self, Self::Rollback | Self::Commit)
+    }
 }
 
-impl Call {
-    pub fn new(purpose: Purpose, text: String) -> Self {
-        Self { purpose, shape: shape(&text), text, waits: false, keys: Vec::new() }
+/// What a protocol makes of a request.
+#[derive(Debug, Clone, Default)]
+pub struct Request {
+    pub purpose: Purpose,
+    /// What `ignore` is matched against. It may hold values, so it is never shown.
+    pub text: String,
+    /// As a report quotes it in full, and in brief. Neither holds a literal.
+    pub shown: String,
+    pub brief: String,
+    /// For each of its commands, a text that is the same whatever the values.
+    pub shapes: Vec<String>,
+    /// The words that tell one poll from another of its shape, such as the name of its queue.
+    pub detail: String,
+    /// The names in its SQL, each with a `(` if one follows.
+    pub names: BTreeSet<String>,
+    /// Whether it asks the service to wait, as `BLPOP` does.
+    pub waits: bool,
+    /// Whether it can be kept under way while the other worker goes on.
+    pub can_overlap: bool,
+}
+
+impl Request {
+    /// Several commands that travel together. Their housekeeping is left out.
+    pub fn join(parts: impl IntoIterator<Item = Self>) -> Self {
+        let mut whole = Self::default();
+        for part in parts.into_iter().filter(|part| part.purpose != Purpose::Housekeeping) {
+            let texts = [
+                (&mut whole.text, part.text),
+                (&mut whole.shown, part.shown),
+                (&mut whole.brief, part.brief),
+            ];
+            for (text, more) in texts {
+                text.extend([if text.is_empty() { "" } else { "; " }, &more]);
+            }
+            whole.purpose = whole.purpose.max(part.purpose);
+            whole.shapes.extend(part.shapes);
+            whole.detail.push_str(&part.detail);
+            whole.names.extend(part.names);
+            whole.waits |= part.waits;
+        }
+        whole.shapes.dedup();
+        whole
     }
 }
 
@@ -41,5 +77,61 @@ pub fn shape(text: &str) -> String {
     VALUES.replace_all(text, "?").into_owned()
 }
 
-/// What a service answered, in a few words such as `1 row` or `nil`.
-pub type Outcome = Option<String>;
+/// What a service answered.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Outcome {
+    /// Such as `1 row` or `nil`. It may be empty.
+    pub words: String,
+    pub found_nothing: bool,
+}
+
+impl Outcome {
+    pub fn new(words: impl Into<String>) -> Self {
+        Self { words: words.into(), found_nothing: false }
+    }
+
+    pub fn nothing(words: impl Into<String>) -> Self {
+        Self { words: words.into(), found_nothing: true }
+    }
+}
+
+/// What a call reads and writes. A place is a path, such as `postgres/orders/`, and includes every
+/// place whose path it begins. So [`EVERYTHING`] is the empty one.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Access {
+    pub reads: BTreeSet<String>,
+    /// Taking a lock is a write.
+    pub writes: BTreeSet<String>,
+}
+
+pub const EVERYTHING: &str = "";
+
+impl Access {
+    pub fn to(place: &str, purpose: Purpose) -> Self {
+        let mut access = Self::default();
+        let places = if purpose == Purpose::Read { &mut access.reads } else { &mut access.writes };
+        places.insert(place.into());
+        access
+    }
+
+    pub fn add(&mut self, more: &Self) {
+        self.reads.extend(more.reads.iter().cloned());
+        self.writes.extend(more.writes.iter().cloned());
+    }
+
+    pub fn is_write(&self) -> bool {
+        !self.writes.is_empty()
+    }
+
+    /// Whether the order of the two calls can make a difference.
+    pub fn conflicts_with(&self, other: &Self) -> bool {
+        self.changes(other) || other.changes(self)
+    }
+
+    /// Whether this call writes anything that the other touches.
+    pub fn changes(&self, other: &Self) -> bool {
+        let overlap = |one: &str, other: &str| one.starts_with(other) || other.starts_with(one);
+        let touched = || other.reads.iter().chain(&other.writes);
+        self.writes.iter().any(|written| touched().any(|place| overlap(written, place)))
+    }
+}

@@ -5,55 +5,81 @@ use itertools::Itertools;
 
 use super::call::Purpose;
 use super::plan::{Counter, Plan};
+use super::scheduler::{Mark, Source, Taken, What};
+use super::service::http::Hit;
 use super::template;
-use super::trace::{Event, What};
-use super::wire::http::Hit;
-use crate::trial::moves::Message;
+use crate::record::visible::shorten;
+use crate::trial::moves::{Fault, Message};
 use crate::trial::report::{Cause, Report, Scenario, Verdict};
 
 /// A failing schedule that has just been played.
 pub struct Evidence<'a> {
     pub plan: &'a Plan,
-    /// How many steps an undisturbed delivery takes.
-    pub steps: usize,
     pub report: &'a Report,
     pub failure: &'a Scenario,
-    pub trace: &'a [Event],
+    pub taken: &'a [Taken],
+    pub marks: &'a [Mark],
     pub hits: &'a [Hit],
+    /// B's steps in a plain repeat.
+    pub repeat: &'a [Taken],
 }
 
-fn cause(word: &'static str, why: impl Into<String>) -> Option<Cause> {
-    Some(Cause { word, why: why.into() })
+/// A cause, and the lines of the schedule that show it.
+pub type Found = Option<(Cause, Vec<usize>)>;
+
+fn cause(word: &'static str, why: impl Into<String>) -> Found {
+    Some((Cause { word, why: why.into() }, Vec::new()))
 }
 
-fn is_write(event: &&Event) -> bool {
-    matches!(event.what, What::Call { purpose: Purpose::Write, .. })
+/// A cause that names a step, in brackets after `why`.
+fn cause_at(word: &'static str, why: &str, step: &Taken) -> Found {
+    let why = format!("{why} ({})", shorten(&step.call.brief, 120));
+    Some((Cause { word, why }, step.line.into_iter().collect()))
+}
+
+/// The failed call, lost reply or crash.
+struct Trouble {
+    line: usize,
+    attempt: usize,
+}
+
+/// A message was lost although nothing disturbed it. It was taken for a repeat of the first if a
+/// call that holds no key, and had gone through for the first, then turned it away.
+pub fn of_undisturbed_loss(first: &[Taken], lost: &[Taken]) -> Found {
+    let turned_away = lost.iter().find(|step| {
+        let earlier = first.iter().find(|earlier| earlier.name == step.name);
+        step.call.holds != super::scheduler::Holds::Key
+            && earlier.is_some_and(|it| it.outcome != step.outcome)
+    })?;
+    cause_at(
+        "key-collision",
+        "a new message was turned away by a call that does not hold its key",
+        turned_away,
+    )
 }
 
 impl Evidence<'_> {
-    pub fn cause(&self) -> Option<Cause> {
+    pub fn cause(&self) -> Found {
         match self.failure.verdict? {
-            Verdict::Duplicated => self.unstable_key().or_else(|| self.repeated()),
-            Verdict::Lost => self.lost(),
-            Verdict::Stuck => self.wrote_before_the_trouble().then(|| {
-                let why = "what the first attempt had stored still turned the last retry away";
-                cause("record-before-effect", why)
-            })?,
+            Verdict::Duplicated => {
+                self.unstable_key().or_else(|| self.resent()).or_else(|| self.repeated())
+            }
+            Verdict::Lost => self.refused_key().or_else(|| self.lost()),
+            Verdict::Stuck => self.refused_key().or_else(|| self.stuck()),
             Verdict::Once | Verdict::AsPromised => None,
         }
     }
 
-    fn unstable_key(&self) -> Option<Cause> {
+    fn unstable_key(&self) -> Found {
         for (index, effect) in self.plan.effects.iter().enumerate() {
             let hits =
                 self.hits.iter().filter(|hit| (hit.effect, hit.message) == (index, Message::First));
             if let Counter::Requests { key_header: Some(header), .. } = &effect.counter
                 && hits.filter_map(|hit| hit.key.as_ref()).unique().count() > 1
             {
-                let header = as_written(header);
                 return cause(
                     "unstable-key",
-                    format!("the two requests carried different {header} values"),
+                    format!("the two requests carried different {} values", as_written(header)),
                 );
             }
         }
@@ -67,26 +93,68 @@ impl Evidence<'_> {
         })?
     }
 
-    /// A cause says why the guard failed, so there is none if a plain repeat gets through.
-    fn repeated(&self) -> Option<Cause> {
-        let duplicates = |name| {
-            self.report
-                .scenarios
-                .iter()
-                .any(|it| it.name == name && it.verdict == Some(Verdict::Duplicated))
-        };
-        if duplicates("repeat") || self.failure.name == "another key" {
+    /// One attempt made the same write twice.
+    fn resent(&self) -> Found {
+        let is_lost =
+            |step: &&Taken| matches!(step.fault, Some(Fault::ReplyLost | Fault::ErrorAfter));
+        let lost = self.taken.iter().find(is_lost)?;
+        let harm = self.failure.schedule.iter().position(|line| line.harm.is_some());
+        let again = self.taken.iter().find(|step| {
+            step.attempt == lost.attempt
+                && step.name.shape == lost.name.shape
+                && step.line > lost.line
+                && step.line == harm
+        })?;
+        let why = "the client sent a write again after its reply was lost, and nothing let the service tell \
+                   that it was a repeat";
+        cause_at("missing-constraint", why, again)
+    }
+
+    /// The provider refused a key that it had seen with another request.
+    fn refused_key(&self) -> Found {
+        let refused = self
+            .taken
+            .iter()
+            .find(|step| step.outcome.words.contains("used for another request"))?;
+        match self.failure.name {
+            "another key" => cause_at(
+                "key-collision",
+                "two different messages sent the provider one key",
+                refused,
+            ),
+            _ => cause_at(
+                "unstable-key",
+                "a retry sent its key with other parameters, which the provider refuses",
+                refused,
+            ),
+        }
+    }
+
+    fn duplicates(&self, scenario: &str) -> bool {
+        self.report
+            .scenarios
+            .iter()
+            .any(|it| it.name == scenario && it.verdict == Some(Verdict::Duplicated))
+    }
+
+    fn repeated(&self) -> Found {
+        if self.duplicates("repeat") {
+            let why = "a plain repeat was not turned away: no record that both workers share, and no unique \
+                       constraint, holds the message's key";
+            return cause("missing-constraint", why);
+        }
+        if self.failure.name == "another key" {
             return None;
         }
-        let by_first =
-            |event: &&Event| event.attempt == 1 && matches!(event.what, What::Call { .. });
-        let expiry =
-            self.trace.iter().position(|it| matches!(it.what, What::TimePassed { expired: true }));
-        let was_finished =
-            |at: usize| self.trace[..at].iter().filter(by_first).count() >= self.steps;
+        let first = || self.taken.iter().filter(|step| step.attempt == 1);
+        let expiry = self.marks.iter().find(|mark| mark.what == What::TimePassed { expired: true });
         // With a single write, the record and the work cannot have been parted.
-        let writes = self.trace.iter().filter(by_first).filter(is_write).count();
-        if writes == 1 && expiry.is_some_and(was_finished) {
+        if let (Some(expiry), Ok(write)) =
+            (expiry, first().filter(|step| step.is_durable).exactly_one())
+            && first().all(|step| step.line < Some(expiry.line))
+            && self.marks.iter().all(|mark| mark.what != What::Crash || write.fault.is_some())
+            && first().all(|step| step.fault.is_none() || step.is_durable)
+        {
             return cause(
                 "short-retention",
                 "the work was on record, but that record expired before the retry",
@@ -99,48 +167,79 @@ impl Evidence<'_> {
             );
         }
         let time_passed =
-            self.trace.iter().position(|it| matches!(it.what, What::TimePassed { .. }));
-        if let Some(at) = time_passed.filter(|_| !duplicates("race")) {
+            self.marks.iter().find(|mark| matches!(mark.what, What::TimePassed { .. }));
+        if let Some(passed) = time_passed.filter(|_| !self.duplicates("race")) {
             let why =
                 "what kept B out lapsed while A was stalled, and nothing stopped A when it woke";
-            return self.trace[..at]
-                .iter()
-                .any(|it| is_write(&it))
-                .then(|| cause("lease-expiry", why))?;
+            let has_claimed =
+                self.taken.iter().any(|step| step.is_durable && step.line < Some(passed.line));
+            return has_claimed.then(|| cause("lease-expiry", why))?;
         }
-        let reads = self.trace.iter().filter_map(|event| match &event.what {
-            What::Call { purpose: Purpose::Read, shape, outcome, .. } => {
-                Some((shape, outcome, event))
+        match self.failed_check() {
+            Some(read) => {
+                let why = "both workers got past a check before either had recorded the work";
+                let both = self
+                    .taken
+                    .iter()
+                    .filter(|step| step.name == read.name)
+                    .filter_map(|step| step.line);
+                cause_at("check-then-act", why, read).map(|(cause, _)| (cause, both.collect()))
             }
-            _ => None,
-        });
-        let shared = reads.tuple_combinations().filter(|(one, other)| {
-            (one.0, one.1) == (other.0, other.1) && one.2.worker != other.2.worker
-        });
-        match shared.last().and_then(|(one, _)| self.failure.schedule.get(one.2.line)?.sql.as_ref())
-        {
-            Some(read) => cause(
-                "check-then-act",
-                format!(
-                    "both workers got the same answer to a check before either had recorded the work ({read})"
-                ),
-            ),
             None => cause(
                 "check-then-act",
-                "a repeat that comes afterwards is stopped, but both workers got past that check before either had recorded the work",
+                "a repeat that comes afterwards is stopped, but both workers got past that check before either \
+                 had recorded the work",
             ),
         }
     }
 
-    fn lost(&self) -> Option<Cause> {
+    /// A check whose answer the other worker's later write would have changed. Of several, the one
+    /// that found nothing, and at which a plain repeat is turned away.
+    fn failed_check(&self) -> Option<&Taken> {
+        let is_overtaken = |read: &&Taken| {
+            let mut writes =
+                self.taken.iter().filter(|it| it.worker != read.worker && it.is_durable);
+            writes
+                .any(|write| write.line > read.line && write.call.access.changes(&read.call.access))
+        };
+        let is_check =
+            |step: &&Taken| step.call.purpose == Purpose::Read || step.fault == Some(Fault::Slow);
+        let rank = |read: &&Taken| {
+            let in_repeat = self.repeat.iter().rposition(|it| it.name == read.name);
+            let differs = in_repeat.is_some_and(|place| self.repeat[place].outcome != read.outcome);
+            (
+                differs,
+                read.outcome.found_nothing,
+                read.holds_key,
+                in_repeat,
+                std::cmp::Reverse(read.line),
+            )
+        };
+        self.taken.iter().filter(is_check).filter(is_overtaken).max_by_key(rank)
+    }
+
+    fn lost(&self) -> Found {
         if self.failure.name == "another key" {
+            let why =
+                "the second message had a key of its own, and was taken for a repeat of the first";
+            return cause("key-collision", why);
+        }
+        if self.failure.name == "early job" {
+            let why = "the job was taken before the delivery had committed what it needs, and was never run again";
+            return cause("other", why);
+        }
+        let trouble = self.trouble()?;
+        if self
+            .taken
+            .iter()
+            .any(|step| step.attempt == trouble.attempt && step.source == Source::Poll)
+        {
             return cause(
-                "key-collision",
-                "the second message had a key of its own, and was taken for a repeat of the first",
+                "record-before-effect",
+                "the job was taken, its work was not done, and the job was never run again",
             );
         }
-        let ack = self.trace.iter().find(|event| matches!(event.what, What::Acknowledgement))?;
-        let trouble = self.trouble()?;
+        let ack = self.marks.iter().find(|mark| mark.what == What::Acknowledgement)?;
         match (ack.attempt == trouble.attempt, ack.line < trouble.line) {
             (true, true) => {
                 cause("early-ack", "the worker acknowledged before it had done the work")
@@ -158,15 +257,24 @@ impl Evidence<'_> {
         }
     }
 
-    /// The failed call, lost reply or crash.
-    fn trouble(&self) -> Option<&Event> {
-        self.trace.iter().find(|event| matches!(event.what, What::Fault | What::Crash))
+    fn stuck(&self) -> Found {
+        let trouble = self.trouble()?;
+        let has_written =
+            self.taken.iter().any(|step| step.is_durable && step.line <= Some(trouble.line));
+        has_written.then(|| {
+            cause(
+                "record-before-effect",
+                "what the first attempt had stored still turned the last retry away",
+            )
+        })?
     }
 
-    fn wrote_before_the_trouble(&self) -> bool {
-        self.trouble().is_some_and(|trouble| {
-            self.trace.iter().filter(is_write).any(|it| it.line <= trouble.line)
-        })
+    fn trouble(&self) -> Option<Trouble> {
+        let failed = self.taken.iter().find(|step| step.fault.is_some_and(Fault::is_error));
+        let failed =
+            failed.and_then(|step| Some(Trouble { line: step.line?, attempt: step.attempt }));
+        let crash = self.marks.iter().find(|mark| matches!(mark.what, What::Crash | What::Death));
+        failed.or(crash.map(|mark| Trouble { line: mark.line, attempt: mark.attempt }))
     }
 }
 

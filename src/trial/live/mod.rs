@@ -1,65 +1,98 @@
 //! Live trials: an unchanged program, run twice, with Cairn between it and everything that it calls.
 //!
-//! A [`plan`] says how to start the program and what to count. Each copy is a [`replica`] with
-//! proxies of its own ([`wire`]). A proxy's [`session`] decides which calls are steps, and parks
-//! those on the [`board`], from where the [`stage`] releases them one at a time.
+//! | Module | Job | I/O |
+//! |---|---|---|
+//! | [`plan`] | Says how to start the program, and what to count | Reads the file |
+//! | [`course`], [`suite`], [`races`] | Choose the schedules | None |
+//! | [`stage`] | Plays one, by giving orders and waiting | Only through the world |
+//! | [`scheduler`] | Decides what each call is, and when it goes | None |
+//! | [`world`], [`service`] | Processes, proxies and counts | All of it |
+//! | [`verdict`], [`cause`] | Say whether a pass is earned, and why a failure happened | None |
 
-mod board;
 mod call;
 mod cause;
-mod clients;
+mod course;
 mod notation;
 mod plan;
-mod replica;
-mod request;
+mod races;
+mod scheduler;
 mod secrets;
-mod session;
+mod service;
 mod sign;
 mod stage;
 mod suite;
 mod template;
-mod trace;
-mod troupe;
-mod wire;
+#[cfg(test)]
+mod tests;
+mod verdict;
+mod world;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use self::board::Board;
+use itertools::Itertools;
+
 pub use self::notation::Schedule;
-pub use self::plan::{Plan, STARTER};
-use self::replica::Setting;
+pub use self::plan::{CONSUMER_STARTER, Plan, STARTER};
 use self::secrets::Secrets;
 pub use self::sign::Scheme;
-use self::stage::Rig;
-use self::troupe::Troupe;
+use self::stage::{LiveStage, Trace};
+pub use self::suite::Progress;
+use self::world::real::RealWorld;
 use super::error::TrialError;
 use super::report::Report;
-use crate::record::visible::visible;
+use crate::record::visible::{shorten, visible};
+
+/// Names a file to which the scheduler's events are written.
+const TRACE: &str = "CAIRN_TRIAL_TRACE";
+/// Characters of one call. An ORM's list of columns can be far longer.
+const MAX_SHOWN: usize = 4_000;
+const LINES_QUOTED: usize = 15;
 
 /// Plays every scenario, or `only` one schedule. It blocks until all that it started has ended, and
-/// setting `cancel` ends it early. `progress` hears a scenario's name after each of its schedules.
+/// setting `cancel` ends it early. `progress` hears of each schedule.
 pub fn run(
     plan: &Arc<Plan>,
     only: Option<&Schedule>,
     cancel: &AtomicBool,
-    progress: &dyn Fn(&'static str),
+    progress: &dyn Fn(Progress),
 ) -> Result<Report, TrialError> {
+    let unable = |what: &str, error| TrialError::Environment(format!("could not {what}: {error}"));
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
-    let runtime = runtime
-        .map_err(|error| TrialError::Environment(format!("could not start a runtime: {error}")))?;
-    let board = Board::new(plan.ignore.clone());
-    let setting =
-        Setting { plan: plan.clone(), runtime: &runtime, board, received: Arc::default() };
+    let runtime = runtime.map_err(|error| unable("start a runtime", error))?;
+    let trace = std::env::var_os(TRACE).map(std::fs::File::create).transpose();
+    let trace = trace.map_err(|error| unable("write the trace", error))?;
     let mut secrets = Secrets::of(plan);
-    let report = Rig::new(plan, Troupe::new(setting, cancel)?, &mut secrets).and_then(|mut rig| {
-        match (rig.rehearse()?, only) {
-            (Some(collision), _) => Ok(suite::report_collision(&mut rig, collision)),
-            (None, Some(schedule)) => suite::play_one(&mut rig, schedule),
-            (None, None) => suite::play_all(&mut rig, progress),
-        }
+    let report = RealWorld::new(plan, runtime.handle(), cancel, &mut secrets).and_then(|world| {
+        let mut stage = LiveStage::new(plan, world);
+        stage.trace = trace.map(|file| Trace(Box::new(std::io::BufWriter::new(file))));
+        course::run(&mut stage, only, progress)
     });
-    // An error may quote anything that the program or a service said.
-    report.map_err(|error| error.reworded(|words| visible(&secrets.hide(words)).into_owned()))
+    // A report or an error may quote anything that the program or a service said.
+    let hide = |words: &str| visible(&secrets.hide(words)).into_owned();
+    report.map(|report| reworded(report, &hide)).map_err(|error| error.reworded(hide))
+}
+
+fn reworded(mut report: Report, reword: &dyn Fn(&str) -> String) -> Report {
+    for step in report.scenarios.iter_mut().flat_map(|scenario| &mut scenario.schedule) {
+        for text in [&mut step.sql, &mut step.brief, &mut step.note].into_iter().flatten() {
+            *text = shorten(&reword(text).split_whitespace().join(" "), MAX_SHOWN).into_owned();
+        }
+    }
+    let cause = report.cause.iter_mut().map(|cause| &mut cause.why);
+    let output = report.output.iter_mut().map(|output| &mut output.text);
+    cause.chain(output).chain(&mut report.notes).for_each(|text| *text = reword(text));
+    report
+}
+
+/// The last lines of a program's output, to end a message with.
+fn quote(output: &str) -> String {
+    let lines = output.lines().filter(|line| !line.trim().is_empty()).tail(LINES_QUOTED);
+    let quoted: String = lines.map(|line| format!("\n  | {}", shorten(line, 400))).collect();
+    if quoted.is_empty() {
+        ".\nIt printed nothing.".into()
+    } else {
+        format!(".\nIts last output:{quoted}")
+    }
 }

@@ -8,17 +8,25 @@ use itertools::Itertools;
 use crate::trial::moves::Worker::{A, B};
 use crate::trial::moves::{Fault, Message, Move, Pause};
 
-const WORDS: [(&str, Move); 12] = [
+const WORDS: [(&str, Move); 20] = [
     ("A", Move::Run(A)),
     ("B", Move::Run(B)),
     ("send-A", Move::Deliver(A, Message::First)),
     ("send-B", Move::Deliver(B, Message::First)),
     ("next-B", Move::Deliver(B, Message::WithOtherKey)),
+    ("poll-A", Move::Poll(A)),
+    ("poll-B", Move::Poll(B)),
     ("both", Move::Together),
     ("stall", Move::Wait(Pause::Lease)),
     ("insist", Move::Insist),
     ("fail", Move::Faulty(Fault::Refused)),
+    ("error", Move::Faulty(Fault::Error)),
     ("lose", Move::Faulty(Fault::ReplyLost)),
+    ("late-error", Move::Faulty(Fault::ErrorAfter)),
+    ("always-fail", Move::Lasting(Fault::Refused)),
+    ("always-error", Move::Lasting(Fault::Error)),
+    ("always-lose", Move::Lasting(Fault::ReplyLost)),
+    ("begin", Move::Faulty(Fault::Slow)),
     ("unheard", Move::Faulty(Fault::Unheard)),
     ("kill", Move::CrashA),
 ];

@@ -45,6 +45,7 @@ impl Secrets {
         let mut named: Vec<(String, String)> = inherited
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
             .chain(plan.env.clone())
+            .chain(plan.consumer.iter().flat_map(|consumer| consumer.env.clone()))
             .collect();
         let mut secrets = Self(Vec::new());
         if let Sender::Request(request) = &plan.sender {
@@ -59,8 +60,11 @@ impl Secrets {
             }
         }
         // The long parts of a URL's path are tokens, as in a chat service's webhook.
-        let addresses =
-            plan.env.values().filter(|value| value.contains("://") || value.contains(".url"));
+        let addresses = plan
+            .env
+            .values()
+            .chain(plan.consumer.iter().flat_map(|it| it.env.values()))
+            .filter(|value| value.contains("://") || value.contains(".url"));
         for address in addresses.map(|address| Values::default().fill(address)) {
             let is_token =
                 |part: &&str| part.len() >= 16 && part.chars().all(char::is_alphanumeric);

@@ -1,258 +1,415 @@
-//! The eight scenarios of a live trial, and what its report says that they left out.
+//! The scenarios of a live trial.
 
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::ops::Range;
 use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::cause::{Evidence, as_written};
-use super::notation::Schedule;
-use super::plan::Counter;
-use super::stage::Rig;
+use super::call::{Access, Purpose};
+use super::plan::{Kind, Waiver};
+use super::races::{self, Race};
+use super::scheduler::{Role, Taken, Usual, What};
+use super::stage::LiveStage;
+use super::world::World;
 use crate::trial::error::TrialError;
-use crate::trial::moves::Move::{self, CrashA, Steps, Together};
-use crate::trial::moves::Worker::{self, A};
+use crate::trial::moves::Move::{
+    self, CrashA, Faulty, Insist, Lasting, Poll, Run, Steps, Together, Wait,
+};
+use crate::trial::moves::Worker::{A, B};
 use crate::trial::moves::{Fault, Pause};
-use crate::trial::report::{Output, Report, Scenario, Verdict};
-use crate::trial::scenarios::{Bounds, DUPLICATE, Trial};
-use crate::trial::schedule::play;
-use crate::trial::transcript::Judged;
+use crate::trial::report::{Report, Verdict};
+use crate::trial::scenarios::{DUPLICATE, Trial};
+use crate::trial::schedule::Played;
 
-const ENGINE: &str = "the running program";
-/// Every point at which A can yield to B, and B back to A, for a handler of twenty steps.
-const MAX_INTERLEAVINGS: usize = 400;
-/// One for each core of a small machine.
-const UNDERSTUDIES: usize = 2;
-/// How often a failure is played again, if it does not recur at once.
-const REPLAYS: usize = 3;
-
-/// How long to listen for work that outlasts its schedule, and the most to wait for it in each.
+pub const ENGINE: &str = "the running program";
+/// Races in which A and B both yield.
+pub const MAX_RACES: usize = 1_000;
+/// Up to this many steps, every crash is played and every scenario to its end. Beyond it, restarts
+/// would be most of a trial's time.
+pub const SHORT: usize = 12;
+/// How often a schedule is played whose step A does not come to.
+const TRIES: usize = 3;
+/// How long to listen for timers that an error has set, before a crash would end them.
 const FOR_TIMERS: Duration = Duration::from_millis(1500);
-const LONGEST_LAG: Duration = Duration::from_secs(5);
 
-type LiveTrial<'t, 'a> = Trial<'t, Rig<'a>>;
+pub struct Progress {
+    pub scenario: &'static str,
+    pub played: usize,
+    /// An estimate, since some schedules are found only by playing others.
+    pub expected: usize,
+}
 
-fn begin<'t, 'a>(rig: &'t mut Rig<'a>, progress: &'t dyn Fn(&'static str)) -> LiveTrial<'t, 'a> {
-    let bounds =
-        Bounds { time: rig.plan.time.limit, interleavings: MAX_INTERLEAVINGS, switches: 2 };
-    let effects = rig.plan.effects.iter().map(|effect| effect.name.clone()).collect();
-    let mut trial = Trial::new(rig, ENGINE.into(), bounds, progress);
+/// What the scenarios found besides their verdicts.
+#[derive(Default)]
+pub struct Coverage {
+    /// The usual steps that A did not come to, and so were not disturbed in every way.
+    pub missed: BTreeSet<String>,
+    pub has_more_races: bool,
+    /// Whether a job was lost in its hand-over, and the plan waives that.
+    pub lost_in_hand_over: bool,
+    /// The steps at whose fault A died.
+    pub fatal: BTreeSet<String>,
+    /// B's steps in a plain repeat, the last of which turned it away.
+    pub repeat: Vec<Taken>,
+}
+
+/// One stretch of A's work: the delivery, or the job that it leaves.
+struct Part {
+    /// The moves that bring A to its first step.
+    opening: Vec<Move>,
+    /// What sets B to the same work, unless the plan says that nothing does.
+    rival: Option<Move>,
+    steps: Vec<Usual>,
+    /// The places of the steps whose faults are played. A job's hand-over is a scenario of its own.
+    faulted: Range<usize>,
+}
+
+type LiveTrial<'t, 'a, W> = Trial<'t, LiveStage<'a, W>>;
+type Scenario<W> = fn(&mut LiveTrial<W>, &Part, &mut Coverage) -> Result<(), TrialError>;
+
+pub fn begin<'t, 'a, W: World>(
+    stage: &'t mut LiveStage<'a, W>,
+    progress: &'t dyn Fn(&'static str),
+) -> LiveTrial<'t, 'a, W> {
+    let effects = stage.plan.effects.iter().map(|effect| effect.name.clone()).collect();
+    // The world keeps the time limit, which covers more than the scenarios.
+    let mut trial = Trial::new(stage, ENGINE.into(), Duration::MAX, progress);
     trial.report.effects = effects;
     trial
 }
 
-pub fn play_all(rig: &mut Rig, progress: &dyn Fn(&'static str)) -> Result<Report, TrialError> {
-    let mut report = play_scenarios(rig, progress)?;
-    // Effects were counted too soon if a timer or a retry went on after its schedule had ended.
-    let overdue = rig.troupe.setting.board.state().overdue;
-    if let Some(overdue) = overdue.filter(|_| report.verdict.passes() && rig.pace.lag.is_none()) {
-        rig.pace.lag = Some(overdue.min(LONGEST_LAG) + rig.pace.linger);
-        report = play_scenarios(rig, progress)?;
-    }
-    confirm(&mut report, rig)?;
-    add_caveats(&mut report, rig);
-    Ok(report)
-}
-
-fn play_scenarios(rig: &mut Rig, progress: &dyn Fn(&'static str)) -> Result<Report, TrialError> {
-    let mut trial = begin(rig, progress);
-    trial.scenario("repeat", Trial::repeat)?;
-    trial.scenario("another key", Trial::another_key)?;
-    trial.scenario("race", race)?;
-    trial.excusable = true;
-    // A program may have done much before its first step, so these begin at none.
-    trial.scenario("stall", |trial| trial.stall(0..trial.steps, Pause::Lease))?;
-    trial.scenario("failed call", |trial| trial.fault_each_step(Fault::Refused, &[]))?;
-    trial.stage.troupe.reserve = UNDERSTUDIES;
-    trial.scenario("lost reply", |trial| trial.fault_each_step(Fault::ReplyLost, &[]))?;
-    // Killing A would kill any timer that an error has set, so those get their time first.
-    if trial.report.verdict.passes() {
-        trial.stage.troupe.rehearse_understudies()?;
-        trial.stage.troupe.pause(FOR_TIMERS)?;
-    }
-    trial.scenario("crash", crash)?;
-    trial.scenario("race and crash", |trial| {
-        (0..trial.steps).try_for_each(|steps| trial.race_and_crash(&[Steps(A, steps)]).map(drop))
+pub fn play_all<W: World>(
+    stage: &mut LiveStage<W>,
+    progress: &dyn Fn(Progress),
+) -> Result<(Report, Coverage), TrialError> {
+    let (pace, has_relay) = (&stage.scheduler.pace, stage.has_relay());
+    let is_single = stage.plan.waive.contains(&Waiver::TwoRelays);
+    let job = |faulted| Part {
+        opening: vec![Run(A), Poll(A)],
+        rival: (!is_single).then_some(Poll(B)),
+        steps: pace.job.clone(),
+        faulted,
+    };
+    let handed_over = if stage.plan.consumer.is_some() { hand_over_length(&pace.job) } else { 0 };
+    let steps = pace.delivery.clone();
+    let delivery =
+        Part { opening: Vec::new(), rival: Some(DUPLICATE), faulted: 0..steps.len(), steps };
+    let (parts, fetch) = ([delivery, job(handed_over..pace.job.len())], job(0..handed_over));
+    let (played, expected) = (Cell::new(0), 3 + parts.iter().map(Part::schedules).sum::<usize>());
+    let progress = |scenario| {
+        played.set(played.get() + 1);
+        progress(Progress { scenario, played: played.get(), expected: expected.max(played.get()) });
+    };
+    let (mut trial, mut coverage) = (begin(stage, &progress), Coverage::default());
+    trial.scenario("repeat", |trial| {
+        trial.repeat()?;
+        let by_b = |taken: &&Taken| taken.worker == B && taken.attempt == 2;
+        coverage.repeat = trial.stage.scheduler.taken.iter().filter(by_b).cloned().collect();
+        Ok(())
     })?;
-    trial.stage.troupe.reserve = 0;
-    Ok(trial.report)
-}
+    trial.scenario("another key", Trial::another_key)?;
 
-/// Plays one schedule alone, and keeps its lines and the workers' output even if it passes.
-pub fn play_one(rig: &mut Rig, Schedule(moves): &Schedule) -> Result<Report, TrialError> {
-    rig.watching = true;
-    let mut trial = begin(rig, &|_| ());
-    trial.excusable = is_excusable(moves);
-    let mut steps = Vec::new();
-    trial
-        .scenario("replay", |trial| trial.play(moves).map(|played| steps = played.judged.steps))?;
-    let mut report = trial.report;
-    report.scenarios[0].schedule = steps;
-    report.output = output(rig);
-    report.notes.push("Only this one schedule was played.".into());
-    Ok(report)
-}
-
-/// The report on a handler that takes every message after its first for a repeat.
-pub fn report_collision(rig: &mut Rig, Judged { verdict, steps, effects, .. }: Judged) -> Report {
-    let mut report = begin(rig, &|_| ()).report;
-    let (name, moves) = ("another key", Vec::new());
-    let (schedules, failures, skipped) = (1, 1, None);
-    let failure = Scenario {
-        name,
-        verdict: Some(verdict),
-        skipped,
-        schedules,
-        failures,
-        schedule: steps,
-        effects,
-        moves,
+    // Each fault in a job may take several restarts of a consumer to recover from.
+    let is_long = handed_over > 0 || parts.iter().any(|part| !part.is_short());
+    let mut play = |trial: &mut LiveTrial<W>, name, scenario: Scenario<W>| {
+        trial.scenario(name, |trial| match trial.worst() {
+            Verdict::Duplicated if is_long => trial.skip("the verdict can be no worse"),
+            _ => parts.iter().try_for_each(|part| scenario(trial, part, &mut coverage)),
+        })
     };
-    report.cause = Evidence {
-        plan: rig.plan,
-        steps: rig.pace.steps.len(),
-        report: &report,
-        failure: &failure,
-        trace: &[],
-        hits: &[],
+    play(&mut trial, "race", race)?;
+    if has_relay {
+        play(&mut trial, "early job", early_job)?;
     }
-    .cause();
-    (report.verdict, report.scenarios, report.output) = (verdict, vec![failure], output(rig));
-    report.notes.push(
-        "Not tried: the other scenarios, which need each new key to have its effects.".into(),
-    );
-    report
-}
-
-fn is_excusable(moves: &[Move]) -> bool {
-    moves.iter().any(|next| matches!(next, Move::Faulty(_) | CrashA | Move::Wait(_)))
-}
-
-fn race(trial: &mut LiveTrial) -> Result<(), TrialError> {
-    trial.race()?;
-    if trial.steps == 1 {
-        trial.play(&[DUPLICATE, Together])?;
-    }
-    Ok(())
-}
-
-fn crash(trial: &mut LiveTrial) -> Result<(), TrialError> {
-    for steps in 0..trial.steps {
-        trial.play(&[Steps(A, steps), CrashA])?;
-    }
-    trial.crash_after_each_step(&[])
-}
-
-/// Plays the reported failure again, counting at every step so as to mark the one that did the harm.
-fn confirm(report: &mut Report, rig: &mut Rig) -> Result<(), TrialError> {
-    let Some(mut failure) = report.failure().cloned() else { return Ok(()) };
-    report.replay = Some(Schedule(failure.moves.clone()).to_string());
-    rig.watching = true;
-    for _ in 0..REPLAYS {
-        let judged = play(rig, &failure.moves, is_excusable(&failure.moves))?.judged;
-        if judged.verdict != report.verdict {
-            continue;
-        }
-        (failure.schedule, failure.effects) = (judged.steps, judged.effects);
-        let received = rig.troupe.setting.received.clone();
-        let hits = &received.lock().hits;
-        report.cause = Evidence {
-            plan: rig.plan,
-            steps: rig.pace.steps.len(),
-            report,
-            failure: &failure,
-            trace: &rig.trace,
-            hits,
-        }
-        .cause();
-        report.advice.extend(missing_headers(
-            rig,
-            hits.iter().filter(|hit| hit.key.is_none()).map(|hit| hit.effect),
-        ));
-        report.output = output(rig);
-        report
-            .scenarios
-            .iter_mut()
-            .filter(|it| it.name == failure.name)
-            .for_each(|it| it.clone_from(&failure));
-        return Ok(());
-    }
-    report.warnings.push(format!(
-        "This failure happened, but not again in {REPLAYS} replays. It depends on something that \
-         the trial does not hold, such as a background job or a timer."
-    ));
-    Ok(())
-}
-
-/// `keyless` has an effect for each request that carried no key.
-fn missing_headers(rig: &Rig, keyless: impl Iterator<Item = usize>) -> Vec<String> {
-    let repeated = keyless.duplicates().map(|effect| &rig.plan.effects[effect]);
-    let advice = repeated.map(|effect| match &effect.counter {
-        Counter::Requests { key_header: Some(header), .. } => {
-            format!("The requests for {} carried no {} header.", effect.name, as_written(header))
-        }
-        _ => format!(
-            "Nothing lets the service drop a repeat of {}. If it takes a key, send one and name \
-             its key_header. If not, no handler can do this exactly once: choose a promise.",
-            effect.name
-        ),
-    });
-    advice.collect()
-}
-
-fn output(rig: &mut Rig) -> Vec<Output> {
-    let of = |worker| {
-        let text = rig.troupe.take_output(worker);
-        Output { worker, text: rig.secrets.hide(&text) }
-    };
-    Worker::BOTH.map(of).into()
-}
-
-fn add_caveats(report: &mut Report, rig: &Rig) {
-    let (plan, pace) = (rig.plan, &rig.pace);
-    let sees_time = plan.time.lease.is_some() || !plan.time.advance.is_empty();
-    if report.verdict == Verdict::Stuck && !sees_time {
-        report.advice.push(
-            "If the program's claims do lapse, the trial could not see it. Set its lease to a \
-             second and declare that, with lease = \"1s\" under [time]."
-                .into(),
-        );
-    }
-    let is_guarded_insert = |step: &String| {
-        let sql = step.to_lowercase().split_whitespace().join(" ");
-        let locks_and_reads = sql.contains("_advisory_") && sql.contains(" from ");
-        locks_and_reads
-            || sql.contains("insert into")
-                && sql.contains("not exists")
-                && !sql.contains("on conflict")
-    };
-    if report.verdict.passes() && pace.steps.iter().any(is_guarded_insert) {
-        report.warnings.push(
-            "One statement both checks and acts, as INSERT … WHERE NOT EXISTS does. Two of those can \
-             overlap inside the database, which was not tried, unless a unique constraint backs it."
-                .into(),
-        );
-    }
-    if plan.drain.is_some() {
-        report.warnings.push("message.drain ran undisturbed: races and faults in it were not tried. Give it a plan of its own.".into());
-    }
-    if pace.lag.is_some() {
-        report.warnings.push("Background work had a part in the effects, and went unheld: races and faults in it were not tried.".into());
-    }
-    let called = rig.troupe.setting.board.state().called.clone();
-    let unseen = plan.services.iter().enumerate().filter(|(index, _)| !called.contains(index));
-    let unseen = unseen.map(|(_, service)| &service.name).join(", ");
-    if !unseen.is_empty() {
-        report.notes.push(format!(
-            "No call came for {unseen}. If the program uses that, it goes round the proxy."
-        ));
-    }
-    let notes = [
-        (rig.outlived, "Not tried: a repeat that comes once a long-lived Redis key has expired.".into()),
-        (!sees_time, "Not tried: leases, timeouts and whatever else reads the program's own clock.".into()),
-        (true, "Not tried: a race inside one statement, or steps in stores that the plan does not name.".into()),
-        (pace.steps.len() == 1, "The handler has one step, so both workers' were also released at once.".into()),
-        (rig.used_silence, format!("A worker was taken to be blocked after {:.1} seconds of silence.", pace.silence.as_secs_f64())),
-        (rig.gave_up, format!("A worker that gave no answer in {} seconds was killed.", pace.patience.as_secs())),
+    trial.excusable = true;
+    let mut faults: [(_, Scenario<W>); 4] = [
+        ("stall", stall),
+        ("failed call", failed_call),
+        ("lost reply", lost_reply),
+        ("crash", crash),
     ];
-    report.notes.extend(notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)));
+    // A crash shows how long a queue takes to hand a job out again, which spares the others time.
+    faults.rotate_right(usize::from(handed_over > 0));
+    faults.into_iter().try_for_each(|(name, scenario)| play(&mut trial, name, scenario))?;
+    play(&mut trial, "race and crash", race_and_crash)?;
+
+    if handed_over > 0 {
+        trial.scenario("hand-over", |trial| hand_over(trial, &fetch, &mut coverage))?;
+    }
+    trial.stage.keep_spares(None)?;
+    Ok((trial.report, coverage))
+}
+
+impl Part {
+    fn is_short(&self) -> bool {
+        self.steps.len() <= SHORT
+    }
+
+    fn is_delivery(&self) -> bool {
+        self.opening.is_empty()
+    }
+
+    /// Starts spares of what a crash in it would kill.
+    fn keep_spares<W: World>(&self, trial: &mut LiveTrial<W>) -> Result<(), TrialError> {
+        let is_consumers = !self.is_delivery() && trial.stage.plan.consumer.is_some();
+        trial.stage.keep_spares(Some(if is_consumers { Role::Consumer } else { Role::Server }))
+    }
+
+    /// The steps before which to crash. Between two writes that last, a crash leaves the services
+    /// as it would at any other point, so a long part plays only the points at either end.
+    fn crash_points(&self, matters: fn(&Usual) -> bool) -> Vec<usize> {
+        let last = self.steps.len().saturating_sub(1);
+        let is_played =
+            |&place: &usize| self.is_short() || place == last || matters(&self.steps[place]);
+        self.faulted.clone().filter(is_played).collect()
+    }
+
+    fn durable(&self) -> impl Iterator<Item = usize> {
+        self.faulted.clone().filter(|&place| self.steps[place].is_durable)
+    }
+
+    /// About how many schedules it takes.
+    fn schedules(&self) -> usize {
+        let crashes = self.crash_points(|step| step.is_durable).len()
+            + self.crash_points(|step| step.access.is_write()).len();
+        5 * self.steps.len() + 3 * self.durable().count() + crashes
+    }
+
+    /// Brings A to the step at `place`, and then plays `then`. A that does not come to that step,
+    /// as when an earlier fault has left its mark on it, is tried again and then replaced.
+    fn play<W: World>(
+        &self,
+        trial: &mut LiveTrial<W>,
+        coverage: &mut Coverage,
+        place: usize,
+        then: &[Move],
+    ) -> Result<Played, TrialError> {
+        let approach = (place > 0).then_some(Steps(A, place));
+        let moves =
+            self.opening.iter().copied().chain(approach).chain(then.iter().copied()).collect_vec();
+        let step = &self.steps[place];
+        let mut tried = 0;
+        loop {
+            let played = trial.play(&moves)?;
+            tried += 1;
+            let is_essential = step.holds_key || step.is_durable;
+            if trial.stage.scheduler.reached() == Some(place) || !is_essential {
+                return Ok(played);
+            }
+            if tried == TRIES || coverage.missed.contains(&step.brief) {
+                coverage.missed.insert(step.brief.clone());
+                return Ok(played);
+            }
+            if tried == TRIES - 1 {
+                trial.stage.replace(A)?;
+            }
+        }
+    }
+}
+
+fn race<W: World>(
+    trial: &mut LiveTrial<W>,
+    part: &Part,
+    coverage: &mut Coverage,
+) -> Result<(), TrialError> {
+    let Some(rival) = part.rival else { return Ok(()) };
+    let mut whole = Vec::new();
+    for place in 0..part.steps.len() {
+        let played = part.play(trial, coverage, place, &[rival, Run(B)])?;
+        whole.push(race_played(
+            &trial.stage.scheduler.taken,
+            played.taken.last().copied().unwrap_or(0),
+        ));
+    }
+    // A statement that commits by itself may check and act within itself, and a provider refuses a
+    // key whose first request it is still working on.
+    for place in part.steps.iter().positions(|step| step.can_overlap && step.is_durable) {
+        part.play(trial, coverage, place, &[Faulty(Fault::Slow), rival, Run(B)])?;
+    }
+    // A real service's insides cannot be held, so there both calls go at once.
+    let is_real =
+        |step: &Usual| matches!(trial.stage.plan.services[step.service].kind, Kind::Http(_));
+    for place in part.steps.iter().positions(|step| step.is_durable && is_real(step)).collect_vec()
+    {
+        part.play(trial, coverage, place, &[rival, Steps(B, place), Together])?;
+    }
+    // The duplicate may leave a second job with the same key, which B then takes while A has the first.
+    if !part.is_delivery() && !trial.stage.scheduler.pace.delivery.is_empty() {
+        for place in 1..part.steps.len() {
+            trial.play(&[Run(A), DUPLICATE, Run(B), Poll(A), Steps(A, place), rival, Run(B)])?;
+        }
+    }
+    let (accesses, mut count) =
+        (part.steps.iter().map(|step| step.access.clone()).collect_vec(), 0);
+    races::play_the_rest(&accesses, &whole, &mut |i, j| {
+        count += 1;
+        coverage.has_more_races |= count > MAX_RACES;
+        if count > MAX_RACES || !part.is_short() && trial.worst() == Verdict::Duplicated {
+            return Ok(None);
+        }
+        part.play(trial, coverage, i, &[rival, Steps(B, j), Run(A)])?;
+        Ok(Some(race_played(&trial.stage.scheduler.taken, j)))
+    })
+}
+
+/// What a race's steps touched, in which B took `b_steps` before A went on.
+pub fn race_played(taken: &[Taken], b_steps: usize) -> Race {
+    let rest = &taken[taken.iter().position(|step| step.worker == B).unwrap_or(taken.len())..];
+    let of = |worker| {
+        let attempt = rest.iter().find(|step| step.worker == worker).map(|step| step.attempt);
+        rest.iter().filter(move |step| Some(step.attempt) == attempt).map(|step| &step.call.access)
+    };
+    let all = |worker| {
+        of(worker).fold(Access::default(), |mut all, step| {
+            all.add(step);
+            all
+        })
+    };
+    Race { b_first: of(B).take(b_steps).cloned().collect(), b_whole: all(B), a_rest: all(A) }
+}
+
+/// B looks for a job between any two steps of the delivery, and so finds one that was queued before
+/// its commit.
+fn early_job<W: World>(
+    trial: &mut LiveTrial<W>,
+    part: &Part,
+    coverage: &mut Coverage,
+) -> Result<(), TrialError> {
+    let places = (0..part.steps.len()).filter(|_| part.is_delivery());
+    places
+        .into_iter()
+        .try_for_each(|place| part.play(trial, coverage, place, &[Poll(B), Run(B)]).map(drop))
+}
+
+fn stall<W: World>(
+    trial: &mut LiveTrial<W>,
+    part: &Part,
+    coverage: &mut Coverage,
+) -> Result<(), TrialError> {
+    let Some(rival) = part.rival else { return Ok(()) };
+    for place in 0..part.steps.len() {
+        part.play(trial, coverage, place, &[Wait(Pause::Lease), rival, Run(B), Insist])?;
+    }
+    Ok(())
+}
+
+fn failed_call<W: World>(
+    trial: &mut LiveTrial<W>,
+    part: &Part,
+    coverage: &mut Coverage,
+) -> Result<(), TrialError> {
+    for (place, step) in part.faulted.clone().map(|place| (place, &part.steps[place])) {
+        fail(trial, part, coverage, place, Fault::Refused)?;
+        if step.purpose != Purpose::Rollback {
+            fail(trial, part, coverage, place, Fault::Error)?;
+        }
+    }
+    Ok(())
+}
+
+/// Where a database's step changes nothing that lasts, losing its reply is the same as failing it.
+fn lost_reply<W: World>(
+    trial: &mut LiveTrial<W>,
+    part: &Part,
+    coverage: &mut Coverage,
+) -> Result<(), TrialError> {
+    part.keep_spares(trial)?;
+    for (place, step) in part.faulted.clone().map(|place| (place, &part.steps[place])) {
+        let is_http = matches!(
+            trial.stage.plan.services[step.service].kind,
+            Kind::Http(_) | Kind::StandIn(_)
+        );
+        if (step.is_durable || is_http) && fail(trial, part, coverage, place, Fault::ReplyLost)? {
+            part.play(trial, coverage, place, &[Faulty(Fault::ErrorAfter)])?;
+        }
+    }
+    if part.is_delivery() && !trial.has_failed() {
+        trial.stage.pause(FOR_TIMERS)?;
+    }
+    Ok(())
+}
+
+/// Fails one step. If A's client tries it again by itself, the handler has not seen the error, so
+/// the step is also made to keep failing. Returns whether A died of the fault.
+fn fail<W: World>(
+    trial: &mut LiveTrial<W>,
+    part: &Part,
+    coverage: &mut Coverage,
+    place: usize,
+    fault: Fault,
+) -> Result<bool, TrialError> {
+    part.play(trial, coverage, place, &[Faulty(fault)])?;
+    let scheduler = &trial.stage.scheduler;
+    let mut from_fault = scheduler.taken.iter().skip_while(|taken| taken.fault.is_none());
+    let is_retried = from_fault.next().is_some_and(|failed| {
+        from_fault
+            .any(|later| (later.attempt, &later.name.shape) == (failed.attempt, &failed.name.shape))
+    });
+    let has_died = scheduler.marks.iter().any(|mark| mark.what == What::Death);
+    if has_died {
+        coverage.fatal.insert(part.steps[place].brief.clone());
+        part.keep_spares(trial)?;
+    }
+    if is_retried {
+        part.play(trial, coverage, place, &[Lasting(fault)])?;
+    }
+    Ok(has_died)
+}
+
+fn crash<W: World>(
+    trial: &mut LiveTrial<W>,
+    part: &Part,
+    coverage: &mut Coverage,
+) -> Result<(), TrialError> {
+    part.keep_spares(trial)?;
+    for place in part.crash_points(|step| step.is_durable) {
+        part.play(trial, coverage, place, &[CrashA])?;
+    }
+    part.durable().try_for_each(|place| {
+        part.play(trial, coverage, place, &[Faulty(Fault::Unheard), CrashA]).map(drop)
+    })
+}
+
+/// B meets whatever A holds, and then A dies.
+fn race_and_crash<W: World>(
+    trial: &mut LiveTrial<W>,
+    part: &Part,
+    coverage: &mut Coverage,
+) -> Result<(), TrialError> {
+    let Some(rival) = part.rival else { return Ok(()) };
+    for place in part.crash_points(|step| step.access.is_write()) {
+        part.play(trial, coverage, place, &[rival, Run(B), CrashA])?;
+    }
+    Ok(())
+}
+
+/// A job is handed over in its fetch, and in the next call if that goes to the queue too, as one
+/// that records who has the job does.
+fn hand_over_length(job: &[Usual]) -> usize {
+    let Some(first) = job.iter().position(|step| step.is_fetch) else { return 0 };
+    let fetched = first + job[first..].iter().take_while(|step| step.is_fetch).count();
+    fetched + usize::from(job.get(fetched).is_some_and(|next| next.service == job[first].service))
+}
+
+/// No change to a task mends a loss here, so a plan may waive that. It cannot waive a duplicate.
+fn hand_over<W: World>(
+    trial: &mut LiveTrial<W>,
+    fetch: &Part,
+    coverage: &mut Coverage,
+) -> Result<(), TrialError> {
+    for scenario in [failed_call, lost_reply, crash, race_and_crash] as [Scenario<W>; 4] {
+        if trial.has_failed() && trial.current_verdict().passes() {
+            return trial.skip("the job fails even once it has been handed over");
+        }
+        scenario(trial, fetch, coverage)?;
+        if trial.current_verdict() == Verdict::Lost
+            && trial.stage.plan.waive.contains(&Waiver::HandOver)
+        {
+            coverage.lost_in_hand_over = true;
+            return trial.skip("a job can be lost here, which the plan waives");
+        }
+    }
+    Ok(())
 }

@@ -1,10 +1,10 @@
 //! `{{placeholders}}` in a plan, and the keys that fill them.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use itertools::Itertools;
-use memchr::memmem;
+use memchr::memmem::Finder;
 use regex::{Captures, Regex};
 
 use crate::record::field::nearest;
@@ -70,6 +70,8 @@ pub struct Key {
     hex: String,
     uuid: String,
     number: u32,
+    /// Each way in which a request may hold it: as text, and as a binary parameter.
+    spellings: Arc<[Finder<'static>]>,
 }
 
 impl Key {
@@ -80,7 +82,12 @@ impl Key {
         hex.replace_range(16..17, "a");
         let uuid = [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-");
         // Ten digits, so that no other number in a request is taken for it.
-        Ok(Self { hex, uuid, number: fastrand::u32(1_000_000_000..1 << 31) })
+        let number = fastrand::u32(1_000_000_000..1 << 31);
+        let (digits, binary) = (number.to_string(), hex::decode(&hex).unwrap_or_default());
+        let spellings =
+            [hex.as_bytes(), uuid.as_bytes(), digits.as_bytes(), &binary, &number.to_be_bytes()];
+        let spellings = spellings.iter().map(|it| Finder::new(it).into_owned()).collect();
+        Ok(Self { hex, uuid, number, spellings })
     }
 
     pub fn values(&self) -> Values {
@@ -90,14 +97,8 @@ impl Key {
             .with("number", self.number)
     }
 
-    /// Whether a request holds this key, as text or as a binary parameter.
-    pub fn is_in(&self, request: &[u8]) -> bool {
-        let (digits, binary) =
-            (self.number.to_string(), hex::decode(&self.hex).unwrap_or_default());
-        let number = self.number.to_be_bytes();
-        let spellings =
-            [self.hex.as_bytes(), self.uuid.as_bytes(), digits.as_bytes(), &binary, &number];
-        spellings.iter().any(|spelling| memmem::find(request, spelling).is_some())
+    pub fn is_in(&self, bytes: &[u8]) -> bool {
+        self.spellings.iter().any(|spelling| spelling.find(bytes).is_some())
     }
 
     /// Puts placeholders back, so that a report reads the same in every run.

@@ -11,6 +11,7 @@ mod effects;
 mod postgres;
 mod probes;
 mod runner;
+mod schedules;
 mod single_writer;
 mod sql;
 mod sqlite;

@@ -13,11 +13,9 @@ use crate::trial::moves::Move::{CrashA, Deliver, Faulty, Run, Steps, Wait};
 use crate::trial::moves::Worker::{A, B};
 use crate::trial::moves::{Fault, Message, Pause};
 use crate::trial::report::Report;
-use crate::trial::scenarios::{Bounds, DUPLICATE, Trial};
+use crate::trial::scenarios::{DUPLICATE, Trial};
 use crate::trial::schedule::play;
 
-/// Enough for every interleaving of two six-statement handlers, of which there are 462.
-const MAX_INTERLEAVINGS: usize = 500;
 /// Midnight on Monday 1 January 2024, when every calendar period turns, and a later midnight that
 /// periods of 2, 3, 7, 14 and 30 days divide if they are counted from 1970.
 const EDGES: [i64; 2] = [1_704_067_200, 1_705_536_000];
@@ -32,8 +30,7 @@ pub fn play_all(
     let engine = database.name();
     let mut runner = Runner::new(design, database);
     fit_horizon_to_purge(&mut runner)?;
-    let bounds = Bounds { time, interleavings: MAX_INTERLEAVINGS, switches: usize::MAX };
-    let mut trial = Trial::new(&mut runner, engine, bounds, &|_| ());
+    let mut trial = Trial::new(&mut runner, engine, time, &|_| ());
     trial.scenario("repeat", Trial::repeat)?;
     trial.scenario("race", Trial::race)?;
     trial.scenario("crash", crash)?;

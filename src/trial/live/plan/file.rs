@@ -16,9 +16,12 @@ pub type Actions = BTreeMap<String, String>;
 #[serde(deny_unknown_fields)]
 pub struct File {
     #[serde(default)]
+    pub waive: Vec<String>,
+    #[serde(default)]
     pub ignore: Vec<String>,
     #[serde(default)]
     pub worker: Worker,
+    pub consumer: Option<Consumer>,
     #[serde(default)]
     pub services: BTreeMap<String, TextOr<StandIn>>,
     pub message: Message,
@@ -34,6 +37,14 @@ pub struct Worker {
     pub run: Option<String>,
     pub env: BTreeMap<String, Scalar>,
     pub ignore: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Consumer {
+    pub run: String,
+    #[serde(default)]
+    pub env: BTreeMap<String, Scalar>,
 }
 
 #[derive(Default, Deserialize)]

@@ -24,6 +24,7 @@ use crate::trial::error::{TrialError, one_line};
 
 /// What `cairn trial --init` writes.
 pub const STARTER: &str = include_str!("starter.toml");
+pub const CONSUMER_STARTER: &str = include_str!("consumer.toml");
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const USUAL_LIMIT: Duration = Duration::from_secs(600);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
@@ -74,7 +75,7 @@ fn at(key: &str) -> impl Fn(String) -> String {
 }
 
 fn check(file: File, folder: &Path, allow_remote: bool) -> Result<Plan, String> {
-    let File { ignore, worker, services, mut message, effects, time } = file;
+    let File { waive, ignore, worker, consumer, services, mut message, effects, time } = file;
     let services = services.into_iter().map(|(name, given)| {
         let key = format!("services.{name}");
         services::service(name, given, allow_remote).map_err(at(&key))
@@ -101,20 +102,48 @@ fn check(file: File, folder: &Path, allow_remote: bool) -> Result<Plan, String> 
     }
     if !listens && worker.run.is_some() {
         return Err(
-            "worker.run: it must listen on {{port}}, for Cairn cannot choose which of two \
-                    consumers takes a message from a queue. For a consumer, leave run out, and \
-                    have message.command handle one message"
+            "worker.run: it must listen on {{port}}. If it takes its work from a queue or a table, \
+             make it the `run` of a [consumer] table instead"
                 .into(),
         );
+    }
+    let mut consumer = consumer.map(|given| scope.consumer(given)).transpose()?;
+    if consumer.is_some() && message.drain.is_some() {
+        return Err(
+            "message.drain: it does the work of a [consumer], so give only one of them".into()
+        );
+    }
+    // A command that is told no key finds its own work, and acknowledges nothing by finding none.
+    let is_told_key = message.command.iter().chain(env.values()).any(|text| has_key(text));
+    if !is_told_key && worker.run.is_none() && consumer.is_none() && message.drain.is_none() {
+        let job = message.command.take().map(|run| Consumer {
+            key: "message.command",
+            run,
+            env: BTreeMap::new(),
+        });
+        consumer = job.map(|job| scope.check(job.key, &job.run, &[]).map(|()| job)).transpose()?;
+    }
+    let has_job_runner = consumer.is_some() || message.drain.is_some();
+    if message.request.is_none() && message.command.is_none() && (!has_job_runner || listens) {
+        return Err("message: give a request or a command. For a [consumer] alone, `prepare` can leave the job".into());
     }
     if effects.is_empty() {
         return Err("there is nothing to count: add an [effects.NAME] table".into());
     }
     let ignore =
         RegexSetBuilder::new(ignore.iter().chain(&worker.ignore)).case_insensitive(true).build();
+    let waivers = Waiver::all(effects.keys().map(|name| one_line(name)));
+    let waiver = |name: &String| {
+        let known = waivers.iter().find(|known| known.to_string() == *name).cloned();
+        let all = waivers.iter().join(", ");
+        known.ok_or_else(|| {
+            format!("waive: there is no {} to waive. There are: {all}", one_line(name))
+        })
+    };
     let effects = effects.into_iter().map(|(name, effect)| scope.effect(&name, effect));
     let plan = Plan {
         folder: folder.to_owned(),
+        waive: waive.iter().map(waiver).try_collect()?,
         ignore: ignore.map_err(|error| format!("ignore holds regular expressions: {error}"))?,
         prepare: scope.actions("message.prepare", std::mem::take(&mut message.prepare), &KEYS)?,
         drain: message.drain.take(),
@@ -131,11 +160,19 @@ fn check(file: File, folder: &Path, allow_remote: bool) -> Result<Plan, String> 
             limit: duration("time.limit", time.limit, 24 * 6 * USUAL_LIMIT)?.unwrap_or(USUAL_LIMIT),
         },
         run: worker.run,
+        consumer,
         env,
         services: scope.services,
     };
-    let has_key = |text: &String| template::placeholders(text).any(|name| KEYS.contains(&name));
-    if !plan.sender.texts().into_iter().chain(plan.env.values()).any(has_key) {
+    let prepared = plan.prepare.iter().map(|action| &action.text).filter(|_| has_job_runner);
+    if !plan
+        .sender
+        .texts()
+        .into_iter()
+        .chain(plan.env.values())
+        .chain(prepared)
+        .any(|text| has_key(text))
+    {
         return Err(
             "message: every message would be the same. Put {{key}}, {{uuid}} or {{number}}, \
                     in double braces, where its id goes"
@@ -143,6 +180,10 @@ fn check(file: File, folder: &Path, allow_remote: bool) -> Result<Plan, String> 
         );
     }
     Ok(plan)
+}
+
+fn has_key(text: &str) -> bool {
+    template::placeholders(text).any(|name| KEYS.contains(&name))
 }
 
 fn duration(key: &str, given: Option<Scalar>, most: Duration) -> Result<Option<Duration>, String> {
@@ -173,6 +214,16 @@ impl Scope {
         });
         let known = proxies.chain(more.iter().map(|name| name.to_string())).collect_vec();
         template::check(text, &known).map_err(at(key))
+    }
+
+    fn consumer(&self, file::Consumer { run, env }: file::Consumer) -> Result<Consumer, String> {
+        // A consumer may serve metrics or a health check, and two copies need two ports for that.
+        self.check("consumer.run", &run, &["port"])?;
+        env.iter().try_for_each(|(name, value)| {
+            self.check(&format!("consumer.env.{name}"), &value.0, &["port"])
+        })?;
+        let env = env.into_iter().map(|(name, value)| (name, value.0)).collect();
+        Ok(Consumer { key: "consumer.run", run, env })
     }
 
     fn find(&self, name: &str) -> Result<usize, String> {
@@ -214,7 +265,7 @@ impl Scope {
         let key = format!("effects.{}", one_line(name));
         let query = |field: &str, on: Option<&str>, text: String| {
             let key = format!("{key}.{field}");
-            if !template::placeholders(&text).any(|name| KEYS.contains(&name)) {
+            if !has_key(&text) {
                 return Err(at(&key)("nothing is reset between schedules, so count only what belongs to {{key}}, {{uuid}} or {{number}}".into()));
             }
             self.action(key, on, text, &KEYS).map(Counter::Query)
@@ -251,7 +302,7 @@ impl Scope {
         let is_for_http = given.body.is_some() || given.body_file.is_some() || given.sign.is_some();
         let request = match (given.request, given.command) {
             (Some(request), None) => request.replace("{{ ", "{{").replace(" }}", "}}"),
-            (None, Some(_)) if is_for_http || given.ack.is_some() || !given.headers.is_empty() => {
+            (None, _) if is_for_http || given.ack.is_some() || !given.headers.is_empty() => {
                 return Err(
                     "message: headers, body, sign and ack go with a request, not a command".into(),
                 );
@@ -261,7 +312,8 @@ impl Scope {
                     .check("message.command", &command, known)
                     .map(|()| Sender::Command(command));
             }
-            _ => return Err("message: give either a request or a command".into()),
+            (None, None) => return Ok(Sender::Prepared),
+            (Some(_), Some(_)) => return Err("message: give either a request or a command".into()),
         };
         let body = match (given.body, given.body_file) {
             (body, None) => body.unwrap_or_default(),

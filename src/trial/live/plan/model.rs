@@ -1,6 +1,7 @@
 //! A plan that has been checked. None of it has `Debug`, since it may hold passwords.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -19,13 +20,62 @@ pub struct Plan {
     /// Without it, each delivery's command is the worker.
     pub(in crate::trial::live) run: Option<String>,
     pub(in crate::trial::live) env: BTreeMap<String, String>,
+    pub(in crate::trial::live) consumer: Option<Consumer>,
     pub(in crate::trial::live) ignore: RegexSet,
+    pub(in crate::trial::live) waive: Vec<Waiver>,
     pub(in crate::trial::live) services: Vec<Service>,
     pub(in crate::trial::live) prepare: Vec<Action>,
     pub(in crate::trial::live) sender: Sender,
     pub(in crate::trial::live) drain: Option<String>,
     pub(in crate::trial::live) effects: Vec<Effect>,
     pub(in crate::trial::live) time: Time,
+}
+
+/// A queue worker, a relay or a scheduled job. It may stay up, or run once and exit.
+pub struct Consumer {
+    /// Its key in the plan, for messages.
+    pub key: &'static str,
+    pub run: String,
+    /// What it gets besides `worker.env`.
+    pub env: BTreeMap<String, String>,
+}
+
+/// Something that a pass needs, and that a plan may give up by name.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Waiver {
+    /// That a step wrote this effect, and that it can be counted.
+    Effect(String),
+    /// That every undisturbed delivery takes the same steps.
+    VaryingSteps,
+    /// That no work goes on after its schedule has ended.
+    LateWork,
+    /// That every race in which A and B both yield is played.
+    Races,
+    /// That two relays may run at once.
+    TwoRelays,
+    /// That no job is lost as it passes from the queue to a consumer.
+    HandOver,
+}
+
+impl Waiver {
+    pub fn all(effects: impl Iterator<Item = String>) -> Vec<Self> {
+        let general =
+            [Self::VaryingSteps, Self::LateWork, Self::Races, Self::TwoRelays, Self::HandOver];
+        effects.map(Self::Effect).chain(general).collect()
+    }
+}
+
+impl fmt::Display for Waiver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Effect(name) => write!(f, "effects.{name}"),
+            Self::VaryingSteps => f.write_str("varying-steps"),
+            Self::LateWork => f.write_str("late-work"),
+            Self::HandOver => f.write_str("hand-over"),
+            Self::Races => f.write_str("races"),
+            Self::TwoRelays => f.write_str("two-relays"),
+        }
+    }
 }
 
 pub struct Service {
@@ -41,6 +91,7 @@ pub enum Kind {
     StandIn(Vec<(Route, Canned)>),
 }
 
+#[derive(Clone)]
 pub struct Upstream {
     pub url: Url,
     /// As it was written, with any driver's name.
@@ -64,6 +115,8 @@ pub struct Route {
 pub enum Sender {
     Request(Request),
     Command(String),
+    /// `message.prepare` leaves the job, and nothing is sent.
+    Prepared,
 }
 
 pub struct Request {
@@ -112,6 +165,7 @@ impl Sender {
     /// Every part of a message that may hold placeholders.
     pub fn texts(&self) -> Vec<&String> {
         match self {
+            Self::Prepared => Vec::new(),
             Self::Command(command) => vec![command],
             Self::Request(it) => {
                 it.headers.iter().map(|(_, value)| value).chain([&it.body, &it.path]).collect()

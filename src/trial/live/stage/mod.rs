@@ -1,288 +1,321 @@
-//! The stage of a live trial: two copies of a program, whose calls are released one at a time.
+//! The stage of a live trial. It turns a schedule's moves into orders for the scheduler, and carries
+//! events and commands between the scheduler and the world until the workers have settled.
 
-mod attempt;
+mod actors;
+mod consumers;
 mod counting;
-mod recording;
+mod recovery;
 mod rehearsal;
-mod stepping;
-mod time;
+mod trace;
 
-use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use self::attempt::Attempt;
-use super::board::{Lane, Mode};
-use super::clients::Clients;
-use super::plan::{Action, Plan, Sender};
-use super::secrets::Secrets;
-use super::template::{Key, Values};
-use super::trace::{Event, What};
-use super::troupe::Troupe;
+use self::actors::Actors;
+use self::consumers::Consumers;
+pub use self::rehearsal::Rehearsed;
+pub use self::trace::Trace;
+#[cfg(test)]
+pub use self::trace::TraceLine;
+use super::plan::{Plan, Sender};
+use super::scheduler::{Event, Order, Role, Scheduler, Source, Status};
+use super::service::Aged;
+use super::world::World;
+use crate::record::Span;
 use crate::trial::error::TrialError;
 use crate::trial::moves::{Fault, Message, Pause, Worker};
-use crate::trial::random::secret;
 use crate::trial::stage::Stage;
 use crate::trial::transcript::{Counted, Transcript};
 
-/// How often to look at the workers. Only what is seen decides anything, but for [`Pace::silence`].
-const GLANCE: Duration = Duration::from_millis(1);
+/// How often the scheduler is told that time has passed.
+const TICK: Duration = Duration::from_millis(1);
+/// By how many seconds stored times move, the first, second and any later time.
+const LEAPS: [u64; 3] = [5 * 60, 20 * 60, 80 * 60];
+/// Steps of one schedule.
+const MAX_STEPS: usize = 10_000;
 
-/// How the program behaves when nothing disturbs it. The rehearsal finds that out.
-pub struct Pace {
-    /// The shapes of a delivery's steps, in order.
-    pub steps: Vec<String>,
-    /// How many of them came before the answer, if any came after it.
-    pub answers_after: Option<usize>,
-    /// How long after the answer to wait for another step.
-    pub linger: Duration,
-    /// After this long without a sign, a worker is taken to be blocked.
-    pub silence: Duration,
-    /// After this long, a worker that nothing can free is given up on.
-    pub patience: Duration,
-    /// How long effects took to appear after the delivery, if background work makes them.
-    pub lag: Option<Duration>,
-}
-
-pub struct Rig<'a> {
+pub struct LiveStage<'a, W> {
     pub plan: &'a Plan,
-    pub troupe: Troupe<'a>,
-    pub secrets: &'a mut Secrets,
-    pub pace: Pace,
-    /// Whether to count after every step, so as to know at which one each effect happened.
+    pub world: W,
+    pub scheduler: Scheduler,
+    pub trace: Option<Trace>,
+    /// Whether to count around every write, so as to know at which step each effect happened.
     pub watching: bool,
-    pub trace: Vec<Event>,
-    /// Whether silence ever decided that a worker was blocked, and whether one was given up on.
-    pub used_silence: bool,
+    /// The effects whose count has been seen to rise within a step.
+    pub written_by_steps: BTreeSet<usize>,
+    /// All that has come of moving stored times, in any schedule.
+    pub aged: Aged,
+    /// Whether a worker that never answered was killed.
     pub gave_up: bool,
-    /// Whether a Redis key's expiry was ever still to come after time had passed.
-    pub outlived: bool,
-    clients: Clients<'a>,
-    attempts: [Option<Attempt>; 2],
-    deliveries: usize,
-    /// How often time has passed in this schedule.
+    actors: Actors,
+    consumers: Consumers,
+    /// How long effects took to appear after the last step, if something unseen makes them.
+    effect_lag: Duration,
+
+    // These start anew with each schedule.
+    /// How often time has passed.
     passes: usize,
-    /// Whether some Redis key had yet to expire after the last of those times.
-    still_expiring: bool,
+    has_longer_leases: bool,
+    /// How often each worker has been let go on while nobody was left to free it.
+    waits: [usize; 2],
     /// For each message and effect, the lines at which its count went up.
-    watched: HashMap<(Message, usize), Vec<usize>>,
-    transcript: Transcript,
+    watched: BTreeMap<(Message, usize), Vec<usize>>,
 }
 
-impl<'a> Rig<'a> {
-    pub fn new(
-        plan: &'a Plan,
-        troupe: Troupe<'a>,
-        secrets: &'a mut Secrets,
-    ) -> Result<Self, TrialError> {
-        Ok(Self {
+impl<'a, W: World> LiveStage<'a, W> {
+    pub fn new(plan: &'a Plan, world: W) -> Self {
+        let (scheduler, trace, watching, written_by_steps, aged, gave_up) = Default::default();
+        let (actors, consumers, effect_lag, passes, has_longer_leases, waits, watched) =
+            Default::default();
+        Self {
             plan,
-            clients: Clients::connect(plan, troupe.setting.runtime)?,
-            troupe,
-            secrets,
-            pace: Pace::unknown(),
-            watching: false,
-            trace: Vec::new(),
-            used_silence: false,
-            gave_up: false,
-            outlived: false,
-            attempts: [None, None],
-            deliveries: 0,
-            passes: 0,
-            still_expiring: false,
-            watched: HashMap::new(),
-            transcript: Transcript::default(),
-        })
-    }
-
-    fn lane<T>(&self, worker: Worker, look: impl FnOnce(&mut Lane) -> T) -> T {
-        match self.troupe.id(worker) {
-            Some(replica) => self.troupe.setting.board.lane(replica, look),
-            None => look(&mut Lane::default()),
+            world,
+            scheduler,
+            trace,
+            watching,
+            written_by_steps,
+            aged,
+            gave_up,
+            actors,
+            consumers,
+            effect_lag,
+            passes,
+            has_longer_leases,
+            waits,
+            watched,
         }
     }
 
-    /// Forgets the last schedule. Whatever still comes for its keys is not counted.
-    fn clear(&mut self) {
-        (self.attempts, self.deliveries, self.passes) = Default::default();
-        (self.trace, self.watched, self.transcript) = Default::default();
-        *self.troupe.setting.received.lock() = Default::default();
-        let mut state = self.troupe.setting.board.state();
-        let finished = std::mem::take(&mut state.keys);
-        state.old_keys.extend(finished.into_iter().map(|(_, key)| (key, Instant::now())));
-        (state.written, state.background_work) = Default::default();
+    fn handle(&mut self, event: Event) -> Result<(), TrialError> {
+        if let Event::Exit { actor, success, words } = &event {
+            self.actors.exits.insert(*actor, (*success, words.clone()));
+        }
+        let now = self.world.now();
+        let commands = match &mut self.trace {
+            Some(trace) => trace.record(&mut self.scheduler, now, event),
+            None => self.scheduler.handle(now, event),
+        };
+        if self.scheduler.taken.len() > MAX_STEPS {
+            return Err(self.too_many_steps(format!("one schedule took over {MAX_STEPS} steps")));
+        }
+        commands.into_iter().try_for_each(|command| self.world.perform(command))
     }
 
-    /// The message's key in this schedule. A new one is prepared for.
-    fn key(&mut self, message: Message) -> Result<Key, TrialError> {
-        let board = self.troupe.setting.board.clone();
-        if let Some((_, key)) = board.state().keys.iter().find(|(known, _)| *known == message) {
-            return Ok(key.clone());
-        }
-        let key = Key::new()?;
-        for action in &self.plan.prepare {
-            self.perform(action, &key.values())?;
-        }
-        board.state().keys.push((message, key.clone()));
-        Ok(key)
+    fn order(&mut self, order: Order) -> Result<(), TrialError> {
+        self.handle(Event::Order(order))
     }
 
-    /// Runs one of the plan's actions, and returns the value or the output that it gave.
-    fn perform(&mut self, action: &Action, values: &Values) -> Result<Option<String>, TrialError> {
-        match action.service {
-            None => self.troupe.run(&action.key, &action.text, values).map(Some),
-            Some(service) => {
-                let ran = self.clients.run(service, &values.fill(&action.text));
-                ran.map_err(|why| TrialError::Invalid(format!("{} failed: {why}", action.key)))
+    /// Handles events until `is_over`, or for so long at most. Says whether it is over.
+    fn wait(
+        &mut self,
+        longest: Duration,
+        is_over: impl Fn(&Self) -> bool,
+    ) -> Result<bool, TrialError> {
+        let deadline = self.world.now().saturating_add(longest);
+        while !is_over(self) {
+            if self.world.now() >= deadline {
+                return Ok(false);
+            }
+            let event = self.world.next_event(TICK)?;
+            self.handle(event)?;
+        }
+        Ok(true)
+    }
+
+    /// Lets real time pass. Steps stay held meanwhile.
+    pub fn pause(&mut self, length: Duration) -> Result<(), TrialError> {
+        self.wait(length, |_| false).map(drop)
+    }
+
+    /// Waits until each worker has sent its next call, has answered, or is blocked.
+    fn settle(&mut self) -> Result<(), TrialError> {
+        let has_settled =
+            |stage: &Self| Worker::BOTH.iter().all(|&it| stage.scheduler.status(it).is_some());
+        self.wait(Duration::MAX, has_settled).map(drop)
+    }
+
+    fn release(
+        &mut self,
+        worker: Worker,
+        fault: Option<Fault>,
+        lasting: bool,
+    ) -> Result<(), TrialError> {
+        if fault.is_some_and(|fault| matches!(fault, Fault::Refused | Fault::ReplyLost)) {
+            self.actors.needs_warming(worker);
+        }
+        if self.watching && fault.is_none() {
+            return self.watch_step(worker);
+        }
+        self.order(Order::Step { worker, fault, lasting, hold_reply: false })?;
+        self.settle()?;
+        self.watch().map(drop)
+    }
+
+    /// Takes every step that there is, and gives blocked workers their chance.
+    fn run_to_the_end(&mut self) -> Result<(), TrialError> {
+        loop {
+            match Worker::BOTH.into_iter().find(|&worker| self.can_step(worker)) {
+                Some(worker) => self.step(worker, None)?,
+                None if self.wait_for_blocked()? => {}
+                None => return Ok(()),
             }
         }
     }
 
-    /// Sends a message, and waits for nothing.
-    fn send(&mut self, worker: Worker, message: Message, mode: Mode) -> Result<(), TrialError> {
-        let values = self.key(message)?.values().with("attempt", secret()?);
-        if self.plan.run.is_none() {
-            self.troupe.kill(worker);
+    /// Waits for the plan's lease, and moves stored times back. Says whether anything could lapse.
+    fn age(&mut self, seconds: u64) -> Result<bool, TrialError> {
+        let lease = self.plan.time.lease;
+        self.pause(lease.map_or(Duration::ZERO, |lease| lease + lease / 10))?;
+        let aged = self.world.age(Duration::from_secs(seconds))?;
+        let words = match lease {
+            _ if aged.moved => format!("{} later", Span::Seconds(seconds).in_words()),
+            Some(_) => "the lease passes".into(),
+            None => "later".into(),
+        };
+        let (lapsed, expired) = (aged.moved || lease.is_some(), aged.expired);
+        self.has_longer_leases = aged.more_to_come;
+        self.aged.add(aged);
+        self.order(Order::TimePassed { words, lapsed, expired }).map(|()| lapsed)
+    }
+
+    fn next_leap(&mut self) -> Result<(), TrialError> {
+        let has_job =
+            self.scheduler.attempts[Worker::A].as_ref().is_some_and(|it| it.source == Source::Poll);
+        let leaps = if has_job { recovery::LEAPS } else { LEAPS };
+        self.passes += 1;
+        self.age(leaps[self.passes.min(leaps.len()) - 1]).map(drop)
+    }
+
+    /// Gives up on a worker that nothing can free.
+    fn give_up(&mut self, worker: Worker) -> Result<(), TrialError> {
+        self.gave_up = true;
+        if let Some(Source::Message(message)) =
+            self.scheduler.attempts[worker].as_ref().map(|it| it.source)
+        {
+            self.scheduler.transcript.refuse(worker, message, "never answers");
         }
-        self.troupe.ready(worker)?;
-        self.lane(worker, |lane| {
-            (lane.mode, lane.message, lane.answer, lane.frozen) =
-                (mode, Some(message), None, false);
-            lane.prod();
-        });
-        // What a mere sender does is no step of the worker's.
-        let as_sender = values.clone().and(self.troupe.direct());
-        let replica = self.troupe.ready(worker)?;
-        match &self.plan.sender {
-            Sender::Command(command) if self.plan.run.is_some() => {
-                replica.start_command(command, &as_sender, None)?
-            }
-            Sender::Command(command) => replica.start_command(command, &values, None)?,
-            Sender::Request(request) => {
-                replica.send(request, &values)?.iter().for_each(|it| self.secrets.add(it))
-            }
-        }
-        self.deliveries += 1;
-        self.attempts[worker] = Some(Attempt::new(message, self.deliveries));
-        Ok(())
-    }
-
-    /// From now on the worker's calls go unheld.
-    fn let_go(&self, worker: Worker) {
-        self.lane(worker, |lane| {
-            lane.frozen = false;
-            if lane.mode == Mode::Holding {
-                lane.mode = Mode::Passing;
-            }
-            for held in lane.held.drain(..) {
-                let _ = held.release.send(None);
-            }
-        });
-    }
-
-    fn record(&mut self, worker: Worker, line: usize, what: What) {
-        let attempt = self.attempts[worker].as_ref().map_or(0, |attempt| attempt.number);
-        self.trace.push(Event { line, worker, attempt, what });
-    }
-
-    fn kill(&mut self, worker: Worker, words: &str) -> Result<(), TrialError> {
-        let line = self.transcript.note(worker, words);
-        self.record(worker, line, What::Crash);
-        self.troupe.kill(worker);
-        self.attempts[worker] = None;
-        self.moved(worker);
-        self.await_dropped_sessions()
-    }
-
-    /// A server frees a dropped session's locks only once it has noticed. One that is busy may not
-    /// notice for long, and whoever needs its locks then waits as it would in production.
-    fn await_dropped_sessions(&mut self) -> Result<(), TrialError> {
-        let started = Instant::now();
-        let dropped = std::mem::take(&mut self.troupe.setting.board.state().dropped);
-        for backend in dropped {
-            while started.elapsed() < self.pace.patience
-                && self.clients.is_alive(backend).map_err(TrialError::Unreachable)?
-            {
-                self.troupe.pause(GLANCE)?;
-            }
-        }
-        Ok(())
+        self.crash(worker)
     }
 }
 
-impl Stage for Rig<'_> {
+impl<W: World> Stage for LiveStage<'_, W> {
     fn open(&mut self) -> Result<(), TrialError> {
-        self.troupe.rehearse_understudies()?;
-        for worker in Worker::BOTH {
-            if self.plan.run.is_some() && !self.troupe.ready(worker)?.warm {
-                self.warm(worker)?;
-            }
-        }
-        self.clear();
-        for worker in Worker::BOTH {
-            self.troupe.take_output(worker);
-            self.lane(worker, |lane| (lane.mode, lane.message) = (Mode::Idle, None));
-        }
-        Ok(())
+        self.start_spares()?;
+        Worker::BOTH.into_iter().try_for_each(|worker| self.warm(worker))?;
+        self.clear()
     }
 
     fn deliver(&mut self, worker: Worker, message: Message) -> Result<(), TrialError> {
-        if message == Message::First {
-            let is_again = self.transcript.messages().contains(&message);
-            self.transcript
-                .note(worker, if is_again { "gets the same message" } else { "gets the message" });
+        let server = self.server(worker)?;
+        self.world.prepare(message)?;
+        let is_sent = !matches!(self.plan.sender, Sender::Prepared);
+        if message == Message::First && is_sent {
+            let is_again = self.scheduler.transcript.messages().contains(&message);
+            let words = if is_again { "gets the same message" } else { "gets the message" };
+            self.scheduler.transcript.note(worker, words);
         }
-        self.transcript.expect(message);
-        self.send(worker, message, Mode::Holding)?;
-        self.settle(worker)
+        let actor = match server {
+            None if is_sent => Some(self.start(Role::Delivery(message), worker)?),
+            server => server,
+        };
+        self.waits[worker] = 0;
+        self.order(Order::Deliver { worker, actor, message })?;
+        server.into_iter().try_for_each(|server| self.world.send(server, message))?;
+        self.settle()
+    }
+
+    fn poll(&mut self, worker: Worker) -> Result<(), TrialError> {
+        // Time has passed in a stall, and it takes a consumer's start to notice that.
+        if self.passes > 0 {
+            self.replace_consumer(worker)?;
+        }
+        self.poll_for(worker, Message::First)
     }
 
     fn can_step(&self, worker: Worker) -> bool {
-        self.attempts[worker].as_ref().is_some_and(Attempt::is_ready)
+        self.scheduler.status(worker) == Some(Status::Ready)
     }
 
     fn step(&mut self, worker: Worker, fault: Option<Fault>) -> Result<(), TrialError> {
-        self.release(worker, fault)?;
-        self.settle(worker)
+        self.release(worker, fault, false)
+    }
+
+    fn keep_failing(&mut self, worker: Worker, fault: Fault) -> Result<(), TrialError> {
+        self.release(worker, Some(fault), true)
     }
 
     fn step_together(&mut self) -> Result<(), TrialError> {
-        Worker::BOTH.into_iter().try_for_each(|worker| self.release(worker, None))?;
-        self.settle(Worker::A)
+        let ready = Worker::BOTH.into_iter().filter(|&worker| self.can_step(worker));
+        for worker in ready.collect::<Vec<_>>() {
+            self.order(Order::Step { worker, fault: None, lasting: false, hold_reply: false })?;
+        }
+        self.settle()
     }
 
     fn crash(&mut self, worker: Worker) -> Result<(), TrialError> {
-        self.kill(worker, "is killed")?;
-        self.settle(worker.other())
+        for actor in self.scheduler.actors_of(worker) {
+            self.kill(actor, Some("is killed"))?;
+        }
+        self.settle()
     }
 
     fn pass_time(&mut self, pause: Pause) -> Result<(), TrialError> {
         // A has stalled, whether it is at a step or somewhere between two.
-        self.lane(Worker::A, |lane| lane.frozen = pause == Pause::Lease);
-        self.await_quiet(Duration::ZERO)?;
-        self.let_time_pass()?;
-        // If B polls a lock, it may now get another answer.
-        self.moved(Worker::A);
-        if self.is_idle(Worker::B) { Ok(()) } else { self.settle(Worker::B) }
+        if pause == Pause::Lease {
+            self.order(Order::Stall(Worker::A))?;
+        }
+        self.next_leap()?;
+        self.settle()
     }
 
     fn has_longer_leases(&self) -> bool {
-        self.still_expiring || !self.plan.time.advance.is_empty()
+        let polls = self
+            .scheduler
+            .taken
+            .iter()
+            .filter(|it| it.worker == Worker::B && it.source == Source::Poll);
+        self.has_longer_leases && !self.do_the_job(polls)
     }
 
     fn is_idle(&self, worker: Worker) -> bool {
-        self.attempts[worker].as_ref().is_none_or(Attempt::is_done)
+        self.scheduler.status(worker) == Some(Status::Done)
     }
 
     fn wait_for_blocked(&mut self) -> Result<bool, TrialError> {
-        self.wait_on_unfinished()
+        self.order(Order::Wake)?;
+        self.settle()?;
+        let mut is_anyone_waiting = false;
+        for worker in Worker::BOTH {
+            let Some(attempt) =
+                self.scheduler.attempts[worker].as_ref().filter(|_| !self.is_idle(worker))
+            else {
+                continue;
+            };
+            is_anyone_waiting = true;
+            let has_waited = self.world.now().saturating_sub(attempt.progressed);
+            match attempt.status {
+                _ if Worker::BOTH.iter().any(|&it| self.can_step(it)) => break,
+                _ if has_waited > self.scheduler.pace.patience => self.give_up(worker)?,
+                // What it waits for may have to expire.
+                Some(Status::Repeating) if self.waits[worker] > 0 && self.passes < LEAPS.len() => {
+                    self.next_leap()?
+                }
+                Some(Status::Repeating) => {
+                    self.waits[worker] += 1;
+                    self.step(worker, None)?;
+                }
+                _ => self.pause(5 * TICK)?,
+            }
+            self.settle()?;
+        }
+        Ok(is_anyone_waiting)
     }
 
     fn count(&mut self, messages: &[Message]) -> Result<Vec<Vec<Counted>>, TrialError> {
-        Worker::BOTH.into_iter().for_each(|worker| self.let_go(worker));
-        self.count_when_settled(messages)
+        self.count_after_recovery(messages)
     }
 
     fn transcript(&mut self) -> &mut Transcript {
-        &mut self.transcript
+        &mut self.scheduler.transcript
     }
 }

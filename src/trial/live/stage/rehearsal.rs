@@ -1,15 +1,17 @@
-//! Before any schedule: one undisturbed delivery, to check the plan and to learn the program's ways.
+//! Before any schedule: undisturbed deliveries, to check the plan and to learn the program's steps.
 
-use std::time::{Duration, Instant};
+use std::collections::BTreeSet;
+use std::time::Duration;
 
 use itertools::Itertools;
 
+use super::LiveStage;
 use super::counting::is_whole;
-use super::{GLANCE, Pace, Rig};
 use crate::trial::error::{TrialError, one_line};
-use crate::trial::live::board::{Answer, Mode};
 use crate::trial::live::plan::{Counter, Effect};
-use crate::trial::live::troupe::{exits, quote};
+use crate::trial::live::quote;
+use crate::trial::live::scheduler::{Order, Pace, Source, Taken, Usual};
+use crate::trial::live::world::World;
 use crate::trial::moves::Message::First;
 use crate::trial::moves::Worker::{self, A, B};
 use crate::trial::render::times;
@@ -17,184 +19,217 @@ use crate::trial::stage::Stage;
 use crate::trial::transcript::{Counted, Judged};
 
 /// How long idle workers are listened to, for their polls.
-const IDLING: Duration = Duration::from_millis(500);
-/// How long each step is held, in case the answer does not wait for it.
-const HOLD: Duration = Duration::from_millis(60);
+const IDLING: Duration = Duration::from_millis(300);
+const IDLE_POLLS: usize = 3;
+/// How long a step is held, in case the answer does not wait for it.
+const HOLD: Duration = Duration::from_millis(100);
 /// How long a first effect may take to appear.
 const TO_APPEAR: Duration = Duration::from_secs(5);
-/// Schedules grow with the square of this.
-const MAX_STEPS: usize = 60;
-/// A pool may hand out a few dead connections before it has a live one.
-const WARM_UPS: usize = 4;
+pub const MAX_STEPS: usize = 500;
+/// How many deliveries are compared, at most, before their steps are said to vary.
+const MAX_DELIVERIES: usize = 5;
 
-impl Pace {
-    pub(super) fn unknown() -> Self {
-        Self {
-            steps: Vec::new(),
-            answers_after: Some(usize::MAX),
-            linger: Duration::from_millis(300),
-            silence: Duration::from_secs(5),
-            patience: Duration::from_secs(60),
-            lag: None,
-        }
+pub enum Rehearsed {
+    /// With the calls that held the key, and that only some deliveries made.
+    Ready { varying: BTreeSet<String> },
+    /// The very first message had its effects, and this later one was acknowledged without them.
+    /// `first` has the steps that the first took.
+    Lost { judged: Judged, first: Vec<Taken> },
+}
+
+/// One undisturbed delivery, and the job that it left.
+struct Delivery {
+    steps: Vec<Taken>,
+    counts: Vec<Counted>,
+    slowest: Duration,
+}
+
+impl Delivery {
+    fn is_whole(&self) -> bool {
+        self.counts.iter().all(|counted| counted.times > 0)
+    }
+
+    /// Those of A's delivery or of A's first poll.
+    fn own(&self, job: bool) -> impl Iterator<Item = &Taken> {
+        let is_wanted =
+            move |taken: &&Taken| taken.worker == A && (taken.source == Source::Poll) == job;
+        let attempt = self.steps.iter().find(is_wanted).map(|taken| taken.attempt);
+        self.steps.iter().filter(move |taken| Some(taken.attempt) == attempt)
+    }
+
+    /// The steps that the other delivery took too.
+    fn shared_with(&self, other: &Self, job: bool) -> Vec<Usual> {
+        let names: BTreeSet<_> = other.own(job).map(|taken| &taken.name).collect();
+        self.own(job).filter(|taken| names.contains(&taken.name)).map(Usual::from).collect()
+    }
+
+    /// Its steps that hold the key and are not among the usual ones.
+    fn beyond(&self, pace: &Pace) -> impl Iterator<Item = String> {
+        let is_usual = |taken: &Taken| {
+            self.own(taken.source == Source::Poll).any(|own| own.call.id == taken.call.id)
+                && pace.usual(taken.source).iter().any(|usual| usual.name == taken.name)
+        };
+        self.steps
+            .iter()
+            .filter(move |it| it.holds_key && !is_usual(it))
+            .map(|it| it.call.brief.clone())
     }
 }
 
-impl Rig<'_> {
-    /// Returns a failure if only the very first message had its effects, for then no schedule can
-    /// even begin.
-    pub fn rehearse(&mut self) -> Result<Option<Judged>, TrialError> {
+impl<W: World> LiveStage<'_, W> {
+    /// `lag` is how long to wait for late work after every attempt.
+    pub fn rehearse(&mut self, lag: Duration) -> Result<Rehearsed, TrialError> {
+        self.order(Order::Adopt(Box::new(Pace { lag, ..Pace::default() })))?;
         // One after the other, since both may create the same tables.
-        if self.plan.run.is_some() {
-            Worker::BOTH.into_iter().try_for_each(|worker| self.troupe.ready(worker).map(drop))?;
-            self.troupe.pause(IDLING)?;
+        for worker in Worker::BOTH {
+            self.server(worker)?;
+            self.consumer(worker)?;
         }
-        self.warm(A)?;
-        let first_was_whole = is_whole(&self.count_now(&[First])?);
-        if self.plan.run.is_some() {
-            self.warm(B)?;
+        self.clear()?;
+        // Where the fetch is known already, its polls show which other calls belong to idling.
+        for _ in (0..IDLE_POLLS).filter(|_| self.scheduler.polls.has_fetch()).collect_vec() {
+            self.poll_for(A, First)?;
+            self.run_to_the_end()?;
         }
-        self.open()?;
-        self.check_counts_begin_at_zero()?;
-
-        self.troupe.setting.board.state().rehearsing = true;
-        self.lane(A, |lane| lane.slowest = Duration::ZERO);
-        self.transcript.note(A, "has handled an earlier message, which had another key");
-        self.deliver(A, First)?;
-        let (answers_after, lag) = self.follow_first_delivery()?;
-        let steps =
-            self.attempts[A].as_ref().map(|attempt| attempt.taken.clone()).unwrap_or_default();
-        let slowest = self.lane(A, |lane| lane.slowest);
-        let mut state = self.troupe.setting.board.state();
-        let lag = lag.or(state.background_work.then_some(Duration::ZERO));
-        (state.rehearsing, state.steps) = (false, steps.iter().cloned().collect());
-        drop(state);
-
-        let lease = self.plan.time.lease.unwrap_or_default();
-        self.pace = Pace {
-            steps,
-            answers_after,
-            linger: Duration::from_millis(300).max(3 * slowest),
-            silence: self.plan.time.silence.unwrap_or(Duration::from_secs(1).max(5 * slowest)),
-            patience: Duration::from_secs(10).max(10 * slowest) + 4 * lease,
-            lag,
-        };
-        let counts = self.count(&[First])?;
-        if first_was_whole && !is_whole(&counts) && self.transcript.is_acknowledged(First) {
-            return Ok(Some(std::mem::take(&mut self.transcript).judge(&counts, false)));
-        }
-        self.check_first_delivery(&counts.concat()).map(|()| None)
-    }
-
-    /// Returns how many steps came before the answer, if any came after it, and how long the effects
-    /// took to appear after the last.
-    fn follow_first_delivery(&mut self) -> Result<(Option<usize>, Option<Duration>), TrialError> {
-        let (mut answers_after, mut taken, mut finished) = (None, 0, None::<Instant>);
-        loop {
-            if self.can_step(A) {
-                self.troupe.pause(HOLD)?;
-                self.settle(A)?;
-                if self.attempts[A].as_ref().is_some_and(|attempt| attempt.answered) {
-                    answers_after.get_or_insert(taken);
-                }
-                self.step(A, None)?;
-                (taken, finished) = (taken + 1, None);
-                if taken > MAX_STEPS {
-                    return Err(self.blame(A, format!(
-                        "one delivery took over {MAX_STEPS} steps, which is the limit. List calls \
-                         that do not matter under `ignore`"
-                    )));
-                }
-            } else if !self.wait_for_blocked()? {
-                let over = finished.is_some_and(|since| since.elapsed() > TO_APPEAR);
-                let whole = is_whole(&self.await_effects(&[First], Duration::ZERO)?);
-                if whole || over {
-                    // The drain's own calls are no background work.
-                    self.troupe.setting.board.state().background_work &= self.plan.drain.is_none();
-                    return Ok((
-                        answers_after,
-                        finished.filter(|_| whole).map(|since| since.elapsed() + self.pace.linger),
-                    ));
-                }
-                finished.get_or_insert_with(Instant::now);
-                self.troupe.pause(50 * GLANCE)?;
-                self.settle(A)?;
+        self.pause(if self.plan.run.is_some() { IDLING } else { Duration::ZERO })?;
+        self.world.inspect()?;
+        // The first delivery to each may load, connect and fill caches.
+        let first = self.deliver_undisturbed(A, |_| false)?;
+        self.world.inspect()?;
+        let mut last = self.deliver_undisturbed(B, |_| false)?;
+        let (mut pace, mut varying) = (Pace::default(), BTreeSet::new());
+        for number in 0..MAX_DELIVERIES {
+            if first.is_whole() && !last.is_whole() {
+                let judged = std::mem::take(self.transcript()).judge(&[last.counts], false);
+                return Ok(Rehearsed::Lost { judged, first: first.steps });
             }
-        }
-    }
-
-    /// An unheld delivery with a spare key, after which pools are full and caches warm.
-    pub(super) fn warm(&mut self, worker: Worker) -> Result<(), TrialError> {
-        let is_first = self.pace.steps.is_empty();
-        let mut answer = self.deliver_unheld(worker)?;
-        for retry in 1..if is_first { 1 } else { WARM_UPS } {
-            if answer.acknowledged {
+            let answers_early = last.own(false).any(|taken| taken.after_answer);
+            let length = last.own(false).count();
+            // If the answer waits for the last step, it waits for all of them.
+            let is_held = |place: usize| number > 0 && (answers_early || place + 1 == length);
+            self.watching = self.written_by_steps.len() < self.plan.effects.len();
+            self.scheduler.findings.found_a_fetch = false;
+            let delivery = self.deliver_undisturbed(A, is_held)?;
+            self.watching = false;
+            if !first.is_whole() || delivery.is_whole() {
+                self.check(&delivery)?;
+            }
+            pace = self.pace_of(&delivery, &last, lag);
+            varying = delivery.beyond(&pace).chain(last.beyond(&pace)).collect();
+            let has_learnt = self.scheduler.findings.found_a_fetch
+                || !answers_early && pace.delivery.iter().any(|step| step.after_answer);
+            last = delivery;
+            if number > 0 && last.is_whole() && varying.is_empty() && !has_learnt {
                 break;
             }
-            if retry == WARM_UPS - 1 {
-                self.troupe.kill(worker);
-            }
-            answer = self.deliver_unheld(worker)?;
         }
-        if !answer.acknowledged {
-            return Err(self.refused(worker, &answer));
+        if pace.delivery.is_empty() && pace.job.is_empty() {
+            let why = "the delivery made no call through a proxy, so there is nothing to race or to \
+                       fail. Name each service under [services], and pass it to the program as \
+                       {{NAME}} in worker.env";
+            return Err(self.blame(A, why.into()));
         }
-        // What it set going must be over before a schedule begins.
-        if is_first {
-            self.await_effects(&[First], if worker == A { TO_APPEAR } else { TO_APPEAR / 2 })?;
-        } else if self.plan.drain.is_some()
-            || self.pace.lag.is_some()
-            || self.pace.answers_after.is_some()
+        self.order(Order::Adopt(Box::new(pace))).map(|()| Rehearsed::Ready { varying })
+    }
+
+    fn pace_of(&self, delivery: &Delivery, before: &Delivery, lag: Duration) -> Pace {
+        let (slowest, time) = (delivery.slowest, &self.plan.time);
+        let has_job = delivery
+            .own(true)
+            .any(|taken| taken.holds_key || taken.is_durable && !taken.outcome.found_nothing);
+        Pace {
+            is_known: true,
+            delivery: delivery.shared_with(before, false),
+            job: if has_job { delivery.shared_with(before, true) } else { Vec::new() },
+            linger: Duration::from_millis(300).max(2 * slowest),
+            lag,
+            fetch_goes_stale: self.scheduler.pace.fetch_goes_stale,
+            silence: time.silence.unwrap_or(Duration::from_secs(1).max(3 * slowest)),
+            patience: Duration::from_secs(10).max(10 * slowest)
+                + 4 * time.lease.unwrap_or_default(),
+        }
+    }
+
+    /// `is_held` picks the steps, by their place, before which the answer is given time to come.
+    fn deliver_undisturbed(
+        &mut self,
+        worker: Worker,
+        is_held: impl Fn(usize) -> bool,
+    ) -> Result<Delivery, TrialError> {
+        self.clear()?;
+        if let Some(Counted { name, times, .. }) =
+            self.count_now(&[First])?.concat().iter().find(|it| it.times > 0)
         {
-            self.await_effects(&[First], TO_APPEAR)?;
+            return Err(TrialError::Invalid(format!(
+                "effects.{name} counts {times} before any delivery: count only what the handler \
+                 does, and not what message.prepare made"
+            )));
         }
-        self.await_quiet(if self.pace.answers_after.is_some() {
-            self.pace.linger
-        } else {
-            Duration::ZERO
-        })?;
-        self.troupe.get(worker).into_iter().for_each(|replica| replica.warm = true);
-        Ok(())
-    }
-
-    fn deliver_unheld(&mut self, worker: Worker) -> Result<Answer, TrialError> {
-        self.clear();
-        self.send(worker, First, Mode::Passing)?;
-        let started = Instant::now();
-        while started.elapsed() < self.pace.patience {
-            self.notice_exit(worker);
-            if let Some(answer) = self.lane(worker, |lane| lane.answer.take()) {
-                return Ok(answer);
+        self.deliver(worker, First)?;
+        for place in 0.. {
+            if !self.can_step(worker) {
+                break;
             }
-            self.troupe.pause(GLANCE)?;
+            if is_held(place) {
+                self.wait(HOLD, |stage| stage.scheduler.transcript.is_acknowledged(First))?;
+            }
+            self.step(worker, None)?;
         }
-        let words = format!("gives no answer in {} seconds", self.pace.patience.as_secs());
-        Ok(Answer { acknowledged: false, words, body: None })
+        self.run_to_the_end()?;
+        if !self.scheduler.transcript.is_acknowledged(First) {
+            return Err(self.not_acknowledged(worker));
+        }
+        self.actors.has_warmed(worker);
+        let slowest =
+            self.scheduler.attempts[worker].as_ref().map(|it| it.slowest).unwrap_or_default();
+
+        // A relay that polls slowly is not known for one until it has found a message.
+        if !self.run_jobs(&[First])? && self.has_fetch() && !is_whole(&self.count_now(&[First])?) {
+            let pace = Pace { fetch_goes_stale: true, ..self.scheduler.pace.clone() };
+            self.order(Order::Adopt(Box::new(pace)))?;
+            self.run_jobs(&[First])?;
+        }
+        let (since, steps) = (self.world.now(), self.scheduler.taken.len());
+        let is_prompt = is_whole(&self.count_now(&[First])?);
+        let counts = self.await_effects(&[First], TO_APPEAR)?.concat();
+        let delivery = Delivery { steps: self.scheduler.taken.clone(), counts, slowest };
+        if !is_prompt && delivery.is_whole() && !self.scheduler.findings.found_a_fetch {
+            let waited = self.world.now() - since;
+            match delivery.steps.len() == steps {
+                true => self.effect_lag = self.effect_lag.max(Duration::from_secs(1) + 3 * waited),
+                false => return Ok(Delivery { slowest: slowest.max(waited), ..delivery }),
+            }
+        }
+        Ok(delivery)
     }
 
-    fn refused(&mut self, worker: Worker, answer: &Answer) -> TrialError {
+    pub(super) fn not_acknowledged(&mut self, worker: Worker) -> TrialError {
         // Its last words may follow its answer.
-        let _ = self.troupe.pause(200 * GLANCE);
-        let exit = self.troupe.get(worker).and_then(|replica| replica.server_status());
-        let what = exit.map_or(answer.words.clone(), exits);
-        let body = answer
-            .body
-            .as_deref()
-            .map(|body| one_line(&self.secrets.hide(&String::from_utf8_lossy(body))));
-        let body = body
-            .filter(|body| !body.is_empty())
-            .map(|body| format!(" ({body})"))
-            .unwrap_or_default();
-        let fix = match what.trim_start_matches("answers ") {
-            "404" | "405" => "Check the method and path in message.request",
-            "400" | "401" | "403" | "422" => {
+        let _ = self.pause(2 * HOLD);
+        let answer =
+            self.scheduler.attempts[worker].as_ref().and_then(|attempt| attempt.answer.clone());
+        let what = answer.as_ref().map_or("gives no answer", |answer| &answer.words);
+        let body = answer.as_ref().and_then(|answer| answer.body.as_deref()).unwrap_or_default();
+        let body = String::from_utf8_lossy(body);
+        let body =
+            if body.trim().is_empty() { String::new() } else { format!(" ({})", one_line(&body)) };
+        let refusal =
+            self.scheduler.taken.iter().find(|taken| taken.outcome.words.contains("its key"));
+        let fix = match (what.trim_start_matches("answers "), refusal) {
+            (_, Some(Taken { call, outcome, .. })) => &format!(
+                "{} got {}, as it would from Stripe. Give each request a key of its own",
+                call.brief, outcome.words
+            ),
+            ("404" | "405", _) => "Check the method and path in message.request",
+            ("400" | "401" | "403" | "422", _) => {
                 "Check message.body and message.headers, and message.sign if it checks signatures"
             }
-            status if status.starts_with('3') => {
+            (status, _) if status.starts_with('3') => {
                 "Give the final path in message.request, or list the status in message.ack"
             }
             _ => {
-                "Check that worker.env gives it each service as {{NAME.url}}, without TLS, and that message.prepare makes what it needs"
+                "Check that worker.env gives it each service as {{NAME.url}}, without TLS, and that \
+                 message.prepare makes what it needs"
             }
         };
         self.blame(
@@ -203,44 +238,34 @@ impl Rig<'_> {
         )
     }
 
-    fn check_counts_begin_at_zero(&mut self) -> Result<(), TrialError> {
-        match self.count_now(&[First])?.concat().iter().find(|counted| counted.times > 0) {
-            Some(Counted { name, times, .. }) => Err(TrialError::Invalid(format!(
-                "effects.{name} counts {times} before any delivery: count only what the handler \
-                 does, and not what message.prepare made"
-            ))),
-            None => Ok(()),
+    fn check(&mut self, delivery: &Delivery) -> Result<(), TrialError> {
+        let length = delivery.own(false).count().max(delivery.own(true).count());
+        if length > MAX_STEPS {
+            return Err(self.too_many_steps(format!(
+                "one delivery took {length} steps, and the limit is {MAX_STEPS}"
+            )));
         }
-    }
-
-    fn check_first_delivery(&mut self, counts: &[Counted]) -> Result<(), TrialError> {
-        let called = self.troupe.setting.board.state().called.clone();
-        let is_drained = self.plan.drain.is_some();
-        for (effect, counted) in self.plan.effects.iter().zip(counts) {
-            let unseen = effect.service().filter(|service| !called.contains(service));
+        for (effect, counted) in self.plan.effects.iter().zip(&delivery.counts) {
+            let unseen = effect
+                .service()
+                .filter(|service| !self.scheduler.findings.called.contains(service));
+            let (effect_name, happened) = (&effect.name, times(counted.times));
             let why = match unseen.map(|service| &self.plan.services[service].name) {
-                Some(name) if counted.times == 0 || !is_drained => format!(
-                    "no call to {name} came through its proxy, and {} happened {}. The program \
-                     must connect to {{{{{name}}}}}, and not to the service itself: pass that in \
-                     worker.env, under the name that the program reads",
-                    effect.name,
-                    times(counted.times)
-                ),
+                // A real HTTP service that the program calls may write to the database itself.
+                Some(name) if counted.times != 1 || self.scheduler.findings.called.is_empty() => {
+                    format!(
+                        "no call to {name} came through its proxy, and {effect_name} happened {happened}. The \
+                     program must connect to {{{{{name}}}}}, and not to the service itself: pass that in \
+                     worker.env, under the name that the program reads"
+                    )
+                }
                 _ if counted.times == 1 => continue,
                 _ => format!(
-                    "{} happened {} in one undisturbed delivery, and must happen once. {}",
-                    effect.name,
-                    times(counted.times),
+                    "{effect_name} happened {happened} in one undisturbed delivery, and must happen once. {}",
                     self.advice(effect, counted.times)
                 ),
             };
             return Err(self.blame(A, why));
-        }
-        if self.pace.steps.is_empty() {
-            let why = "the delivery made no call through a proxy, so there is nothing to race or \
-                       to fail. Name each service under [services], and pass it to the program as \
-                       {{NAME}} in worker.env";
-            return Err(self.blame(A, why.into()));
         }
         Ok(())
     }
@@ -252,13 +277,39 @@ impl Rig<'_> {
                 format!("Check that it is sent as {}", one_line(&route.written))
             }
         };
-        let relay = if times == 0 { " If a relay sends it, give message.drain." } else { "" };
-        let steps = self.transcript.steps.iter().filter_map(|step| step.sql.as_deref());
-        let steps = steps.map(|step| format!("\n  {step}")).join("");
-        format!("{fix}.{relay} The delivery's steps were:{steps}\nThat was all")
+        let relay = if times == 0 {
+            " If a queue worker or a relay does it, give that as a [consumer]."
+        } else {
+            ""
+        };
+        format!("{fix}.{relay} The delivery's steps were:{}\nThat was all", self.steps_by_shape())
     }
 
-    fn blame(&mut self, worker: Worker, why: String) -> TrialError {
-        TrialError::Invalid(why + &quote(&self.troupe.take_output(worker)))
+    pub(super) fn too_many_steps(&self, why: String) -> TrialError {
+        TrialError::Invalid(format!(
+            "{why}. List calls that do not matter under `ignore`. Its calls were:{}",
+            self.steps_by_shape()
+        ))
+    }
+
+    /// A line for each shape of step. If those are too many, the most frequent.
+    fn steps_by_shape(&self) -> String {
+        const LINES: usize = 30;
+        let steps = &self.scheduler.taken;
+        let counts = steps.iter().counts_by(|taken| &taken.name.shape);
+        let mut shapes = steps.iter().unique_by(|taken| &taken.name.shape).collect_vec();
+        let more = shapes.len().saturating_sub(LINES);
+        if more > 0 {
+            shapes.sort_by_key(|taken| usize::MAX - counts[&taken.name.shape]);
+        }
+        let line = |taken: &&Taken| {
+            format!("\n  {:>4} × {}", counts[&taken.name.shape], one_line(&taken.call.brief))
+        };
+        let rest = (more > 0).then(|| format!("\n  and {more} more kinds"));
+        shapes.iter().take(LINES).map(line).chain(rest).collect()
+    }
+
+    pub(super) fn blame(&mut self, worker: Worker, why: String) -> TrialError {
+        TrialError::Invalid(why + &quote(&self.take_output(worker)))
     }
 }

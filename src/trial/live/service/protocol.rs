@@ -1,0 +1,64 @@
+//! All that a relay needs to know of a database's wire format.
+
+use crate::trial::live::call::{Outcome, Request};
+
+pub trait Protocol: Default + Send {
+    /// The state in which to follow an exchange of Cairn's own, on a connection that is logged in.
+    fn logged_in() -> Self {
+        Self::default()
+    }
+
+    /// The first request in `unread` and its length, once it is whole.
+    fn request(&mut self, unread: &[u8]) -> Option<(usize, Frame)>;
+
+    /// Reads the server's whole messages, up to the end of the last call's reply. Returns their
+    /// length, and the outcome if that reply is now complete.
+    fn reply(&mut self, unread: &[u8]) -> (usize, Option<Outcome>);
+
+    /// What to send in place of the last call, so that the server itself fails it.
+    fn spoil(&self, request: &[u8]) -> Spoiled;
+
+    /// The reply to a spoiled call, with an error that a busy server would give.
+    fn reword(&self, reply: &[u8]) -> Vec<u8>;
+
+    /// For a call that can overlap: how to keep it from committing by itself.
+    fn overlap() -> Option<Overlap> {
+        None
+    }
+
+    /// The last call, changed so that the server answers at once. If the program would never have
+    /// got an empty answer, the second value is true.
+    fn without_waiting(&self, request: &[u8]) -> (Vec<u8>, bool) {
+        (request.to_vec(), false)
+    }
+
+    fn in_transaction(&self) -> bool {
+        false
+    }
+
+    /// The server's id for this session, if it can be asked who waits for whom.
+    fn backend(&self) -> Option<i32> {
+        None
+    }
+}
+
+pub enum Frame {
+    /// The proxy answers this itself.
+    Declined(&'static [u8]),
+    /// It passes, and no reply is waited for.
+    Unanswered,
+    Call(Request),
+}
+
+pub struct Spoiled {
+    /// A request to make beforehand, whose reply the program does not see.
+    pub before: Option<Vec<u8>>,
+    pub request: Vec<u8>,
+}
+
+pub struct Overlap {
+    pub begin: Vec<u8>,
+    pub commit: Vec<u8>,
+    /// Hides from the program that its statement ran in a transaction.
+    pub amend_reply: fn(&mut [u8]),
+}

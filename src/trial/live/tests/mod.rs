@@ -1,0 +1,170 @@
+//! Whole trials in a [`simulated`] world.
+
+mod simulated;
+
+use std::collections::BTreeSet;
+
+use self::simulated::Op::*;
+use self::simulated::{EFFECT, Handler, Op, Simulated};
+use super::plan::Plan;
+use super::stage::{LiveStage, Rehearsed};
+use super::{course, races, suite};
+use crate::trial::error::TrialError;
+use crate::trial::moves::Move::{Run, Steps};
+use crate::trial::moves::Worker::{A, B};
+use crate::trial::report::Report;
+use crate::trial::scenarios::DUPLICATE;
+use crate::trial::schedule::play;
+
+fn plan() -> Plan {
+    let text = r#"
+        worker.run = "serve {{port}}"
+        services.db = "postgres://127.0.0.1/shop"
+        message = { request = "POST /", body = "{{key}}" }
+        effects.row = { on = "db", count = "SELECT {{key}}" }"#;
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(file.path(), text).unwrap();
+    Plan::read(file.path(), false).unwrap()
+}
+
+fn handler(ops: &[Op]) -> Handler {
+    Handler { ops: ops.into(), ..Handler::default() }
+}
+
+fn trial(handler: Handler) -> Result<Report, TrialError> {
+    course::run(&mut LiveStage::new(&plan(), Simulated::new(handler)), None, &|_| ())
+}
+
+/// The verdict, the schedule that shows it, and its cause.
+fn found(handler: Handler) -> String {
+    let Report { verdict, replay, cause, .. } = trial(handler).unwrap();
+    format!("{verdict} {} {}", replay.unwrap_or_default(), cause.map_or("", |it| it.word))
+        .trim()
+        .into()
+}
+
+const INBOX: [Op; 4] = [Begin, Claim(1, 1), Insert(EFFECT), Commit];
+
+#[test]
+fn each_kind_of_fault_gets_its_verdict_and_its_cause() {
+    for (ops, expected) in [
+        (&INBOX[..], "once"),
+        (&[Insert(EFFECT)], "duplicated A,send-B missing-constraint"),
+        (&[SkipIfIn(EFFECT, 1), Insert(EFFECT)], "duplicated A1,send-B,B check-then-act"),
+        (&[Claim(1, 1), Insert(EFFECT)], "lost A1,fail record-before-effect"),
+    ] {
+        assert_eq!(found(handler(ops)), expected, "{ops:?}");
+    }
+}
+
+#[test]
+fn a_call_keeps_failing_until_the_clients_own_retries_are_used_up() {
+    let swallowing = Handler { retries: 2, swallows_errors: true, ..handler(&[Claim(EFFECT, 0)]) };
+    assert_eq!(found(swallowing.clone()), "lost always-fail early-ack");
+    assert_eq!(found(Handler { swallows_errors: false, ..swallowing.clone() }), "once");
+    // One that never gives up is let through in the end.
+    assert_eq!(found(Handler { retries: usize::MAX, ..swallowing }), "once");
+}
+
+#[test]
+fn the_cause_of_a_race_is_the_check_that_turns_a_repeat_away() {
+    // Tables 2 and 3 are looked at and written too, but decide nothing.
+    let ops = [
+        SkipIfIn(2, 0),
+        SkipIfIn(1, 9),
+        SkipIfIn(3, 0),
+        Insert(2),
+        Insert(3),
+        Insert(EFFECT),
+        Insert(1),
+    ];
+    let why = trial(handler(&ops)).unwrap().cause.unwrap().why;
+    assert!(why.ends_with("(db: SkipIfIn(1, 9))"), "{why}");
+}
+
+#[test]
+fn a_long_handlers_report_fits_a_screen_and_its_replay_is_whole() {
+    let reads = (10..70).map(|table| SkipIfIn(table, 0));
+    let ops: Vec<_> =
+        [SkipIfIn(EFFECT, 99)].into_iter().chain(reads).chain([Insert(EFFECT)]).collect();
+    let report = trial(handler(&ops)).unwrap();
+    let text = report.to_string();
+    assert!(text.lines().count() < 50 && text.contains("(… 60 more steps)"), "{text}");
+    assert!(
+        text.contains("SkipIfIn(0, 99)") && text.contains("!! row happens a second time"),
+        "{text}"
+    );
+    assert!(format!("{report:#}").lines().count() > 2 * 60);
+}
+
+#[test]
+fn a_delivery_of_too_many_steps_has_its_calls_listed_by_shape() {
+    let ops = [vec![SkipIfIn(5, 0); 500], vec![Claim(EFFECT, 0)]].concat();
+    let why = trial(handler(&ops)).unwrap_err().to_string();
+    assert!(why.contains("took 501 steps") && why.contains(" 500 × db: SkipIfIn(5, 0)\n"), "{why}");
+}
+
+fn random_handler(random: &mut fastrand::Rng) -> Vec<Op> {
+    let mut ops: Vec<Op> = std::iter::repeat_with(|| {
+        let (table, skip) = (random.u8(1..=3), random.usize(0..=3).pow(2));
+        match random.u8(..10) {
+            0..=2 => SkipIfIn(table, skip),
+            3 => SkipUnlessIn(table, skip.min(1)),
+            4 => Claim(table, skip),
+            5 | 6 => Insert(table),
+            7 => Delete(table),
+            8 => Begin,
+            _ => Commit,
+        }
+    })
+    .take(6)
+    .collect();
+    ops.insert(random.usize(3..=ops.len()), Insert(EFFECT));
+    ops
+}
+
+/// It compares more than the worst verdict: every verdict, and all that each worker saw on its way.
+#[test]
+fn skipping_orders_that_commute_never_changes_a_verdict() {
+    let seeds = std::env::var("CAIRN_TEST_SEEDS").map_or(100, |it| it.parse().unwrap());
+    let (plan, mut skipped, mut needed_both_to_yield) = (plan(), 0, 0);
+    for seed in 0..seeds {
+        let ops = random_handler(&mut fastrand::Rng::with_seed(seed));
+        let mut stage = LiveStage::new(&plan, Simulated::new(handler(&ops)));
+        // A handler that skips its effect when undisturbed is no subject for a trial.
+        let Ok(Rehearsed::Ready { .. }) = stage.rehearse(Default::default()) else { continue };
+        let a: Vec<_> =
+            stage.scheduler.pace.delivery.iter().map(|step| step.access.clone()).collect();
+        let mut race = |i, j| {
+            let played =
+                play(&mut stage, &[Steps(A, i), DUPLICATE, Steps(B, j), Run(A)], false).unwrap();
+            let history = |worker| {
+                let own = stage.scheduler.taken.iter().filter(|step| step.worker == worker);
+                own.map(|step| (step.name.clone(), step.outcome.found_nothing)).collect::<Vec<_>>()
+            };
+            let outcome = (played.judged.verdict, BTreeSet::from([history(A), history(B)]));
+            (outcome, suite::race_played(&stage.scheduler.taken, played.taken[2]))
+        };
+        let (outcomes, whole): (BTreeSet<_>, Vec<_>) =
+            (0..a.len()).map(|i| race(i, usize::MAX)).unzip();
+        let (mut reduced, mut every) = (outcomes.clone(), outcomes.clone());
+        for (i, j) in itertools::iproduct!(0..a.len(), 1..=ops.len()) {
+            every.insert(race(i, j).0);
+            skipped += usize::from(i > 0 && j < whole[i].b_first.len());
+        }
+        races::play_the_rest(&a, &whole, &mut |i, j| {
+            let (outcome, played) = race(i, j);
+            reduced.insert(outcome);
+            skipped -= 1;
+            Ok(Some(played))
+        })
+        .unwrap();
+        // With B first and A not yet begun, the two only swap their names. The mirror of "A takes
+        // every step" is a plain repeat, which is a scenario of its own.
+        reduced.insert(race(a.len(), usize::MAX).0);
+        assert!(every.is_subset(&reduced), "seed {seed}: {ops:?}");
+        needed_both_to_yield += usize::from(every.len() > outcomes.len() + 1);
+    }
+    // Or the comparison would show nothing.
+    assert!(skipped > 100 && needed_both_to_yield > 0, "{skipped} {needed_both_to_yield}");
+}

@@ -1,0 +1,152 @@
+//! One started program, with proxies of its own.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::process::ExitStatus;
+use std::sync::mpsc::Sender;
+use std::time::Duration;
+
+use tokio::runtime::Handle;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use url::Position;
+
+use super::output::Output;
+use crate::trial::live::plan::{Kind, Plan};
+use crate::trial::live::scheduler::ActorId;
+use crate::trial::live::service::link::{Link, Notice, next_id};
+use crate::trial::live::service::{Proxy, Service};
+use crate::trial::live::template::Values;
+use crate::trial::process::Group;
+
+/// Below the ports that the system gives to outgoing connections, one of which could otherwise take
+/// a worker's while it starts.
+const WORKER_PORTS: std::ops::Range<u16> = 12_000..32_000;
+/// For the services to drop a dead actor's sessions.
+const TO_DROP: Duration = Duration::from_secs(3);
+
+/// The proxies of one actor.
+pub struct Proxies {
+    pub actor: ActorId,
+    /// The placeholders that name them.
+    pub values: Values,
+    life: watch::Sender<()>,
+    listeners: JoinSet<()>,
+}
+
+impl Proxies {
+    /// Without `notices` they are for the plan's own commands, which reach real services directly.
+    pub fn open(
+        plan: &Plan,
+        services: &[Box<dyn Service>],
+        notices: Option<&Sender<Notice>>,
+        runtime: &Handle,
+    ) -> io::Result<Self> {
+        let (actor, (life, alive)) = (ActorId(next_id()), watch::channel(()));
+        let mut proxies =
+            Self { actor, values: Values::default(), life, listeners: JoinSet::new() };
+        for (place, (service, planned)) in services.iter().zip(&plan.services).enumerate() {
+            let upstream = match &planned.kind {
+                Kind::Postgres(to) | Kind::Redis(to) | Kind::Http(to) => Some(to),
+                Kind::StandIn(_) => None,
+            };
+            let direct = upstream.and_then(|to| to.addresses.iter().min_by_key(|it| it.is_ipv6()));
+            let address = match direct.filter(|_| notices.is_none()) {
+                Some(address) => *address,
+                None => {
+                    let listener = runtime
+                        .block_on(tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))?;
+                    let address = listener.local_addr()?;
+                    let link = Link {
+                        notices: notices.cloned(),
+                        actor,
+                        service: place,
+                        life: alive.clone(),
+                    };
+                    proxies.listeners.spawn_on(accept(listener, service.proxy(), link), runtime);
+                    address
+                }
+            };
+            let url = upstream.map_or(format!("http://{address}"), |to| {
+                let login = &to.url[Position::BeforeUsername..Position::BeforeHost];
+                let rest = to.url[Position::AfterPort..].trim_end_matches('/');
+                format!("{}://{login}{address}{rest}", to.scheme)
+            });
+            let name = &planned.name;
+            proxies.values = proxies
+                .values
+                .with(name, address)
+                .with(format!("{name}.host"), address.ip())
+                .with(format!("{name}.port"), address.port())
+                .with(format!("{name}.url"), url);
+        }
+        Ok(proxies)
+    }
+
+    /// Returns once the services have dropped every session.
+    pub fn close(self, runtime: &Handle) {
+        drop(self.life);
+        runtime.block_on(async {
+            tokio::time::timeout(TO_DROP, self.listeners.join_all()).await.ok()
+        });
+    }
+}
+
+async fn accept(listener: tokio::net::TcpListener, proxy: Proxy, link: Link) {
+    let mut connections = JoinSet::new();
+    loop {
+        tokio::select! {
+            Ok((program, _)) = listener.accept() => drop(connections.spawn(proxy(program, link.session()))),
+            Some(_) = connections.join_next() => {}
+            () = link.death() => break,
+        }
+    }
+    while connections.join_next().await.is_some() {}
+}
+
+/// One of the plan's command lines, running.
+pub struct Process {
+    pub group: Group,
+    pub output: Output,
+}
+
+impl Process {
+    /// It gets `env` besides `worker.env`. Its standard output goes with its errors, unless `stdout` is given.
+    pub fn start(
+        plan: &Plan,
+        line: &str,
+        env: &BTreeMap<String, String>,
+        values: &Values,
+        stdout: Option<io::PipeWriter>,
+    ) -> io::Result<Self> {
+        let (output, stderr) = Output::pipe()?;
+        let mut command = Group::command("/bin/sh");
+        command.arg("-c").arg(values.fill(line)).current_dir(&plan.folder);
+        // Or Python would keep its last words to itself.
+        command.env("PYTHONUNBUFFERED", "1");
+        command.envs(plan.env.iter().chain(env).map(|(name, value)| (name, values.fill(value))));
+        command.stdout(stdout.map_or_else(|| stderr.try_clone(), Ok)?).stderr(stderr);
+        Ok(Self { group: Group::start(&mut command)?, output })
+    }
+
+    /// Ends whatever it has left running, and returns its last words.
+    pub fn finish(self) -> String {
+        drop(self.group);
+        self.output.finish()
+    }
+}
+
+/// Somewhere for a server to listen.
+pub fn free_address() -> io::Result<SocketAddr> {
+    let addresses =
+        std::iter::repeat_with(|| (Ipv4Addr::LOCALHOST, fastrand::u16(WORKER_PORTS)).into());
+    addresses
+        .take(100)
+        .find(|address| TcpListener::bind(address).is_ok())
+        .ok_or(io::ErrorKind::AddrInUse.into())
+}
+
+pub fn exits(status: ExitStatus) -> String {
+    status.code().map_or("is killed by a signal".into(), |code| format!("exits with {code}"))
+}
