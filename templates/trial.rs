@@ -8,11 +8,12 @@ use crate::trial::{Report, Scenario, Step, Worker};
 const STYLE: &str = include_str!("../static/style.css");
 
 pub fn page(name: &str, report: &Report) -> Markup {
-    let class = match (report.verdict.passes(), report.warnings.is_empty()) {
-        (false, _) => "notice fail",
-        (true, false) => "notice warn",
-        (true, true) => "notice pass",
-    };
+    let class =
+        match (report.verdict.passes(), report.warnings.is_empty() && report.waived.is_empty()) {
+            (false, _) => "notice fail",
+            (true, false) => "notice warn",
+            (true, true) => "notice pass",
+        };
     let shown = report.shown_scenario().map(|scenario| scenario.name);
     html! {
         (DOCTYPE)

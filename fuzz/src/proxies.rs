@@ -56,6 +56,7 @@ fn converse<P: Protocol>(worker: &[u8], server: &[u8], packets: [usize; 2]) -> V
         let Frame::Call(call) = request else { continue };
         // Whatever can be read can be failed and hurried.
         let (spoiled, hurried) = (protocol.spoil(&bytes), protocol.without_waiting(&bytes));
+        heard.extend(protocol.overlap(&bytes).map(|it| format!("{:?}", (it.request, it.commit))));
         heard.push(format!("{:?} {hurried:?}", protocol.reword(&spoiled.request)));
         heard.push(format!("{length} {call:?}"));
         loop {

@@ -20,6 +20,8 @@ pub enum Move {
     Faulty(Fault),
     /// So does each new try at that call, until A gives up.
     Lasting(Fault),
+    /// A's next step is held back, so that calls which it makes at the same time go first.
+    HoldBack,
     /// While A stays stalled and B is turned away, more time passes and B tries again.
     Insist,
     CrashA,

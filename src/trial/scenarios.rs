@@ -72,6 +72,9 @@ impl<'a, S: Stage> Trial<'a, S> {
             }
             played => played?,
         }
+        if self.current.schedules == 0 && self.current.skipped.is_none() {
+            self.skip("there is no step at which to try it")?;
+        }
         let scenario = std::mem::take(&mut self.current);
         self.report.verdict = self.report.verdict.max(scenario.verdict.unwrap_or(Verdict::Once));
         self.report.scenarios.push(scenario);

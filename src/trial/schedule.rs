@@ -70,6 +70,7 @@ impl Player<'_> {
             Move::Faulty(fault) if self.stage.can_step(A) => self.stage.step(A, Some(fault))?,
             Move::Lasting(fault) if self.stage.can_step(A) => self.stage.keep_failing(A, fault)?,
             Move::Faulty(_) | Move::Lasting(_) => {}
+            Move::HoldBack => self.stage.hold_back(A)?,
             Move::Insist => self.insist()?,
             Move::CrashA => self.stage.crash(A)?,
             Move::Wait(pause) => {

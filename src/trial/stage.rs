@@ -28,6 +28,11 @@ pub trait Stage {
         self.step(worker, Some(fault))
     }
 
+    /// The worker's next step waits until nobody else can go on, while its other calls do not.
+    fn hold_back(&mut self, _: Worker) -> Result<(), TrialError> {
+        Ok(())
+    }
+
     /// One step of each worker, in an order that is left to chance where the stage can do that.
     fn step_together(&mut self) -> Result<(), TrialError> {
         for worker in Worker::BOTH {

@@ -83,15 +83,20 @@ pub struct Outcome {
     /// Such as `1 row` or `nil`. It may be empty.
     pub words: String,
     pub found_nothing: bool,
+    pub is_error: bool,
 }
 
 impl Outcome {
     pub fn new(words: impl Into<String>) -> Self {
-        Self { words: words.into(), found_nothing: false }
+        Self { words: words.into(), ..Self::default() }
     }
 
     pub fn nothing(words: impl Into<String>) -> Self {
-        Self { words: words.into(), found_nothing: true }
+        Self { words: words.into(), found_nothing: true, is_error: false }
+    }
+
+    pub fn error(words: impl Into<String>) -> Self {
+        Self { words: words.into(), found_nothing: false, is_error: true }
     }
 }
 

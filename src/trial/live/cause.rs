@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::call::Purpose;
 use super::plan::{Counter, Plan};
-use super::scheduler::{Mark, Source, Taken, What};
+use super::scheduler::{Mark, Source, Taken, Usual, What};
 use super::service::http::Hit;
 use super::template;
 use crate::record::visible::shorten;
@@ -22,6 +22,8 @@ pub struct Evidence<'a> {
     pub hits: &'a [Hit],
     /// B's steps in a plain repeat.
     pub repeat: &'a [Taken],
+    /// The steps of an undisturbed job.
+    pub job: &'a [Usual],
 }
 
 /// A cause, and the lines of the schedule that show it.
@@ -228,7 +230,17 @@ impl Evidence<'_> {
             let why = "the job was taken before the delivery had committed what it needs, and was never run again";
             return cause("other", why);
         }
+        if self.failure.name == "out of order" {
+            return cause(
+                "other",
+                "a message that came while another was being handled was passed over",
+            );
+        }
         let trouble = self.trouble()?;
+        if self.has_left_its_queue(&trouble) {
+            let why = "the job had left its queue before its work was done, and the job was never run again";
+            return cause("early-ack", why);
+        }
         if self
             .taken
             .iter()
@@ -255,6 +267,18 @@ impl Evidence<'_> {
                 "the first attempt left a record without doing the work, and the retry took that for done",
             ),
         }
+    }
+
+    /// Whether the job's last write to a queue that it waits on, which is its pop or its
+    /// acknowledgement, came before the trouble.
+    fn has_left_its_queue(&self, trouble: &Trouble) -> bool {
+        let steps = || self.taken.iter().filter(|step| step.attempt == trouble.attempt);
+        let queue =
+            steps().find(|step| step.is_fetch && step.call.waits).map(|fetch| fetch.call.service);
+        let last = self.job.iter().rfind(|step| step.is_durable && Some(step.service) == queue);
+        steps().any(|step| {
+            step.line < Some(trouble.line) && last.is_some_and(|last| last.name == step.name)
+        })
     }
 
     fn stuck(&self) -> Found {

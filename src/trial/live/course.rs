@@ -6,10 +6,11 @@ use itertools::Itertools;
 
 use super::cause::{self, Evidence, Found, as_written};
 use super::notation::Schedule;
+use super::part::Coverage;
 use super::plan::Counter;
 use super::scheduler::Taken;
 use super::stage::{LiveStage, Rehearsed};
-use super::suite::{self, Coverage, Progress};
+use super::suite::{self, Progress};
 use super::verdict::{add_notes, hold_to_the_rule};
 use super::world::World;
 use crate::trial::error::TrialError;
@@ -131,8 +132,17 @@ fn confirm<W: World>(
         let (scheduler, hits) = (&stage.scheduler, &stage.world.hits());
         let (plan, taken, marks, repeat) =
             (stage.plan, &scheduler.taken, &scheduler.marks, &coverage.repeat);
-        let found =
-            Evidence { plan, report, failure: &failure, taken, marks, hits, repeat }.cause();
+        let found = Evidence {
+            plan,
+            report,
+            failure: &failure,
+            taken,
+            marks,
+            hits,
+            repeat,
+            job: &scheduler.pace.job,
+        }
+        .cause();
         set_cause(report, &mut failure, found);
         report.advice.extend(missing_headers(stage));
         report.output = output(stage);

@@ -3,7 +3,7 @@
 //! | Module | Job | I/O |
 //! |---|---|---|
 //! | [`plan`] | Says how to start the program, and what to count | Reads the file |
-//! | [`course`], [`suite`], [`races`] | Choose the schedules | None |
+//! | [`course`], [`suite`], [`part`], [`races`] | Choose the schedules | None |
 //! | [`stage`] | Plays one, by giving orders and waiting | Only through the world |
 //! | [`scheduler`] | Decides what each call is, and when it goes | None |
 //! | [`world`], [`service`] | Processes, proxies and counts | All of it |
@@ -13,6 +13,7 @@ mod call;
 mod cause;
 mod course;
 mod notation;
+mod part;
 mod plan;
 mod races;
 mod scheduler;

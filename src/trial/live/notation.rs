@@ -8,7 +8,7 @@ use itertools::Itertools;
 use crate::trial::moves::Worker::{A, B};
 use crate::trial::moves::{Fault, Message, Move, Pause};
 
-const WORDS: [(&str, Move); 20] = [
+const WORDS: [(&str, Move); 21] = [
     ("A", Move::Run(A)),
     ("B", Move::Run(B)),
     ("send-A", Move::Deliver(A, Message::First)),
@@ -28,6 +28,7 @@ const WORDS: [(&str, Move); 20] = [
     ("always-lose", Move::Lasting(Fault::ReplyLost)),
     ("begin", Move::Faulty(Fault::Slow)),
     ("unheard", Move::Faulty(Fault::Unheard)),
+    ("hold", Move::HoldBack),
     ("kill", Move::CrashA),
 ];
 const MAX_MOVES: usize = 64;

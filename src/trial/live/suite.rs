@@ -1,36 +1,29 @@
 //! The scenarios of a live trial.
 
 use std::cell::Cell;
-use std::collections::BTreeSet;
-use std::ops::Range;
 use std::time::Duration;
 
 use itertools::Itertools;
 
 use super::call::{Access, Purpose};
+use super::part::{Coverage, LiveTrial, Part};
 use super::plan::{Kind, Waiver};
 use super::races::{self, Race};
-use super::scheduler::{Role, Taken, Usual, What};
+use super::scheduler::{Taken, Usual, What};
 use super::stage::LiveStage;
 use super::world::World;
 use crate::trial::error::TrialError;
 use crate::trial::moves::Move::{
-    self, CrashA, Faulty, Insist, Lasting, Poll, Run, Steps, Together, Wait,
+    CrashA, Deliver, Faulty, HoldBack, Insist, Lasting, Poll, Run, Steps, Together, Wait,
 };
 use crate::trial::moves::Worker::{A, B};
-use crate::trial::moves::{Fault, Pause};
+use crate::trial::moves::{Fault, Message, Pause};
 use crate::trial::report::{Report, Verdict};
 use crate::trial::scenarios::{DUPLICATE, Trial};
-use crate::trial::schedule::Played;
 
 pub const ENGINE: &str = "the running program";
 /// Races in which A and B both yield.
 pub const MAX_RACES: usize = 1_000;
-/// Up to this many steps, every crash is played and every scenario to its end. Beyond it, restarts
-/// would be most of a trial's time.
-pub const SHORT: usize = 12;
-/// How often a schedule is played whose step A does not come to.
-const TRIES: usize = 3;
 /// How long to listen for timers that an error has set, before a crash would end them.
 const FOR_TIMERS: Duration = Duration::from_millis(1500);
 
@@ -41,32 +34,6 @@ pub struct Progress {
     pub expected: usize,
 }
 
-/// What the scenarios found besides their verdicts.
-#[derive(Default)]
-pub struct Coverage {
-    /// The usual steps that A did not come to, and so were not disturbed in every way.
-    pub missed: BTreeSet<String>,
-    pub has_more_races: bool,
-    /// Whether a job was lost in its hand-over, and the plan waives that.
-    pub lost_in_hand_over: bool,
-    /// The steps at whose fault A died.
-    pub fatal: BTreeSet<String>,
-    /// B's steps in a plain repeat, the last of which turned it away.
-    pub repeat: Vec<Taken>,
-}
-
-/// One stretch of A's work: the delivery, or the job that it leaves.
-struct Part {
-    /// The moves that bring A to its first step.
-    opening: Vec<Move>,
-    /// What sets B to the same work, unless the plan says that nothing does.
-    rival: Option<Move>,
-    steps: Vec<Usual>,
-    /// The places of the steps whose faults are played. A job's hand-over is a scenario of its own.
-    faulted: Range<usize>,
-}
-
-type LiveTrial<'t, 'a, W> = Trial<'t, LiveStage<'a, W>>;
 type Scenario<W> = fn(&mut LiveTrial<W>, &Part, &mut Coverage) -> Result<(), TrialError>;
 
 pub fn begin<'t, 'a, W: World>(
@@ -120,6 +87,7 @@ pub fn play_all<W: World>(
         })
     };
     play(&mut trial, "race", race)?;
+    play(&mut trial, "out of order", out_of_order)?;
     if has_relay {
         play(&mut trial, "early job", early_job)?;
     }
@@ -142,73 +110,6 @@ pub fn play_all<W: World>(
     Ok((trial.report, coverage))
 }
 
-impl Part {
-    fn is_short(&self) -> bool {
-        self.steps.len() <= SHORT
-    }
-
-    fn is_delivery(&self) -> bool {
-        self.opening.is_empty()
-    }
-
-    /// Starts spares of what a crash in it would kill.
-    fn keep_spares<W: World>(&self, trial: &mut LiveTrial<W>) -> Result<(), TrialError> {
-        let is_consumers = !self.is_delivery() && trial.stage.plan.consumer.is_some();
-        trial.stage.keep_spares(Some(if is_consumers { Role::Consumer } else { Role::Server }))
-    }
-
-    /// The steps before which to crash. Between two writes that last, a crash leaves the services
-    /// as it would at any other point, so a long part plays only the points at either end.
-    fn crash_points(&self, matters: fn(&Usual) -> bool) -> Vec<usize> {
-        let last = self.steps.len().saturating_sub(1);
-        let is_played =
-            |&place: &usize| self.is_short() || place == last || matters(&self.steps[place]);
-        self.faulted.clone().filter(is_played).collect()
-    }
-
-    fn durable(&self) -> impl Iterator<Item = usize> {
-        self.faulted.clone().filter(|&place| self.steps[place].is_durable)
-    }
-
-    /// About how many schedules it takes.
-    fn schedules(&self) -> usize {
-        let crashes = self.crash_points(|step| step.is_durable).len()
-            + self.crash_points(|step| step.access.is_write()).len();
-        5 * self.steps.len() + 3 * self.durable().count() + crashes
-    }
-
-    /// Brings A to the step at `place`, and then plays `then`. A that does not come to that step,
-    /// as when an earlier fault has left its mark on it, is tried again and then replaced.
-    fn play<W: World>(
-        &self,
-        trial: &mut LiveTrial<W>,
-        coverage: &mut Coverage,
-        place: usize,
-        then: &[Move],
-    ) -> Result<Played, TrialError> {
-        let approach = (place > 0).then_some(Steps(A, place));
-        let moves =
-            self.opening.iter().copied().chain(approach).chain(then.iter().copied()).collect_vec();
-        let step = &self.steps[place];
-        let mut tried = 0;
-        loop {
-            let played = trial.play(&moves)?;
-            tried += 1;
-            let is_essential = step.holds_key || step.is_durable;
-            if trial.stage.scheduler.reached() == Some(place) || !is_essential {
-                return Ok(played);
-            }
-            if tried == TRIES || coverage.missed.contains(&step.brief) {
-                coverage.missed.insert(step.brief.clone());
-                return Ok(played);
-            }
-            if tried == TRIES - 1 {
-                trial.stage.replace(A)?;
-            }
-        }
-    }
-}
-
 fn race<W: World>(
     trial: &mut LiveTrial<W>,
     part: &Part,
@@ -227,6 +128,10 @@ fn race<W: World>(
     // key whose first request it is still working on.
     for place in part.steps.iter().positions(|step| step.can_overlap && step.is_durable) {
         part.play(trial, coverage, place, &[Faulty(Fault::Slow), rival, Run(B)])?;
+        let slow = trial.stage.scheduler.taken.iter().find(|step| step.fault == Some(Fault::Slow));
+        coverage
+            .unraced
+            .extend(slow.filter(|step| step.outcome.is_error).map(|step| step.call.brief.clone()));
     }
     // A real service's insides cannot be held, so there both calls go at once.
     let is_real =
@@ -268,6 +173,19 @@ pub fn race_played(taken: &[Taken], b_steps: usize) -> Race {
         })
     };
     Race { b_first: of(B).take(b_steps).cloned().collect(), b_whole: all(B), a_rest: all(A) }
+}
+
+/// Another message comes while A is at work, and must have its own effects.
+fn out_of_order<W: World>(
+    trial: &mut LiveTrial<W>,
+    part: &Part,
+    coverage: &mut Coverage,
+) -> Result<(), TrialError> {
+    let is_played = |&place: &usize| part.is_short() || part.steps[place].access.is_write();
+    for place in (1..part.steps.len()).filter(is_played) {
+        part.play(trial, coverage, place, &[Deliver(B, Message::WithOtherKey), Run(B)])?;
+    }
+    Ok(())
 }
 
 /// B looks for a job between any two steps of the delivery, and so finds one that was queued before
@@ -366,6 +284,10 @@ fn crash<W: World>(
     part.keep_spares(trial)?;
     for place in part.crash_points(|step| step.is_durable) {
         part.play(trial, coverage, place, &[CrashA])?;
+        // A job may be acknowledged while its first call is still on its way.
+        if trial.stage.crashed_amid_calls {
+            part.play(trial, coverage, place, &[HoldBack, Run(A), CrashA])?;
+        }
     }
     part.durable().try_for_each(|place| {
         part.play(trial, coverage, place, &[Faulty(Fault::Unheard), CrashA]).map(drop)

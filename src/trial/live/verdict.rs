@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
+use super::part::{Coverage, SHORT};
 use super::plan::Waiver;
 use super::stage::LiveStage;
-use super::suite::{Coverage, MAX_RACES, SHORT};
+use super::suite::MAX_RACES;
 use super::world::World;
 use crate::trial::error::{TrialError, one_line};
 use crate::trial::report::{Report, Verdict};
@@ -111,6 +112,11 @@ fn gaps<W: World>(
             list([call])
         );
         gaps.push((Waiver::LateWork, why));
+    }
+    if !coverage.unraced.is_empty() {
+        let why = "This call commits in its own midst, so it could not be kept open while B ran, and a race \
+                   inside it was not tried. Let the program send the COMMIT.";
+        gaps.push((Waiver::Races, format!("{why}{}", list(&coverage.unraced))));
     }
     if coverage.has_more_races {
         let why = format!(

@@ -90,4 +90,39 @@ def where_not_exists(order):
         )
 
 
+def guarded(order):
+    return (
+        f"INSERT INTO shipments SELECT '{order}'"
+        f" WHERE NOT EXISTS (SELECT FROM shipments WHERE order_id = '{order}')"
+    )
+
+
+def in_one_call(sql):
+    with connect() as db:
+        db.cursor().execute(sql)
+
+
+def guarded_after_set(order):
+    in_one_call(f"SET LOCAL lock_timeout = '5s'; {guarded(order)}")
+
+
+def guarded_in_one_query(order):
+    in_one_call(f"BEGIN; {guarded(order)}; COMMIT;")
+
+
+def guarded_in_a_block(order):
+    in_one_call(f"DO $$ BEGIN {guarded(order)}; COMMIT; END $$")
+
+
+def guarded_in_a_pipeline(order):
+    with connect() as db, db.pipeline():
+        for sql in ["BEGIN", guarded(order), "COMMIT"]:
+            db.execute(sql)
+
+
+def inbox_in_one_query(order):
+    new = f"INSERT INTO inbox VALUES ('{order}') ON CONFLICT DO NOTHING RETURNING id"
+    in_one_call(f"BEGIN; WITH new AS ({new}) INSERT INTO shipments SELECT id FROM new; COMMIT")
+
+
 serve(globals())

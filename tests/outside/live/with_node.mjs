@@ -45,6 +45,17 @@ serve({
       if (error.status !== 429) throw error;
     }
   },
+  // The marker can land, and the process die, while the charge is still on its way.
+  async marks_while_charging(order) {
+    if (await cache.exists(`seen:${order}`)) return;
+    const charged = charge(order, order);
+    const marked = new Promise((go) => setTimeout(go, 10)).then(() => cache.set(`seen:${order}`, 1));
+    const results = await Promise.allSettled([charged, marked]);
+    if (results.some((result) => result.status === "rejected")) {
+      await cache.del(`seen:${order}`);
+      throw new Error("try again");
+    }
+  },
   async marker_first(order) {
     if (await cache.set(`seen:${order}`, 1, "EX", 86400, "NX")) await charge(order, order);
   },

@@ -103,6 +103,12 @@ def try_lock(order):
             ship(db, order)
 
 
+def one_lock_for_all(order):
+    with pool.connection() as db:
+        if db.execute("SELECT pg_try_advisory_xact_lock(1)").fetchone()[0] and claim(db, order):
+            ship(db, order)
+
+
 def answers_first(order):
     threading.Thread(target=lambda: (time.sleep(0.02), inbox(order))).start()
 

@@ -49,7 +49,7 @@ pub enum Waiver {
     VaryingSteps,
     /// That no work goes on after its schedule has ended.
     LateWork,
-    /// That every race in which A and B both yield is played.
+    /// That every race is played, also inside one call.
     Races,
     /// That two relays may run at once.
     TwoRelays,

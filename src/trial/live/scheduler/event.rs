@@ -92,43 +92,23 @@ pub enum Order {
     /// The rehearsal has found how the program behaves.
     Adopt(Box<Pace>),
     /// An actor has been started for this worker. A spare has none, and its calls wait until it has.
-    Join {
-        actor: ActorId,
-        role: Role,
-        worker: Option<Worker>,
-    },
+    Join { actor: ActorId, role: Role, worker: Option<Worker> },
     /// Without an actor, `message.prepare` has done all that a delivery would.
-    Deliver {
-        worker: Worker,
-        actor: Option<ActorId>,
-        message: Message,
-    },
+    Deliver { worker: Worker, actor: Option<ActorId>, message: Message },
     /// The actor's next look for a job may go.
-    Poll {
-        worker: Worker,
-        actor: ActorId,
-    },
+    Poll { worker: Worker, actor: ActorId },
     /// Releases the worker's next call, or the reply that it is being kept from.
-    Step {
-        worker: Worker,
-        fault: Option<Fault>,
-        lasting: bool,
-        hold_reply: bool,
-    },
+    Step { worker: Worker, fault: Option<Fault>, lasting: bool, hold_reply: bool },
     /// None of the worker's calls go, heartbeats and all, until its next step.
     Stall(Worker),
+    /// Only its next step waits, and its other calls go on.
+    HoldBack(Worker),
+    /// Ends either.
     Wake,
     /// `lapsed` if a lease was waited for or a stored time moved, and `expired` if a key went.
-    TimePassed {
-        words: String,
-        lapsed: bool,
-        expired: bool,
-    },
+    TimePassed { words: String, lapsed: bool, expired: bool },
     /// The actor is dead. With a note, that is part of the schedule.
-    Killed {
-        actor: ActorId,
-        note: Option<String>,
-    },
+    Killed { actor: ActorId, note: Option<String> },
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

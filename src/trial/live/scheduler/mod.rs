@@ -44,6 +44,7 @@ pub struct Scheduler {
     /// Goes up whenever something happens that could free a worker.
     changes: u64,
     stalled: Option<Worker>,
+    held_back: Option<CallId>,
     script: Script,
 
     // What follows is for the stage to read.
@@ -226,6 +227,12 @@ impl Scheduler {
                 self.leave_script();
                 self.stalled = Some(worker);
             }
+            Order::HoldBack(worker) => {
+                let next = self.next_step(worker).map(|call| call.id);
+                self.leave_script();
+                self.held_back = next;
+                self.prod(worker);
+            }
             Order::Wake => self.wake(),
             Order::TimePassed { words, lapsed, expired } => {
                 self.leave_script();
@@ -284,6 +291,11 @@ impl Scheduler {
 
     fn wake(&mut self) {
         self.stalled = None;
+        let held_back = self.held_back.take().and_then(|call| self.pending.get(&call));
+        held_back
+            .and_then(|it| self.worker_of(it.call.actor))
+            .into_iter()
+            .for_each(|worker| self.prod(worker));
         self.route_waiting();
     }
 

@@ -93,7 +93,14 @@ impl Scheduler {
     pub(super) fn route_waiting(&mut self) {
         let is_waiting = |_: &_, pending: &mut Pending| matches!(pending.phase, Phase::Waiting);
         let waiting = self.pending.extract_if(.., is_waiting).collect_vec();
-        waiting.into_iter().for_each(|(_, pending)| self.route(pending.call));
+        for (id, pending) in waiting {
+            self.route(pending.call);
+            if let Some(Pending { phase: Phase::Parked { is_stale }, .. }) =
+                self.pending.get_mut(&id)
+            {
+                *is_stale = true;
+            }
+        }
     }
 
     fn decide(&mut self, call: &Call) -> Route {
@@ -240,9 +247,7 @@ impl Scheduler {
         // A fetch may give only an id. It is then known by finding something for the first time.
         let found_nothing =
             self.polls.finds_nothing.entry(self.shape(call)).or_insert(reply.outcome.found_nothing);
-        let is_news = *found_nothing
-            && !reply.outcome.found_nothing
-            && !reply.outcome.words.starts_with("error");
+        let is_news = *found_nothing && !reply.outcome.found_nothing && !reply.outcome.is_error;
         *found_nothing &= reply.outcome.found_nothing;
         let is_rehearsing = !self.pace.is_known && !self.transcript.messages().is_empty();
         if call.holds != Holds::NoKey

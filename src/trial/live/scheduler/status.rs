@@ -132,7 +132,8 @@ impl Scheduler {
         match () {
             () if self.has_open_transaction(attempt) => self.pace.silence,
             () if !attempt.has_work && !attempt.is_faulted => MOMENT,
-            () if is_whole && !attempt.is_faulted => self.pace.lag,
+            // One fetch may have brought two jobs.
+            () if is_whole && !attempt.is_faulted => self.pace.lag.max(MOMENT),
             () if self.follows_script(worker) => for_a_fetch,
             // A client may be about to try again. A consumer may look for its next job meanwhile.
             () if attempt.outage.is_some() => self.pace.silence,

@@ -78,6 +78,11 @@ impl Scheduler {
         held.min_by_key(|(call, name)| self.is_repeat(worker, call, name)).map(|(call, _)| call)
     }
 
+    /// Whether the worker has made several calls at once, so that either could come first.
+    pub fn has_concurrent_steps(&self, worker: Worker) -> bool {
+        self.held(worker).count() > 1
+    }
+
     /// Whether a reply is being kept from the worker, so that its next step only passes that on.
     pub fn has_reply_for(&self, worker: Worker) -> bool {
         self.calls_of(worker).any(|pending| matches!(pending.phase, Phase::Replied { .. }))
@@ -85,7 +90,9 @@ impl Scheduler {
 
     pub(super) fn held(&self, worker: Worker) -> impl Iterator<Item = (&Call, &StepName)> {
         self.calls_of(worker).filter_map(|pending| match &pending.phase {
-            Phase::Held(name) => Some((&pending.call, name)),
+            Phase::Held(name) if self.held_back != Some(pending.call.id) => {
+                Some((&pending.call, name))
+            }
             _ => None,
         })
     }

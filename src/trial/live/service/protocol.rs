@@ -21,8 +21,8 @@ pub trait Protocol: Default + Send {
     /// The reply to a spoiled call, with an error that a busy server would give.
     fn reword(&self, reply: &[u8]) -> Vec<u8>;
 
-    /// For a call that can overlap: how to keep it from committing by itself.
-    fn overlap() -> Option<Overlap> {
+    /// How to keep the last call from committing by itself, if that can be done.
+    fn overlap(&self, _request: &[u8]) -> Option<Overlap> {
         None
     }
 
@@ -56,9 +56,12 @@ pub struct Spoiled {
     pub request: Vec<u8>,
 }
 
+/// A call in two halves, between which its transaction stays open.
 pub struct Overlap {
-    pub begin: Vec<u8>,
+    /// A request to make beforehand, if the call does not open its transaction itself.
+    pub begin: Option<Vec<u8>>,
+    pub request: Vec<u8>,
     pub commit: Vec<u8>,
-    /// Hides from the program that its statement ran in a transaction.
-    pub amend_reply: fn(&mut [u8]),
+    /// Makes the replies to the two halves into the one that the program expects.
+    pub join_replies: fn(Vec<u8>, Vec<u8>) -> Vec<u8>,
 }

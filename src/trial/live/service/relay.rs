@@ -154,40 +154,57 @@ impl<P: Protocol> Relay<P> {
                 true => self.protocol.without_waiting(bytes),
                 false => (bytes.to_vec(), false),
             };
-            let overlap =
-                P::overlap().filter(|_| request.can_overlap && release.fault == Some(Fault::Slow));
-            if let Some(overlap) = &overlap {
-                self.server.ask(&mut P::logged_in(), &overlap.begin).await?;
+            if request.can_overlap && release.fault == Some(Fault::Slow) {
+                return self.carry_slowly(session, release, bytes).await;
             }
-            let Answered { bytes: mut reply, outcome } = self.forward(release, &sent).await?;
+            let Answered { bytes: reply, outcome } = self.forward(release, &sent).await?;
             let drops = matches!(release.fault, Some(Fault::Refused | Fault::ReplyLost));
             if drops {
                 self.server.hang_up().await;
             }
             let asks_again = waits_for_ever && outcome.found_nothing;
-            let in_transaction = self.protocol.in_transaction() && overlap.is_none() && !drops;
+            let in_transaction = self.protocol.in_transaction() && !drops;
             let passed = session.tell(release, outcome, reply.clone(), in_transaction).await;
             passed.filter(|()| !drops).ok_or_else(dropped)?;
             if asks_again {
                 self.protocol.request(bytes);
                 continue;
             }
-            if let Some(overlap) = overlap {
-                // A commit has nothing to say unless it fails, and then the reply would be untrue.
-                if !self
-                    .server
-                    .ask(&mut self.protocol, &overlap.commit)
-                    .await?
-                    .outcome
-                    .words
-                    .is_empty()
-                {
-                    return Err(dropped());
-                }
-                (overlap.amend_reply)(&mut reply);
-            }
             return self.program.stream.write_all(&reply).await;
         }
+    }
+
+    /// Lets a call do its work, and commit only once the schedule says so. One that cannot be held
+    /// so gets an error, which tells the trial that it was not raced.
+    async fn carry_slowly(
+        &mut self,
+        session: &Session,
+        release: Release,
+        bytes: &[u8],
+    ) -> io::Result<()> {
+        let overlap = self.protocol.overlap(bytes);
+        if let Some(begin) = overlap.as_ref().and_then(|overlap| overlap.begin.as_ref()) {
+            self.server.ask(&mut P::logged_in(), begin).await?;
+        }
+        let first = match &overlap {
+            Some(overlap) => self.server.exchange(&mut self.protocol, &overlap.request).await?,
+            None => self.fail(bytes).await?,
+        };
+        let has_failed = first.outcome.is_error;
+        session
+            .tell(release, first.outcome, first.bytes.clone(), false)
+            .await
+            .ok_or_else(dropped)?;
+        // After an error, the server would have skipped a commit of the program's own.
+        let Some(overlap) = overlap.filter(|overlap| overlap.begin.is_some() || !has_failed) else {
+            return self.program.stream.write_all(&first.bytes).await;
+        };
+        let second = self.server.ask(&mut self.protocol, &overlap.commit).await?;
+        if second.outcome.is_error && overlap.begin.is_some() {
+            // The reply that is waiting says that all went well.
+            return Err(dropped());
+        }
+        self.program.stream.write_all(&(overlap.join_replies)(first.bytes, second.bytes)).await
     }
 
     async fn forward(&mut self, release: Release, bytes: &[u8]) -> io::Result<Answered> {
@@ -210,6 +227,6 @@ impl<P: Protocol> Relay<P> {
             self.server.ask(&mut P::logged_in(), &before).await?;
         }
         let reply = self.server.exchange(&mut self.protocol, &spoiled.request).await?.bytes;
-        Ok(Answered { bytes: self.protocol.reword(&reply), outcome: Outcome::new("an error") })
+        Ok(Answered { bytes: self.protocol.reword(&reply), outcome: Outcome::error("an error") })
     }
 }

@@ -149,7 +149,7 @@ impl<W: World> LiveStage<'_, W> {
             self.run_to_the_end()?;
             if self.scheduler.transcript.is_acknowledged(Message::First) {
                 self.actors.is_warm[worker] = true;
-                return self.run_jobs(&[Message::First]).map(drop);
+                return self.finish_the_job();
             }
             if tried == WARM_UPS - 1 {
                 self.replace(worker)?;

@@ -31,6 +31,7 @@ use crate::trial::transcript::{Counted, Transcript};
 const TICK: Duration = Duration::from_millis(1);
 /// By how many seconds stored times move, the first, second and any later time.
 const LEAPS: [u64; 3] = [5 * 60, 20 * 60, 80 * 60];
+const FOR_OTHER_CALLS: Duration = Duration::from_millis(100);
 /// Steps of one schedule.
 const MAX_STEPS: usize = 10_000;
 
@@ -47,6 +48,8 @@ pub struct LiveStage<'a, W> {
     pub aged: Aged,
     /// Whether a worker that never answered was killed.
     pub gave_up: bool,
+    /// Whether the last worker to be killed had several calls held at once.
+    pub crashed_amid_calls: bool,
     actors: Actors,
     consumers: Consumers,
     /// How long effects took to appear after the last step, if something unseen makes them.
@@ -64,7 +67,8 @@ pub struct LiveStage<'a, W> {
 
 impl<'a, W: World> LiveStage<'a, W> {
     pub fn new(plan: &'a Plan, world: W) -> Self {
-        let (scheduler, trace, watching, written_by_steps, aged, gave_up) = Default::default();
+        let (scheduler, trace, watching, written_by_steps, aged, gave_up, crashed_amid_calls) =
+            Default::default();
         let (actors, consumers, effect_lag, passes, has_longer_leases, waits, watched) =
             Default::default();
         Self {
@@ -76,6 +80,7 @@ impl<'a, W: World> LiveStage<'a, W> {
             written_by_steps,
             aged,
             gave_up,
+            crashed_amid_calls,
             actors,
             consumers,
             effect_lag,
@@ -140,7 +145,12 @@ impl<'a, W: World> LiveStage<'a, W> {
         fault: Option<Fault>,
         lasting: bool,
     ) -> Result<(), TrialError> {
-        if fault.is_some_and(|fault| matches!(fault, Fault::Refused | Fault::ReplyLost)) {
+        // A consumer may also rest for a while after an error.
+        let has_job =
+            self.scheduler.attempts[worker].as_ref().is_some_and(|it| it.source == Source::Poll);
+        if fault.is_some_and(|it| {
+            matches!(it, Fault::Refused | Fault::ReplyLost) || has_job && it.is_error()
+        }) {
             self.actors.needs_warming(worker);
         }
         if self.watching && fault.is_none() {
@@ -244,6 +254,11 @@ impl<W: World> Stage for LiveStage<'_, W> {
         self.release(worker, Some(fault), true)
     }
 
+    fn hold_back(&mut self, worker: Worker) -> Result<(), TrialError> {
+        self.order(Order::HoldBack(worker))?;
+        self.settle()
+    }
+
     fn step_together(&mut self) -> Result<(), TrialError> {
         let ready = Worker::BOTH.into_iter().filter(|&worker| self.can_step(worker));
         for worker in ready.collect::<Vec<_>>() {
@@ -253,6 +268,11 @@ impl<W: World> Stage for LiveStage<'_, W> {
     }
 
     fn crash(&mut self, worker: Worker) -> Result<(), TrialError> {
+        // A call that it makes beside its next step may be a moment behind.
+        if self.can_step(worker) && self.is_idle(worker.other()) {
+            self.wait(FOR_OTHER_CALLS, |stage| stage.scheduler.has_concurrent_steps(worker))?;
+        }
+        self.crashed_amid_calls = self.scheduler.has_concurrent_steps(worker);
         for actor in self.scheduler.actors_of(worker) {
             self.kill(actor, Some("is killed"))?;
         }

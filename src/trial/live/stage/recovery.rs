@@ -48,13 +48,26 @@ impl<W: World> LiveStage<'_, W> {
             for (turn, worker) in turns.into_iter().cycle().take(MAX_POLLS).enumerate() {
                 let steps_before = self.scheduler.taken.len();
                 let has_work = self.run_one_poll(worker, Message::First)?;
+                let steps = &self.scheduler.taken[steps_before..];
+                // One that only looks at a job that another has claimed would do so for ever.
+                let has_work =
+                    has_work && (steps.is_empty() || steps.iter().any(|step| step.is_durable));
                 // A poll that never came shows nothing: its thread may have died of a fault.
-                if !has_work && (turn > 0 || self.scheduler.taken.len() > steps_before) {
+                if !has_work && (turn > 0 || !steps.is_empty()) {
                     break;
                 }
             }
         }
         Ok(self.was_job_done_since(first_step))
+    }
+
+    /// A warm-up's job must not be left for a schedule to come upon.
+    pub(super) fn finish_the_job(&mut self) -> Result<(), TrialError> {
+        let messages = [Message::First];
+        if !self.run_jobs(&messages)? && !self.scheduler.pace.job.is_empty() {
+            self.await_job(&messages, FOR_TIMERS)?;
+        }
+        Ok(())
     }
 
     fn was_job_done_since(&self, step: usize) -> bool {
@@ -126,8 +139,7 @@ impl<W: World> LiveStage<'_, W> {
             let since = self.world.now();
             self.consumers.has_lost_one = !self.await_job(messages, FOR_TIMERS)?;
             if !self.consumers.has_lost_one {
-                self.consumers.for_sweep =
-                    self.consumers.for_sweep.max(2 * (self.world.now() - since));
+                self.consumers.for_sweep = self.consumers.for_sweep.max(self.world.now() - since);
             }
             counts = self.count_now(messages)?;
         }

@@ -210,7 +210,7 @@ impl<W: World> LiveStage<'_, W> {
             self.scheduler.attempts[worker].as_ref().and_then(|attempt| attempt.answer.clone());
         let what = answer.as_ref().map_or("gives no answer", |answer| &answer.words);
         let body = answer.as_ref().and_then(|answer| answer.body.as_deref()).unwrap_or_default();
-        let body = String::from_utf8_lossy(body);
+        let body = self.world.hide(&String::from_utf8_lossy(body));
         let body =
             if body.trim().is_empty() { String::new() } else { format!(" ({})", one_line(&body)) };
         let refusal =
@@ -310,6 +310,7 @@ impl<W: World> LiveStage<'_, W> {
     }
 
     pub(super) fn blame(&mut self, worker: Worker, why: String) -> TrialError {
-        TrialError::Invalid(why + &quote(&self.take_output(worker)))
+        let printed = self.take_output(worker);
+        TrialError::Invalid(why + &quote(&self.world.hide(&printed)))
     }
 }

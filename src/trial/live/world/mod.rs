@@ -54,6 +54,11 @@ pub trait World {
     /// The end of what the actor has printed since this was last called, even if it is dead.
     fn take_output(&mut self, actor: ActorId) -> String;
 
+    /// Hides the plan's secrets. That must come before a text is cut short, or half of one would stay.
+    fn hide(&self, text: &str) -> String {
+        text.into()
+    }
+
     /// This schedule's HTTP requests that were effects.
     fn hits(&self) -> Vec<Hit> {
         Vec::new()

@@ -105,7 +105,11 @@ impl Http {
             _ => self.respond(request, &permit).await,
         };
         let words = format!("{}{remark}", response.status().as_u16());
-        let outcome = Outcome { words, found_nothing: response.status() == StatusCode::NOT_FOUND };
+        let outcome = Outcome {
+            words,
+            found_nothing: response.status() == StatusCode::NOT_FOUND,
+            is_error: response.status().is_server_error(),
+        };
         session.tell(permit.release, outcome, response.body().to_vec(), false).await?;
         drop(under_way);
         match permit.release.fault {

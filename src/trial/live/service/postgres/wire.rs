@@ -47,6 +47,18 @@ struct LastCall {
     /// The first message in it that does any work.
     work: Range<usize>,
     commits: bool,
+    ends: Ends,
+}
+
+/// How a call's transaction ends.
+#[derive(Default, Clone, Copy)]
+enum Ends {
+    /// It has no `COMMIT`, and so is one transaction if it is not part of one.
+    #[default]
+    ByItself,
+    /// With its last statement, whose messages begin at this offset.
+    Last(usize),
+    Midway,
 }
 
 #[derive(Default, PartialEq)]
@@ -78,12 +90,15 @@ impl Protocol for Wire {
         }
         let (ending, _, length) = messages(unread).find(|(tag, ..)| !b"PBDEC".contains(tag))?;
         let (mut executed, mut work, mut start) = (Vec::new(), None, 0);
+        // Where the last statement but one ends, and where the last does.
+        let mut ends_of_statements = [0, 0];
         for (tag, body, end) in messages(&unread[..length]) {
             if let Some(statements) = self.follow(tag, body) {
                 if statements.iter().any(|it| it.purpose != Purpose::Housekeeping) {
                     work.get_or_insert(start..end);
                 }
                 executed.push(statements);
+                ends_of_statements = [ends_of_statements[1], end];
             }
             start = end;
         }
@@ -97,7 +112,18 @@ impl Protocol for Wire {
         let (copies, mut statements): (Vec<_>, Vec<_>) =
             executed.into_iter().flatten().partition(statement::is_copy_in);
         self.copy = copies.into_iter().next();
-        let commits_alone = statements.len() == 1 && ending != b'H' && !self.in_transaction();
+        let is_outside = ending != b'H' && !self.in_transaction();
+        let ends = match statements.iter().position(|it| it.purpose.ends_transaction()) {
+            None => Ends::ByItself,
+            Some(place) if place + 1 == statements.len() => Ends::Last(ends_of_statements[0]),
+            Some(_) => Ends::Midway,
+        };
+        let is_begin = |it: &Request| {
+            it.shapes.iter().any(|it| it.starts_with("begin") || it.starts_with("start "))
+        };
+        let opens = statements.iter().any(is_begin);
+        let commits_alone = is_outside && (!opens || !matches!(ends, Ends::ByItself));
+        let ends = if opens || matches!(ends, Ends::ByItself) { ends } else { Ends::Midway };
         if statements.is_empty() && ending == b'S' && self.uncommitted && !self.in_transaction {
             statements = statement::read("COMMIT");
         }
@@ -107,7 +133,7 @@ impl Protocol for Wire {
         // A function that a query calls may write too.
         let calls = request.names.iter().any(|name| name.ends_with('('));
         self.uncommitted |= ending == b'H' && (request.purpose == Purpose::Write || calls);
-        self.last = LastCall { ending, work: work.unwrap_or_default(), commits };
+        self.last = LastCall { ending, work: work.unwrap_or_default(), commits, ends };
         Some((length, Frame::Call(request)))
     }
 
@@ -134,7 +160,7 @@ impl Protocol for Wire {
     }
 
     fn spoil(&self, request: &[u8]) -> Spoiled {
-        let LastCall { ending, work, commits } = &self.last;
+        let LastCall { ending, work, commits, .. } = &self.last;
         let failing = match ending {
             b'Q' => message(b'Q', b"cairn fails this statement\0"),
             b'c' | b'f' => message(b'f', b"cairn\0"),
@@ -158,14 +184,29 @@ impl Protocol for Wire {
         messages(reply).flat_map(reworded).collect()
     }
 
-    fn overlap() -> Option<Overlap> {
-        // The reply ends with `ReadyForQuery`, and that with the state of the transaction.
-        let amend_reply = |reply: &mut [u8]| reply.last_mut().into_iter().for_each(|it| *it = b'I');
-        Some(Overlap {
-            begin: own_statement("BEGIN"),
-            commit: own_statement("COMMIT"),
-            amend_reply,
-        })
+    fn overlap(&self, request: &[u8]) -> Option<Overlap> {
+        let (request, commit) = match self.last.ends {
+            Ends::Midway => return None,
+            Ends::ByItself => {
+                let join_replies =
+                    |first: Vec<u8>, _| [without_ready(&first), &message(b'Z', b"I")].concat();
+                let (begin, commit) = (Some(own_statement("BEGIN")), own_statement("COMMIT"));
+                return Some(Overlap { begin, request: request.to_vec(), commit, join_replies });
+            }
+            Ends::Last(_) if self.last.ending == b'Q' => {
+                let sql = text(request.get(5..)?);
+                let (work, commit) = sql.trim_end_matches(';').rsplit_once(';')?;
+                statement::read(commit).first().filter(|it| it.purpose.ends_transaction())?;
+                let query = |sql| message(b'Q', format!("{sql}\0").as_bytes());
+                (query(work), query(commit))
+            }
+            Ends::Last(start) => {
+                ([&request[..start], &message(b'S', b"")].concat(), request[start..].to_vec())
+            }
+        };
+        let join_replies =
+            |first: Vec<u8>, second: Vec<u8>| [without_ready(&first), &second].concat();
+        Some(Overlap { begin: None, request, commit, join_replies })
     }
 
     fn in_transaction(&self) -> bool {
@@ -186,7 +227,7 @@ impl Wire {
         let (tag, _, length) = if is_query { (b'S', &[][..], end_of_rows) } else { rest.next()? };
         self.awaited = if tag == b'S' { Awaited::Ready } else { Awaited::Completions(1) };
         (self.copying, self.uncommitted) = (None, tag != b'S');
-        self.last = LastCall { ending, work: 0..end_of_rows, commits: false };
+        self.last = LastCall { ending, work: 0..end_of_rows, ..LastCall::default() };
         Some((length, Frame::Call(self.copy.take().unwrap_or_default())))
     }
 
@@ -235,7 +276,7 @@ impl Wire {
             b'E' => {
                 (self.discarding, self.uncommitted) = (true, false);
                 let code = body.split(|byte| *byte == 0).find_map(|field| field.strip_prefix(b"C"));
-                self.outcome = Outcome::new(error(&text(code.unwrap_or_default())));
+                self.outcome = Outcome::error(error(&text(code.unwrap_or_default())));
             }
             _ => {}
         }
@@ -244,6 +285,11 @@ impl Wire {
 
 fn message(tag: u8, body: &[u8]) -> Vec<u8> {
     [&[tag][..], &(body.len() as u32 + 4).to_be_bytes(), body].concat()
+}
+
+/// A reply without the `ReadyForQuery` that ends it.
+fn without_ready(reply: &[u8]) -> &[u8] {
+    &reply[..reply.len().saturating_sub(6)]
 }
 
 /// Runs `sql` under a name of its own, since a `Query` would drop the program's unnamed statement.

@@ -202,7 +202,7 @@ fn outcome(reply: &Value) -> Outcome {
         (b':' | b'#', Some(text)) if text == "0" || text == "f" => Outcome::nothing(text),
         (b'+' | b':' | b'#', Some(text)) => Outcome::new(text),
         (b'-' | b'!', Some(text)) => {
-            Outcome::new(format!("error {}", text.split(' ').next().unwrap_or_default()))
+            Outcome::error(format!("error {}", text.split(' ').next().unwrap_or_default()))
         }
         (b'$', _) => Outcome::new("a value"),
         _ => Outcome::default(),

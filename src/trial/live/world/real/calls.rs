@@ -86,7 +86,11 @@ impl RealWorld<'_> {
             purpose: request.purpose,
             shapes: request.shapes.iter().map(|shape| format!("{name}: {shape}{detail}")).collect(),
             shown: named(&request.shown),
-            brief: named(&request.brief),
+            brief: if matters {
+                self.secrets.hide(&named(&request.brief))
+            } else {
+                named(&request.brief)
+            },
             access: self.services[service].access(&request),
             holds,
             is_ignored: matters && self.plan.ignore.is_match(&request.text),

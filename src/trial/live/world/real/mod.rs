@@ -351,6 +351,10 @@ impl World for RealWorld<'_> {
         self.last_words.remove(&id).into_iter().chain(latest).collect()
     }
 
+    fn hide(&self, text: &str) -> String {
+        self.secrets.hide(text)
+    }
+
     fn hits(&self) -> Vec<Hit> {
         self.services.iter().flat_map(|service| service.hits()).collect()
     }
