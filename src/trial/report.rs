@@ -56,6 +56,9 @@ pub struct Cause {
     /// One of a postmortem's `causes`.
     pub word: &'static str,
     pub why: String,
+    /// The tag of the library's designs that mend it, where the word alone would lead to others.
+    #[serde(skip)]
+    pub mended_by: Option<&'static str>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]

@@ -85,8 +85,9 @@ pub fn run(
     let mut report = live::run(plan, only, cancel, &progress)?;
     if let Some(cause) = &report.cause {
         let published = is_configured().then(|| from_commons(cause.word, options).ok()).flatten();
-        report.lessons =
-            published.filter(|found| !found.is_empty()).unwrap_or_else(|| from_library(cause.word));
+        report.lessons = published
+            .filter(|found| !found.is_empty())
+            .unwrap_or_else(|| from_library(cause.word, cause.mended_by));
     }
     Ok(report)
 }
@@ -108,13 +109,15 @@ fn from_commons(cause: &str, options: &Options) -> Result<Vec<Lesson>, Failure> 
     Ok(found.into_iter().map(lesson).collect())
 }
 
-/// The postmortems with this cause, and then the runnable schemas that would have prevented them.
-fn from_library(cause: &str) -> Vec<Lesson> {
+/// The postmortems with this cause, and then the runnable schemas that would have prevented them,
+/// or else those with `tag`.
+fn from_library(cause: &str, tag: Option<&str>) -> Vec<Lesson> {
     let library = demo::lessons().unwrap_or_default();
     let has_cause = |lesson: &&Record| lesson.list("causes").iter().any(|word| word == cause);
     let incidents: Vec<&Record> = library.iter().filter(has_cause).take(LESSONS - 1).collect();
-    let mends = |schema: &&Record| {
-        incidents.iter().any(|it| schema.list("fixes").contains(&it.name().to_string()))
+    let mends = |schema: &&Record| match tag {
+        Some(tag) => schema.list("tags").iter().any(|own| own == tag),
+        None => incidents.iter().any(|it| schema.list("fixes").contains(&it.name().to_string())),
     };
     let schemas = library.iter().filter(|lesson| lesson.get("sql_handler").is_some()).filter(mends);
     let lesson = |record: &Record| Lesson {
@@ -131,11 +134,23 @@ mod tests {
     use crate::record::Kind;
 
     #[test]
+    fn a_lost_job_leads_to_a_design_that_runs_it_again() {
+        for (cause, tag, title) in
+            [("record-before-effect", "leases", "Fenced lease"), ("other", "outbox", "outbox")]
+        {
+            assert!(
+                from_library(cause, Some(tag)).iter().any(|it| it.title.contains(title)),
+                "{tag}"
+            );
+        }
+    }
+
+    #[test]
     fn every_cause_leads_to_a_postmortem_and_a_fix_that_can_be_run() {
         let library = demo::lessons().unwrap();
         let record = |it: &Lesson| library.iter().find(|record| record.name() == it.name).unwrap();
         for (cause, _) in Kind::Postmortem.field("causes").unwrap().choices() {
-            let named: Vec<&Record> = from_library(cause).iter().map(record).collect();
+            let named: Vec<&Record> = from_library(cause, None).iter().map(record).collect();
             let [first, .., last] = named[..] else { panic!("{cause} has {named:?}") };
             assert!(first.list("causes").iter().any(|word| word == cause), "{cause}");
             assert!(last.get("sql_handler").is_some(), "{cause}");

@@ -30,13 +30,18 @@ pub struct Evidence<'a> {
 pub type Found = Option<(Cause, Vec<usize>)>;
 
 fn cause(word: &'static str, why: impl Into<String>) -> Found {
-    Some((Cause { word, why: why.into() }, Vec::new()))
+    Some((Cause { word, why: why.into(), mended_by: None }, Vec::new()))
 }
 
 /// A cause that names a step, in brackets after `why`.
 fn cause_at(word: &'static str, why: &str, step: &Taken) -> Found {
     let why = format!("{why} ({})", shorten(&step.call.brief, 120));
-    Some((Cause { word, why }, step.line.into_iter().collect()))
+    Some((Cause { word, why, mended_by: None }, step.line.into_iter().collect()))
+}
+
+/// A cause of a job's loss, which the library's designs with this tag mend.
+fn of_job(word: &'static str, why: &str, tag: &'static str) -> Found {
+    Some((Cause { word, why: why.into(), mended_by: Some(tag) }, Vec::new()))
 }
 
 /// The failed call, lost reply or crash.
@@ -228,7 +233,7 @@ impl Evidence<'_> {
         }
         if self.failure.name == "early job" {
             let why = "the job was taken before the delivery had committed what it needs, and was never run again";
-            return cause("other", why);
+            return of_job("other", why, "outbox");
         }
         if self.failure.name == "out of order" {
             return cause(
@@ -239,17 +244,15 @@ impl Evidence<'_> {
         let trouble = self.trouble()?;
         if self.has_left_its_queue(&trouble) {
             let why = "the job had left its queue before its work was done, and the job was never run again";
-            return cause("early-ack", why);
+            return of_job("early-ack", why, "leases");
         }
         if self
             .taken
             .iter()
             .any(|step| step.attempt == trouble.attempt && step.source == Source::Poll)
         {
-            return cause(
-                "record-before-effect",
-                "the job was taken, its work was not done, and the job was never run again",
-            );
+            let why = "the job was taken, its work was not done, and the job was never run again";
+            return of_job("record-before-effect", why, "leases");
         }
         let ack = self.marks.iter().find(|mark| mark.what == What::Acknowledgement)?;
         match (ack.attempt == trouble.attempt, ack.line < trouble.line) {

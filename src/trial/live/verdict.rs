@@ -151,7 +151,8 @@ pub fn add_notes<W: World>(report: &mut Report, stage: &LiveStage<W>, coverage: 
         );
     } else if report.verdict == Verdict::Lost && plan.consumer.is_some() && !sees_time {
         report.advice.push(
-            "If a sweep on a timer, or a retry after a delay, would run the job again, set that to a \
+            "A job must stay in its queue until its work is done, and be retried after an error. If a \
+             sweep on a timer, or a retry after a delay, would run this one again, set that to a \
              second, or declare it with `lease` under [time]."
                 .into(),
         );
