@@ -235,7 +235,7 @@ fn each_example_fails_until_it_is_mended() {
     ] {
         let folder = format!("{ROOT}/examples/live/{example}");
         let trial = |plan| {
-            with_services(&format!(r#""$0" trial '{folder}/{plan}.toml'"#), &Cli::new(), &[])
+            on_empty_services(&format!(r#""$0" trial '{folder}/{plan}.toml'"#), &Cli::new(), &[])
         };
         trial("faulty").expect(1).says(&format!("The cause is {cause}")).lacks("whsec_trial");
         trial("mended").expect(0).says("Verdict on the running program: once");
@@ -253,7 +253,7 @@ fn a_program_that_goes_round_the_proxy_gets_no_verdict() {
         "plan.toml",
         direct.replace("consume.mjs", &format!("{ROOT}/examples/live/consumer/consume.mjs")),
     );
-    let ran = with_services(r#""$0" trial plan.toml"#, &cli, &[]).expect(1).lacks("Verdict");
+    let ran = on_empty_services(r#""$0" trial plan.toml"#, &cli, &[]).expect(1).lacks("Verdict");
     ran.warns("no call to db came through its proxy, and credit happened once");
 }
 
@@ -261,7 +261,7 @@ fn a_program_that_goes_round_the_proxy_gets_no_verdict() {
 #[ignore = "needs what .ci/install.d/queues installs"]
 fn the_manuals_celery_task_fails_until_it_is_mended() {
     let trial = |plan| {
-        with_services(
+        on_empty_services(
             &format!(r#""$0" trial '{ROOT}/examples/live/celery/{plan}.toml'"#),
             &Cli::new(),
             &[],
