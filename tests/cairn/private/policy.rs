@@ -149,7 +149,8 @@ fn an_older_policy_does_not_come_back_with_a_backup(backend: Backend) {
     for older in [Some(public.text), None] {
         match &server.launch.database {
             Some(database) => {
-                let text = older.map_or("NULL".into(), |note| format!("'{note}'"));
+                let text = older
+                    .map_or("NULL".into(), |note| format!("'{}'", note.replace('—', "%E2%80%94")));
                 database.query(&format!("UPDATE cairn_log SET policy = {text}"));
             }
             None => {

@@ -14,6 +14,7 @@ mod row;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use percent_encoding::{AsciiSet, percent_decode_str, utf8_percent_encode};
 use tokio_postgres::types::Type;
 
 pub use self::pool::Pool;
@@ -87,13 +88,19 @@ impl Journal for PostgresJournal {
     fn policy(&self) -> Result<Option<String>, StoreError> {
         // An export may read a database that no server has given this column yet.
         let sql = "SELECT to_jsonb(cairn_log) ->> 'policy' FROM cairn_log";
-        self.pool.with(async |client| client.query_typed_one(sql, &[]).await?.try_get(0))
+        let stored: Option<String> =
+            self.pool.with(async |client| client.query_typed_one(sql, &[]).await?.try_get(0))?;
+        Ok(stored.map(|text| percent_decode_str(&text).decode_utf8_lossy().into_owned()))
     }
 
     fn replace_policy(&self, old: Option<&str>, new: Option<&str>) -> Result<bool, StoreError> {
         let sql = format!(
             "UPDATE cairn_log SET policy = $2 WHERE policy IS NOT DISTINCT FROM $1 AND {DURABLY}"
         );
+        // A signed note has a dash that is not ASCII, and an old database may not be in UTF-8.
+        const ESCAPED: &AsciiSet = &AsciiSet::EMPTY.add(b'%');
+        let [old, new] =
+            [old, new].map(|text| text.map(|it| utf8_percent_encode(it, ESCAPED).to_string()));
         let texts = [&old, &new].map(|text| (text as _, Type::TEXT));
         self.pool.with(async |client| Ok(client.execute_typed(&sql, &texts).await? == 1))
     }
