@@ -25,7 +25,7 @@ pub const ENGINE: &str = "the running program";
 /// Races in which A and B both yield.
 pub const MAX_RACES: usize = 1_000;
 /// How long to listen for timers that an error has set, before a crash would end them.
-const FOR_TIMERS: Duration = Duration::from_millis(1500);
+const FOR_RETRIES: Duration = Duration::from_millis(1500);
 
 pub struct Progress {
     pub scenario: &'static str,
@@ -244,7 +244,7 @@ fn lost_reply<W: World>(
         }
     }
     if part.is_delivery() && !trial.has_failed() {
-        trial.stage.pause(FOR_TIMERS)?;
+        trial.stage.pause(FOR_RETRIES)?;
     }
     Ok(())
 }
@@ -321,17 +321,17 @@ fn hand_over<W: World>(
     fetch: &Part,
     coverage: &mut Coverage,
 ) -> Result<(), TrialError> {
+    if trial.has_failed() {
+        return trial.skip("the job fails even once it has been handed over");
+    }
     for scenario in [failed_call, lost_reply, crash, race_and_crash] as [Scenario<W>; 4] {
-        if trial.has_failed() && trial.current_verdict().passes() {
-            return trial.skip("the job fails even once it has been handed over");
-        }
         scenario(trial, fetch, coverage)?;
-        if trial.current_verdict() == Verdict::Lost
-            && trial.stage.plan.waive.contains(&Waiver::HandOver)
-        {
-            coverage.lost_in_hand_over = true;
-            return trial.skip("a job can be lost here, which the plan waives");
-        }
+    }
+    if trial.current_verdict() == Verdict::Lost
+        && trial.stage.plan.waive.contains(&Waiver::HandOver)
+    {
+        coverage.lost_in_hand_over = true;
+        return trial.skip("a job can be lost here, which the plan waives");
     }
     Ok(())
 }

@@ -21,6 +21,10 @@ pub fn placeholders(text: &str) -> impl Iterator<Item = &str> {
     PLACEHOLDER.captures_iter(text).filter_map(|found| Some(found.get(1)?.as_str()))
 }
 
+pub fn has_key(text: &str) -> bool {
+    placeholders(text).any(|name| KEYS.contains(&name))
+}
+
 /// Says what is wrong with the first placeholder that is neither `known` nor a set variable.
 pub fn check(text: &str, known: &[String]) -> Result<(), String> {
     for name in placeholders(text).filter(|name| !known.iter().any(|it| it == name)) {

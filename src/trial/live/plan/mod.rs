@@ -19,7 +19,7 @@ use regex::RegexSetBuilder;
 
 use self::file::{Actions, File, Scalar};
 pub use self::model::*;
-use super::template::{self, KEYS, Values};
+use super::template::{self, KEYS, Values, has_key};
 use crate::trial::error::{TrialError, one_line};
 
 /// What `cairn trial --init` writes.
@@ -180,10 +180,6 @@ fn check(file: File, folder: &Path, allow_remote: bool) -> Result<Plan, String> 
         );
     }
     Ok(plan)
-}
-
-fn has_key(text: &str) -> bool {
-    template::placeholders(text).any(|name| KEYS.contains(&name))
 }
 
 fn duration(key: &str, given: Option<Scalar>, most: Duration) -> Result<Option<Duration>, String> {

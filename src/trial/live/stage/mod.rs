@@ -191,7 +191,7 @@ impl<'a, W: World> LiveStage<'a, W> {
     fn next_leap(&mut self) -> Result<(), TrialError> {
         let has_job =
             self.scheduler.attempts[Worker::A].as_ref().is_some_and(|it| it.source == Source::Poll);
-        let leaps = if has_job { recovery::LEAPS } else { LEAPS };
+        let leaps = if has_job { recovery::JOB_LEAPS } else { LEAPS };
         self.passes += 1;
         self.age(leaps[self.passes.min(leaps.len()) - 1]).map(drop)
     }

@@ -8,14 +8,14 @@ use super::LiveStage;
 use super::counting::is_whole;
 use crate::trial::error::TrialError;
 use crate::trial::live::scheduler::{Attempt, Scheduler, Source, Taken, What};
-use crate::trial::live::template::{self, KEYS};
+use crate::trial::live::template::has_key;
 use crate::trial::live::world::World;
 use crate::trial::moves::Worker::{self, A, B};
 use crate::trial::moves::{Fault, Message};
 use crate::trial::transcript::Counted;
 
 /// By how many seconds stored times move while a job has not come back: minutes, hours and days.
-pub const LEAPS: [u64; 3] = [10 * 60, 5 * 3600, 3 * 86_400];
+pub const JOB_LEAPS: [u64; 3] = [10 * 60, 5 * 3600, 3 * 86_400];
 /// How many polls in a row may find a job.
 const MAX_POLLS: usize = 6;
 /// How long sweeps and retries on a timer get, before a job is called lost.
@@ -40,8 +40,7 @@ impl<W: World> LiveStage<'_, W> {
     ) -> Result<bool, TrialError> {
         let first_step = self.scheduler.taken.len();
         if let Some(drain) = &self.plan.drain {
-            let is_by_key = template::placeholders(drain).any(|name| KEYS.contains(&name));
-            for &message in messages.iter().take(if is_by_key { usize::MAX } else { 1 }) {
+            for &message in messages.iter().take(if has_key(drain) { usize::MAX } else { 1 }) {
                 self.run_one_poll(turns[0], message)?;
             }
         } else if self.has_relay() {
@@ -96,25 +95,47 @@ impl<W: World> LiveStage<'_, W> {
         messages: &[Message],
     ) -> Result<Vec<Vec<Counted>>, TrialError> {
         let mut may_come_back = self.was_a_job_cut_short();
-        // Background work may make up for a missing effect, but not for a missing acknowledgement.
-        let acknowledged =
-            messages.iter().all(|&message| self.scheduler.transcript.is_acknowledged(message));
-        let is_missing = |counts: &[Vec<Counted>]| acknowledged && !is_whole(counts);
-
         may_come_back &= !self.run_jobs(messages)?;
         let mut counts = self.await_effects(messages, self.effect_lag)?;
-        if is_missing(&counts) && (self.has_relay() || self.living_server(A).is_none()) {
+        if self.is_missing(&counts) && (self.has_relay() || self.living_server(A).is_none()) {
             // A program may take up unfinished work as it starts, and a queue may retry after a moment.
             self.server(A)?;
             self.await_effects(messages, self.scheduler.pace.linger)?;
             may_come_back &= !self.run_jobs(messages)?;
             counts = self.count_now(messages)?;
         }
-        for (leap, seconds) in LEAPS.into_iter().enumerate() {
+        if self.has_relay() || self.scheduler.polls.any() {
+            counts = self.let_claims_lapse(messages, counts, may_come_back)?;
+        }
+        if self.is_missing(&counts) && self.has_fetch() && !self.consumers.has_lost_one {
+            let since = self.world.now();
+            self.consumers.has_lost_one = !self.await_job(messages, FOR_TIMERS)?;
+            if !self.consumers.has_lost_one {
+                self.consumers.for_sweep = self.consumers.for_sweep.max(self.world.now() - since);
+            }
+            counts = self.count_now(messages)?;
+        }
+        Ok(counts)
+    }
+
+    /// Background work may make up for a missing effect, but not for a missing acknowledgement.
+    fn is_missing(&self, counts: &[Vec<Counted>]) -> bool {
+        let transcript = &self.scheduler.transcript;
+        !is_whole(counts)
+            && transcript.messages().into_iter().all(|it| transcript.is_acknowledged(it))
+    }
+
+    /// Passes more and more time, while an effect is missing or a job that was cut short
+    /// `may_come_back`. Returns the new counts.
+    fn let_claims_lapse(
+        &mut self,
+        messages: &[Message],
+        mut counts: Vec<Vec<Counted>>,
+        mut may_come_back: bool,
+    ) -> Result<Vec<Vec<Counted>>, TrialError> {
+        for (leap, seconds) in JOB_LEAPS.into_iter().enumerate() {
             may_come_back &= self.consumers.leaps_to_come_back.is_none_or(|most| leap < most);
-            if !(self.has_relay() || self.scheduler.polls.any())
-                || !(is_missing(&counts) || may_come_back)
-            {
+            if !self.is_missing(&counts) && !may_come_back {
                 break;
             }
             let has_lapsed = self.age(seconds)?;
@@ -134,14 +155,6 @@ impl<W: World> LiveStage<'_, W> {
             if !has_lapsed {
                 break;
             }
-        }
-        if is_missing(&counts) && self.has_fetch() && !self.consumers.has_lost_one {
-            let since = self.world.now();
-            self.consumers.has_lost_one = !self.await_job(messages, FOR_TIMERS)?;
-            if !self.consumers.has_lost_one {
-                self.consumers.for_sweep = self.consumers.for_sweep.max(self.world.now() - since);
-            }
-            counts = self.count_now(messages)?;
         }
         Ok(counts)
     }
