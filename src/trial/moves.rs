@@ -5,7 +5,8 @@ use std::ops::{Index, IndexMut};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Every schedule opens with A getting the first message, and ends with both workers finishing.
+/// A schedule opens with A getting the first message, unless its first move gives A another. It ends
+/// with both workers finishing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Move {
     Deliver(Worker, Message),
@@ -43,6 +44,10 @@ pub enum Message {
     WithOtherKey,
     /// The first's key, with another payload.
     Changed,
+    /// Another way to the first's effects, such as a buyer's return from checkout.
+    Twin,
+    /// A later event about the same thing as the first.
+    Later,
 }
 
 /// What goes wrong with one step.
@@ -71,6 +76,13 @@ pub enum Pause {
     Until(i64),
     /// The sender's wait before it delivers again, for the first time at 0.
     Redelivery(u32),
+}
+
+impl Message {
+    /// The message whose key it has, and whose effects are counted for it.
+    pub fn about(self) -> Self {
+        if matches!(self, Self::Twin | Self::Later) { Self::First } else { self }
+    }
 }
 
 impl Fault {

@@ -14,6 +14,9 @@ pub fn postmortem(report: &Report) -> Option<String> {
             .map_or("the effect", |effect| &effect.name)
     };
     let (outcome, what) = match report.verdict {
+        Verdict::Duplicated if failure.effects.iter().any(|effect| effect.before.is_some()) => {
+            ("duplicate", format!("A late repeat of a message changed {}", harmed(|_| true)))
+        }
         Verdict::Duplicated => (
             "duplicate",
             format!("A repeated message made {} happen twice", harmed(|times| times > 1)),

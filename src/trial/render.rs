@@ -210,8 +210,12 @@ impl Scenario {
 
     /// How often each effect happened in its failing schedule, as a sentence.
     pub fn counts(&self) -> String {
-        let counts =
-            self.effects.iter().map(|it| format!("{} happened {}", it.name, times(it.times)));
+        let counts = self.effects.iter().map(|it| match it.before {
+            Some(before) => {
+                format!("the repeat changed the count of {} from {before} to {}", it.name, it.times)
+            }
+            None => format!("{} happened {}", it.name, times(it.times)),
+        });
         format!("In that schedule {}.", counts.format(", "))
     }
 

@@ -113,6 +113,9 @@ pub struct Scenario {
 pub struct Count {
     pub name: String,
     pub times: usize,
+    /// The count after a plan's later message, if a repeat of the first then changed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before: Option<usize>,
 }
 
 /// A line of a schedule: a statement, what came of it, or both.

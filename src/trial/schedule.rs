@@ -26,7 +26,9 @@ pub struct Turn {
 /// Promises are honoured only if `excusable`.
 pub fn play(stage: &mut dyn Stage, moves: &[Move], excusable: bool) -> Result<Played, TrialError> {
     stage.open()?;
-    stage.deliver(A, Message::First)?;
+    if !matches!(moves.first(), Some(Move::Deliver(A, _))) {
+        stage.deliver(A, Message::First)?;
+    }
     let mut player = Player { stage, turns: Vec::new(), b_polls: false };
     let taken = moves.iter().map(|&next| player.make(next)).collect::<Result<_, _>>()?;
     player.finish()?;
@@ -135,7 +137,7 @@ impl Player<'_> {
 
 fn announcement(message: Message) -> Option<&'static str> {
     match message {
-        Message::First => None,
+        Message::First | Message::Twin | Message::Later => None,
         Message::InOtherScope => Some("gets another message: the same key in another scope"),
         Message::WithOtherKey => Some("gets another message: the next key"),
         Message::Changed => Some("gets the same key with a changed payload"),

@@ -34,6 +34,8 @@ pub struct Transcript {
     fates: BTreeMap<Message, Fate>,
     /// The schedule itself used up the sender's time, so no acknowledgement proves nothing.
     pub out_of_time: bool,
+    /// The counts that the rest of the schedule must not change, and the line from which on.
+    baseline: Option<(Vec<usize>, usize)>,
 }
 
 #[derive(Default)]
@@ -99,8 +101,39 @@ impl Transcript {
         self.fates.get(&message).is_some_and(|fate| fate.acknowledged_at.is_some())
     }
 
+    pub fn set_baseline(&mut self, counts: &[Counted]) {
+        self.baseline = Some((counts.iter().map(|it| it.times).collect(), self.steps.len()));
+    }
+
+    pub fn has_baseline(&self) -> bool {
+        self.baseline.is_some()
+    }
+
+    /// Any change from the baseline is the work of a repeat, whether a count rose or fell.
+    fn judge_changes(mut self, before: Vec<usize>, from: usize, counts: &[Counted]) -> Judged {
+        let changed = counts.iter().zip(before).filter(|(effect, before)| effect.times != *before);
+        let count = |(effect, before): (&Counted, usize)| Count {
+            name: effect.name.clone(),
+            times: effect.times,
+            before: Some(before),
+        };
+        let effects = changed.map(count).collect_vec();
+        let mut since = self.steps[from..].iter_mut();
+        if let Some((effect, step)) =
+            effects.first().zip(since.rfind(|it| it.weight == Weight::Visible))
+        {
+            step.harm = Some(format!("the repeat changes {}", effect.name));
+            step.weight = Weight::Essential;
+        }
+        let verdict = if effects.is_empty() { Verdict::Once } else { Verdict::Duplicated };
+        Judged { verdict, answers: Answers::Unanswered, steps: self.steps, effects }
+    }
+
     /// `counts` are in the order of [`Self::messages`]. Promises count only if `excusable`.
     pub fn judge(mut self, counts: &[Vec<Counted>], excusable: bool) -> Judged {
+        if let Some((before, from)) = self.baseline.take() {
+            return self.judge_changes(before, from, &counts[0]);
+        }
         let answers = self.fates.values().map(Fate::answers).max().unwrap_or(Answers::Unanswered);
         let (mut verdict, mut harm, mut effects) = (Verdict::Once, None, counts.first());
         for (fate, counted) in self.fates.values().zip(counts) {
@@ -118,7 +151,9 @@ impl Transcript {
             self.steps[line].weight = Weight::Essential;
         }
         let effects = effects.into_iter().flatten();
-        let effects = effects.map(|it| Count { name: it.name.clone(), times: it.times }).collect();
+        let effects = effects
+            .map(|it| Count { name: it.name.clone(), times: it.times, before: None })
+            .collect();
         Judged { verdict, answers, steps: self.steps, effects }
     }
 }

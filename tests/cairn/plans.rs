@@ -51,6 +51,17 @@ fn a_mistake_in_a_plan_is_named_before_anything_runs() {
             "[consumer]\nrun = 'work {{key}}'\n[message]",
             "consumer.run: {{key}} has no value",
         ),
+        ("[effects", "[message.twin]\n[effects", "message.twin: it is the same as [message]"),
+        (
+            "[effects",
+            "[message.later]\nbody = 'refund'\n[effects",
+            "message.later: it is about the same",
+        ),
+        (
+            "[effects",
+            "[message.twin]\nrequest = 'GET /{{kee}}'\n[effects",
+            "message.twin.request: {{kee}}",
+        ),
         ("[message]", "[time]\nlease = 1\n[message]", "time.lease: write a length with its unit"),
         (
             "[message]",

@@ -68,6 +68,11 @@ pub fn of_undisturbed_loss(first: &[Taken], lost: &[Taken]) -> Found {
 impl Evidence<'_> {
     pub fn cause(&self) -> Found {
         match self.failure.verdict? {
+            Verdict::Duplicated if self.failure.name == "later" => cause(
+                "missing-constraint",
+                "the first message was applied again after the later one: no record of its id turned it away, \
+                 and nothing compared their order",
+            ),
             Verdict::Duplicated => {
                 self.unstable_key().or_else(|| self.resent()).or_else(|| self.repeated())
             }
@@ -145,6 +150,12 @@ impl Evidence<'_> {
     }
 
     fn repeated(&self) -> Found {
+        let has_twin = self.taken.iter().any(|step| step.source == Message::Twin.into());
+        if self.duplicates("repeat") && has_twin {
+            let why = "the message and its twin each did the work: no record that both look at, and no \
+                       unique constraint, holds their key";
+            return cause("missing-constraint", why);
+        }
         if self.duplicates("repeat") {
             let why = "a plain repeat was not turned away: no record that both workers share, and no unique \
                        constraint, holds the message's key";

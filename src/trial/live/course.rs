@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::cause::{self, Evidence, Found, as_written};
 use super::notation::Schedule;
 use super::part::Coverage;
-use super::plan::Counter;
+use super::plan::{Counter, table_of};
 use super::scheduler::Taken;
 use super::stage::{LiveStage, Rehearsed};
 use super::suite::{self, Progress};
@@ -32,6 +32,11 @@ pub fn run<W: World>(
     only: Option<&Schedule>,
     progress: &dyn Fn(Progress),
 ) -> Result<Report, TrialError> {
+    let mut named = only.into_iter().flat_map(Schedule::messages);
+    if let Some(message) = named.find(|it| stage.plan.sender_of(*it).is_none()) {
+        let table = table_of(message);
+        return Err(TrialError::Plan(format!("that schedule needs a plan with a [{table}]")));
+    }
     let (mut lag, mut round) = (Duration::ZERO, 1);
     loop {
         let varying = match (stage.rehearse(lag)?, only) {

@@ -8,12 +8,16 @@ use itertools::Itertools;
 use crate::trial::moves::Worker::{A, B};
 use crate::trial::moves::{Fault, Message, Move, Pause};
 
-const WORDS: [(&str, Move); 21] = [
+const WORDS: [(&str, Move); 25] = [
     ("A", Move::Run(A)),
     ("B", Move::Run(B)),
     ("send-A", Move::Deliver(A, Message::First)),
     ("send-B", Move::Deliver(B, Message::First)),
     ("next-B", Move::Deliver(B, Message::WithOtherKey)),
+    ("twin-A", Move::Deliver(A, Message::Twin)),
+    ("twin-B", Move::Deliver(B, Message::Twin)),
+    ("later-A", Move::Deliver(A, Message::Later)),
+    ("later-B", Move::Deliver(B, Message::Later)),
     ("poll-A", Move::Poll(A)),
     ("poll-B", Move::Poll(B)),
     ("both", Move::Together),
@@ -35,6 +39,15 @@ const MAX_MOVES: usize = 64;
 
 #[derive(Clone)]
 pub struct Schedule(pub(super) Vec<Move>);
+
+impl Schedule {
+    pub(super) fn messages(&self) -> impl Iterator<Item = Message> {
+        self.0.iter().filter_map(|next| match next {
+            Move::Deliver(_, message) => Some(*message),
+            _ => None,
+        })
+    }
+}
 
 impl fmt::Display for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -32,13 +32,15 @@ pub struct Coverage {
     pub unraced: BTreeSet<String>,
     /// Whether a job was lost in its hand-over, and the plan waives that.
     pub lost_in_hand_over: bool,
+    /// The writes of a repeat that may have undone the later message's, where no count would show it.
+    pub unseen_after_later: BTreeSet<String>,
     /// The steps at whose fault A died.
     pub fatal: BTreeSet<String>,
     /// B's steps in a plain repeat, the last of which turned it away.
     pub repeat: Vec<Taken>,
 }
 
-/// One stretch of A's work: the delivery, or the job that it leaves.
+/// One stretch of A's work: the delivery of the message or of its twin, or the job that it leaves.
 pub struct Part {
     /// The moves that bring A to its first step.
     pub opening: Vec<Move>,
@@ -55,7 +57,7 @@ impl Part {
     }
 
     pub fn is_delivery(&self) -> bool {
-        self.opening.is_empty()
+        !self.opening.contains(&Move::Poll(A))
     }
 
     /// Starts spares of what a crash in it would kill.

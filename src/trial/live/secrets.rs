@@ -48,7 +48,8 @@ impl Secrets {
             .chain(plan.consumer.iter().flat_map(|consumer| consumer.env.clone()))
             .collect();
         let mut secrets = Self(Vec::new());
-        if let Sender::Request(request) = &plan.sender {
+        for sender in plan.senders() {
+            let Sender::Request(request) = sender else { continue };
             named.extend(
                 request.headers.iter().map(|(name, value)| (name.to_string(), value.clone())),
             );

@@ -17,7 +17,7 @@ use crate::trial::moves::Move::{
     CrashA, Deliver, Faulty, HoldBack, Insist, Lasting, Poll, Run, Steps, Together, Wait,
 };
 use crate::trial::moves::Worker::{A, B};
-use crate::trial::moves::{Fault, Message, Pause};
+use crate::trial::moves::{Fault, Message, Move, Pause};
 use crate::trial::report::{Report, Verdict};
 use crate::trial::scenarios::{DUPLICATE, Trial};
 
@@ -26,6 +26,9 @@ pub const ENGINE: &str = "the running program";
 pub const MAX_RACES: usize = 1_000;
 /// How long to listen for timers that an error has set, before a crash would end them.
 const FOR_RETRIES: Duration = Duration::from_millis(1500);
+
+const TWIN_TO_A: Move = Deliver(A, Message::Twin);
+const TWIN_TO_B: Move = Deliver(B, Message::Twin);
 
 pub struct Progress {
     pub scenario: &'static str,
@@ -60,10 +63,21 @@ pub fn play_all<W: World>(
         faulted,
     };
     let handed_over = if stage.plan.consumer.is_some() { hand_over_length(&pace.job) } else { 0 };
-    let steps = pace.delivery.clone();
-    let delivery =
-        Part { opening: Vec::new(), rival: Some(DUPLICATE), faulted: 0..steps.len(), steps };
-    let (parts, fetch) = ([delivery, job(handed_over..pace.job.len())], job(0..handed_over));
+    let delivery = |opening, rival, steps: &Vec<Usual>| Part {
+        opening,
+        rival: Some(rival),
+        steps: steps.clone(),
+        faulted: 0..steps.len(),
+    };
+    let mut parts = vec![delivery(Vec::new(), DUPLICATE, &pace.delivery)];
+    // The twin is A's rival, and has the message for its own.
+    let has_twin = stage.plan.twin.is_some();
+    if has_twin {
+        parts.push(delivery(Vec::new(), TWIN_TO_B, &pace.delivery));
+        parts.push(delivery(vec![TWIN_TO_A], DUPLICATE, &pace.twin));
+    }
+    parts.push(job(handed_over..pace.job.len()));
+    let fetch = job(0..handed_over);
     let (played, expected) = (Cell::new(0), 3 + parts.iter().map(Part::schedules).sum::<usize>());
     let progress = |scenario| {
         played.set(played.get() + 1);
@@ -74,16 +88,28 @@ pub fn play_all<W: World>(
         trial.repeat()?;
         let by_b = |taken: &&Taken| taken.worker == B && taken.attempt == 2;
         coverage.repeat = trial.stage.scheduler.taken.iter().filter(by_b).cloned().collect();
+        if has_twin {
+            trial.play(&[Run(A), TWIN_TO_B])?;
+            trial.play(&[TWIN_TO_A, Run(A), DUPLICATE, Run(B), TWIN_TO_B])?;
+        }
         Ok(())
     })?;
     trial.scenario("another key", Trial::another_key)?;
+    if trial.stage.plan.later.is_some() {
+        trial.scenario("later", |trial| later(trial, &mut coverage))?;
+    }
 
     // Each fault in a job may take several restarts of a consumer to recover from.
     let is_long = handed_over > 0 || parts.iter().any(|part| !part.is_short());
     let mut play = |trial: &mut LiveTrial<W>, name, scenario: Scenario<W>| {
         trial.scenario(name, |trial| match trial.worst() {
             Verdict::Duplicated if is_long => trial.skip("the verdict can be no worse"),
-            _ => parts.iter().try_for_each(|part| scenario(trial, part, &mut coverage)),
+            _ => {
+                // Without a rival, the message against its twin is the same as the message alone.
+                let has_rival = ["race", "stall", "race and crash"].contains(&name);
+                let mut played = parts.iter().filter(|it| has_rival || it.rival != Some(TWIN_TO_B));
+                played.try_for_each(|part| scenario(trial, part, &mut coverage))
+            }
         })
     };
     play(&mut trial, "race", race)?;
@@ -138,7 +164,13 @@ fn race<W: World>(
         |step: &Usual| matches!(trial.stage.plan.services[step.service].kind, Kind::Http(_));
     for place in part.steps.iter().positions(|step| step.is_durable && is_real(step)).collect_vec()
     {
-        part.play(trial, coverage, place, &[rival, Steps(B, place), Together])?;
+        let rivals = match rival {
+            Deliver(_, message) => trial.stage.scheduler.pace.usual(message.into()),
+            _ => &part.steps,
+        };
+        if let Some(same) = rivals.iter().position(|step| step.name == part.steps[place].name) {
+            part.play(trial, coverage, place, &[rival, Steps(B, same), Together])?;
+        }
     }
     // The duplicate may leave a second job with the same key, which B then takes while A has the first.
     if !part.is_delivery() && !trial.stage.scheduler.pace.delivery.is_empty() {
@@ -173,6 +205,17 @@ pub fn race_played(taken: &[Taken], b_steps: usize) -> Race {
         })
     };
     Race { b_first: of(B).take(b_steps).cloned().collect(), b_whole: all(B), a_rest: all(A) }
+}
+
+/// After the later message, the first comes again: to the worker that had it, and to the other.
+fn later<W: World>(trial: &mut LiveTrial<W>, coverage: &mut Coverage) -> Result<(), TrialError> {
+    for (later_to, repeat_to) in [(B, A), (A, B)] {
+        let (later, repeat) =
+            (Deliver(later_to, Message::Later), Deliver(repeat_to, Message::First));
+        trial.play(&[Run(A), later, Run(later_to), repeat])?;
+        coverage.unseen_after_later.extend(trial.stage.unseen_after_later());
+    }
+    Ok(())
 }
 
 /// Another message comes while A is at work, and must have its own effects.

@@ -118,6 +118,17 @@ fn gaps<W: World>(
                    inside it was not tried. Let the program send the COMMIT.";
         gaps.push((Waiver::Races, format!("{why}{}", list(&coverage.unraced))));
     }
+    if !coverage.unseen_after_later.is_empty() {
+        let why = "After message.later, the repeat wrote or locked what that had written, and no count would show if it \
+                   undid it. Add an effect that message.later changes, such as the rows whose status is 'paid'.";
+        gaps.push((Waiver::Later, format!("{why}{}", list(&coverage.unseen_after_later))));
+    }
+    if stage.plan.sender.is_github() {
+        let why = "GitHub does not redeliver a failed webhook by itself, so each one that meets a failed call or a \
+                   crash is lost. No change to the handler mends that. The schedules had someone ask for it \
+                   again, so run a job that does.";
+        gaps.push((Waiver::Redelivery, why.into()));
+    }
     if coverage.has_more_races {
         let why = format!(
             "Every step was raced, but of the races in which both workers yield, only the first {MAX_RACES}."
@@ -171,6 +182,8 @@ pub fn add_notes<W: World>(report: &mut Report, stage: &LiveStage<W>, coverage: 
         (stage.aged.outlived, "Not tried: a repeat that comes once a long-lived Redis key has expired.".into()),
         (!sees_time, "Not tried: timers inside the program, and times that it stores as numbers or text.".into()),
         (true, "Not tried: two faults at once, or steps in stores that the plan does not name.".into()),
+        (plan.later.is_some(), "Not tried: a race with message.later, or a fault in it.".into()),
+        (plan.sender.is_github(), "GitHub does not redeliver a failed webhook by itself. Unless someone asks it to, that one is lost.".into()),
         (is_long, "Of the crashes that leave the services in one state, only the first and the last were played.".into()),
         (findings.used_silence, format!("A worker was taken to be blocked after {:.1} seconds of silence.", pace.silence.as_secs_f64())),
         (stage.gave_up, format!("A worker that gave no answer in {} seconds was killed.", pace.patience.as_secs())),

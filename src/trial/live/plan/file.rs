@@ -62,7 +62,8 @@ pub struct Reply {
     pub status: Option<u16>,
 }
 
-#[derive(Default, Deserialize)]
+/// It repeats the keys of [`Sending`], since a flattened table could not name a misspelt key.
+#[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Message {
     pub prepare: Actions,
@@ -74,9 +75,23 @@ pub struct Message {
     pub ack: Option<Vec<u16>>,
     pub command: Option<String>,
     pub drain: Option<String>,
+    pub twin: Option<Sending>,
+    pub later: Option<Sending>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Sending {
+    pub request: Option<String>,
+    pub headers: BTreeMap<String, Scalar>,
+    pub body: Option<String>,
+    pub body_file: Option<String>,
+    pub sign: Option<Sign>,
+    pub ack: Option<Vec<u16>>,
+    pub command: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Sign {
     pub scheme: Scheme,
@@ -104,7 +119,7 @@ pub struct Time {
 }
 
 /// Text, or a number or boolean that was written without quotes.
-#[derive(Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(try_from = "toml::Value")]
 pub struct Scalar(pub String);
 

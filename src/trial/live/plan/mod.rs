@@ -3,6 +3,7 @@
 //! A plan runs commands, so the only way to make one is from a local file.
 
 mod file;
+mod message;
 mod model;
 mod services;
 
@@ -12,14 +13,13 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::time::Duration;
 
-use hyper::Method;
-use hyper::header::{HeaderName, HeaderValue};
+use hyper::header::HeaderName;
 use itertools::Itertools;
 use regex::RegexSetBuilder;
 
-use self::file::{Actions, File, Scalar};
+use self::file::{Actions, File, Scalar, Sending};
 pub use self::model::*;
-use super::template::{self, KEYS, Values, has_key};
+use super::template::{self, KEYS, has_key};
 use crate::trial::error::{TrialError, one_line};
 
 /// What `cairn trial --init` writes.
@@ -141,13 +141,18 @@ fn check(file: File, folder: &Path, allow_remote: bool) -> Result<Plan, String> 
         })
     };
     let effects = effects.into_iter().map(|(name, effect)| scope.effect(&name, effect));
+    let second = |key, given: Option<Sending>| {
+        given.map(|it| scope.second_sender(key, it, message.sending(), folder, listens)).transpose()
+    };
     let plan = Plan {
         folder: folder.to_owned(),
         waive: waive.iter().map(waiver).try_collect()?,
         ignore: ignore.map_err(|error| format!("ignore holds regular expressions: {error}"))?,
-        prepare: scope.actions("message.prepare", std::mem::take(&mut message.prepare), &KEYS)?,
-        drain: message.drain.take(),
-        sender: scope.sender(message, folder, worker.run.is_some())?,
+        prepare: scope.actions("message.prepare", message.prepare.clone(), &KEYS)?,
+        drain: message.drain.clone(),
+        sender: scope.sender("message", message.sending(), folder, listens)?,
+        twin: second("message.twin", message.twin.clone())?,
+        later: second("message.later", message.later.clone())?,
         effects: effects.try_collect()?,
         time: Time {
             lease: duration("time.lease", time.lease, LONGEST_WAIT)?,
@@ -290,57 +295,6 @@ impl Scope {
             }
         };
         Ok(Effect { name: one_line(name), promise: given.promise, counter })
-    }
-
-    fn sender(&self, given: file::Message, folder: &Path, listens: bool) -> Result<Sender, String> {
-        let known = ["key", "uuid", "number", "attempt", "port"];
-        let known = &known[..4 + usize::from(listens)];
-        let is_for_http = given.body.is_some() || given.body_file.is_some() || given.sign.is_some();
-        let request = match (given.request, given.command) {
-            (Some(request), None) => request.replace("{{ ", "{{").replace(" }}", "}}"),
-            (None, _) if is_for_http || given.ack.is_some() || !given.headers.is_empty() => {
-                return Err(
-                    "message: headers, body, sign and ack go with a request, not a command".into(),
-                );
-            }
-            (None, Some(command)) => {
-                return self
-                    .check("message.command", &command, known)
-                    .map(|()| Sender::Command(command));
-            }
-            (None, None) => return Ok(Sender::Prepared),
-            (Some(_), Some(_)) => return Err("message: give either a request or a command".into()),
-        };
-        let body = match (given.body, given.body_file) {
-            (body, None) => body.unwrap_or_default(),
-            (None, Some(file)) => read_text(&folder.join(file))
-                .map_err(|error| format!("message.body_file: {error}"))?,
-            _ => return Err("message: give either a body or a body_file".into()),
-        };
-        self.check("message.body", &body, known)?;
-        self.check("message.request", &request, known)?;
-        let (method, path) = services::method_and_path(&request).map_err(at("message.request"))?;
-        let mut headers = Vec::new();
-        for (name, Scalar(value)) in given.headers {
-            let key = format!("message.headers.{name}");
-            self.check(&key, &value, known)?;
-            HeaderValue::try_from(Values::default().fill(&value))
-                .map_err(|_| at(&key)("keep it on one line".into()))?;
-            headers.push((header(&name).map_err(at(&key))?, value));
-        }
-        let sign = given.sign.map(|sign| {
-            template::check(&sign.secret, &[])?;
-            let secret = Values::default().fill(&sign.secret);
-            sign.scheme.key(&secret).map(|_| (sign.scheme, secret))
-        });
-        Ok(Sender::Request(Request {
-            method: method.unwrap_or(Method::POST),
-            path: path.into(),
-            headers,
-            body,
-            sign: sign.transpose().map_err(at("message.sign"))?,
-            ack: given.ack,
-        }))
     }
 }
 

@@ -12,6 +12,7 @@ use regex::{Regex, RegexSet};
 use url::Url;
 
 use crate::trial::live::sign::Scheme;
+use crate::trial::moves::Message;
 use crate::trial::transcript::Promise;
 
 pub struct Plan {
@@ -26,6 +27,8 @@ pub struct Plan {
     pub(in crate::trial::live) services: Vec<Service>,
     pub(in crate::trial::live) prepare: Vec<Action>,
     pub(in crate::trial::live) sender: Sender,
+    pub(in crate::trial::live) twin: Option<Sender>,
+    pub(in crate::trial::live) later: Option<Sender>,
     pub(in crate::trial::live) drain: Option<String>,
     pub(in crate::trial::live) effects: Vec<Effect>,
     pub(in crate::trial::live) time: Time,
@@ -55,12 +58,23 @@ pub enum Waiver {
     TwoRelays,
     /// That no job is lost as it passes from the queue to a consumer.
     HandOver,
+    /// That the sender delivers a failed message again by itself.
+    Redelivery,
+    /// That some count would show a repeat undoing the later message.
+    Later,
 }
 
 impl Waiver {
     pub fn all(effects: impl Iterator<Item = String>) -> Vec<Self> {
-        let general =
-            [Self::VaryingSteps, Self::LateWork, Self::Races, Self::TwoRelays, Self::HandOver];
+        let general = [
+            Self::VaryingSteps,
+            Self::LateWork,
+            Self::Races,
+            Self::TwoRelays,
+            Self::HandOver,
+            Self::Redelivery,
+            Self::Later,
+        ];
         effects.map(Self::Effect).chain(general).collect()
     }
 }
@@ -72,6 +86,8 @@ impl fmt::Display for Waiver {
             Self::VaryingSteps => f.write_str("varying-steps"),
             Self::LateWork => f.write_str("late-work"),
             Self::HandOver => f.write_str("hand-over"),
+            Self::Redelivery => f.write_str("redelivery"),
+            Self::Later => f.write_str("later"),
             Self::Races => f.write_str("races"),
             Self::TwoRelays => f.write_str("two-relays"),
         }
@@ -161,7 +177,41 @@ impl Route {
     }
 }
 
+/// The table of a plan that says how a message is sent.
+pub fn table_of(message: Message) -> &'static str {
+    match message {
+        Message::Twin => "message.twin",
+        Message::Later => "message.later",
+        _ => "message",
+    }
+}
+
+impl Plan {
+    pub(in crate::trial::live) fn sender_of(&self, message: Message) -> Option<&Sender> {
+        match message {
+            Message::Twin => self.twin.as_ref(),
+            Message::Later => self.later.as_ref(),
+            _ => Some(&self.sender),
+        }
+    }
+
+    pub(in crate::trial::live) fn senders(&self) -> impl Iterator<Item = &Sender> {
+        [&self.sender].into_iter().chain(&self.twin).chain(&self.later)
+    }
+}
+
 impl Sender {
+    /// GitHub never delivers a failed webhook again by itself.
+    pub fn is_github(&self) -> bool {
+        let Self::Request(Request { sign, headers, .. }) = self else { return false };
+        matches!(sign, Some((Scheme::Github, _)))
+            || headers.iter().any(|(name, _)| name == "x-github-event")
+    }
+
+    pub fn command(&self) -> Option<&String> {
+        if let Self::Command(command) = self { Some(command) } else { None }
+    }
+
     /// Every part of a message that may hold placeholders.
     pub fn texts(&self) -> Vec<&String> {
         match self {

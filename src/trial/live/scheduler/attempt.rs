@@ -17,6 +17,12 @@ pub enum Source {
     Poll,
 }
 
+impl From<Message> for Source {
+    fn from(message: Message) -> Self {
+        Self::Message(message)
+    }
+}
+
 /// The states in which a worker does nothing more until something else happens.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Status {

@@ -198,7 +198,7 @@ impl Scheduler {
             }
             Order::Deliver { worker, actor, message } => {
                 let is_first = self.transcript.messages().is_empty();
-                self.transcript.expect(message);
+                self.transcript.expect(message.about());
                 self.script.is_followed |= is_first;
                 self.begin(worker, actor, Source::Message(message), is_first);
                 if actor.is_none() {
@@ -307,7 +307,10 @@ impl Scheduler {
         };
         let Source::Message(message) = attempt.source else { return };
         attempt.answer = Some(Answer { acknowledged, words: words.clone(), body: body.clone() });
-        if acknowledged {
+        if message != message.about() {
+            // Only the first message is delivered until it is acknowledged.
+            self.transcript.note(worker, &words);
+        } else if acknowledged {
             self.transcript.acknowledge(worker, message, &format!("{words}: acknowledged"));
             self.transcript.keep_answer(message, body);
             self.mark(worker, self.transcript.steps.len() - 1, What::Acknowledgement);

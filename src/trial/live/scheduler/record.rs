@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Call, Source};
 use crate::trial::live::call::{Access, Outcome, Purpose};
-use crate::trial::moves::{Fault, Worker};
+use crate::trial::moves::{Fault, Message, Worker};
 
 /// A step is the first, second or later call of its shape in its attempt.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -42,6 +42,12 @@ pub struct Taken {
 impl Taken {
     pub fn happened(&self) -> bool {
         !self.fault.is_some_and(Fault::prevents_the_call)
+    }
+
+    /// Whether it found something to write or to lock.
+    pub fn changed_something(&self) -> bool {
+        let writes = self.call.access.is_write() && !self.call.purpose.ends_transaction();
+        writes && !self.outcome.found_nothing && !self.outcome.is_error
     }
 }
 
@@ -106,6 +112,9 @@ pub struct Pace {
     /// The steps of a delivery, and of the job that it leaves for a relay or a consumer.
     pub delivery: Vec<Usual>,
     pub job: Vec<Usual>,
+    /// Those of the plan's second messages.
+    pub twin: Vec<Usual>,
+    pub later: Vec<Usual>,
     /// Whether a fetch misses a job that came while it was parked, as one that asks for what is due
     /// by the time at which it was sent does.
     pub fetch_goes_stale: bool,
@@ -125,6 +134,8 @@ impl Default for Pace {
             is_known: false,
             delivery: Vec::new(),
             job: Vec::new(),
+            twin: Vec::new(),
+            later: Vec::new(),
             fetch_goes_stale: false,
             linger: Duration::from_millis(300),
             lag: Duration::ZERO,
@@ -136,7 +147,12 @@ impl Default for Pace {
 
 impl Pace {
     pub fn usual(&self, source: Source) -> &[Usual] {
-        if source == Source::Poll { &self.job } else { &self.delivery }
+        match source {
+            Source::Poll => &self.job,
+            Source::Message(Message::Twin) => &self.twin,
+            Source::Message(Message::Later) => &self.later,
+            Source::Message(_) => &self.delivery,
+        }
     }
 }
 

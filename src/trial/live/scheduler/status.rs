@@ -106,7 +106,7 @@ impl Scheduler {
 
     /// How long to wait for a step after the answer.
     fn end_of_delivery(&self, worker: Worker, attempt: &Attempt) -> Duration {
-        let usual = &self.pace.delivery;
+        let usual = self.pace.usual(attempt.source);
         let is_whole = usual.iter().all(|step| attempt.has_sent(&step.name));
         let may_trail = usual.iter().any(|step| step.after_answer) && !is_whole;
         let wait = match () {

@@ -155,7 +155,7 @@ impl<W: World> LiveStage<'_, W> {
                 self.replace(worker)?;
             }
         }
-        Err(self.not_acknowledged(worker))
+        Err(self.not_acknowledged(worker, Message::First))
     }
 
     /// Forgets the last schedule, and what was printed in it.
@@ -168,7 +168,8 @@ impl<W: World> LiveStage<'_, W> {
                 .chain(self.living_consumer(worker))
                 .collect();
         }
-        (self.passes, self.has_longer_leases, self.waits, self.watched) = Default::default();
+        (self.sent, self.passes, self.has_longer_leases, self.waits, self.watched) =
+            Default::default();
         self.world.begin_schedule()?;
         self.order(Order::Open)
     }

@@ -6,6 +6,7 @@ mod consumers;
 mod counting;
 mod recovery;
 mod rehearsal;
+mod second;
 mod trace;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -54,8 +55,10 @@ pub struct LiveStage<'a, W> {
     consumers: Consumers,
     /// How long effects took to appear after the last step, if something unseen makes them.
     effect_lag: Duration,
+    later_changes_a_count: bool,
 
     // These start anew with each schedule.
+    sent: BTreeSet<Message>,
     /// How often time has passed.
     passes: usize,
     has_longer_leases: bool,
@@ -69,8 +72,17 @@ impl<'a, W: World> LiveStage<'a, W> {
     pub fn new(plan: &'a Plan, world: W) -> Self {
         let (scheduler, trace, watching, written_by_steps, aged, gave_up, crashed_amid_calls) =
             Default::default();
-        let (actors, consumers, effect_lag, passes, has_longer_leases, waits, watched) =
-            Default::default();
+        let (
+            actors,
+            consumers,
+            effect_lag,
+            later_changes_a_count,
+            sent,
+            passes,
+            has_longer_leases,
+            waits,
+            watched,
+        ) = Default::default();
         Self {
             plan,
             world,
@@ -84,6 +96,8 @@ impl<'a, W: World> LiveStage<'a, W> {
             actors,
             consumers,
             effect_lag,
+            later_changes_a_count,
+            sent,
             passes,
             has_longer_leases,
             waits,
@@ -216,12 +230,19 @@ impl<W: World> Stage for LiveStage<'_, W> {
     }
 
     fn deliver(&mut self, worker: Worker, message: Message) -> Result<(), TrialError> {
+        self.make_way_for(message)?;
         let server = self.server(worker)?;
         self.world.prepare(message)?;
-        let is_sent = !matches!(self.plan.sender, Sender::Prepared);
-        if message == Message::First && is_sent {
-            let is_again = self.scheduler.transcript.messages().contains(&message);
-            let words = if is_again { "gets the same message" } else { "gets the message" };
+        let is_sent = !matches!(self.plan.sender_of(message), Some(Sender::Prepared));
+        let is_again = !self.sent.insert(message);
+        let words = match message {
+            Message::First if is_again => Some("gets the same message"),
+            Message::First => Some("gets the message"),
+            Message::Twin => Some("gets the twin"),
+            Message::Later => Some("gets the later message"),
+            _ => None,
+        };
+        if let Some(words) = words.filter(|_| is_sent) {
             self.scheduler.transcript.note(worker, words);
         }
         let actor = match server {
@@ -285,6 +306,10 @@ impl<W: World> Stage for LiveStage<'_, W> {
             self.order(Order::Stall(Worker::A))?;
         }
         self.next_leap()?;
+        let is_by_hand = self.plan.sender.is_github() && self.sent.contains(&Message::First);
+        if is_by_hand && matches!(pause, Pause::Redelivery(_)) {
+            self.transcript().note(Worker::B, "GitHub does not try again, but someone asks it to");
+        }
         self.settle()
     }
 
@@ -332,7 +357,10 @@ impl<W: World> Stage for LiveStage<'_, W> {
     }
 
     fn count(&mut self, messages: &[Message]) -> Result<Vec<Vec<Counted>>, TrialError> {
-        self.count_after_recovery(messages)
+        match self.transcript().has_baseline() {
+            true => self.finish_all_work(),
+            false => self.count_after_recovery(messages),
+        }
     }
 
     fn transcript(&mut self) -> &mut Transcript {

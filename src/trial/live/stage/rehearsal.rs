@@ -8,11 +8,11 @@ use itertools::Itertools;
 use super::LiveStage;
 use super::counting::is_whole;
 use crate::trial::error::{TrialError, one_line};
-use crate::trial::live::plan::{Counter, Effect};
+use crate::trial::live::plan::{Counter, Effect, table_of};
 use crate::trial::live::quote;
 use crate::trial::live::scheduler::{Order, Pace, Source, Taken, Usual};
 use crate::trial::live::world::World;
-use crate::trial::moves::Message::First;
+use crate::trial::moves::Message::{self, First};
 use crate::trial::moves::Worker::{self, A, B};
 use crate::trial::render::times;
 use crate::trial::stage::Stage;
@@ -38,9 +38,9 @@ pub enum Rehearsed {
 }
 
 /// One undisturbed delivery, and the job that it left.
-struct Delivery {
-    steps: Vec<Taken>,
-    counts: Vec<Counted>,
+pub(super) struct Delivery {
+    pub steps: Vec<Taken>,
+    pub counts: Vec<Counted>,
     slowest: Duration,
 }
 
@@ -50,7 +50,7 @@ impl Delivery {
     }
 
     /// Those of A's delivery or of A's first poll.
-    fn own(&self, job: bool) -> impl Iterator<Item = &Taken> {
+    pub fn own(&self, job: bool) -> impl Iterator<Item = &Taken> {
         let is_wanted =
             move |taken: &&Taken| taken.worker == A && (taken.source == Source::Poll) == job;
         let attempt = self.steps.iter().find(is_wanted).map(|taken| taken.attempt);
@@ -58,7 +58,7 @@ impl Delivery {
     }
 
     /// The steps that the other delivery took too.
-    fn shared_with(&self, other: &Self, job: bool) -> Vec<Usual> {
+    pub fn shared_with(&self, other: &Self, job: bool) -> Vec<Usual> {
         let names: BTreeSet<_> = other.own(job).map(|taken| &taken.name).collect();
         self.own(job).filter(|taken| names.contains(&taken.name)).map(Usual::from).collect()
     }
@@ -94,9 +94,9 @@ impl<W: World> LiveStage<'_, W> {
         self.pause(if self.plan.run.is_some() { IDLING } else { Duration::ZERO })?;
         self.world.inspect()?;
         // The first delivery to each may load, connect and fill caches.
-        let first = self.deliver_undisturbed(A, |_| false)?;
+        let first = self.deliver_undisturbed(A, First, |_| false)?;
         self.world.inspect()?;
-        let mut last = self.deliver_undisturbed(B, |_| false)?;
+        let mut last = self.deliver_undisturbed(B, First, |_| false)?;
         let (mut pace, mut varying) = (Pace::default(), BTreeSet::new());
         for number in 0..MAX_DELIVERIES {
             if first.is_whole() && !last.is_whole() {
@@ -109,7 +109,7 @@ impl<W: World> LiveStage<'_, W> {
             let is_held = |place: usize| number > 0 && (answers_early || place + 1 == length);
             self.watching = self.written_by_steps.len() < self.plan.effects.len();
             self.scheduler.findings.found_a_fetch = false;
-            let delivery = self.deliver_undisturbed(A, is_held)?;
+            let delivery = self.deliver_undisturbed(A, First, is_held)?;
             self.watching = false;
             if !first.is_whole() || delivery.is_whole() {
                 self.check(&delivery)?;
@@ -129,6 +129,7 @@ impl<W: World> LiveStage<'_, W> {
                        {{NAME}} in worker.env";
             return Err(self.blame(A, why.into()));
         }
+        varying.extend(self.rehearse_second_messages(&mut pace)?);
         self.order(Order::Adopt(Box::new(pace))).map(|()| Rehearsed::Ready { varying })
     }
 
@@ -147,13 +148,15 @@ impl<W: World> LiveStage<'_, W> {
             silence: time.silence.unwrap_or(Duration::from_secs(1).max(3 * slowest)),
             patience: Duration::from_secs(10).max(10 * slowest)
                 + 4 * time.lease.unwrap_or_default(),
+            ..Pace::default()
         }
     }
 
     /// `is_held` picks the steps, by their place, before which the answer is given time to come.
-    fn deliver_undisturbed(
+    pub(super) fn deliver_undisturbed(
         &mut self,
         worker: Worker,
+        message: Message,
         is_held: impl Fn(usize) -> bool,
     ) -> Result<Delivery, TrialError> {
         self.clear()?;
@@ -165,24 +168,29 @@ impl<W: World> LiveStage<'_, W> {
                  does, and not what message.prepare made"
             )));
         }
-        self.deliver(worker, First)?;
+        self.deliver(worker, message)?;
         for place in 0.. {
             if !self.can_step(worker) {
                 break;
             }
             if is_held(place) {
-                self.wait(HOLD, |stage| stage.scheduler.transcript.is_acknowledged(First))?;
+                self.wait(HOLD, |stage| stage.has_acknowledged(worker))?;
             }
             self.step(worker, None)?;
         }
         self.run_to_the_end()?;
-        if !self.scheduler.transcript.is_acknowledged(First) {
-            return Err(self.not_acknowledged(worker));
+        if !self.has_acknowledged(worker) {
+            return Err(self.not_acknowledged(worker, message));
         }
         self.actors.has_warmed(worker);
         let slowest =
             self.scheduler.attempts[worker].as_ref().map(|it| it.slowest).unwrap_or_default();
 
+        // A twin need not have every effect, so none is waited for.
+        if message != First {
+            let counts = self.finish_all_work()?.concat();
+            return Ok(Delivery { steps: self.scheduler.taken.clone(), counts, slowest });
+        }
         // A relay that polls slowly is not known for one until it has found a message.
         if !self.run_jobs(&[First])? && self.has_fetch() && !is_whole(&self.count_now(&[First])?) {
             let pace = Pace { fetch_goes_stale: true, ..self.scheduler.pace.clone() };
@@ -203,7 +211,7 @@ impl<W: World> LiveStage<'_, W> {
         Ok(delivery)
     }
 
-    pub(super) fn not_acknowledged(&mut self, worker: Worker) -> TrialError {
+    pub(super) fn not_acknowledged(&mut self, worker: Worker, message: Message) -> TrialError {
         // Its last words may follow its answer.
         let _ = self.pause(2 * HOLD);
         let answer =
@@ -215,18 +223,19 @@ impl<W: World> LiveStage<'_, W> {
             if body.trim().is_empty() { String::new() } else { format!(" ({})", one_line(&body)) };
         let refusal =
             self.scheduler.taken.iter().find(|taken| taken.outcome.words.contains("its key"));
+        let table = table_of(message);
         let fix = match (what.trim_start_matches("answers "), refusal) {
             (_, Some(Taken { call, outcome, .. })) => &format!(
                 "{} got {}, as it would from Stripe. Give each request a key of its own",
                 call.brief, outcome.words
             ),
-            ("404" | "405", _) => "Check the method and path in message.request",
-            ("400" | "401" | "403" | "422", _) => {
-                "Check message.body and message.headers, and message.sign if it checks signatures"
-            }
-            (status, _) if status.starts_with('3') => {
-                "Give the final path in message.request, or list the status in message.ack"
-            }
+            ("404" | "405", _) => &format!("Check the method and path in {table}.request"),
+            ("400" | "401" | "403" | "422", _) => &format!(
+                "Check {table}.body and {table}.headers, and {table}.sign if it checks signatures"
+            ),
+            (status, _) if status.starts_with('3') => &format!(
+                "Give the final path in {table}.request, or list the status in {table}.ack"
+            ),
             _ => {
                 "Check that worker.env gives it each service as {{NAME.url}}, without TLS, and that \
                  message.prepare makes what it needs"
@@ -234,7 +243,7 @@ impl<W: World> LiveStage<'_, W> {
         };
         self.blame(
             worker,
-            format!("an undisturbed delivery was not acknowledged: the worker {what}{body}. {fix}"),
+            format!("an undisturbed delivery of [{table}] was not acknowledged: the worker {what}{body}. {fix}"),
         )
     }
 
@@ -293,7 +302,7 @@ impl<W: World> LiveStage<'_, W> {
     }
 
     /// A line for each shape of step. If those are too many, the most frequent.
-    fn steps_by_shape(&self) -> String {
+    pub(super) fn steps_by_shape(&self) -> String {
         const LINES: usize = 30;
         let steps = &self.scheduler.taken;
         let counts = steps.iter().counts_by(|taken| &taken.name.shape);

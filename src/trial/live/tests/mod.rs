@@ -16,14 +16,14 @@ use crate::trial::report::Report;
 use crate::trial::scenarios::DUPLICATE;
 use crate::trial::schedule::play;
 
-fn plan() -> Plan {
+fn plan(more: &str) -> Plan {
     let text = r#"
         worker.run = "serve {{port}}"
         services.db = "postgres://127.0.0.1/shop"
-        message = { request = "POST /", body = "{{key}}" }
+        message.request = "POST /{{key}}"
         effects.row = { on = "db", count = "SELECT {{key}}" }"#;
     let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(file.path(), text).unwrap();
+    std::fs::write(file.path(), format!("{more}{text}")).unwrap();
     Plan::read(file.path(), false).unwrap()
 }
 
@@ -32,7 +32,14 @@ fn handler(ops: &[Op]) -> Handler {
 }
 
 fn trial(handler: Handler) -> Result<Report, TrialError> {
-    course::run(&mut LiveStage::new(&plan(), Simulated::new(handler)), None, &|_| ())
+    let tables = [("twin", &handler.twin), ("later", &handler.later)];
+    let given = tables.iter().filter(|(_, ops)| !ops.is_empty());
+    let more: String = given.map(|(name, _)| format!("message.{name}.body = '{name}'\n")).collect();
+    trial_with(&more, handler)
+}
+
+fn trial_with(more: &str, handler: Handler) -> Result<Report, TrialError> {
+    course::run(&mut LiveStage::new(&plan(more), Simulated::new(handler)), None, &|_| ())
 }
 
 /// The verdict, the schedule that shows it, and its cause.
@@ -104,6 +111,69 @@ fn a_delivery_of_too_many_steps_has_its_calls_listed_by_shape() {
     assert!(why.contains("took 501 steps") && why.contains(" 500 × db: SkipIfIn(5, 0)\n"), "{why}");
 }
 
+#[test]
+fn a_twin_is_tried_against_the_message_in_both_orders() {
+    for (twin, expected) in [
+        (&INBOX[..], "once"),
+        // Each way stops its own repeats only.
+        (&[Begin, Claim(2, 1), Insert(EFFECT), Commit], "duplicated A,twin-B missing-constraint"),
+        // It is safe after the message, but leaves nothing that would stop one after it.
+        (
+            &[SkipIfIn(1, 1), Insert(EFFECT)],
+            "duplicated twin-A,A,send-B,B,twin-B missing-constraint",
+        ),
+        (
+            &[Begin, SkipIfIn(1, 2), Insert(1), Insert(EFFECT), Commit],
+            "duplicated A1,twin-B,B check-then-act",
+        ),
+        (&[Claim(1, 1), Insert(EFFECT)], "lost twin-A,A1,fail record-before-effect"),
+    ] {
+        assert_eq!(found(Handler { twin: twin.into(), ..handler(&INBOX) }), expected, "{twin:?}");
+    }
+    let idle = Handler { twin: vec![SkipIfIn(1, 0)], ..handler(&INBOX) };
+    assert!(trial(idle).unwrap_err().to_string().contains("had none of the effects"));
+}
+
+#[test]
+fn a_repeat_after_the_later_message_must_change_no_count() {
+    let with = |ops: &[Op], later: &[Op]| Handler { later: later.into(), ..handler(ops) };
+    assert_eq!(found(with(&INBOX, &[Delete(EFFECT)])), "once");
+    // Alone, this handler is sound. After a refund, it confirms again.
+    let confirms = [Claim(EFFECT, 0)];
+    assert_eq!(found(handler(&confirms)), "once");
+    let report = trial(with(&confirms, &[Delete(EFFECT)])).unwrap();
+    assert_eq!(report.replay.as_deref(), Some("A,later-B,B,send-A"));
+    let text = report.to_string();
+    assert!(
+        text.contains("!! the repeat changes row") && text.contains("row from 0 to 1"),
+        "{text}"
+    );
+    // A count may also fall, where the later message left it as it was.
+    let deletes = [SkipUnlessIn(2, 2), Delete(EFFECT), SkipIfIn(2, 1), Claim(EFFECT, 0)];
+    assert!(trial(with(&deletes, &[Insert(2)])).unwrap().to_string().contains("row from 1 to 0"));
+}
+
+#[test]
+fn a_later_message_that_no_count_sees_earns_no_pass() {
+    let ops = [Claim(EFFECT, 0), Claim(2, 0)];
+    let unseen = Handler { later: vec![Delete(2)], ..handler(&ops) };
+    let why = trial(unseen).unwrap_err().to_string();
+    assert!(why.contains("db: Claim(2, 0)") && why.contains(r#"waive = ["later"]"#), "{why}");
+    let dropped = Handler { later: INBOX.into(), ..handler(&INBOX) };
+    assert!(trial(dropped).unwrap_err().to_string().contains("an event id of its own"));
+}
+
+#[test]
+fn a_pass_does_not_assume_that_github_redelivers() {
+    let github = "message.sign = { scheme = 'github', secret = 'hunter2' }\n";
+    let why = trial_with(github, handler(&INBOX)).unwrap_err().to_string();
+    assert!(why.contains("does not redeliver") && why.contains(r#"["redelivery"]"#), "{why}");
+    let waived = format!("waive = ['redelivery']\n{github}");
+    assert_eq!(trial_with(&waived, handler(&INBOX)).unwrap().waived, ["redelivery"]);
+    let report = trial_with(&waived, handler(&[Claim(1, 1), Insert(EFFECT)])).unwrap();
+    assert!(report.to_string().contains("(GitHub does not try again"), "{report}");
+}
+
 fn random_handler(random: &mut fastrand::Rng) -> Vec<Op> {
     let mut ops: Vec<Op> = std::iter::repeat_with(|| {
         let (table, skip) = (random.u8(1..=3), random.usize(0..=3).pow(2));
@@ -127,7 +197,7 @@ fn random_handler(random: &mut fastrand::Rng) -> Vec<Op> {
 #[test]
 fn skipping_orders_that_commute_never_changes_a_verdict() {
     let seeds = std::env::var("CAIRN_TEST_SEEDS").map_or(100, |it| it.parse().unwrap());
-    let (plan, mut skipped, mut needed_both_to_yield) = (plan(), 0, 0);
+    let (plan, mut skipped, mut needed_both_to_yield) = (plan(""), 0, 0);
     for seed in 0..seeds {
         let ops = random_handler(&mut fastrand::Rng::with_seed(seed));
         let mut stage = LiveStage::new(&plan, Simulated::new(handler(&ops)));

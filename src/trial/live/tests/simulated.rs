@@ -30,6 +30,9 @@ pub enum Op {
 #[derive(Clone, Default)]
 pub struct Handler {
     pub ops: Vec<Op>,
+    /// What it does with the plan's second messages.
+    pub twin: Vec<Op>,
+    pub later: Vec<Op>,
     /// How often its client tries a failed call again.
     pub retries: usize,
     /// Whether it answers 200 after an error.
@@ -41,6 +44,7 @@ type Row = (u8, u32);
 
 #[derive(Default)]
 struct Process {
+    ops: Vec<Op>,
     key: u32,
     /// The place of its next statement.
     next: usize,
@@ -78,7 +82,7 @@ impl Simulated {
 
     fn key(&mut self, message: Message) -> u32 {
         let new = self.id() as u32;
-        *self.keys.entry(message).or_insert(new)
+        *self.keys.entry(message.about()).or_insert(new)
     }
 
     fn process(&mut self, actor: ActorId) -> &mut Process {
@@ -130,11 +134,7 @@ impl Simulated {
 
     fn op(&self, actor: ActorId) -> Option<Op> {
         let process = &self.processes[&actor];
-        self.handler
-            .ops
-            .get(process.next)
-            .copied()
-            .or(process.transaction.as_ref().map(|_| Op::Commit))
+        process.ops.get(process.next).copied().or(process.transaction.as_ref().map(|_| Op::Commit))
     }
 
     fn answer(&mut self, actor: ActorId, acknowledged: bool) {
@@ -294,7 +294,12 @@ impl World for Simulated {
     }
 
     fn send(&mut self, actor: ActorId, message: Message) -> Result<(), TrialError> {
-        *self.process(actor) = Process { key: self.key(message), ..Process::default() };
+        let ops = match message {
+            Message::Twin => self.handler.twin.clone(),
+            Message::Later => self.handler.later.clone(),
+            _ => self.handler.ops.clone(),
+        };
+        *self.process(actor) = Process { ops, key: self.key(message), ..Process::default() };
         self.go_on(actor);
         Ok(())
     }

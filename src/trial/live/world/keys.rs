@@ -23,11 +23,11 @@ impl Keys {
     }
 
     pub fn get(&self, message: Message) -> Option<&Key> {
-        self.current.iter().find(|(known, _)| *known == message).map(|(_, key)| key)
+        self.current.iter().find(|(known, _)| *known == message.about()).map(|(_, key)| key)
     }
 
     pub fn add(&mut self, message: Message, key: Key) {
-        self.current.push((message, key));
+        self.current.push((message.about(), key));
     }
 
     pub fn held_by(&self, request: &[u8]) -> Holds {
@@ -59,7 +59,8 @@ impl Keys {
     /// The message that a call is for: the one whose key it holds, or else the one that its actor
     /// was last sent, or else the latest.
     pub fn owner(&self, bytes: &[u8], sent: Option<Message>) -> Option<(Message, Key)> {
-        let own = || self.current.iter().find(|(message, _)| Some(*message) == sent);
+        let own =
+            || self.current.iter().find(|(message, _)| Some(*message) == sent.map(Message::about));
         self.current_in(bytes).or_else(own).or(self.current.last()).cloned()
     }
 

@@ -8,10 +8,12 @@ use hyper::header::{CONTENT_TYPE, HOST};
 use crate::trial::error::TrialError;
 use crate::trial::live::plan::Request;
 use crate::trial::live::template::Values;
+use crate::trial::moves::Message;
 
 /// Returns the request, and its signature if it is signed.
 pub fn build(
     template: &Request,
+    message: Message,
     values: &Values,
     worker: SocketAddr,
 ) -> Result<(hyper::Request<Bytes>, Option<String>), TrialError> {
@@ -28,7 +30,12 @@ pub fn build(
     ];
     let mut signature = None;
     if let Some((scheme, secret)) = &template.sign {
-        let id = given("webhook-id").unwrap_or(values.fill("msg_{{key}}"));
+        let id = match message {
+            Message::Twin => "msg_twin_{{key}}",
+            Message::Later => "msg_later_{{key}}",
+            _ => "msg_{{key}}",
+        };
+        let id = given("webhook-id").unwrap_or(values.fill(id));
         let signed = scheme.headers(secret, &body, &id, jiff::Timestamp::now().as_second());
         signature = signed.last().map(|(_, value)| value.clone());
         defaults.extend(signed.into_iter().map(|(name, value)| (name.to_owned(), value)));

@@ -232,13 +232,13 @@ impl World for RealWorld<'_> {
         let consumer =
             plan.consumer.as_ref().filter(|_| matches!(role, Role::Consumer | Role::Job));
         let env = consumer.map(|consumer| consumer.env.clone()).unwrap_or_default();
-        let (line, message) = match (role, &plan.sender) {
-            (Role::Delivery(message), plan::Sender::Command(command)) => {
-                (Some(command), Some(message))
+        let (line, message) = match role {
+            Role::Delivery(message) => {
+                (plan.sender_of(message).and_then(plan::Sender::command), Some(message))
             }
-            (Role::Drain(message), _) => (plan.drain.as_ref(), Some(message)),
-            (Role::Consumer | Role::Job, _) => (consumer.map(|it| &it.run), None),
-            _ => (plan.run.as_ref(), None),
+            Role::Drain(message) => (plan.drain.as_ref(), Some(message)),
+            Role::Consumer | Role::Job => (consumer.map(|it| &it.run), None),
+            Role::Server => (plan.run.as_ref(), None),
         };
         let given = message.map(|message| self.values(message)).transpose()?.unwrap_or_default();
         let proxies = Proxies::open(&plan, &self.services, Some(&self.notices), &self.runtime)
@@ -273,11 +273,11 @@ impl World for RealWorld<'_> {
         let Some(actor) = self.actors.get_mut(&id) else { return Ok(()) };
         let (address, values) = (actor.address, values.with("port", actor.address.port()));
         (actor.message, actor.tasks) = (Some(message), JoinSet::new());
-        let template = match &self.plan.sender {
-            plan::Sender::Request(template) => template,
-            plan::Sender::Prepared => return Ok(()),
+        let template = match self.plan.sender_of(message) {
+            Some(plan::Sender::Request(template)) => template,
+            Some(plan::Sender::Prepared) | None => return Ok(()),
             // What a mere sender does is no step of the worker's.
-            plan::Sender::Command(command) => {
+            Some(plan::Sender::Command(command)) => {
                 let values = values.and(&self.direct.values);
                 actor.sender = Some(
                     Process::start(&self.plan, command, &BTreeMap::new(), &values, None)
@@ -287,7 +287,7 @@ impl World for RealWorld<'_> {
             }
         };
         let (request, signature) =
-            request::build(template, &values.and(&actor.proxies.values), address)?;
+            request::build(template, message, &values.and(&actor.proxies.values), address)?;
         signature.iter().for_each(|signature| self.secrets.add(signature));
         let (notices, ack) = (self.notices.clone(), template.ack.clone());
         let send = async move {

@@ -1,0 +1,122 @@
+//! A plan's second messages: the twin, which is another way to the same effects, and the later one,
+//! whose work a repeat of the first must not undo.
+
+use std::collections::BTreeSet;
+
+use super::LiveStage;
+use crate::trial::error::TrialError;
+use crate::trial::live::scheduler::{Pace, Taken};
+use crate::trial::live::world::World;
+use crate::trial::moves::Message::{self, First, Later, Twin};
+use crate::trial::moves::Worker::{self, A, B};
+use crate::trial::stage::Stage;
+use crate::trial::transcript::Counted;
+
+impl<W: World> LiveStage<'_, W> {
+    /// Checks each second message, and adds its steps to `pace`. Returns the twin's calls that held
+    /// the key, and that only some of its deliveries made.
+    pub(super) fn rehearse_second_messages(
+        &mut self,
+        pace: &mut Pace,
+    ) -> Result<BTreeSet<String>, TrialError> {
+        let mut varying = BTreeSet::new();
+        if self.plan.twin.is_some() {
+            // The first delivery to each may load, connect and fill caches.
+            self.deliver_undisturbed(B, Twin, |_| false)?;
+            let length = self.deliver_undisturbed(A, Twin, |_| false)?.own(false).count();
+            let before = self.deliver_undisturbed(A, Twin, |place| place + 1 == length)?;
+            let answers_early = before.own(false).any(|taken| taken.after_answer);
+            let delivery = self.deliver_undisturbed(A, Twin, |_| answers_early)?;
+            if delivery.counts.iter().all(|counted| counted.times == 0) {
+                let why = format!(
+                    "message.twin, delivered alone, had none of the effects, so a race with it would show \
+                     nothing. Check it, and what the stand-ins reply to it. Its steps were:{}\nThat was all",
+                    self.steps_by_shape()
+                );
+                return Err(self.blame(A, why));
+            }
+            pace.twin = delivery.shared_with(&before, false);
+            let is_usual = |taken: &&Taken| pace.twin.iter().any(|usual| usual.name == taken.name);
+            let own = delivery.own(false).chain(before.own(false));
+            varying.extend(
+                own.filter(|it| it.holds_key && !is_usual(it)).map(|it| it.call.brief.clone()),
+            );
+        }
+        if self.plan.later.is_some() {
+            self.deliver_undisturbed(B, First, |_| false)?;
+            self.deliver(A, Later)?;
+            self.run_to_the_end()?;
+            if !self.has_acknowledged(A) {
+                return Err(self.not_acknowledged(A, Later));
+            }
+            pace.later = self.steps_for(Later).map(Into::into).collect();
+            let steps = self.steps_for(Later).count();
+            let has_written = self.steps_for(Later).any(Taken::changed_something);
+            if !has_written {
+                let why = format!(
+                    "message.later was acknowledged, but changed nothing in its {steps} steps, so a repeat has \
+                     nothing to undo. If it was taken for a repeat itself, give it an event id of its own"
+                );
+                return Err(self.blame(A, why));
+            }
+            let counts = self.finish_all_work()?.concat();
+            self.later_changes_a_count = counts.iter().any(|counted| counted.times != 1);
+        }
+        Ok(varying)
+    }
+
+    /// The writes with which this schedule's repeat may have undone the later message's. A count
+    /// would show that only if the later message has changed one.
+    pub fn unseen_after_later(&self) -> Vec<String> {
+        let Some(later) = self.steps_for(Later).last().filter(|_| !self.later_changes_a_count)
+        else {
+            return Vec::new();
+        };
+        let undoes = |step: &&Taken| {
+            let mut written = self.steps_for(Later).filter(|it| it.changed_something());
+            written.any(|it| step.call.access.changes(&it.call.access))
+        };
+        let repeat = self.steps_for(First).filter(|step| step.call.id > later.call.id);
+        repeat
+            .filter(|step| step.changed_something())
+            .filter(undoes)
+            .map(|it| it.call.brief.clone())
+            .collect()
+    }
+
+    fn steps_for(&self, message: Message) -> impl Iterator<Item = &Taken> {
+        self.scheduler.taken.iter().filter(move |taken| taken.source == message.into())
+    }
+
+    pub(super) fn has_acknowledged(&self, worker: Worker) -> bool {
+        let attempt = self.scheduler.attempts[worker].as_ref();
+        attempt.and_then(|it| it.answer.as_ref()).is_some_and(|answer| answer.acknowledged)
+    }
+
+    /// The later message comes once the first has had all its effects, and a repeat of the first
+    /// once the later one has. The counts from then on must stay as they are.
+    pub(super) fn make_way_for(&mut self, message: Message) -> Result<(), TrialError> {
+        if message == Later {
+            self.run_to_the_end()?;
+            self.count_after_recovery(&[First])?;
+        } else if message == First
+            && self.sent.contains(&Later)
+            && !self.transcript().has_baseline()
+        {
+            let counts = self.finish_all_work()?;
+            self.transcript().set_baseline(&counts[0]);
+        }
+        Ok(())
+    }
+
+    /// Nothing says which counts to expect, so this waits for as long as effects ever take.
+    pub(super) fn finish_all_work(&mut self) -> Result<Vec<Vec<Counted>>, TrialError> {
+        self.run_to_the_end()?;
+        self.run_jobs(&[First])?;
+        self.pause(self.effect_lag.max(self.scheduler.pace.linger))?;
+        self.settle()?;
+        self.run_to_the_end()?;
+        self.run_jobs(&[First])?;
+        self.count_now(&[First])
+    }
+}
