@@ -49,6 +49,11 @@ mod trial {
                 pub mod wire;
             }
 
+            pub mod sql {
+                pub mod catalog;
+                pub mod statement;
+            }
+
             pub mod redis {
                 mod resp;
                 pub mod wire;

@@ -6,7 +6,9 @@ mod postgres;
 mod protocol;
 mod redis;
 mod relay;
+pub mod sql;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
@@ -19,6 +21,7 @@ use self::http::{Hit, Http};
 use self::link::Session;
 use self::postgres::Postgres;
 use self::redis::Redis;
+use self::sql::keyed::TableRows;
 use super::call::{Access, Request};
 use super::plan::{Kind, Plan};
 
@@ -63,6 +66,17 @@ pub trait Service {
     /// Runs one of the plan's queries, and returns the last result's first value.
     fn run(&mut self, _query: &str) -> Result<Option<String>, ServiceError> {
         Ok(None)
+    }
+
+    /// The tables that the `written` places include, and their rows for one key. `values` are that
+    /// key's spellings.
+    #[allow(dead_code, reason = "effects are not suggested yet")]
+    fn tables_with(
+        &mut self,
+        _written: &BTreeSet<String>,
+        _values: &[String],
+    ) -> Result<Vec<TableRows>, ServiceError> {
+        Ok(Vec::new())
     }
 
     /// The requests of this schedule that were effects.

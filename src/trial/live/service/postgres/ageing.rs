@@ -9,6 +9,7 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::client::Client;
+use crate::trial::live::service::sql::Rows;
 use crate::trial::live::service::{Aged, ServiceError};
 
 /// Further back than any schedule moves a time. What is older was not read from a clock.

@@ -1,11 +1,10 @@
-//! Which tables a statement touches. Any name in it that is also a table's counts, and wherever a
-//! view, a trigger or a function could reach further, it is taken to touch the whole database.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! Asks PostgreSQL about its tables and functions.
 
 use super::client::Client;
-use crate::trial::live::call::{Access, Purpose, Request};
 use crate::trial::live::service::ServiceError;
+use crate::trial::live::service::sql::Rows;
+use crate::trial::live::service::sql::catalog::Catalog;
+use crate::trial::live::service::sql::keyed::{Column, Layout};
 
 /// All PostgreSQL services share it, since two of them may be one database.
 const DATABASE: &str = "postgres/";
@@ -19,6 +18,7 @@ const TABLES: &str = "
                 WHERE adrelid = c.oid AND refclassid = 'pg_proc'::regclass),
         EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid
             AND (confdeltype NOT IN ('a', 'r') OR confupdtype NOT IN ('a', 'r'))),
+        false,
         (SELECT string_agg(lower(p.relname), E'\\n') FROM pg_constraint JOIN pg_class p ON p.oid = confrelid
             WHERE conrelid = c.oid)
     FROM pg_class c WHERE relkind IN ('r', 'p', 'v', 'm', 'f')
@@ -30,110 +30,50 @@ const FUNCTIONS: &str = "
         THEN provolatile = 'v' AND proname NOT IN ('clock_timestamp', 'gen_random_uuid', 'random')
         ELSE provolatile <> 'i' END";
 
-#[derive(Default)]
-pub struct Catalog {
-    tables: BTreeMap<String, Table>,
-    functions: BTreeSet<String>,
+/// A row for each way to read a column as text.
+const COLUMNS: &str = "
+    SELECT c.oid::regclass, lower(relname), name, text,
+        CASE WHEN typname IN ('uuid', 'int4', 'int8', 'text', 'varchar') THEN name ELSE text END,
+        EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisunique AND indpred IS NULL
+            AND indnkeyatts = 1 AND indkey[0] = attnum)
+    FROM pg_attribute JOIN pg_class c ON c.oid = attrelid JOIN pg_type t ON t.oid = atttypid,
+        quote_ident(attname) name,
+        unnest(CASE WHEN typname IN ('text', 'varchar') THEN ARRAY[name]
+            WHEN typname = 'bytea'
+            THEN ARRAY[format('encode(%s, ''hex'')', name), format('encode(%s, ''escape'')', name)]
+            ELSE ARRAY[name || '::text'] END) text
+    WHERE relkind IN ('r', 'p') AND NOT relispartition AND relpersistence <> 't' AND attnum > 0
+        AND NOT attisdropped
+        AND relnamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)
+        AND has_schema_privilege(relnamespace, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')
+    ORDER BY relname, c.oid, attnum";
+const REFERENCES: &str = "
+    SELECT conrelid::regclass, quote_ident(own.attname), confrelid::regclass, quote_ident(its.attname)
+    FROM pg_constraint JOIN pg_attribute own ON (own.attrelid, own.attnum) = (conrelid, conkey[1])
+        JOIN pg_attribute its ON (its.attrelid, its.attnum) = (confrelid, confkey[1])
+    WHERE contype = 'f' AND cardinality(conkey) = 1 ORDER BY own.attnum";
+
+pub fn read(client: &Client) -> Result<Catalog, ServiceError> {
+    let functions = client.rows(FUNCTIONS)?.concat().into_iter().collect();
+    Ok(Catalog::new(DATABASE, &client.rows(TABLES)?, functions))
 }
 
-/// Tables of one name in several schemas are taken for one.
-#[derive(Default)]
-struct Table {
-    /// A view, or a table with rules, row security or partitions.
-    stands_for_others: bool,
-    /// It has a trigger, or a default that calls a function.
-    runs_code: bool,
-    /// An update or a delete changes the rows that refer to it.
-    cascades: bool,
-    /// What its foreign keys refer to.
-    parents: Vec<String>,
-}
-
-fn place(table: &str) -> String {
-    format!("{DATABASE}{table}/")
-}
-
-pub fn reading(table: &str) -> Access {
-    Access::to(&place(table), Purpose::Read)
-}
-
-impl Catalog {
-    pub fn read(client: &Client) -> Result<Self, ServiceError> {
-        let functions = client.rows(FUNCTIONS)?.concat().into_iter().collect();
-        let mut tables = BTreeMap::<_, Table>::new();
-        for row in client.rows(TABLES)? {
-            let [name, stands_for_others, runs_code, cascades, parents] = &row[..] else {
-                continue;
-            };
-            let table = tables.entry(name.clone()).or_default();
-            table.stands_for_others |= stands_for_others == "t";
-            table.runs_code |= runs_code == "t";
-            table.cascades |= cascades == "t";
-            table.parents.extend(parents.lines().map(String::from));
-        }
-        Ok(Self { tables, functions })
+/// The layout, and those of its tables whose name in lower case is wanted.
+pub fn layout(
+    client: &Client,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Result<(Layout, Vec<String>), ServiceError> {
+    let (mut layout, mut wanted) = (Layout::default(), Vec::new());
+    for row in client.rows(COLUMNS)? {
+        let Ok([table, plain, name, text, compared, is_unique]) = <[String; 6]>::try_from(row)
+        else {
+            continue;
+        };
+        wanted.extend(is_wanted(&plain).then(|| table.clone()));
+        layout.columns.push(Column { table, name, text, compared, is_unique: is_unique == "t" });
     }
-
-    /// A commit touches what its transaction did, which the scheduler adds.
-    pub fn access(&self, Request { purpose, names, .. }: &Request) -> Access {
-        if *purpose < Purpose::Read {
-            return Access::default();
-        }
-        if !self.functions.is_disjoint(names) {
-            return Access::to(DATABASE, Purpose::Write);
-        }
-        let writes = *purpose == Purpose::Write;
-        let alters_rows =
-            ["update", "delete", "merge", "truncate"].iter().any(|it| names.contains(*it));
-        let mut access = Access::default();
-        for (name, table) in names.iter().filter_map(|name| self.tables.get_key_value(name)) {
-            if table.stands_for_others
-                || writes && (table.runs_code || table.cascades && alters_rows)
-            {
-                return Access::to(DATABASE, *purpose);
-            }
-            access.add(&Access::to(&place(name), *purpose));
-            if writes {
-                access.reads.extend(table.parents.iter().map(|parent| place(parent)));
-            }
-        }
-        if access == Access::default() { Access::to(DATABASE, *purpose) } else { access }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::super::statement;
-    use super::*;
-
-    #[test]
-    fn statements_conflict_unless_nothing_can_join_their_tables() {
-        let tables = [
-            ("orders", Table::default()),
-            ("mails", Table::default()),
-            ("lines", Table { parents: vec!["orders".into()], ..Table::default() }),
-            ("audited", Table { runs_code: true, ..Table::default() }),
-            ("users", Table { cascades: true, ..Table::default() }),
-            ("open_orders", Table { stands_for_others: true, ..Table::default() }),
-        ];
-        let tables = tables.map(|(name, table)| (name.to_owned(), table)).into();
-        let catalog = Catalog { tables, functions: ["settle(".to_owned()].into() };
-        let access = |sql| catalog.access(&Request::join(statement::read(sql)));
-        for (one, other, conflicts) in [
-            ("SELECT * FROM orders", "SELECT * FROM open_orders", false),
-            ("SELECT * FROM orders", "INSERT INTO mails VALUES ('orders')", false),
-            ("SELECT * FROM orders", "INSERT INTO users VALUES (1)", false),
-            ("SELECT * FROM orders", "INSERT INTO lines VALUES (1)", false),
-            ("SELECT * FROM shop.\"Orders\"", "INSERT INTO orders VALUES (1)", true),
-            ("SELECT * FROM orders", "SELECT * FROM orders FOR UPDATE", true),
-            ("DELETE FROM orders", "INSERT INTO lines VALUES (1)", true),
-            ("SELECT * FROM open_orders", "DELETE FROM mails", true),
-            ("SELECT * FROM mails", "INSERT INTO audited VALUES (1)", true),
-            ("SELECT * FROM mails", "DELETE FROM users", true),
-            ("SELECT * FROM mails", "SELECT settle(1)", true),
-            ("SELECT * FROM mails", "INSERT INTO made_later VALUES (1)", true),
-        ] {
-            assert_eq!(access(one).conflicts_with(&access(other)), conflicts, "{one}, {other}");
-        }
-    }
+    layout
+        .references
+        .extend(client.rows(REFERENCES)?.into_iter().flat_map(<[String; 4]>::try_from));
+    Ok((layout, wanted))
 }

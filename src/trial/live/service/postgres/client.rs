@@ -7,6 +7,7 @@ use tokio_postgres::error::SqlState;
 use crate::postgres::{Target, root_cause};
 use crate::trial::error::one_line;
 use crate::trial::live::plan::Upstream;
+use crate::trial::live::service::sql::Rows;
 use crate::trial::live::service::{PATIENCE, ServiceError, dial};
 
 /// A stalled worker may hold a row that Cairn would move, and will not let go of it meanwhile.
@@ -31,9 +32,11 @@ impl Client {
         let connection = runtime.block_on(target.connect()).map_err(|error| unreachable(&error))?;
         Ok(Self { runtime: runtime.clone(), client: connection.client })
     }
+}
 
-    /// Runs statements as one transaction, and returns all their rows as text. NULL is empty.
-    pub fn rows(&self, sql: &str) -> Result<Vec<Vec<String>>, ServiceError> {
+impl Rows for Client {
+    /// The statements are one transaction.
+    fn rows(&self, sql: &str) -> Result<Vec<Vec<String>>, ServiceError> {
         let sql = format!("{TIMEOUTS}; {sql}");
         let query = async { tokio::time::timeout(PATIENCE, self.client.simple_query(&sql)).await };
         let answer = self.runtime.block_on(query);

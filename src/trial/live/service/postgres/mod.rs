@@ -4,7 +4,7 @@
 mod ageing;
 mod catalog;
 mod client;
-mod statement;
+pub(super) mod statement;
 mod wire;
 
 use std::collections::BTreeSet;
@@ -14,8 +14,10 @@ use std::time::Duration;
 use tokio::runtime::Handle;
 
 use self::ageing::Times;
-use self::catalog::Catalog;
 use self::client::Client;
+use super::sql::Rows;
+use super::sql::catalog::Catalog;
+use super::sql::keyed::{self, TableRows};
 use super::{Aged, Proxy, Service, ServiceError, relay};
 use crate::trial::live::call::{Access, Request};
 use crate::trial::live::plan::Upstream;
@@ -32,7 +34,7 @@ pub struct Postgres {
 impl Postgres {
     pub fn connect(to: &Upstream, runtime: &Handle) -> Result<Self, ServiceError> {
         let client = Client::connect(to, runtime)?;
-        let (catalog, times) = (Catalog::read(&client)?, Times::before_the_trial(&client)?);
+        let (catalog, times) = (catalog::read(&client)?, Times::before_the_trial(&client)?);
         Ok(Self {
             addresses: to.addresses.clone(),
             client,
@@ -55,7 +57,7 @@ impl Service for Postgres {
     }
 
     fn inspect(&mut self) -> Result<(), ServiceError> {
-        self.catalog = Catalog::read(&self.client)?;
+        self.catalog = catalog::read(&self.client)?;
         self.times.find_columns(&self.client)
     }
 
@@ -67,13 +69,22 @@ impl Service for Postgres {
     }
 
     fn age(&mut self, by: Duration, _: &dyn Fn(&[u8]) -> bool) -> Result<Aged, ServiceError> {
-        let written = Access { writes: self.written.clone(), ..Access::default() };
-        self.times.age(&self.client, by, &|table| written.changes(&catalog::reading(table)))
+        self.times.age(&self.client, by, &|table| self.catalog.includes(&self.written, table))
     }
 
     fn run(&mut self, query: &str) -> Result<Option<String>, ServiceError> {
         self.access(&Request::join(statement::read(query)));
         let last = self.client.rows(query)?.pop().and_then(|row| row.into_iter().next());
         Ok(last.filter(|value| !value.is_empty()))
+    }
+
+    fn tables_with(
+        &mut self,
+        written: &BTreeSet<String>,
+        values: &[String],
+    ) -> Result<Vec<TableRows>, ServiceError> {
+        let (layout, wanted) =
+            catalog::layout(&self.client, |table| self.catalog.includes(written, table))?;
+        keyed::tables_with(&self.client, &layout, &wanted, values)
     }
 }
