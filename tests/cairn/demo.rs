@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use cairn::record::{Kind, Name};
+use cairn::record::{Kind, Record};
 use serde_json::{Value, json};
 
-use crate::library::{read_library, released_lessons};
+use crate::library::{Lesson, read_library, released_lessons};
 use crate::support::*;
 
 #[test]
@@ -37,26 +37,54 @@ fn the_demo_answers_real_questions_shows_real_verdicts_and_publishes_nothing_twi
     let checkpoint = server.checkpoint();
     server.restart();
     assert_eq!(server.checkpoint(), checkpoint);
+    assert!(server.log().contains("tried=0"), "{}", server.log());
 }
 
 #[test]
-fn a_folder_of_the_release_shows_only_the_corrected_lessons() {
-    let mut server = Server::start();
-    let librarian = Agent::declared("Starter library", &server);
-    let released = released_lessons();
-    let drafts = released.iter().map(|lesson| serde_json::from_str(lesson.as_str()).unwrap());
-    librarian.publish_all(&server, drafts);
-    fs::write(server.data().join("demo.key"), librarian.identity.to_pem()).unwrap();
+fn a_folder_of_earlier_releases_shows_only_the_corrected_lessons() {
+    let [first, second] = released_lessons();
+    for releases in [&[&first][..], &[&second], &[&first, &second]] {
+        let mut server = Server::start();
+        let librarian = Agent::declared("Starter library", &server);
+        let released = releases.iter().copied().flatten();
+        let drafts = released.clone().map(|it| serde_json::from_str(it.as_str()).unwrap());
+        librarian.publish_all(&server, drafts);
+        fs::write(server.data().join("demo.key"), librarian.identity.to_pem()).unwrap();
 
+        server.launch.flags.push("--demo".into());
+        server.restart();
+        shows_the_current_library(&server);
+
+        let library = read_library();
+        for earlier in released.map(Record::name) {
+            let revises =
+                |it: &&Lesson| it.record.list("supersedes").contains(&earlier.to_string());
+            let Some(Lesson { record, file, .. }) = library.values().find(revises) else {
+                continue;
+            };
+            assert_eq!(server.about(earlier)["current"], json!([record.name()]), "{file}");
+            server.page(record.name()).says("Revises").says(&format!("/r/{earlier}"));
+        }
+    }
+}
+
+#[test]
+fn a_trial_by_a_stranger_or_of_an_older_suite_does_not_spare_the_demo_a_run() {
+    let mut server = Server::start();
+    let (librarian, stranger) =
+        (Agent::declared("Starter library", &server), Agent::declared("Stranger", &server));
+    let library = read_library();
+    let runnable: Vec<_> = library.values().filter(|it| it.file.starts_with("runnable-")).collect();
+    let signed = [(&librarian, "99"), (&librarian, "2"), (&stranger, "99")];
+    for (Lesson { record, .. }, (signer, suite)) in runnable.iter().zip(signed) {
+        librarian.publish(&server, &serde_json::from_str(record.as_str()).unwrap());
+        let trial = json!({"kind": "trial", "engine": "SQLite 3", "verdict": "once"});
+        signer.publish(&server, &with(trial, json!({"subject": record.name(), "suite": suite})));
+    }
+    fs::write(server.data().join("demo.key"), librarian.identity.to_pem()).unwrap();
     server.launch.flags.push("--demo".into());
     server.restart();
-    shows_the_current_library(&server);
-
-    let shopify = "schema-shopify-webhooks.md";
-    let corrected = read_library().into_values().find(|it| it.file == shopify).unwrap().record;
-    let earlier: Name = corrected.list("supersedes")[0].parse().unwrap();
-    assert_eq!(server.about(earlier)["current"], json!([corrected.name()]));
-    server.page(corrected.name()).says("Revises").says(&format!("/r/{earlier}"));
+    assert!(server.log().contains(&format!("tried={}", runnable.len() - 1)), "{}", server.log());
 }
 
 fn names(briefs: &Value) -> BTreeSet<String> {

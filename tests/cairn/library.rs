@@ -6,6 +6,8 @@ use std::path::Path;
 
 use cairn::record::{Kind, Record, read_file};
 
+use crate::support::Cli;
+
 pub struct Lesson {
     pub file: String,
     pub record: Record,
@@ -28,10 +30,13 @@ pub fn read_library() -> BTreeMap<String, Lesson> {
     lessons.map(|lesson| (lesson.record.name().to_string(), lesson)).collect()
 }
 
-/// What the demo of release 0.1 published.
-pub fn released_lessons() -> Vec<Record> {
-    let lines = include_str!("../fixtures/library-0.1/lessons.jsonl").lines();
-    lines.map(|line| Record::parse(line.as_bytes()).unwrap()).collect()
+/// What the demos of releases 0.1 and 0.2 published.
+pub fn released_lessons() -> [Vec<Record>; 2] {
+    let releases = [
+        include_str!("../fixtures/library-0.1/lessons.jsonl"),
+        include_str!("../fixtures/library-0.2/lessons.jsonl"),
+    ];
+    releases.map(|it| it.lines().map(|line| Record::parse(line.as_bytes()).unwrap()).collect())
 }
 
 #[test]
@@ -55,7 +60,8 @@ fn every_released_lesson_is_unchanged_or_has_one_successor() {
     let library = read_library();
     let superseded: Vec<&String> =
         library.values().flat_map(|lesson| lesson.record.list("supersedes")).collect();
-    let first = released_lessons().into_iter().map(|it| format!("{} {}", it.name(), it.title()));
+    let [first, _] = released_lessons();
+    let first = first.into_iter().map(|it| format!("{} {}", it.name(), it.title()));
     let second = include_str!("../fixtures/library-0.2/names.txt").lines().map(str::to_owned);
     let mut names = Vec::new();
     for lesson in first.chain(second) {
@@ -67,6 +73,19 @@ fn every_released_lesson_is_unchanged_or_has_one_successor() {
     }
     for name in superseded {
         assert!(names.contains(name), "{name} is superseded, and was never released");
+    }
+}
+
+#[test]
+fn a_recommended_design_passes_its_review_and_a_wrong_one_does_not() {
+    let cli = Cli::new();
+    for Lesson { file, text, .. } in read_library().values() {
+        if file.starts_with("runnable-") {
+            cli.write(file, text);
+            let review = cli.run(&["review", "--json", file]).json();
+            let is_recommended = !file.starts_with("runnable-wrong-");
+            assert_eq!(review["outcome"] == "pass", is_recommended, "{file}: {review:#}");
+        }
     }
 }
 

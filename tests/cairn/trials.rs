@@ -161,7 +161,7 @@ fn a_page_explains_the_notation_and_says_a_verdict_as_a_sentence() {
         server.get(&format!("/r/{}", cli.run(&["name", file]).stdout.trim())).expect(200)
     };
     page(&example("inbox"))
-        .says("The effect happened once in all 105 schedules")
+        .says("The effect happened once in all 106 schedules")
         .says("That check is the guard");
     page(&example("wrong-check-then-act"))
         .says("<strong>Here the effect happens a second time.</strong>");

@@ -195,7 +195,7 @@ fn advice(runner: &Runner, failure: &Scenario) -> Vec<String> {
     if failure.name == "changed payload" {
         advice.push(
             "The SQL does not do what on_mismatch declares. To reject a changed payload, store \
-             :hash, and have sql_replay return a row only if it matches."
+             :hash, and have sql_replay return a refusal if it differs."
                 .into(),
         );
     } else if failure.name == "scope" {

@@ -9,6 +9,7 @@ on_both_engines!(
     some_edits_let_a_plain_repeat_through,
     some_edits_duplicate_only_in_trouble,
     some_edits_lose_a_message,
+    a_changed_payload_gets_a_final_answer,
     a_nullable_key_is_warned_of,
 );
 
@@ -23,6 +24,16 @@ fn edited(name: &str, edits: &[(&str, &str)]) -> Draft {
     read_file(text.as_bytes(), None).unwrap().draft
 }
 
+/// The short name and the text of each file that has SQL.
+fn runnable() -> impl Iterator<Item = (String, String)> {
+    let files = std::fs::read_dir(FOLDER).unwrap().map(|entry| entry.unwrap().path());
+    let read = files.map(|path| {
+        let name = path.file_stem().unwrap().to_string_lossy().replace("runnable-", "");
+        (name, std::fs::read_to_string(path).unwrap())
+    });
+    read.filter(|(_, text)| text.contains("\nsql_handler:"))
+}
+
 /// Every runnable file, so that a new one cannot go untried.
 fn each_has_its_verdict(engine: &Engine) {
     let expected = [
@@ -33,10 +44,10 @@ fn each_has_its_verdict(engine: &Engine) {
         ("forwarded-key", "once", Answers::SameResult),
         ("get-or-create", "once", Answers::SameResult),
         ("idempotency-keys", "once", Answers::SameResult),
-        ("inbox", "once", Answers::Acknowledged),
+        ("inbox", "once", Answers::SameResult),
         ("kafka-consumer", "once", Answers::SameResult),
         ("mail", "once", Answers::SameResult),
-        ("outbox", "once", Answers::Acknowledged),
+        ("outbox", "once", Answers::SameResult),
         ("pending-rows", "once", Answers::Acknowledged),
         ("stripe-webhook", "once", Answers::SameResult),
         ("tool-call", "once", Answers::SameResult),
@@ -45,9 +56,7 @@ fn each_has_its_verdict(engine: &Engine) {
         ("wrong-record-before-effect", "lost", Answers::Acknowledged),
         ("wrong-watermark", "lost", Answers::Acknowledged),
     ];
-    let files = std::fs::read_dir(FOLDER).unwrap().map(|entry| entry.unwrap().path());
-    let texts = files.map(|path| std::fs::read_to_string(path).unwrap());
-    assert_eq!(texts.filter(|text| text.contains("\nsql_handler:")).count(), expected.len());
+    assert_eq!(runnable().count(), expected.len());
 
     for (name, verdict, duplicates) in expected {
         let report = expect(engine, edited(name, &[]), verdict);
@@ -95,11 +104,16 @@ fn some_edits_duplicate_only_in_trouble(engine: &Engine) {
         ("inbox", "30 * 86400", "7 * 86400", &["late retry"]),
         ("fenced-lease", "gate UPDATE", "UPDATE", &["stall"]),
         ("forwarded-key", "keyed;", "external;", &unkeyed),
-        ("forwarded-key", "retry_horizon: 12h", "retry_horizon: 2d", &["late retry"]),
         ("outbox", "keyed publish", "external publish", &["crash"]),
     ] {
         let failed = breaks(engine, name, &[(from, to)], "duplicated", scenarios);
         assert!(!failed.contains(&"repeat".into()), "{name} with {to}");
+    }
+    let late = ("retry_horizon: 12h", "retry_horizon: 2d");
+    for name in ["forwarded-key", "tool-call"] {
+        // The call is not made again once the provider may have forgotten its key.
+        breaks(engine, name, &[late], "lost", &["crash"]);
+        breaks(engine, name, &[late, ("23 * 3600", "99 * 3600")], "duplicated", &["crash"]);
     }
     let smtp = [("keyed mail", "external mail")];
     let failed = breaks(engine, "mail", &smtp, "duplicated", &["crash", "stall"]);
@@ -112,9 +126,21 @@ fn some_edits_lose_a_message(engine: &Engine) {
     breaks(engine, "pending-rows", &no_transaction, "lost", &["crash"]);
     let watermark = [("AND next_offset = ", "AND next_offset <= ")];
     breaks(engine, "kafka-consumer", &watermark, "lost", &["out of order"]);
-    let any_arguments = [("AND arguments_hash = :hash", "")];
+    let any_arguments = [("WHEN arguments_hash = :hash", "WHEN true")];
     breaks(engine, "unique-job", &any_arguments, "lost", &["changed payload"]);
     assert_eq!(breaks(engine, "wrong-watermark", &[], "lost", &[]), ["out of order"]);
+}
+
+/// A replay that finds no row passes a trial too, but tells the sender to try again for ever. Only
+/// one that does find a row can be made to mistake a changed payload for a repeat.
+fn a_changed_payload_gets_a_final_answer(engine: &Engine) {
+    let rejecting: Vec<_> =
+        runnable().filter(|(_, text)| text.contains("\non_mismatch: reject")).collect();
+    assert!(!rejecting.is_empty());
+    for (name, _) in rejecting {
+        let any_payload = [("= :hash THEN", "IS NOT NULL THEN")];
+        assert_eq!(breaks(engine, &name, &any_payload, "lost", &[]), ["changed payload"], "{name}");
+    }
 }
 
 fn a_nullable_key_is_warned_of(engine: &Engine) {
