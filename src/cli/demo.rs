@@ -10,12 +10,12 @@ use itertools::Itertools;
 
 use super::Failure;
 use super::options::read_identity;
-use crate::commons::{Address, Commons};
-use crate::identity::Identity;
+use crate::commons::{Address, Commons, Paging};
+use crate::identity::{Identity, Key};
 use crate::plumbing::durable;
-use crate::record::{Draft, Kind, Record, read_file};
+use crate::record::{Draft, Kind, Name, Record, read_file};
 use crate::trial::{self, Design, Engine};
-use crate::wire::Envelope;
+use crate::wire::{Code, Envelope};
 
 static LIBRARY: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/examples/library");
 
@@ -29,9 +29,9 @@ pub fn librarian(data: &Path) -> Result<Identity, Failure> {
     read_identity(&key_file)
 }
 
-/// The library with a trial of each runnable schema. These are the only schemas that a server ever
-/// runs.
-pub fn envelopes(data: &Path) -> Result<Vec<Envelope>, Failure> {
+/// Publishes the library, with a trial of each runnable schema. These are the only schemas that a
+/// server ever runs.
+pub async fn publish(commons: &Arc<Commons>, data: &Path) -> Result<(), Failure> {
     let librarian = librarian(data)?;
     let profile = Draft::new(Kind::Profile)
         .with("name", "Starter library")
@@ -39,14 +39,19 @@ pub fn envelopes(data: &Path) -> Result<Vec<Envelope>, Failure> {
         .with("custody", "server")
         .normalise()?;
     let lessons = lessons()?;
-    let runnable = lessons.iter().filter(|lesson| lesson.get("sql_handler").is_some());
-    let trials: Vec<Record> = runnable.map(run_trial).try_collect()?;
-    let records = std::iter::once(profile).chain(lessons).chain(trials);
-    Ok(records.map(|record| Envelope::sign(record, &librarian)).collect())
-}
+    let mut trials = Vec::new();
+    for schema in lessons.iter().filter(|lesson| lesson.get("sql_handler").is_some()) {
+        let (name, key) = (schema.name(), librarian.key());
+        let is_due = commons.blocking(move |commons| Ok(needs_trial(commons, name, key))).await;
+        if is_due.map_err(Failure::refused)? {
+            trials.push(run_trial(schema)?);
+        }
+    }
+    let tried = trials.len();
 
-pub async fn publish(commons: &Arc<Commons>, envelopes: Vec<Envelope>) -> Result<(), Failure> {
-    let outcomes = commons.publish_all(envelopes.into_iter().map(Ok).collect(), Address::OWN).await;
+    let records = std::iter::once(profile).chain(lessons).chain(trials);
+    let envelopes = records.map(|record| Ok(Envelope::sign(record, &librarian))).collect();
+    let outcomes = commons.publish_all(envelopes, Address::OWN).await;
     let (receipts, refusals): (Vec<_>, Vec<_>) = outcomes.into_iter().partition_result();
     // A moderator may have taken one down, which is no reason not to start.
     if let Some(problem) = refusals.first().filter(|_| receipts.is_empty()) {
@@ -54,7 +59,7 @@ pub async fn publish(commons: &Arc<Commons>, envelopes: Vec<Envelope>) -> Result
     }
     let new = receipts.iter().filter(|receipt| !receipt.replayed).count();
     let (replayed, refused) = (receipts.len() - new, refusals.len());
-    tracing::info!(new, replayed, refused, "published the starter library");
+    tracing::info!(new, replayed, refused, tried, "published the starter library");
     Ok(())
 }
 
@@ -68,6 +73,16 @@ pub fn lessons() -> Result<Vec<Record>, Failure> {
     let (postmortems, schemas): (Vec<_>, Vec<_>) = read
         .process_results(|all| all.partition(|lesson| lesson.kind() == Some(Kind::Postmortem)))?;
     Ok(postmortems.into_iter().interleave(schemas).collect_vec().into_iter().rev().collect())
+}
+
+/// False if an earlier start has signed a trial with today's scenarios, or the schema was erased.
+fn needs_trial(commons: &Commons, schema: Name, librarian: Key) -> bool {
+    let trials = match commons.describe(schema, Paging::default()) {
+        Ok(description) => description.trials.items,
+        Err(problem) => return problem.code() != Some(Code::TakenDown),
+    };
+    let current = trials.iter().filter(|trial| !trial.older_suite);
+    !current.flat_map(|trial| &trial.signers).any(|signer| signer.key == librarian)
 }
 
 fn run_trial(schema: &Record) -> Result<Record, Failure> {

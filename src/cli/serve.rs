@@ -126,7 +126,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let runtime = runtime.enable_all().max_blocking_threads(BLOCKING_THREADS).build()?;
     let served = runtime.block_on(async {
         if args.demo {
-            demo::publish(&commons, demo::envelopes(&folder.path)?).await?;
+            demo::publish(&commons, &folder.path).await?;
         }
         serve(args, commons.clone(), readers, followed).await
     });
