@@ -41,6 +41,10 @@ mod trial {
     pub mod live {
         mod call;
 
+        pub mod egress {
+            pub mod opening;
+        }
+
         pub mod service {
             pub mod protocol;
 
@@ -58,6 +62,10 @@ mod trial {
                 mod resp;
                 pub mod wire;
             }
+
+            pub mod smtp {
+                pub mod dialogue;
+            }
         }
     }
 
@@ -72,6 +80,7 @@ mod postgres {
 }
 
 pub mod drafts;
+pub mod gateway;
 pub mod journal;
 pub mod proxies;
 pub mod render;

@@ -5,6 +5,8 @@ mod client;
 mod demo;
 mod deployment;
 mod doors;
+mod gateway;
+mod hosts;
 mod library;
 mod live;
 mod plans;

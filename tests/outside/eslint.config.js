@@ -8,6 +8,7 @@ export default [
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
   { ignores: ["examples/queue-consumer/**"], languageOptions: { globals: globals.nodeBuiltin } },
   { files: ["examples/queue-consumer/**"], languageOptions: { globals: globals.serviceworker } },
+  { files: ["**/*.cjs"], languageOptions: { globals: globals.node } },
   // Browser tests hold functions that run in the page.
   { files: ["tests/outside/**"], languageOptions: { globals: globals.browser } },
 ];

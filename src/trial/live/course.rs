@@ -179,6 +179,10 @@ fn missing_headers<W: World>(stage: &LiveStage<W>) -> Vec<String> {
         Counter::Requests { key_header: Some(header), .. } => {
             format!("The requests for {} carried no {} header.", effect.name, as_written(header))
         }
+        Counter::Mails { .. } => format!(
+            "A mail server drops no repeat, so no handler can send {} exactly once: choose a promise.",
+            effect.name
+        ),
         _ => format!(
             "Nothing lets the service drop a repeat of {}. If it takes a key, send one and name its \
              key_header. If not, no handler can do this exactly once: choose a promise.",

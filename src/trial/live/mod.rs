@@ -7,11 +7,13 @@
 //! | [`stage`] | Plays one, by giving orders and waiting | Only through the world |
 //! | [`scheduler`] | Decides what each call is, and when it goes | None |
 //! | [`world`], [`service`] | Processes, proxies and counts | All of it |
+//! | [`egress`] | Catches or refuses what is sent to other machines | All of it |
 //! | [`verdict`], [`cause`] | Say whether a pass is earned, and why a failure happened | None |
 
 mod call;
 mod cause;
 mod course;
+mod egress;
 mod notation;
 mod part;
 mod plan;
@@ -39,6 +41,7 @@ use self::secrets::Secrets;
 pub use self::sign::Scheme;
 use self::stage::{LiveStage, Trace};
 pub use self::suite::Progress;
+use self::world::World;
 use self::world::real::RealWorld;
 use super::error::TrialError;
 use super::report::Report;
@@ -68,11 +71,26 @@ pub fn run(
     let report = RealWorld::new(plan, runtime.handle(), cancel, &mut secrets).and_then(|world| {
         let mut stage = LiveStage::new(plan, world);
         stage.trace = trace.map(|file| Trace(Box::new(std::io::BufWriter::new(file))));
-        course::run(&mut stage, only, progress)
+        let ended = course::run(&mut stage, only, progress);
+        with_refusals(ended, egress::refused::advice(&stage.world.refusals(), plan))
     });
     // A report or an error may quote anything that the program or a service said.
     let hide = |words: &str| visible(&secrets.hide(words)).into_owned();
     report.map(|report| reworded(report, &hide)).map_err(|error| error.reworded(hide))
+}
+
+/// However a trial ends, a refused call may be the reason.
+fn with_refusals(ended: Result<Report, TrialError>, advice: String) -> Result<Report, TrialError> {
+    match ended {
+        _ if advice.is_empty() => ended,
+        Ok(mut report) => {
+            report.notes.extend(advice.lines().map(String::from));
+            Ok(report)
+        }
+        Err(TrialError::Invalid(why)) => Err(TrialError::Invalid(format!("{why}\n{advice}"))),
+        Err(TrialError::Untried(why)) => Err(TrialError::Untried(format!("{why}\n{advice}"))),
+        Err(other) => Err(other),
+    }
 }
 
 fn reworded(mut report: Report, reword: &dyn Fn(&str) -> String) -> Report {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use percent_encoding::percent_decode_str;
 use regex::Regex;
 
-use super::plan::{Kind, Plan, Sender};
+use super::plan::{Plan, Sender};
 use super::template::Values;
 use crate::record::credentials;
 
@@ -22,12 +22,14 @@ static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
 });
 static IN_URL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(://[^\s/:@]*:)[^\s/]+@"));
 /// The first group of each leads up to a secret, which is the rest of the match.
-static LABELLED: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+static LABELLED: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     [
         r#"((?:password|passwd|secret|token|api.?key|signature)(?:\\?["']?\s*[=:]\s*\\?["']|\s+'))[^"'\\]+"#,
         r#"((?:password|passwd|secret|token|api.?key|signature)=)[^\s"'&$]+"#,
         r"\b((?:bearer|basic) |[sr]k_(?:test|live)_|whsec_)[\w+/=.~-]{8,}",
         r"\b(eyJ)[\w-]{8,}\.[\w-]+\.[\w-]+",
+        // In the paths of Slack's and Discord's webhooks, and of Telegram's bots.
+        r"(/services/T\w+/B\w+/|/api/webhooks/\d+/|/bot\d+(?::|%3A))[\w-]+",
     ]
     .map(pattern)
 });
@@ -56,7 +58,7 @@ impl Secrets {
             request.sign.iter().for_each(|(_, secret)| secrets.add(secret));
         }
         for service in &plan.services {
-            if let Kind::Postgres(it) | Kind::Redis(it) | Kind::Http(it) = &service.kind {
+            if let Some(it) = service.kind.upstream() {
                 named.push((String::new(), it.url.to_string()));
             }
         }
@@ -125,6 +127,8 @@ mod tests {
             r#"SET reply {"access_token": "correct"}"#,
             "GET /hook?api_key=correct&page=2",
             "Authorization: Bearer correct-horse-battery",
+            "POST /services/T01/B02/correct",
+            "POST /bot42:correct/sendMessage",
             "could not reach redis://:correct@cache:6379",
         ] {
             let shown = secrets.hide(text);

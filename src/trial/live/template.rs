@@ -46,6 +46,11 @@ pub fn check(text: &str, known: &[String]) -> Result<(), String> {
 pub struct Values(BTreeMap<String, String>);
 
 impl Values {
+    /// Makes each spelling of the key a wildcard.
+    pub fn any_key() -> Self {
+        KEYS.into_iter().fold(Self::default(), |values, name| values.with(name, "*"))
+    }
+
     #[must_use]
     pub fn with(mut self, name: impl Into<String>, value: impl ToString) -> Self {
         self.0.insert(name.into(), value.to_string());

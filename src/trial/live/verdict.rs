@@ -99,6 +99,13 @@ fn gaps<W: World>(
         );
         gaps.push((Waiver::VaryingSteps, why));
     }
+    let refused = stage.world.refusals().into_iter().filter(|it| it.hid_a_step);
+    let refused = refused.map(|it| it.host).collect_vec();
+    if !refused.is_empty() {
+        let why = "Calls to these hosts were refused, so they were no steps, and the program was tried only \
+                   as it acts when they fail. Name them, as shown below.";
+        gaps.push((Waiver::RefusedCalls, format!("{why}{}", list(&refused))));
+    }
     if findings.found_a_fetch {
         let why =
             "Background work kept finding the message in new ways, and went unheld each time.";
@@ -170,6 +177,7 @@ pub fn add_notes<W: World>(report: &mut Report, stage: &LiveStage<W>, coverage: 
     }
     let unseen =
         plan.services.iter().enumerate().filter(|(place, _)| !findings.called.contains(place));
+    let unseen = unseen.filter(|(_, service)| service.kind.is_stepped());
     let unseen = unseen.map(|(_, service)| &service.name).join(", ");
     let unaged =
         stage.aged.failures.iter().sorted().dedup().take(NAMED).map(|it| one_line(it)).join(", ");

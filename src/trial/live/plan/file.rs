@@ -52,7 +52,11 @@ pub struct Consumer {
 pub struct StandIn {
     pub reply: Option<String>,
     pub status: Option<u16>,
+    pub headers: BTreeMap<String, Scalar>,
     pub routes: BTreeMap<String, TextOr<Reply>>,
+    pub host: Option<toml::Value>,
+    pub protocol: Option<String>,
+    pub url: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -60,6 +64,8 @@ pub struct StandIn {
 pub struct Reply {
     pub reply: Option<String>,
     pub status: Option<u16>,
+    #[serde(default)]
+    pub headers: BTreeMap<String, Scalar>,
 }
 
 /// It repeats the keys of [`Sending`], since a flattened table could not name a misspelt key.
@@ -106,6 +112,8 @@ pub struct Effect {
     pub command: Option<String>,
     pub request: Option<String>,
     pub key_header: Option<String>,
+    pub to: Option<String>,
+    pub subject: Option<String>,
     pub promise: Promise,
 }
 

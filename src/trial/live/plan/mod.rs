@@ -3,6 +3,8 @@
 //! A plan runs commands, so the only way to make one is from a local file.
 
 mod file;
+mod hosts;
+mod mail;
 mod message;
 mod model;
 mod services;
@@ -18,6 +20,7 @@ use itertools::Itertools;
 use regex::RegexSetBuilder;
 
 use self::file::{Actions, File, Scalar, Sending};
+use self::mail::MailFilter;
 pub use self::model::*;
 use super::template::{self, KEYS, has_key};
 use crate::trial::error::{TrialError, one_line};
@@ -81,6 +84,7 @@ fn check(file: File, folder: &Path, allow_remote: bool) -> Result<Plan, String> 
         services::service(name, given, allow_remote).map_err(at(&key))
     });
     let scope = Scope { services: services.try_collect()? };
+    hosts::check_distinct(&scope.services)?;
 
     let env: BTreeMap<_, _> = worker.env.into_iter().map(|(name, value)| (name, value.0)).collect();
     // A worker that stays up serves every key.
@@ -243,7 +247,7 @@ impl Scope {
     ) -> Result<Action, String> {
         let service = on.map(|name| self.find(name)).transpose().map_err(at(&key))?;
         match service.map(|index| &self.services[index].kind) {
-            Some(Kind::Http(_) | Kind::StandIn(_)) => {
+            Some(kind) if !kind.takes_queries() => {
                 return Err(at(&key)(
                     "this runs on PostgreSQL or Redis. For anything else, use a command".into(),
                 ));
@@ -271,8 +275,24 @@ impl Scope {
             }
             self.action(key, on, text, &KEYS).map(Counter::Query)
         };
+        let on = given.on.as_ref().and_then(|on| self.find(on).ok());
+        let mail_service = on.filter(|&service| self.services[service].kind.is_mail());
+        if mail_service.is_none() && (given.to.is_some() || given.subject.is_some()) {
+            return Err(at(&key)(
+                "`to` and `subject` go with `on` a service whose protocol is \"smtp\"".into(),
+            ));
+        }
         let counter = match (given.on, given.count, given.command, given.request, given.key_header)
         {
+            (_, None, None, None, None) if let Some(service) = mail_service => Counter::Mails {
+                service,
+                filter: MailFilter::new(given.to, given.subject).map_err(at(&key))?,
+            },
+            (Some(on), _, None, ..) if mail_service.is_some() => {
+                return Err(at(&key)(format!(
+                    "{on} takes mail: give `on` alone, or with `to` or `subject`"
+                )));
+            }
             (Some(on), Some(count), None, None, None) => query("count", Some(&on), count)?,
             (_, None, Some(command), None, None) => query("command", None, command)?,
             (Some(on), None, None, Some(request), key_header) => {

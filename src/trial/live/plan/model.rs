@@ -11,6 +11,8 @@ use hyper::{Method, StatusCode};
 use regex::{Regex, RegexSet};
 use url::Url;
 
+use super::hosts::Host;
+use super::mail::MailFilter;
 use crate::trial::live::sign::Scheme;
 use crate::trial::moves::Message;
 use crate::trial::transcript::Promise;
@@ -62,6 +64,8 @@ pub enum Waiver {
     Redelivery,
     /// That some count would show a repeat undoing the later message.
     Later,
+    /// That no call which would have been a step went to a host that the plan does not name.
+    RefusedCalls,
 }
 
 impl Waiver {
@@ -74,6 +78,7 @@ impl Waiver {
             Self::HandOver,
             Self::Redelivery,
             Self::Later,
+            Self::RefusedCalls,
         ];
         effects.map(Self::Effect).chain(general).collect()
     }
@@ -88,6 +93,7 @@ impl fmt::Display for Waiver {
             Self::HandOver => f.write_str("hand-over"),
             Self::Redelivery => f.write_str("redelivery"),
             Self::Later => f.write_str("later"),
+            Self::RefusedCalls => f.write_str("refused-calls"),
             Self::Races => f.write_str("races"),
             Self::TwoRelays => f.write_str("two-relays"),
         }
@@ -97,6 +103,8 @@ impl fmt::Display for Waiver {
 pub struct Service {
     pub name: String,
     pub kind: Kind,
+    /// Where the program finds it without being told.
+    pub hosts: Vec<Host>,
 }
 
 pub enum Kind {
@@ -105,6 +113,46 @@ pub enum Kind {
     Http(Upstream),
     /// The first route that matches gives the reply, and the last matches everything.
     StandIn(Vec<(Route, Canned)>),
+    /// A stand-in for a mail server. With `is_tls` it does not wait for STARTTLS.
+    Smtp {
+        is_tls: bool,
+    },
+    /// Passed through, with no steps.
+    Unseen(Upstream),
+}
+
+impl Kind {
+    /// The real service. A stand-in has none.
+    pub fn upstream(&self) -> Option<&Upstream> {
+        match self {
+            Self::Postgres(to) | Self::Redis(to) | Self::Http(to) | Self::Unseen(to) => Some(to),
+            Self::StandIn(_) | Self::Smtp { .. } => None,
+        }
+    }
+
+    pub fn is_mail(&self) -> bool {
+        matches!(self, Self::Smtp { .. })
+    }
+
+    /// Whether its calls can be steps.
+    pub fn is_stepped(&self) -> bool {
+        !matches!(self, Self::Unseen(_))
+    }
+
+    /// Whether a plan can give it queries to run.
+    pub fn takes_queries(&self) -> bool {
+        !matches!(self, Self::Http(_) | Self::StandIn(_) | Self::Smtp { .. } | Self::Unseen(_))
+    }
+
+    /// The scheme with which a program reaches its proxy.
+    pub fn proxy_scheme(&self) -> &str {
+        match self {
+            Self::Http(_) => "http",
+            Self::Smtp { is_tls: true } => "smtps",
+            Self::Smtp { is_tls: false } => "smtp",
+            _ => self.upstream().map_or("http", |to| &to.scheme),
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -118,7 +166,8 @@ pub struct Upstream {
 
 pub struct Canned {
     pub status: StatusCode,
-    pub body: String,
+    pub headers: Vec<(HeaderName, String)>,
+    pub body: Option<String>,
 }
 
 /// A method and a path in which `*` and placeholders match anything.
@@ -162,6 +211,7 @@ pub struct Effect {
 pub enum Counter {
     Query(Action),
     Requests { service: usize, route: Route, key_header: Option<HeaderName> },
+    Mails { service: usize, filter: MailFilter },
 }
 
 pub struct Time {
@@ -228,7 +278,7 @@ impl Effect {
     pub fn service(&self) -> Option<usize> {
         match &self.counter {
             Counter::Query(action) => action.service,
-            Counter::Requests { service, .. } => Some(*service),
+            Counter::Requests { service, .. } | Counter::Mails { service, .. } => Some(*service),
         }
     }
 }

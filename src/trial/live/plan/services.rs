@@ -2,12 +2,15 @@
 
 use std::net::SocketAddr;
 
+use hyper::header::HeaderValue;
 use hyper::{Method, StatusCode};
 use itertools::Itertools;
 use regex::Regex;
-use url::Url;
+use url::{Position, Url};
 
-use super::file::{StandIn, TextOr};
+use super::file::{Reply, Scalar, StandIn, TextOr};
+use super::header;
+use super::hosts::{Host, wildcard};
 use super::model::{Canned, Kind, Route, Service, Upstream};
 use crate::trial::live::template::{self, KEYS, Values};
 
@@ -29,11 +32,47 @@ pub fn service(
             RESERVED.join(", ")
         ));
     }
-    let kind = match given {
-        TextOr::Text(url) => real(&url, allow_remote)?,
-        TextOr::Table(stand_in) => Kind::StandIn(replies(stand_in)?),
+    let mut table = match given {
+        TextOr::Text(url) => StandIn { url: Some(url), ..StandIn::default() },
+        TextOr::Table(table) => table,
     };
-    Ok(Service { name, kind })
+    let written = match table.host.take() {
+        Some(toml::Value::Array(several)) => several,
+        one => one.into_iter().collect(),
+    };
+    let host = |it: &toml::Value| Host::parse(it.as_str().ok_or("a host is text in quotes")?);
+    let mut hosts: Vec<_> = written.iter().map(host).try_collect()?;
+    let has_replies = table.reply.is_some()
+        || table.status.is_some()
+        || !table.headers.is_empty()
+        || !table.routes.is_empty();
+    let protocol = table.protocol.take().map(|it| it.to_ascii_lowercase());
+    let kind = match (table.url.take(), protocol.as_deref()) {
+        (None, None | Some("http" | "https")) => Kind::StandIn(replies(table)?),
+        (None, Some(mail @ ("smtp" | "smtps"))) if !has_replies => {
+            Kind::Smtp { is_tls: mail == "smtps" }
+        }
+        (None, Some("smtp" | "smtps")) => {
+            return Err("a mail server takes no reply, status, headers or routes".into());
+        }
+        (None, Some(_)) => {
+            return Err("protocol is \"smtp\" or \"smtps\". Leave it out for HTTP".into());
+        }
+        (Some(url), None) if !has_replies => real(&url, allow_remote)?,
+        (Some(_), _) => {
+            return Err(
+                "a real service gives its own replies, so `url` goes only with `host`".into()
+            );
+        }
+    };
+    if kind.takes_queries() && !hosts.is_empty() {
+        return Err("a database is not caught by its host: give the program {{NAME.url}}".into());
+    }
+    // A real service on another machine is also caught at its own address.
+    if let Some(Upstream { url, .. }) = kind.upstream().filter(|_| !kind.takes_queries()) {
+        hosts.extend(Host::parse(&url[Position::BeforeHost..Position::AfterPort]));
+    }
+    Ok(Service { name, kind, hosts })
 }
 
 /// No message quotes the URL, which may hold a password.
@@ -47,9 +86,12 @@ fn real(url: &str, allow_remote: bool) -> Result<Kind, String> {
         "postgres" | "postgresql" => (Kind::Postgres, 5432),
         "redis" | "valkey" => (Kind::Redis, 6379),
         "http" => (Kind::Http, 80),
-        "https" | "rediss" => {
-            return Err("Cairn cannot see into TLS: give a plain address, or a stand-in".into());
+        "https" => (Kind::Http, 443),
+        "tcp" => (Kind::Unseen, 0),
+        "smtp" | "smtps" => {
+            return Err("Cairn plays the mail server itself: write { protocol = \"smtp\" }".into());
         }
+        "rediss" => return Err("Cairn speaks no TLS to Redis: give a redis:// address".into()),
         _ => {
             return Err(format!(
                 "Cairn cannot stand between a worker and this kind of service: {URLS}. Any other \
@@ -64,6 +106,9 @@ fn real(url: &str, allow_remote: bool) -> Result<Kind, String> {
     }
     let host = url.host_str().filter(|host| !host.is_empty() && !host.starts_with('%'));
     let host = host.ok_or(format!("a trial reaches services over TCP: {URLS}"))?;
+    if url.port().unwrap_or(port) == 0 {
+        return Err("give its port, as in tcp://HOST:PORT".into());
+    }
     let is_loopback = |address: &SocketAddr| address.ip().is_loopback();
     // A name is looked up only if it is this machine's, or others are allowed.
     let literal = format!("{host}:{port}").parse::<SocketAddr>().ok();
@@ -72,7 +117,8 @@ fn real(url: &str, allow_remote: bool) -> Result<Kind, String> {
     {
         return Err(format!(
             "{host} is not this machine, and a trial writes rows, drops connections and expires \
-             keys. Use a service on 127.0.0.1 or, if this one is for testing, add --allow-remote"
+             keys. Use a service on 127.0.0.1, or for an API a stand-in such as {{ host = \"{host}\" }}. \
+             If this one is for testing, add --allow-remote"
         ));
     }
     let addresses = url.socket_addrs(|| Some(port)).map_err(|error| format!("{host}: {error}"))?;
@@ -80,27 +126,44 @@ fn real(url: &str, allow_remote: bool) -> Result<Kind, String> {
     Ok(kind(Upstream { url, scheme: written.into(), addresses }))
 }
 
-fn replies(StandIn { reply, status, routes }: StandIn) -> Result<Vec<(Route, Canned)>, String> {
+fn canned(Reply { reply, status, headers }: Reply) -> Result<Canned, String> {
     let known = KEYS.into_iter().chain(["unique"]).map(String::from).collect_vec();
-    let canned = |body: Option<String>, status: Option<u16>| {
-        let body = body.unwrap_or("{}".into());
-        template::check(&body, &known)?;
-        let status =
-            StatusCode::from_u16(status.unwrap_or(200)).ok().filter(|it| !it.is_informational());
-        Ok::<_, String>(Canned { status: status.ok_or("a status is a number such as 200")?, body })
+    reply.iter().try_for_each(|body| template::check(body, &known))?;
+    let checked = |(name, Scalar(value)): (String, Scalar)| {
+        template::check(&value, &known)?;
+        HeaderValue::try_from(Values::default().fill(&value))
+            .map_err(|_| "keep a header on one line")?;
+        Ok::<_, String>((header(&name)?, value))
     };
+    let status =
+        StatusCode::from_u16(status.unwrap_or(200)).ok().filter(|it| !it.is_informational());
+    Ok(Canned {
+        status: status.ok_or("a status is a number such as 200")?,
+        headers: headers.into_iter().map(checked).try_collect()?,
+        body: reply,
+    })
+}
+
+fn replies(
+    StandIn { reply, status, headers, routes, .. }: StandIn,
+) -> Result<Vec<(Route, Canned)>, String> {
+    let usual = canned(Reply { reply, status, headers })?;
     let mut replies = Vec::new();
     // The longer a route, the more particular it is.
     for (request, given) in
         routes.into_iter().sorted_by_key(|(request, _)| usize::MAX - request.len())
     {
-        let reply = match given {
-            TextOr::Text(body) => canned(Some(body), None)?,
-            TextOr::Table(given) => canned(given.reply, given.status)?,
-        };
+        let mut reply = canned(match given {
+            TextOr::Text(body) => {
+                Reply { reply: Some(body), status: None, headers: Default::default() }
+            }
+            TextOr::Table(given) => given,
+        })?;
+        // Of two with one name, the later counts.
+        reply.headers.splice(..0, usual.headers.clone());
         replies.push((route(&request)?, reply));
     }
-    replies.push((route("/*")?, canned(reply, status)?));
+    replies.push((route("/*")?, usual));
     Ok(replies)
 }
 
@@ -116,12 +179,11 @@ pub fn method_and_path(request: &str) -> Result<(Option<Method>, &str), String> 
 }
 
 pub fn route(request: &str) -> Result<Route, String> {
-    let wild = KEYS.into_iter().fold(Values::default(), |values, name| values.with(name, "*"));
     template::check(request, &KEYS.map(String::from))?;
-    let request = wild.fill(request);
+    let request = Values::any_key().fill(request);
     let (method, path) = method_and_path(&request)?;
     let path = path.split('?').next().unwrap_or_default().trim_end_matches('/');
-    let pattern = format!("^{}/?$", path.split('*').map(regex::escape).join(".*"));
+    let pattern = format!("^{}/?$", wildcard(path));
     let path = Regex::new(&pattern).map_err(|error| error.to_string())?;
     Ok(Route { written: request, method, path })
 }

@@ -15,6 +15,13 @@ use crate::trial::moves::Message;
 pub enum Notice {
     Call(Box<Arrival>),
     Reply(Reply),
+    /// A call went no further than its gateway. `bytes` are empty if it could not be read.
+    Refused {
+        actor: ActorId,
+        host: String,
+        bytes: Vec<u8>,
+        only_reads: bool,
+    },
     /// It needs no more knowledge to be understood.
     Event(Event),
 }

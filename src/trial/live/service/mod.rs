@@ -6,7 +6,9 @@ mod postgres;
 mod protocol;
 mod redis;
 mod relay;
+mod smtp;
 pub mod sql;
+mod unseen;
 
 use std::collections::BTreeSet;
 use std::io;
@@ -15,14 +17,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::runtime::Handle;
 
 use self::http::{Hit, Http};
 use self::link::Session;
 use self::postgres::Postgres;
 use self::redis::Redis;
+use self::smtp::Smtp;
 use self::sql::keyed::TableRows;
+use self::unseen::Unseen;
+pub use self::unseen::pass_through;
 use super::call::{Access, Request};
+use super::egress::authority::Authority;
 use super::plan::{Kind, Plan};
 
 /// For a service to answer Cairn's own connection.
@@ -32,8 +39,25 @@ const PATIENCE: Duration = Duration::from_secs(20);
 pub type Proxy =
     Arc<dyn Fn(tokio::net::TcpStream, Session) -> BoxFuture<'static, io::Result<()>> + Send + Sync>;
 
+/// A connection, which may be inside a tunnel or TLS.
+pub type Stream = Box<dyn Duplex>;
+pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
+
+/// What a gateway gives the calls for a service's hosts to.
+pub enum Front {
+    Http(Http),
+    Smtp(Smtp),
+    Unseen(Arc<[SocketAddr]>),
+}
+
 pub trait Service {
     fn proxy(&self) -> Proxy;
+
+    /// `None` if it is reached only through its proxy.
+    fn front(&self) -> Option<Front> {
+        None
+    }
 
     /// What a request reads and writes. When in doubt, it says more.
     fn access(&mut self, request: &Request) -> Access;
@@ -136,12 +160,16 @@ pub fn connect(
     plan: &Arc<Plan>,
     place: usize,
     runtime: &Handle,
+    authority: &Arc<Authority>,
 ) -> Result<Box<dyn Service>, ServiceError> {
     Ok(match &plan.services[place].kind {
         Kind::Postgres(to) => Box::new(Postgres::connect(to, runtime)?),
         Kind::Redis(to) => Box::new(Redis::connect(to)?),
-        Kind::Http(to) => dial(&to.addresses).map(|_| Box::new(Http::new(plan, place)))?,
-        Kind::StandIn(_) => Box::new(Http::new(plan, place)),
+        Kind::Http(_) | Kind::StandIn(_) => Box::new(Http::connect(plan, place, runtime)?),
+        Kind::Smtp { is_tls } => Box::new(Smtp::new(plan, place, *is_tls, authority)),
+        Kind::Unseen(to) => {
+            dial(&to.addresses).map(|_| Box::new(Unseen(to.addresses[..].into())))?
+        }
     })
 }
 

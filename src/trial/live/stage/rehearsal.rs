@@ -282,6 +282,7 @@ impl<W: World> LiveStage<'_, W> {
     fn advice(&self, effect: &Effect, times: usize) -> String {
         let fix = match &effect.counter {
             Counter::Query(action) => format!("Check {}", action.key),
+            Counter::Mails { .. } => "Check its `to` and `subject`".into(),
             Counter::Requests { route, .. } => {
                 format!("Check that it is sent as {}", one_line(&route.written))
             }

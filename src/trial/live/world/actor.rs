@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::process::ExitStatus;
+use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
@@ -13,6 +14,8 @@ use tokio::task::JoinSet;
 use url::Position;
 
 use super::output::Output;
+use crate::trial::live::egress::gateway::Gateway;
+use crate::trial::live::egress::{Egress, keeping_preloads};
 use crate::trial::live::plan::{Kind, Plan};
 use crate::trial::live::scheduler::ActorId;
 use crate::trial::live::service::link::{Link, Notice, next_id};
@@ -31,57 +34,53 @@ pub struct Proxies {
     pub actor: ActorId,
     /// The placeholders that name them.
     pub values: Values,
+    egress: Arc<Egress>,
+    gateway: SocketAddr,
     life: watch::Sender<()>,
     listeners: JoinSet<()>,
 }
 
 impl Proxies {
-    /// Without `notices` they are for the plan's own commands, which reach real services directly.
+    /// Without `notices` they are for the plan's own commands, which reach the real services on this
+    /// machine directly.
     pub fn open(
-        plan: &Plan,
+        plan: &Arc<Plan>,
         services: &[Box<dyn Service>],
+        egress: &Arc<Egress>,
         notices: Option<&Sender<Notice>>,
         runtime: &Handle,
     ) -> io::Result<Self> {
         let (actor, (life, alive)) = (ActorId(next_id()), watch::channel(()));
-        let mut proxies =
-            Self { actor, values: Values::default(), life, listeners: JoinSet::new() };
+        let link =
+            |service| Link { notices: notices.cloned(), actor, service, life: alive.clone() };
+        let (mut values, mut listeners) = (Values::default(), JoinSet::new());
+        let mut listen = |proxy: Proxy, link: Link| {
+            let listener =
+                runtime.block_on(tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))?;
+            let address = listener.local_addr();
+            listeners.spawn_on(accept(listener, proxy, link), runtime);
+            address
+        };
         for (place, (service, planned)) in services.iter().zip(&plan.services).enumerate() {
-            let upstream = match &planned.kind {
-                Kind::Postgres(to) | Kind::Redis(to) | Kind::Http(to) => Some(to),
-                Kind::StandIn(_) => None,
-            };
-            let direct = upstream.and_then(|to| to.addresses.iter().min_by_key(|it| it.is_ipv6()));
-            let address = match direct.filter(|_| notices.is_none()) {
+            let (name, upstream) = (&planned.name, planned.kind.upstream());
+            let plain = upstream.filter(|to| notices.is_none() && to.url.scheme() != "https");
+            let direct = plain.and_then(|to| to.addresses.iter().min_by_key(|it| it.is_ipv6()));
+            let address = match direct.filter(|address| address.ip().is_loopback()) {
                 Some(address) => *address,
-                None => {
-                    let listener = runtime
-                        .block_on(tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))?;
-                    let address = listener.local_addr()?;
-                    let link = Link {
-                        notices: notices.cloned(),
-                        actor,
-                        service: place,
-                        life: alive.clone(),
-                    };
-                    proxies.listeners.spawn_on(accept(listener, service.proxy(), link), runtime);
-                    address
-                }
+                None => listen(service.proxy(), link(place))?,
             };
-            let url = upstream.map_or(format!("http://{address}"), |to| {
-                let login = &to.url[Position::BeforeUsername..Position::BeforeHost];
-                let rest = to.url[Position::AfterPort..].trim_end_matches('/');
-                format!("{}://{login}{address}{rest}", to.scheme)
-            });
-            let name = &planned.name;
-            proxies.values = proxies
-                .values
+            values = values
                 .with(name, address)
                 .with(format!("{name}.host"), address.ip())
                 .with(format!("{name}.port"), address.port())
-                .with(format!("{name}.url"), url);
+                .with(format!("{name}.url"), url(&planned.kind, address));
         }
-        Ok(proxies)
+        let fronts = services.iter().map(|service| service.front()).collect();
+        let gateway =
+            Arc::new(Gateway { plan: plan.clone(), egress: egress.clone(), fronts, link: link(0) });
+        let gateway =
+            listen(Arc::new(move |program, _| Box::pin(gateway.clone().serve(program))), link(0))?;
+        Ok(Self { actor, values, egress: egress.clone(), gateway, life, listeners })
     }
 
     /// Returns once the services have dropped every session.
@@ -91,6 +90,14 @@ impl Proxies {
             tokio::time::timeout(TO_DROP, self.listeners.join_all()).await.ok()
         });
     }
+}
+
+/// The service's URL, with its proxy's address in it.
+fn url(kind: &Kind, proxy: SocketAddr) -> String {
+    let (login, rest) = kind.upstream().map_or(("", ""), |to| {
+        (&to.url[Position::BeforeUsername..Position::BeforeHost], &to.url[Position::AfterPort..])
+    });
+    format!("{}://{login}{proxy}{}", kind.proxy_scheme(), rest.trim_end_matches('/'))
 }
 
 async fn accept(listener: tokio::net::TcpListener, proxy: Proxy, link: Link) {
@@ -118,14 +125,21 @@ impl Process {
         line: &str,
         env: &BTreeMap<String, String>,
         values: &Values,
+        proxies: &Proxies,
         stdout: Option<io::PipeWriter>,
     ) -> io::Result<Self> {
+        let values = values.clone().and(&proxies.values);
         let (output, stderr) = Output::pipe()?;
         let mut command = Group::command("/bin/sh");
-        command.arg("-c").arg(values.fill(line)).current_dir(&plan.folder);
+        command.arg("-c").arg(values.fill(&keeping_preloads(line))).current_dir(&plan.folder);
         // Or Python would keep its last words to itself.
         command.env("PYTHONUNBUFFERED", "1");
-        command.envs(plan.env.iter().chain(env).map(|(name, value)| (name, values.fill(value))));
+        let planned =
+            plan.env.iter().chain(env).map(|(name, value)| (name.as_str(), values.fill(value)));
+        let planned: BTreeMap<_, _> = planned.collect();
+        let given = |name: &str| planned.get(name).cloned().or_else(|| std::env::var(name).ok());
+        let leading = proxies.egress.environment.variables(proxies.gateway, &plan.folder, given)?;
+        command.envs(planned).envs(leading);
         command.stdout(stdout.map_or_else(|| stderr.try_clone(), Ok)?).stderr(stderr);
         Ok(Self { group: Group::start(&mut command)?, output })
     }

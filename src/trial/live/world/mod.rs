@@ -9,6 +9,7 @@ mod request;
 
 use std::time::Duration;
 
+use super::egress::refused::Refusal;
 use super::scheduler::{ActorId, CallId, Command, Event, Role};
 use super::service::Aged;
 use super::service::http::Hit;
@@ -61,6 +62,11 @@ pub trait World {
 
     /// This schedule's HTTP requests that were effects.
     fn hits(&self) -> Vec<Hit> {
+        Vec::new()
+    }
+
+    /// The hosts whose calls have been refused.
+    fn refusals(&self) -> Vec<Refusal> {
         Vec::new()
     }
 

@@ -12,7 +12,7 @@ use hyper::{Method, Response, StatusCode};
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::{HttpRequest, error};
+use super::{HttpRequest, error, is_on};
 use crate::trial::live::plan::{Counter, Plan};
 use crate::trial::live::scheduler::CallId;
 use crate::trial::live::service::link::Permit;
@@ -81,11 +81,9 @@ impl Ledger {
         request: &'a HttpRequest,
     ) -> impl Iterator<Item = (usize, bool, Option<&'a HeaderName>)> {
         self.plan.effects.iter().enumerate().filter_map(|(place, effect)| match &effect.counter {
-            Counter::Requests { service, route, key_header } if *service == self.service => Some((
-                place,
-                route.matches(request.method(), request.uri().path()),
-                key_header.as_ref(),
-            )),
+            Counter::Requests { service, route, key_header } if *service == self.service => {
+                Some((place, is_on(route, request), key_header.as_ref()))
+            }
             _ => None,
         })
     }
@@ -121,12 +119,15 @@ impl Ledger {
             let (response, remark) = if first.request != asked {
                 let why = "this key was first used with other parameters, or on another path";
                 (
-                    error(StatusCode::BAD_REQUEST, "idempotency_error", why),
+                    error(request, StatusCode::BAD_REQUEST, "idempotency_error", why),
                     ": its key was used for another request",
                 )
             } else if first.under_way.strong_count() > 0 {
                 let why = "another request with this key is still in progress";
-                (error(StatusCode::CONFLICT, "idempotency_error", why), ": its key is in use")
+                (
+                    error(request, StatusCode::CONFLICT, "idempotency_error", why),
+                    ": its key is in use",
+                )
             } else {
                 let mut response = first.response.clone();
                 response.headers_mut().insert(REPLAYED, HeaderValue::from_static("true"));

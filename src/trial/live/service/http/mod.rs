@@ -1,32 +1,31 @@
 //! HTTP as a service: the proxy for a real one, and the stand-in for an absent one.
 
+mod aws;
 mod ledger;
+mod transport;
 
 use std::io;
-use std::net::SocketAddr;
 use std::sync::Arc;
 
-use http_body_util::{BodyExt, Full, Limited};
-use hyper::body::{Bytes, Incoming};
+use hyper::body::Bytes;
 use hyper::header::{self, HeaderValue};
-use hyper::service::service_fn;
 use hyper::{Method, Response, StatusCode};
-use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
+use tokio::runtime::Handle;
 use url::Position;
 
 pub use self::ledger::Hit;
 use self::ledger::{Handled, Ledger};
+use self::transport::Dialler;
+pub use self::transport::{exchange, serve};
 use super::link::{Permit, Session};
-use super::{Proxy, Service, ServiceError};
+use super::{Front, PATIENCE, Proxy, Service, ServiceError};
 use crate::trial::live::call::{Access, EVERYTHING, Outcome, Purpose, Request, shape};
-use crate::trial::live::plan::{Kind, Plan};
+use crate::trial::live::plan::{Canned, Kind, Plan, Route};
 use crate::trial::moves::Fault;
 
-const MAX_BODY_BYTES: usize = 16 << 20;
-
-type HttpRequest = hyper::Request<Bytes>;
+pub type HttpRequest = hyper::Request<Bytes>;
 
 #[derive(Clone)]
 pub struct Http {
@@ -34,12 +33,18 @@ pub struct Http {
     /// Its place among the plan's services.
     place: usize,
     ledger: Arc<Mutex<Ledger>>,
+    /// A stand-in has none.
+    real: Option<Arc<Dialler>>,
 }
 
 impl Service for Http {
     fn proxy(&self) -> Proxy {
         let service = self.clone();
         Arc::new(move |program, session| Box::pin(service.clone().serve(program, session)))
+    }
+
+    fn front(&self) -> Option<Front> {
+        Some(Front::Http(self.clone()))
     }
 
     /// A real service may share a database with the program.
@@ -66,43 +71,39 @@ impl Service for Http {
 }
 
 impl Http {
-    pub fn new(plan: &Arc<Plan>, place: usize) -> Self {
+    pub fn connect(plan: &Arc<Plan>, place: usize, runtime: &Handle) -> io::Result<Self> {
+        let real = plan.services[place].kind.upstream().map(Dialler::new).transpose()?;
+        if let Some(real) = &real {
+            runtime
+                .block_on(async { tokio::time::timeout(PATIENCE, real.dial()).await?.map(drop) })?;
+        }
         let ledger = Arc::new(Mutex::new(Ledger::new(plan.clone(), place)));
-        Self { plan: plan.clone(), place, ledger }
+        Ok(Self { plan: plan.clone(), place, ledger, real: real.map(Arc::new) })
     }
 
     async fn serve(self, program: TcpStream, session: Session) -> io::Result<()> {
         program.set_nodelay(true)?;
-        let service = service_fn(|request: hyper::Request<Incoming>| async {
-            let (head, body) = request.into_parts();
-            let request = HttpRequest::from_parts(head, whole(body).await?);
-            let response = self.carry(request, &session).await;
-            response
-                .map(|it| it.map(Full::new))
-                .ok_or(io::Error::from(io::ErrorKind::ConnectionAborted))
-        });
-        let mut builder = hyper::server::conn::http1::Builder::new();
-        // A request that was sent is carried out, even if its sender stops waiting.
-        builder.half_close(true);
         tokio::select! {
-            served = builder.serve_connection(TokioIo::new(program), service) => served.map_err(io::Error::other),
+            served = serve(Box::new(program), |request| self.carry(request, &session)) => served.map_err(io::Error::other),
             () = session.death() => Ok(()),
         }
     }
 
     /// `None` drops the connection.
-    async fn carry(&self, request: HttpRequest, session: &Session) -> Option<Response<Bytes>> {
-        let head = format!("{} {:?}", request.uri(), request.headers());
-        let bytes = [head.as_bytes(), request.body()].concat();
-        let permit = session.ask(self.describe(&request), &bytes, None).await?;
+    pub async fn carry(&self, request: HttpRequest, session: &Session) -> Option<Response<Bytes>> {
+        let permit = session.ask(self.describe(&request), &searchable(&request), None).await?;
         let Handled { response, remark, under_way } = match permit.release.fault {
             Some(Fault::Refused) => {
-                error(StatusCode::SERVICE_UNAVAILABLE, "api_error", "unavailable").into()
+                error(&request, StatusCode::SERVICE_UNAVAILABLE, "api_error", "unavailable").into()
             }
-            Some(Fault::Error) => {
-                error(StatusCode::TOO_MANY_REQUESTS, "rate_limit_error", "too many requests").into()
-            }
-            _ => self.respond(request, &permit).await,
+            Some(Fault::Error) => error(
+                &request,
+                StatusCode::TOO_MANY_REQUESTS,
+                "rate_limit_error",
+                "too many requests",
+            )
+            .into(),
+            _ => self.respond(&request, &permit).await,
         };
         let words = format!("{}{remark}", response.status().as_u16());
         let outcome = Outcome {
@@ -115,7 +116,7 @@ impl Http {
         match permit.release.fault {
             Some(Fault::ReplyLost) => None,
             Some(Fault::ErrorAfter) => {
-                Some(error(StatusCode::GATEWAY_TIMEOUT, "api_error", "timed out"))
+                Some(error(&request, StatusCode::GATEWAY_TIMEOUT, "api_error", "timed out"))
             }
             _ => Some(response),
         }
@@ -125,80 +126,96 @@ impl Http {
         let ledger = self.ledger.lock();
         let reads = [Method::GET, Method::HEAD].contains(request.method())
             && ledger.effects_of(request).is_empty();
-        let is_stand_in = matches!(self.plan.services[self.place].kind, Kind::StandIn(_));
         // The query is left out, since that is where tokens go.
-        let text = format!("{} {}", request.method(), request.uri().path());
+        let text = format!("{} {}", request.method(), path(request));
         Request {
             purpose: if reads { Purpose::Read } else { Purpose::Write },
             shapes: vec![shape(&text)],
             shown: text.clone(),
             brief: text.clone(),
             text,
-            can_overlap: is_stand_in && ledger.key_of(request).is_some(),
+            can_overlap: self.real.is_none() && ledger.key_of(request).is_some(),
             ..Request::default()
         }
     }
 
-    async fn respond(&self, mut request: HttpRequest, permit: &Permit) -> Handled {
-        match &self.plan.services[self.place].kind {
-            Kind::StandIn(replies) => {
-                let matching = replies
-                    .iter()
-                    .find(|(route, _)| route.matches(request.method(), request.uri().path()));
-                let values = permit.owner.as_ref().map(|(_, key)| key.values()).unwrap_or_default();
-                let values = values.with("unique", format!("{:016x}", fastrand::u64(..)));
-                let canned = matching.map_or_else(
-                    || json(StatusCode::NOT_FOUND, "{}".into()),
-                    |(_, reply)| json(reply.status, values.fill(&reply.body)),
-                );
-                self.ledger.lock().stand_in(&request, canned, permit)
+    async fn respond(&self, request: &HttpRequest, permit: &Permit) -> Handled {
+        let kind = &self.plan.services[self.place].kind;
+        if let Some((upstream, real)) = kind.upstream().zip(self.real.as_ref()) {
+            let mut sent = request.clone();
+            if let Ok(host) = upstream.url[Position::BeforeHost..Position::AfterPort].parse() {
+                sent.headers_mut().insert(header::HOST, host);
             }
-            Kind::Http(upstream) | Kind::Postgres(upstream) | Kind::Redis(upstream) => {
-                if let Ok(host) = upstream.url[Position::BeforeHost..Position::AfterPort].parse() {
-                    request.headers_mut().insert(header::HOST, host);
-                }
-                // The reply is read for keys and ids, so it must not be compressed.
-                request.headers_mut().remove(header::ACCEPT_ENCODING);
-                let sent = exchange(&upstream.addresses, request.clone()).await;
-                let response = sent.unwrap_or_else(|_| json(StatusCode::BAD_GATEWAY, "{}".into()));
-                self.ledger.lock().real(&request, response, permit)
-            }
+            // The reply is read for keys and ids, so it must not be compressed.
+            sent.headers_mut().remove(header::ACCEPT_ENCODING);
+            let response = real.exchange(sent).await;
+            let response = response.unwrap_or_else(|_| reply(StatusCode::BAD_GATEWAY, "{}".into()));
+            return self.ledger.lock().real(request, response, permit);
         }
+        let planned = match kind {
+            Kind::StandIn(replies) => replies.iter().find(|(route, _)| is_on(route, request)),
+            _ => None,
+        };
+        let response = planned.map_or_else(
+            || reply(StatusCode::NOT_FOUND, "{}".into()),
+            |(_, canned)| fill(canned, request, permit),
+        );
+        self.ledger.lock().stand_in(request, response, permit)
     }
 }
 
-/// Sends one request on a connection of its own, and reads the whole response.
-pub async fn exchange(
-    server: &[SocketAddr],
-    mut request: HttpRequest,
-) -> io::Result<Response<Bytes>> {
-    let stream = TcpStream::connect(server).await?;
-    stream.set_nodelay(true)?;
-    let handshake = hyper::client::conn::http1::handshake(TokioIo::new(stream));
-    let (mut sender, connection) = handshake.await.map_err(io::Error::other)?;
-    tokio::spawn(connection);
-    // Bodies are passed on whole, so their length is known.
-    request.headers_mut().remove(header::TRANSFER_ENCODING);
-    let response = sender.send_request(request.map(Full::new)).await.map_err(io::Error::other)?;
-    let (mut head, body) = response.into_parts();
-    head.headers.remove(header::TRANSFER_ENCODING);
-    Ok(Response::from_parts(head, whole(body).await?))
+fn fill(canned: &Canned, request: &HttpRequest, permit: &Permit) -> Response<Bytes> {
+    let unique = format!("{:016x}", fastrand::u64(..));
+    let values = permit.owner.as_ref().map(|(_, key)| key.values()).unwrap_or_default();
+    let values = values.with("unique", &unique);
+    let body = aws::reply(request, canned.body.as_ref().map(|body| values.fill(body)), &unique);
+    let mut response = reply(canned.status, body.unwrap_or("{}".into()));
+    for (name, value) in &canned.headers {
+        if let Ok(value) = values.fill(value).try_into() {
+            response.headers_mut().insert(name, value);
+        }
+    }
+    response
 }
 
-async fn whole(body: Incoming) -> io::Result<Bytes> {
-    Ok(Limited::new(body, MAX_BODY_BYTES).collect().await.map_err(io::Error::other)?.to_bytes())
+/// All of a request, in which to look for a key.
+pub fn searchable(request: &HttpRequest) -> Vec<u8> {
+    [format!("{} {:?}", request.uri(), request.headers()).as_bytes(), request.body()].concat()
 }
 
-/// In the form that Stripe's clients read.
-fn error(status: StatusCode, kind: &str, message: &str) -> Response<Bytes> {
-    json(status, serde_json::json!({"error": {"type": kind, "message": message}}).to_string())
+/// As a plan and a report have it. An AWS operation stands in for the `/` that it is sent to.
+fn path(request: &HttpRequest) -> String {
+    let path = request.uri().path();
+    format!("{path}{}", aws::operation(request).filter(|_| path == "/").unwrap_or_default())
 }
 
-fn json(status: StatusCode, body: String) -> Response<Bytes> {
+fn is_on(route: &Route, request: &HttpRequest) -> bool {
+    [request.uri().path(), &path(request)].iter().any(|path| route.matches(request.method(), path))
+}
+
+/// In the form that the request's client reads, if that is AWS's, and otherwise in Stripe's.
+pub fn error(
+    request: &HttpRequest,
+    status: StatusCode,
+    kind: &str,
+    message: &str,
+) -> Response<Bytes> {
+    let body = match aws::dialect(request) {
+        Some(dialect) => aws::error(dialect, status, message),
+        None => serde_json::json!({"error": {"type": kind, "message": message}}).to_string(),
+    };
+    reply(status, body)
+}
+
+fn reply(status: StatusCode, body: String) -> Response<Bytes> {
+    let kind = match body.trim_start().chars().next() {
+        Some('<') => "application/xml",
+        Some('{' | '[') => "application/json",
+        _ if serde_json::from_str::<serde_json::Value>(&body).is_ok() => "application/json",
+        _ => "text/plain; charset=utf-8",
+    };
     let mut response = Response::new(body.into());
     *response.status_mut() = status;
-    response
-        .headers_mut()
-        .insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(kind));
     response
 }

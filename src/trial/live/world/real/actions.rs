@@ -84,10 +84,15 @@ impl RealWorld<'_> {
     ) -> Result<String, TrialError> {
         let unable = |error| TrialError::Environment(format!("could not run {key}: {error}"));
         let (printed, stdout) = Output::pipe().map_err(unable)?;
-        let values = values.clone().and(&self.direct.values);
-        let mut process =
-            Process::start(&self.plan, text, &Default::default(), &values, Some(stdout))
-                .map_err(unable)?;
+        let mut process = Process::start(
+            &self.plan,
+            text,
+            &Default::default(),
+            values,
+            &self.direct,
+            Some(stdout),
+        )
+        .map_err(unable)?;
         let started = Instant::now();
         let why = loop {
             self.check_time()?;

@@ -8,7 +8,7 @@ use super::{RealWorld, failed};
 use crate::trial::error::TrialError;
 use crate::trial::live::call::Purpose;
 use crate::trial::live::scheduler::{
-    self, ActorId, Call, CallId, Event, Holds, Release, SessionId,
+    self, ActorId, Call, CallId, Event, Holds, Release, Role, SessionId,
 };
 use crate::trial::live::service::link::{Arrival, Permit, Reply};
 use crate::trial::live::template::Key;
@@ -116,6 +116,16 @@ impl RealWorld<'_> {
         let holds =
             if outcome.found_nothing { Holds::NoKey } else { self.keys.held_by_reply(&bytes) };
         Event::Reply(scheduler::Reply { call: id, outcome, holds, in_transaction })
+    }
+
+    /// A refused call mattered if it held a key, or may have changed something once there was work.
+    pub(super) fn weigh_refusal(&self, actor: ActorId, host: &str, bytes: &[u8], only_reads: bool) {
+        let is_starting = |it: &super::Actor| it.role == Role::Server && it.message.is_none();
+        let has_work = self.keys.get(Message::First).is_some()
+            && !self.actors.get(&actor).is_some_and(is_starting);
+        if self.keys.held_by(bytes) != Holds::NoKey || has_work && !only_reads {
+            self.egress.refusals.note_hidden_step(host);
+        }
     }
 
     /// The actors' sessions that a call waits for.

@@ -20,6 +20,8 @@ use super::actor::{Process, Proxies, exits, free_address};
 use super::keys::Keys;
 use super::{Count, World, request};
 use crate::trial::error::TrialError;
+use crate::trial::live::egress::Egress;
+use crate::trial::live::egress::refused::Refusal;
 use crate::trial::live::plan::{self, Counter, Plan};
 use crate::trial::live::scheduler::{ActorId, Answer, Command, Event, Role};
 use crate::trial::live::secrets::Secrets;
@@ -45,6 +47,7 @@ pub struct RealWorld<'a> {
     /// What actors printed before they died, and nobody has taken.
     last_words: BTreeMap<ActorId, String>,
     services: Vec<Box<dyn Service>>,
+    egress: Arc<Egress>,
     /// How the plan's own commands reach the services.
     direct: Proxies,
     keys: Keys,
@@ -79,11 +82,13 @@ impl<'a> RealWorld<'a> {
         secrets: &'a mut Secrets,
     ) -> Result<Self, TrialError> {
         let started = Instant::now();
+        let egress = Arc::new(Egress::new(plan).map_err(unable)?);
         let connect = |place| {
-            service::connect(plan, place, runtime).map_err(|error| failed(plan, place, &error))
+            service::connect(plan, place, runtime, &egress.authority)
+                .map_err(|error| failed(plan, place, &error))
         };
         let services = (0..plan.services.len()).map(connect).collect::<Result<Vec<_>, _>>()?;
-        let direct = Proxies::open(plan, &services, None, runtime).map_err(unable)?;
+        let direct = Proxies::open(plan, &services, &egress, None, runtime).map_err(unable)?;
         let ((notices, inbox), (actors, last_words, keys, calls)) = (channel(), Default::default());
         let (plan, runtime) = (plan.clone(), runtime.clone());
         Ok(Self {
@@ -95,6 +100,7 @@ impl<'a> RealWorld<'a> {
             actors,
             last_words,
             services,
+            egress,
             direct,
             keys,
             calls,
@@ -186,6 +192,10 @@ impl World for RealWorld<'_> {
         Ok(match notice {
             Notice::Call(arrival) => self.describe(*arrival),
             Notice::Reply(reply) => self.describe_reply(reply),
+            Notice::Refused { actor, host, bytes, only_reads } => {
+                self.weigh_refusal(actor, &host, &bytes, only_reads);
+                Event::Tick
+            }
             Notice::Event(Event::Answer(actor, answer)) if answer.body.is_none() => {
                 self.await_death(actor)?.unwrap_or(Event::Answer(actor, answer))
             }
@@ -241,13 +251,15 @@ impl World for RealWorld<'_> {
             Role::Server => (plan.run.as_ref(), None),
         };
         let given = message.map(|message| self.values(message)).transpose()?.unwrap_or_default();
-        let proxies = Proxies::open(&plan, &self.services, Some(&self.notices), &self.runtime)
-            .map_err(unable)?;
+        let proxies =
+            Proxies::open(&plan, &self.services, &self.egress, Some(&self.notices), &self.runtime)
+                .map_err(unable)?;
         let (id, address, mut tasks) =
             (proxies.actor, free_address().map_err(unable)?, JoinSet::new());
-        let values = given.and(&proxies.values).with("port", address.port());
-        let process = Process::start(&plan, line.map_or("", String::as_str), &env, &values, None)
-            .map_err(unable)?;
+        let values = given.with("port", address.port());
+        let process =
+            Process::start(&plan, line.map_or("", String::as_str), &env, &values, &proxies, None)
+                .map_err(unable)?;
         if role == Role::Server {
             let notices = self.notices.clone();
             let listening = async move {
@@ -278,10 +290,16 @@ impl World for RealWorld<'_> {
             Some(plan::Sender::Prepared) | None => return Ok(()),
             // What a mere sender does is no step of the worker's.
             Some(plan::Sender::Command(command)) => {
-                let values = values.and(&self.direct.values);
                 actor.sender = Some(
-                    Process::start(&self.plan, command, &BTreeMap::new(), &values, None)
-                        .map_err(unable)?,
+                    Process::start(
+                        &self.plan,
+                        command,
+                        &BTreeMap::new(),
+                        &values,
+                        &self.direct,
+                        None,
+                    )
+                    .map_err(unable)?,
                 );
                 return Ok(());
             }
@@ -357,6 +375,10 @@ impl World for RealWorld<'_> {
 
     fn hits(&self) -> Vec<Hit> {
         self.services.iter().flat_map(|service| service.hits()).collect()
+    }
+
+    fn refusals(&self) -> Vec<Refusal> {
+        self.egress.refusals.all()
     }
 
     fn uncountable(&self) -> Vec<usize> {
