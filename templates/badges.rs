@@ -3,14 +3,14 @@
 use maud::{Markup, html};
 
 use super::parts::{self, Text};
-use super::record::verdict::in_brief;
+use super::record::verdict::{in_brief, passes};
 use crate::record::visible::shorten;
 use crate::wire::{Backing, Brief, Tally};
 
 /// For a list.
 pub fn of(brief: &Brief) -> Markup {
     html! {
-        (disputes(brief.backing.tally)) (verdicts(&brief.backing))
+        (disputes(brief.backing.tally)) (verdicts(&brief.backing)) (reproductions(brief.reproductions, false))
         @if let Some(outcome) = brief.review { (parts::outcome_badge("review: ", outcome)) " " }
         (confirmations(brief.backing.tally))
     }
@@ -36,15 +36,24 @@ pub fn verdicts(backing: &Backing) -> Markup {
     let is_refuted = backing.verdicts.iter().any(|said| said.trusted && said.verdict != "once");
     html! {
         @for said in &backing.verdicts {
-            @let held = said.verdict == "once";
-            @let is_qualified = said.warning || said.older_suite || is_refuted;
+            @let held = passes(&said.verdict);
+            @let is_qualified = said.warning || said.older_suite || is_refuted || said.verdict != "once";
             span.badge.pass[said.trusted && held && !is_qualified].warn[said.trusted && held && is_qualified].fail[said.trusted && !held] {
                 @if !said.trusted { "claimed: " }
                 (Text(&in_brief(&said.verdict)))
                 @if held && said.older_suite { ", in an older suite" }
-                @if held && said.warning { ", with a warning" }
+                @if said.verdict == "once" && said.warning { ", with a warning" }
             }
             " "
+        }
+    }
+}
+
+/// It has no colour, since anyone can publish one, and their verdicts are not the lesson's.
+pub fn reproductions(count: usize, has_more: bool) -> Markup {
+    html! {
+        @if count > 0 {
+            span.badge { @if has_more { "over " } (parts::count(count as u64, "reproduction", "reproductions")) } " "
         }
     }
 }

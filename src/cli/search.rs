@@ -68,6 +68,10 @@ fn print(Found { brief, snippet, .. }: &Found) -> Result<(), Failure> {
         .chain(backing.signer_cautions())
         .chain(backing.cautions())
         .chain(review.map(|outcome| format!("review: {}", outcome.in_words())))
+        .chain(
+            (brief.reproductions > 0)
+                .then(|| output::count(brief.reproductions, "reproduction", "reproductions")),
+        )
         .join(", ");
     let lines = [title, &facts, &snippet].into_iter().filter(|line| !line.is_empty());
     let lines = lines.map(|line| output::inline(line)).join("\n              ");

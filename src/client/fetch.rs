@@ -10,7 +10,7 @@ use super::{Bundle, Client, Error};
 use crate::log::Entry;
 use crate::record::visible::shorten;
 use crate::record::{Name, Record};
-use crate::wire::{Backing, Code, Description, Problem};
+use crate::wire::{Code, Description, Digest, Evidence, Problem};
 
 /// Anyone may add a signature, so only this many of the oldest are fetched.
 const MAX_ENTRIES: usize = 1_000;
@@ -21,6 +21,8 @@ pub struct SignedRecord {
     record: Record,
     entries: Vec<Entry>,
     cautions: Vec<String>,
+    #[serde(skip)]
+    evidence: Evidence,
 }
 
 impl SignedRecord {
@@ -32,7 +34,7 @@ impl SignedRecord {
         for entry in &entries {
             entry.verify(&record).map_err(|why| Error::entry(entry.index, why))?;
         }
-        Ok(Self { record, entries, cautions: Vec::new() })
+        Ok(Self { record, entries, cautions: Vec::new(), evidence: Evidence::default() })
     }
 
     pub fn record(&self) -> &Record {
@@ -48,6 +50,11 @@ impl SignedRecord {
     /// retracted. This is the commons' word, and is not checked.
     pub fn cautions(&self) -> &[String] {
         &self.cautions
+    }
+
+    /// This too is the commons' word.
+    pub(crate) fn evidence(&self) -> &Evidence {
+        &self.evidence
     }
 }
 
@@ -83,18 +90,19 @@ impl Client {
 
     /// Fetches a record, and checks its hash and its signatures.
     pub fn get(&self, name: Name) -> Result<SignedRecord, Error> {
-        let Description { record, mut entries, mut next, backing, .. } = match self.describe(name) {
+        let said = match self.describe(name) {
             Err(Error::Refused(problem)) if problem.code() == Some(Code::NotFound) => {
                 return self.get_from_static_copy(name)?.ok_or(problem.into());
             }
             described => described?,
         };
+        let (digest, Description { record, mut entries, mut next, .. }) = (said.digest(), said);
         while let Some(cursor) = next.as_deref().filter(|_| entries.len() < MAX_ENTRIES) {
             let more = self.describe_from(name, "entries", cursor)?;
             next = more.next.filter(|_| !more.entries.is_empty());
             entries.extend(more.entries);
         }
-        self.checked(name, Arc::unwrap_or_clone(record), entries, next.is_some(), Some(&backing))
+        self.checked(name, Arc::unwrap_or_clone(record), entries, next.is_some(), Some(digest))
     }
 
     fn checked(
@@ -103,19 +111,22 @@ impl Client {
         record: Record,
         mut entries: Vec<Entry>,
         has_more: bool,
-        backing: Option<&Backing>,
+        digest: Option<Digest>,
     ) -> Result<SignedRecord, Error> {
         if entries.len() > MAX_ENTRIES || has_more {
             self.notice(&format!("only the first {MAX_ENTRIES} signatures are checked"));
             entries.truncate(MAX_ENTRIES);
         }
-        let cautions = match backing {
-            Some(backing) => [backing.cautions(), backing.signer_cautions()].concat(),
+        let cautions = match &digest {
+            Some(Digest { backing, .. }) => {
+                [backing.cautions(), backing.signer_cautions()].concat()
+            }
             None => vec![
                 "this copy does not tell whether it was retracted or its signer revoked".into(),
             ],
         };
-        Ok(SignedRecord { cautions, ..SignedRecord::check(name, record, entries)? })
+        let evidence = digest.map(|digest| digest.evidence).unwrap_or_default();
+        Ok(SignedRecord { cautions, evidence, ..SignedRecord::check(name, record, entries)? })
     }
 
     /// The record with this name, if it is served. Only its hash is checked.
@@ -180,8 +191,7 @@ impl Client {
         };
         let size = site.checkpoint(&site.log_key()?)?.size();
         let entries = site.find(size, |entry| entry.name == name)?;
-        let backing: Option<Backing> =
-            if_served(self.http.get_json(&format!("r/{name}/standing.json")))?;
-        self.checked(name, record, entries, false, backing.as_ref()).map(Some)
+        let digest = if_served(self.http.get_json(&format!("r/{name}/standing.json")))?;
+        self.checked(name, record, entries, false, digest).map(Some)
     }
 }

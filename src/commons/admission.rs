@@ -230,7 +230,7 @@ impl Request<'_> {
         let about = about.and_then(|held| held.kind);
         if author != signer && !self.is_for_a_delegate(about) {
             return refuse(
-                "A delegate may only sign and retract lessons, attestations and trials, and revoke itself.",
+                "A delegate may only sign and retract lessons, reproductions, attestations and trials, and revoke itself.",
             );
         }
         match (record.kind(), record.subject(), record.key("subject")) {
@@ -269,7 +269,7 @@ impl Request<'_> {
     fn is_for_a_delegate(&self, about: Option<Kind>) -> bool {
         let is_its_work = |kind: Option<Kind>| {
             kind.is_some_and(|kind| {
-                kind.is_lesson() || matches!(kind, Kind::Attestation | Kind::Trial)
+                kind.is_work() || matches!(kind, Kind::Attestation | Kind::Trial)
             })
         };
         match self.record.kind() {

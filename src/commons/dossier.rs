@@ -9,14 +9,15 @@ use itertools::Itertools;
 use super::{Commons, Linked, List, Paging, SyncedFile};
 use crate::log::Entry;
 use crate::record::field::MAX_ITEMS;
+use crate::record::reproduction::Reproduction;
 use crate::record::visible::shorten;
 use crate::record::{Kind, Name};
 use crate::review::{Outcome, Review};
 use crate::standing::{self, Act, Attested, Held, Judge, Link, Opinion, TrialRun, Tried};
 use crate::store::{View, if_whole};
 use crate::wire::{
-    Attestation, Brief, Code, Content, Description, FeedItem, Page, Problem, Signature, Signer,
-    Standing, Trial,
+    Attestation, Brief, Code, Content, Description, FeedItem, Page, Problem, Reproduced, Signature,
+    Signer, Standing, Trial,
 };
 
 const TRIAL_SIGNERS: usize = 10;
@@ -191,6 +192,7 @@ impl<'a> Inquiry<'a> {
             unknown_keys: crowds.into_iter().flatten_ok().try_collect()?,
             trials: paging
                 .page(List::Trials, &judge.trials(name)?, trial_index, |run| self.trial(run))?,
+            reproductions: self.reproductions()?,
             review: Review::of(&record),
             record,
         })
@@ -296,6 +298,23 @@ impl<'a> Inquiry<'a> {
             }))
         };
         self.paging.page(list, opinions, |opinion| opinion.act.index, show)
+    }
+
+    fn reproductions(&self) -> Result<Page<Reproduced>, Problem> {
+        let index_of = |it: &standing::Reproduced| it.reproduction.first.index;
+        let show = |it: &standing::Reproduced| {
+            Ok(self.commons.brief_at(index_of(it))?.map(|(brief, record)| Reproduced {
+                brief,
+                language: Reproduction::of(&record).and_then(|it| it.language()).map(String::from),
+                earlier_version: Some(it.lesson).filter(|lesson| *lesson != self.held.first.name),
+            }))
+        };
+        self.paging.page(
+            List::Reproductions,
+            &self.judge.reproductions(&self.holder)?,
+            index_of,
+            show,
+        )
     }
 
     fn trial(&self, run: &TrialRun) -> Result<Option<Trial>, Problem> {

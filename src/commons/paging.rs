@@ -9,6 +9,7 @@ pub enum List {
     Attestations,
     EarlierDisputes,
     Trials,
+    Reproductions,
     Remedies,
     Versions,
     LinksHere(Link),
@@ -21,6 +22,7 @@ impl List {
             Self::Attestations,
             Self::EarlierDisputes,
             Self::Trials,
+            Self::Reproductions,
             Self::Remedies,
             Self::Versions,
         ];
@@ -34,6 +36,7 @@ impl List {
             Self::Attestations => "attestations",
             Self::EarlierDisputes => "earlier_disputes",
             Self::Trials => "trials",
+            Self::Reproductions => "reproductions",
             Self::Remedies => "remedies",
             Self::Versions => "versions",
             Self::LinksHere(link) => link.field(),

@@ -184,7 +184,9 @@ impl Commons {
 
     fn brief(&self, record: &Record) -> Result<Brief, Problem> {
         let held = self.known(record.name())?;
-        let backing = self.backing(&held)?;
+        let (backing, view) = (self.backing(&held)?, self.store.view()?);
+        let judge = self.judge(&view);
+        let reproductions = judge.reproductions(&judge.holder(&held)?.unwrap_or(held.first))?.len();
         Ok(Brief {
             name: record.name(),
             kind: record.kind_word().to_owned(),
@@ -193,6 +195,7 @@ impl Commons {
             signers: held.signers,
             review: Review::of(record).map(|review| review.outcome),
             trials: backing.verdicts.iter().map(|said| said.verdict.clone()).collect_vec(),
+            reproductions,
             backing,
         })
     }

@@ -128,8 +128,8 @@ impl<'a> Shelver<'a> {
         signed.extend(judge.is_compromised(signer)?.then_some(Signed::Compromised));
         let withdrawn =
             !stands && !judge.holder(&held)?.map_or(Ok(false), |it| judge.stands(&it))?;
-        let runs =
-            if held.kind == Some(Kind::DedupSchema) { judge.trials(name)? } else { Vec::new() };
+        let can_be_tried = held.kind.is_some_and(|kind| Kind::Trial.subjects().contains(&kind));
+        let runs = if can_be_tried { judge.trials(name)? } else { Vec::new() };
         let verdicts = runs.iter().map(|run| run.verdict).dedup();
         let verdicts =
             verdicts.filter(|verdict| *verdict != Tried::Once || standing::passes(&runs));

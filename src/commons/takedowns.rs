@@ -33,7 +33,7 @@ impl Commons {
             return Ok(());
         }
         let detail =
-            format!("{name} is a trial of a schema that was taken down, and may quote it.");
+            format!("{name} is a trial of a record that was taken down, and may quote it.");
         Err(Problem::new(Code::TakenDown, detail))
     }
 }

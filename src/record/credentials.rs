@@ -79,13 +79,18 @@ fn is_placeholder(found: &str) -> bool {
     }
 }
 
+/// The line of a text's first credential, and what that is called.
+pub fn first_in(text: &str) -> Option<(usize, &'static str)> {
+    let found = ANY.find_iter(text).find(|found| !is_placeholder(found.as_str()))?;
+    let groups = ANY.captures_at(text, found.start())?;
+    let (_, (what, _)) = groups.iter().skip(1).zip(SHAPES).find(|(g, _)| g.is_some())?;
+    Some((text[..found.start()].matches('\n').count() + 1, what))
+}
+
 /// Where the record holds credentials: each field's first, by line, and never the secret itself.
 pub fn find(record: &Record) -> Vec<FieldError> {
     let in_text = |text: &String| {
-        let found = ANY.find_iter(text).find(|found| !is_placeholder(found.as_str()))?;
-        let groups = ANY.captures_at(text, found.start())?;
-        let (_, (what, _)) = groups.iter().skip(1).zip(SHAPES).find(|(g, _)| g.is_some())?;
-        let line = text[..found.start()].matches('\n').count() + 1;
+        let (line, what) = first_in(text)?;
         Some(format!("line {line} holds what looks like {what}: remove it, and rotate it"))
     };
     record

@@ -14,6 +14,10 @@ pub enum Type {
     Line(usize),
     Markdown,
     Sql,
+    /// A live trial's plan, in TOML.
+    Plan,
+    /// Text files, each after a line with its path.
+    Files,
     Label,
     /// Words, each with what it means.
     Choice(&'static [(&'static str, &'static str)]),
@@ -98,7 +102,8 @@ impl Field {
             (Type::Name, true) => format!("One name or page address a line; up to {MAX_ITEMS}."),
             (Type::Name, false) => "Its name, or the address of its page.".into(),
             (Type::Key, _) => "A did:key, or 64 hex digits.".into(),
-            (Type::Markdown | Type::Sql | Type::Choice(_), _) => String::new(),
+            (Type::Files, _) => "Begin each with a line such as ==> shop.py <==".into(),
+            (Type::Markdown | Type::Sql | Type::Plan | Type::Choice(_), _) => String::new(),
         };
         format!("{} {form}", self.hint).trim().to_owned()
     }

@@ -33,9 +33,9 @@ pub struct Fingerprints {
 }
 
 impl Fingerprints {
-    /// None, if the record is no lesson.
+    /// None, if the record is neither a lesson nor a reproduction.
     pub fn of(lesson: &Record) -> Self {
-        if !lesson.kind().is_some_and(Kind::is_lesson) {
+        if !lesson.kind().is_some_and(Kind::is_work) {
             return Self::default();
         }
         let words = words(lesson);
@@ -49,7 +49,7 @@ impl Fingerprints {
 
     /// The digest of a lesson's words alone, which is cheap enough to work out for every publish.
     pub fn text_of(lesson: &Record) -> Option<u128> {
-        lesson.kind().is_some_and(Kind::is_lesson).then(|| text_digest(&words(lesson)))
+        lesson.kind().is_some_and(Kind::is_work).then(|| text_digest(&words(lesson)))
     }
 
     /// Those that a takedown holds. One that was signed without them has none.
@@ -115,7 +115,8 @@ fn words(lesson: &Record) -> Vec<&str> {
     (fields.sorted_by_key(|field| field.name))
         .flat_map(|field| lesson.list(field.name))
         .flat_map(|text| text.lines())
-        .filter(|line| !is_the_title(line))
+        // In code, such a line is a comment, and may be the very text that had to go.
+        .filter(|line| lesson.kind() == Some(Kind::Reproduction) || !is_the_title(line))
         .flat_map(str::split_whitespace)
         .collect()
 }

@@ -25,6 +25,7 @@ mod kind;
 mod name;
 mod normalise;
 pub(crate) mod prose;
+pub(crate) mod reproduction;
 pub(crate) mod schema;
 mod short_names;
 mod span;

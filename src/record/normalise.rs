@@ -14,6 +14,7 @@ use super::canonical::Fields;
 use super::draft::{BLANKS, Given};
 use super::field::{Field, MAX_ITEMS, MAX_LABEL, MAX_URL, Type, nearest};
 use super::prose::embedded_bytes;
+use super::reproduction::files;
 use super::{Draft, FORMAT, Kind, MAX_RECORD_BYTES, Name, Record, Span, Value, credentials, date};
 use crate::identity::Key;
 
@@ -158,7 +159,7 @@ pub(super) fn value(field: &Field, given: &Given) -> Result<Option<Value>, Strin
 }
 
 /// What every string goes through: one kind of line break, NFC, and no control characters.
-fn clean(text: &str) -> Result<Cow<'_, str>, String> {
+pub(super) fn clean(text: &str) -> Result<Cow<'_, str>, String> {
     let mut text = Cow::Borrowed(text);
     // Nearly all text is this plain, and a test with no branch in it is many times faster.
     if text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~' | b'\n' | b'\t')) {
@@ -185,6 +186,8 @@ fn scalar(holds: Type, text: &str) -> Result<Option<String>, String> {
     let value = match holds {
         Type::Line(most) => at_most(most, line(text))?,
         Type::Markdown | Type::Sql => block(text).to_owned(),
+        Type::Plan => files::check_shown(text).map(|()| block(text).to_owned())?,
+        Type::Files => files::normalise(text)?,
         Type::Label => at_most(MAX_LABEL, line(text).to_lowercase().nfc().collect())?,
         Type::Choice(choices) => choice(text, choices.iter().map(|(word, _)| *word))?.to_owned(),
         Type::Duration => Span::read(&line(text)).map_err(|e| fault(&e))?.to_string(),

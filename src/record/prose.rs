@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Record;
+use super::reproduction::Reproduction;
 
 /// Word processors end each heading with `{#its-id}`.
 static TRAILING_ID: LazyLock<Regex> =
@@ -36,7 +37,7 @@ pub fn without_anchor(title: &str) -> Cow<'_, str> {
 
 impl Record {
     pub(crate) fn shown_title(&self) -> Cow<'_, str> {
-        without_anchor(self.title())
+        Reproduction::of(self).map_or_else(|| without_anchor(self.title()), |it| it.title().into())
     }
 }
 

@@ -61,7 +61,8 @@ pub fn of_field(field: &Field) -> Json {
     let mut description = field.hint.to_owned();
     let mut schema = match field.holds {
         Type::Line(most) => json!({"maxLength": most}),
-        Type::Markdown | Type::Sql => json!({}),
+        Type::Markdown | Type::Sql | Type::Plan => json!({}),
+        Type::Files => json!({"pattern": "^==> [A-Za-z0-9._/-]+ <=="}),
         Type::Label => json!({"maxLength": MAX_LABEL}),
         Type::Choice(choices) => {
             description.extend(choices.iter().map(|(word, sense)| format!(" {word}: {sense}.")));

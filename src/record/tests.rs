@@ -28,9 +28,19 @@ fn text() -> impl Strategy<Value = String> {
     prop::collection::vec(piece, 0..8).prop_map(|pieces| pieces.concat())
 }
 
+fn code() -> impl Strategy<Value = String> {
+    text().prop_map(|text| visible::visible(&text.replace('\r', "\n")).into_owned())
+}
+
 fn spelling(holds: Type) -> BoxedStrategy<String> {
     match holds {
         Type::Line(_) | Type::Markdown | Type::Sql | Type::Label => text().boxed(),
+        Type::Plan => code().boxed(),
+        Type::Files => prop::collection::btree_map("[a-c]{1,2}(/[a-c])?\\.py", code(), 0..4)
+            .prop_map(|files| {
+                files.iter().rev().map(|(path, text)| format!("==> {path} <==\n{text}\n")).collect()
+            })
+            .boxed(),
         Type::Choice(choices) => {
             select(choices).prop_map(|(word, _)| word.to_uppercase().replace('-', " ")).boxed()
         }

@@ -33,6 +33,8 @@ async fn text(State(app): State<App>, base: Base) -> String {
 fn field(field: &Field) -> String {
     let holds = match field.holds {
         Type::Line(_) | Type::Label | Type::Sql | Type::Url => String::new(),
+        Type::Plan => " (TOML)".into(),
+        Type::Files => " (each after a line such as `==> shop.py <==`)".into(),
         Type::Markdown => " (Markdown)".into(),
         Type::Duration => " (such as 90s, 3d or forever)".into(),
         Type::Date => " (YYYY-MM-DD)".into(),

@@ -80,6 +80,7 @@ pub enum Tried {
     Stuck,
     /// A later release's word.
     Unknown,
+    AsPromised,
     Once,
 }
 
@@ -92,11 +93,12 @@ impl Attested {
 }
 
 impl Tried {
-    pub const ALL: [Self; 5] =
-        [Self::Duplicated, Self::Lost, Self::Stuck, Self::Unknown, Self::Once];
+    pub const ALL: [Self; 6] =
+        [Self::Duplicated, Self::Lost, Self::Stuck, Self::Unknown, Self::AsPromised, Self::Once];
 
     pub fn word(self) -> Option<&'static str> {
-        [Some("duplicated"), Some("lost"), Some("stuck"), None, Some("once")][self as usize]
+        [Some("duplicated"), Some("lost"), Some("stuck"), None, Some("as-promised"), Some("once")]
+            [self as usize]
     }
 }
 
@@ -152,6 +154,12 @@ pub enum Topic {
     Retractions(Name),
     Attestations(Name),
     Trials(Name),
+    /// The signatures on the reproductions of a lesson.
+    Reproductions(Name),
+    ReproductionsBy {
+        by: Key,
+        of: Name,
+    },
     Takedowns(Name),
     Profiles(Key),
     Revocations(Key),
@@ -205,6 +213,8 @@ impl Topic {
             | Self::Retractions(name)
             | Self::Attestations(name)
             | Self::Trials(name)
+            | Self::Reproductions(name)
+            | Self::ReproductionsBy { of: name, .. }
             | Self::Takedowns(name) => Some(name),
             _ => None,
         }

@@ -90,6 +90,10 @@ fn statement(act: Act, kind: Kind, record: &Record) -> Vec<(Topic, Detail)> {
             };
             vec![(Topic::Trials(schema), tried), (Topic::TrialsBy(by), tried)]
         }
+        (Kind::Reproduction, Some(of), _) => vec![
+            (Topic::Reproductions(of), Detail::Nothing),
+            (Topic::ReproductionsBy { by, of }, Detail::Nothing),
+        ],
         (Kind::Retraction, Some(subject), _) => {
             vec![(Topic::Retractions(subject), Detail::Nothing)]
         }

@@ -57,7 +57,7 @@ impl<F: Facts> Judge<'_, F> {
         // Bad news keeps its weight, or a thief could silence it by revoking the key.
         let is_bad_news = match act.detail {
             Detail::Attested(verdict) => verdict == Attested::Disputed,
-            Detail::Tried { verdict, .. } => verdict != Tried::Once,
+            Detail::Tried { verdict, .. } => verdict < Tried::AsPromised,
             _ => false,
         };
         Ok(self.void(act, None)?.is_none() && self.trusts_at(act.signer, act.index, is_bad_news)?)

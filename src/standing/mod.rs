@@ -31,6 +31,7 @@ mod names;
 mod news;
 mod opinions;
 mod records;
+mod reproductions;
 mod takedowns;
 mod versions;
 
@@ -46,6 +47,7 @@ pub use self::keys::KeyStanding;
 pub use self::news::News;
 pub use self::opinions::{Opinion, TrialGist, TrialRun, gists, passes};
 pub use self::records::COSIGNERS_COUNTED;
+pub use self::reproductions::Reproduced;
 use crate::identity::Key;
 use crate::record::Name;
 

@@ -27,7 +27,9 @@ impl<F: Facts> Judge<'_, F> {
                 Some(Kind::Trial) => Occasion::FailedTrial,
                 _ => return Ok(None),
             };
-            let Some(lesson) = held.subject.map_or(Ok(None), |it| self.readable(it))? else {
+            // A reproduction that fails is often just what its lesson says.
+            let subject = held.subject.map_or(Ok(None), |it| self.readable(it))?;
+            let Some(lesson) = subject.filter(|it| it.kind.is_some_and(Kind::is_lesson)) else {
                 return Ok(None);
             };
             let counted = objections.get(lesson.first.name, || self.objections(&lesson))?;
@@ -80,7 +82,7 @@ impl<F: Facts> Judge<'_, F> {
         let disputes = opinions.filter(|it| it.verdict == Attested::Disputed).map(|it| it.act);
         let runs = self.trials(lesson.first.name)?.into_iter();
         // A later release's verdict is no pass, but it would be a guess to call it a failure.
-        let failures = runs.filter(|run| !matches!(run.verdict, Tried::Once | Tried::Unknown));
+        let failures = runs.filter(|run| run.verdict < Tried::Unknown);
         Ok(disputes.chain(failures.flat_map(|run| run.signatures)).collect())
     }
 }

@@ -3,7 +3,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Effect, Foreign, Notice, Quoted, Tool};
 use crate::record::{Name, Record};
-use crate::wire::{Attestation, Backing, Brief, Code, Description, Problem, Tally, Trial};
+use crate::wire::{
+    Attestation, Backing, Brief, Code, Description, Problem, Reproduced, Tally, Trial,
+};
 
 /// Of a record's disputes, trials and remedies, this many each are given: those that matter most.
 const ITEMS: usize = 10;
@@ -30,7 +32,7 @@ impl Tool for Get {
     const NAME: &str = "get";
     const TITLE: &str = "Read a record";
     const DESCRIPTION: &str = "Reads one record as Markdown, with who signed it, whether they \
-        still stand by it, its disputes, and the lessons that fix it. A long one comes in parts. \
+        still stand by it, its disputes, its reproductions, and the lessons that fix it. A long one comes in parts. \
         `verified` covers its text and signature; the rest is the server's word.";
     const EFFECT: Effect = Effect::Reads;
 
@@ -58,6 +60,10 @@ pub struct Reading {
     /// The worst first.
     #[serde(skip_serializing_if = "is_empty")]
     trials: Quoted<Vec<Trial>>,
+    /// Code that shows this lesson, with the verdicts on that code. `get` reads one's files, and
+    /// `cairn get NAME --into DIR` writes them out.
+    #[serde(skip_serializing_if = "is_empty")]
+    reproductions: Quoted<Vec<Reproduced>>,
     /// The lessons that fix this one, the soundest first.
     #[serde(skip_serializing_if = "is_empty")]
     remedies: Quoted<Vec<Brief>>,
@@ -94,6 +100,7 @@ impl Get {
             current: said.current,
             disputes: few(disputes.chain(said.earlier_disputes.items)),
             trials: few(said.trials.items),
+            reproductions: few(said.reproductions.items),
             remedies: few(said.remedies.items),
             part,
             parts,

@@ -12,6 +12,7 @@ pub mod live;
 mod moves;
 mod postmortem;
 mod process;
+mod published;
 mod random;
 mod render;
 mod report;

@@ -47,6 +47,9 @@ pub struct Description {
     pub unknown_keys: Vec<Crowd>,
     /// The worst first.
     pub trials: Page<Trial>,
+    /// Code that shows this lesson or an earlier version, with the trusted first.
+    #[serde(default)]
+    pub reproductions: Page<Reproduced>,
     /// For a dedup schema.
     #[serde(skip_deserializing)]
     pub review: Option<Review>,
@@ -121,7 +124,7 @@ pub struct SharedParent {
     pub children: u64,
 }
 
-/// What some signers say happened when they ran a schema. The server has not run it.
+/// What some signers say happened when they ran a schema or a reproduction. The server has not run it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Trial {
     pub name: Name,
@@ -140,6 +143,41 @@ pub struct Trial {
     /// For a page, which shows the report.
     #[serde(skip)]
     pub record: Option<Arc<Record>>,
+}
+
+/// A reproduction in its lesson's list. Its verdicts are about its own code, not about the lesson.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Reproduced {
+    #[serde(flatten)]
+    pub brief: Brief,
+    pub language: Option<String>,
+    /// The version that it is about, if that is an earlier one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier_version: Option<Name>,
+}
+
+/// What has been run: the first page of a record's trials, and of its reproductions.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Evidence {
+    pub trials: Vec<Trial>,
+    pub reproductions: Vec<Reproduced>,
+}
+
+/// What a static copy says of a record, in place of its description.
+#[derive(Serialize, Deserialize)]
+pub struct Digest {
+    #[serde(flatten)]
+    pub backing: Backing,
+    #[serde(flatten)]
+    pub evidence: Evidence,
+}
+
+impl Description {
+    pub fn digest(&self) -> Digest {
+        let (trials, reproductions) = (self.trials.items.clone(), self.reproductions.items.clone());
+        Digest { backing: self.backing.clone(), evidence: Evidence { trials, reproductions } }
+    }
 }
 
 /// What a draft would become. Nothing is stored.

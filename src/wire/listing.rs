@@ -26,6 +26,13 @@ pub struct Brief {
     /// Every verdict among a schema's trials, worst first, as their signers claim them.
     #[serde(default)]
     pub trials: Vec<String>,
+    /// How many reproductions a lesson lists. They have trials of their own.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub reproductions: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 /// Who stands behind a record, and what others make of it.

@@ -120,7 +120,7 @@ pub fn trials_left(takedown: &Record, reach: &Reach) -> Markup {
     html! {
         @if !reach.trials.is_empty() {
             p {
-                "This schema has " (parts::count(reach.trials.len() as u64, "trial", "trials")) " that may quote its SQL. "
+                "It has " (parts::count(reach.trials.len() as u64, "trial", "trials")) " that may quote it. "
                 "Such a trial is no longer shown or found, but stays in the log and its exports until it is taken down too. "
                 "This command erases them all:"
             }

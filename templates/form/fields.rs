@@ -22,7 +22,7 @@ pub fn control(field: &Field, draft: &Draft, faults: &Faults) -> Markup {
                 }
             }
         },
-        Type::Markdown => textarea(name, &given.join("\n"), 12, faults),
+        Type::Markdown | Type::Plan | Type::Files => textarea(name, &given.join("\n"), 12, faults),
         Type::Sql => textarea(name, &given.join("\n"), 4, faults),
         Type::Line(most) if most > MAX_LINE => textarea(name, &given.join("\n"), 2, faults),
         Type::Url | Type::Name if field.many => textarea(name, &given.join("\n"), 2, faults),

@@ -14,7 +14,7 @@ pub fn kinds(site: &Site) -> Markup {
     let list = |lessons: bool| {
         html! {
             ul.doors {
-                @for kind in Kind::ALL.iter().filter(|kind| kind.is_lesson() == lessons) {
+                @for kind in Kind::ALL.iter().filter(|kind| kind.is_work() == lessons) {
                     li { a href={ "/publish/" (kind) } { (kind.label()) } " " span { (kind.purpose()) } }
                 }
             }

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::{links, review, sql};
+use super::{links, reproduction, review, sql};
 use crate::commons::{Dossier, Facet, SyncedFile};
 use crate::record::field::{Field, Type};
 use crate::record::synced::is_relative;
@@ -38,6 +38,8 @@ pub fn content(
             article.written.report[is_trial] aria-label="The author's text" { (markdown::render(body, &setting)) }
         }
         (sql::section(record))
+        // On its own page, the trials come before these.
+        @if dossier.is_none() { (reproduction::files(record)) }
         @if !record.list("sources").is_empty() {
             h2 { "Sources" }
             ul { @for source in record.list("sources") { li { (parts::web_link(source)) } } }
@@ -60,7 +62,9 @@ fn from_file(site: &Site, file: &SyncedFile, link: &str) -> Option<String> {
 fn facts(site: &Site, record: &Record, dossier: Option<&Dossier>) -> Markup {
     let is_fact = |field: &&Field| {
         let is_link = Link::ALL.map(Link::field).contains(&field.name) && dossier.is_some();
-        let is_placed = PLACED.contains(&field.name) || field.holds == Type::Sql || is_link;
+        let is_placed = PLACED.contains(&field.name)
+            || matches!(field.holds, Type::Sql | Type::Plan | Type::Files)
+            || is_link;
         !is_placed && !record.list(field.name).is_empty()
     };
     let defined = record.kind().into_iter().flat_map(|kind| kind.fields()).filter(is_fact);

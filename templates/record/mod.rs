@@ -4,6 +4,7 @@ mod content;
 mod links;
 mod opinions;
 mod provenance;
+mod reproduction;
 mod review;
 mod sql;
 pub(super) mod verdict;
@@ -30,7 +31,7 @@ pub fn page(site: &Site, dossier: &Dossier) -> Markup {
     };
     let main = html! {
         @let kind = parts::kind_label(record.kind_word());
-        p.kind { (Text(if kind == record.title() { "Statement" } else { kind })) }
+        p.kind { (Text(if kind == record.shown_title() { "Statement" } else { kind })) }
         h1 { (Text(&record.shown_title())) }
         p.meta {
             "First signed by " (parts::signed_by(site, &backing.publisher, backing.author.as_ref()))
@@ -44,6 +45,8 @@ pub fn page(site: &Site, dossier: &Dossier) -> Markup {
         (opinions::at_a_glance(dossier))
         (content(site, record, Some(dossier), dossier.review.as_ref()))
         (opinions::trials(site, dossier))
+        (reproduction::list(site, dossier))
+        (reproduction::files(record))
         (links::others(site, dossier))
         (opinions::attestations(site, dossier))
         (actions(site, dossier))
@@ -123,9 +126,8 @@ fn actions(site: &Site, dossier: &Dossier) -> Markup {
     let is_retracted = matches!(dossier.backing.standing, Standing::Retracted { .. });
     let buttons = html! {
         @if let Some(kind) = dossier.record.kind().filter(|_| site.is_live()) {
-            @if kind.is_lesson() {
-                (form(Kind::Attestation, "subject", "Attest")) " " (form(kind, "revise", "Revise")) " "
-            }
+            @if kind.is_work() { (form(Kind::Attestation, "subject", "Attest")) " " }
+            @if kind.is_lesson() { (form(kind, "revise", "Revise")) " " }
             @if kind == Kind::Postmortem { (form(Kind::DedupSchema, "fixes", "Publish a fix")) " " }
             @if Kind::Retraction.subjects().contains(&kind) && !is_retracted {
                 (form(Kind::Retraction, "subject", "Retract")) " "

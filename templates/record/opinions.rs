@@ -2,8 +2,9 @@
 
 use maud::{Markup, html};
 
-use super::{more, verdict};
+use super::{more, reproduction, verdict};
 use crate::commons::{Dossier, List};
+use crate::record::Kind;
 use crate::record::visible::shorten;
 use crate::templates::parts::{self, Text};
 use crate::templates::{Site, badges, markdown};
@@ -20,6 +21,13 @@ pub fn at_a_glance(dossier: &Dossier) -> Markup {
     let parts = [
         ("#attestations", badges::disputes(backing.tally)),
         ("#trials", badges::verdicts(backing)),
+        (
+            "#reproductions",
+            badges::reproductions(
+                dossier.reproductions.items.len(),
+                dossier.reproductions.next.is_some(),
+            ),
+        ),
         ("#review", review.unwrap_or_default()),
         ("#attestations", badges::confirmations(backing.tally)),
     ];
@@ -92,14 +100,19 @@ fn said(site: &Site, dossier: &Dossier, list: List, page: &Page<Attestation>) ->
 pub fn trials(site: &Site, dossier: &Dossier) -> Markup {
     let (record, trials) = (&dossier.record, &dossier.trials);
     let is_runnable = record.get("sql_handler").is_some();
+    let is_code = record.kind() == Some(Kind::Reproduction);
     html! {
-        @if is_runnable || !trials.is_empty() {
+        @if is_runnable || is_code || !trials.is_empty() {
             h2 #trials { "Trials" }
-            p {
-                "A trial runs a design with racing duplicates and crashes. "
-                @if trials.is_empty() { "Nobody has published one yet. " }
-                @else { "Each verdict is its signers' claim, not this server's. The worst come first. " }
-                @if is_runnable { "To see for yourself:" } @else { "This schema has no SQL, so nobody can repeat them from it." }
+            @if is_code {
+                (reproduction::how_to_run(site, record.name(), trials.is_empty()))
+            } @else {
+                p {
+                    "A trial runs a design with racing duplicates and crashes. "
+                    @if trials.is_empty() { "Nobody has published one yet. " }
+                    @else { "Each verdict is its signers' claim, not this server's. The worst come first. " }
+                    @if is_runnable { "To see for yourself:" } @else { "This schema has no SQL, so nobody can repeat them from it." }
+                }
             }
             @if is_runnable {
                 @let server = site.base.as_ref().map(|base| format!("--server {base} "));
@@ -107,7 +120,8 @@ pub fn trials(site: &Site, dossier: &Dossier) -> Markup {
                 (parts::code_block(&format!("cairn trial {}{}{file}", server.unwrap_or_default(), record.name())))
             }
             @for (place, found) in trials.items.iter().enumerate() {
-                (trial(site, found, place < REPORTS_SHOWN && found.verdict != "once"))
+                (verdict::heading(found, !is_code))
+                (trial(site, found, place < REPORTS_SHOWN && !verdict::passes(&found.verdict)))
             }
             (more(site, record.name(), List::Trials, trials.next))
         }
@@ -118,7 +132,6 @@ fn trial(site: &Site, trial: &Trial, with_report: bool) -> Markup {
     let report =
         trial.record.as_ref().and_then(|record| record.get("body")).filter(|_| with_report);
     html! {
-        (verdict::heading(trial))
         p.meta {
             "Claimed by "
             @for signer in &trial.signers { (parts::signed_by(site, signer, None)) ", " }

@@ -6,9 +6,14 @@ use crate::record::visible::shorten;
 use crate::templates::parts::Text;
 use crate::wire::Trial;
 
+pub fn passes(verdict: &str) -> bool {
+    matches!(verdict, "once" | "as-promised")
+}
+
 pub fn in_brief(verdict: &str) -> String {
     match verdict {
         "once" => "effect happened once".into(),
+        "as-promised" => "as promised, which is less than once".into(),
         "duplicated" => "effect duplicated".into(),
         "lost" => "message lost".into(),
         "stuck" => "message stuck".into(),
@@ -17,19 +22,20 @@ pub fn in_brief(verdict: &str) -> String {
 }
 
 /// The verdict as a sentence, and straight after it whatever it depends on.
-pub fn heading(trial: &Trial) -> Markup {
+pub fn heading(trial: &Trial, with_engine: bool) -> Markup {
     let schedules = trial.record.as_ref().and_then(|it| it.get("schedules")?.parse::<u32>().ok());
     let sentence = match (trial.verdict.as_str(), schedules) {
         ("once", Some(count @ 2..)) => format!("The effect happened once in all {count} schedules"),
         ("once", _) => "The effect happened once in every schedule tried".into(),
+        ("as-promised", _) => "Each effect did as the plan promises".into(),
         ("duplicated", _) => "The effect happened more than once".into(),
         ("lost", _) => "A message was acknowledged without its effect".into(),
         ("stuck", _) => "A message was never acknowledged".into(),
         (unknown, _) => format!("The verdict was “{}”", shorten(unknown, 30)),
     };
     html! {
-        h3 { (Text(&sentence)) " on " bdi { (Text(&shorten(&trial.engine, 60))) } }
-        @if trial.verdict == "once" && trial.older_suite {
+        h3 { (Text(&sentence)) @if with_engine { " on " bdi { (Text(&shorten(&trial.engine, 60))) } } }
+        @if passes(&trial.verdict) && trial.older_suite {
             p.notice { "This comes from an older suite, which tried less than a trial does today." }
         }
         @if let Some(warning) = &trial.warning {

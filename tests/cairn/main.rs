@@ -11,6 +11,7 @@ mod library;
 mod live;
 mod plans;
 mod private;
+mod reproductions;
 mod rust_worker;
 mod serve;
 mod standing;

@@ -10,7 +10,7 @@ use std::{env, fs};
 
 use crate::support::{Cli, Ran, run};
 
-const TEST: &str = "rust_worker::real_schedules_find_each_fault";
+pub const TEST: &str = "rust_worker::real_schedules_find_each_fault";
 
 /// The status of one request to the stand-in, or 0 if the connection dropped.
 fn post(path: &str, key: &str) -> u16 {

@@ -103,7 +103,7 @@ pub fn takedown(args: Takedown) -> Result<(), Failure> {
     }
     if !trials.is_empty() {
         let count = output::count(trials.len(), "trial", "trials");
-        output::notice(format_args!("also erasing {count}, since a trial quotes its schema's SQL"));
+        output::notice(format_args!("also erasing {count}, since a trial quotes what it ran"));
     }
     let order = |name: Name| {
         let filled = client.restate(draft(name)?, moderator)?;

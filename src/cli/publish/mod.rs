@@ -170,8 +170,9 @@ fn turn(record: &Record) -> u8 {
     match record.kind() {
         Some(Kind::Profile) => 0,
         Some(kind) if kind.is_lesson() => 1,
-        Some(Kind::Attestation | Kind::Trial | Kind::Vouch | Kind::Delegation | Kind::Ban) => 2,
-        _ => 3,
+        Some(Kind::Reproduction) => 2,
+        Some(Kind::Attestation | Kind::Trial | Kind::Vouch | Kind::Delegation | Kind::Ban) => 3,
+        _ => 4,
     }
 }
 

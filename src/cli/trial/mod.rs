@@ -1,6 +1,8 @@
 //! `cairn trial`
 
+mod local_paths;
 pub mod plan;
+mod reproduction;
 mod schema;
 mod signals;
 mod targets;
@@ -11,6 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use itertools::Itertools;
 use serde::Serialize;
 
+use self::reproduction::Candidate;
 pub use self::schema::{Bench, Database};
 use self::signals::interruptibly;
 use super::{Failure, Options, output};
@@ -48,9 +51,16 @@ pub struct Args {
     postmortem: Option<PathBuf>,
     #[command(flatten)]
     database: Database,
-    /// Sign the result, whatever it is, and publish it as a trial of the schema
+    /// Sign the result, whatever it is, and publish it. A plan is published too, as a reproduction,
+    /// and is tried on a copy of just the files that are published
     #[arg(long)]
     publish: bool,
+    /// With a plan: the files that it needs, in or below its folder. No others are published
+    #[arg(long, value_name = "FILE", num_args = 1.., requires = "publish")]
+    with: Vec<PathBuf>,
+    /// With a plan: the schema or postmortem that it shows
+    #[arg(long, value_name = "NAME", requires = "publish")]
+    about: Option<String>,
     #[command(flatten)]
     options: Options,
 }
@@ -82,8 +92,14 @@ impl Args {
             "--html, --postmortem and --replay are for one trial. A schedule is given as --replay=SCHEDULE"
         } else if self.replay.is_some() && !has_plan {
             "--replay is for a plan. A schema's report already shows all that happens"
-        } else if self.publish && has_plan {
-            "only a schema's trial can be published. To share what a plan found, use --postmortem"
+        } else if !has_plan && (self.about.is_some() || !self.with.is_empty()) {
+            "--with and --about are for a plan, which comes first: cairn trial PLAN --publish --with FILE… --about NAME"
+        } else if self.publish && has_plan && several {
+            "publish one plan at a time, and give its files to --with"
+        } else if self.publish && self.replay.is_some() {
+            "--replay is for finding a fault. To publish, run the whole trial without it"
+        } else if self.publish && has_plan && self.about.is_none() {
+            "say which schema or postmortem the plan shows, with --about NAME. `cairn search` finds one, and --postmortem drafts one"
         } else if self.postmortem.as_ref().is_some_and(|draft| draft.exists()) {
             "the file for --postmortem exists, and may hold your edits: give another name"
         } else {
@@ -183,8 +199,11 @@ impl Court<'_> {
     /// Runs one trial, prints `text` unless JSON is wanted, and publishes the report if asked to.
     fn hear(&mut self, target: &str, text: impl Fn(&Report) -> String) -> Result<Report, Failure> {
         let options = &self.args.options;
-        let mut schema = None;
-        let result = if plan::is_plan(target) {
+        let (mut schema, mut reproduction) = (None, None);
+        let result = if let Some(about) = &self.args.about {
+            Candidate::prepare(target, about, self.args)
+                .and_then(|candidate| reproduction.insert(candidate).run(options, self.cancel))
+        } else if plan::is_plan(target) {
             self.run_plan(target).map_err(Failure::from)
         } else {
             schema::fetch(target, options).and_then(|fetched| {
@@ -200,6 +219,9 @@ impl Court<'_> {
         if let (Some(identity), Some((client, record))) = (&self.identity, schema) {
             let client = client.map_or_else(|| options.client(), Ok)?;
             schema::sign(&report, record.name(), identity, &client, options)?;
+        }
+        if let (Some(identity), Some(candidate)) = (&self.identity, reproduction) {
+            candidate.publish(&report, identity, options)?;
         }
         Ok(report)
     }

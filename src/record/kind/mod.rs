@@ -23,6 +23,7 @@ pub enum Kind {
     Takedown,
     Delegation,
     Ban,
+    Reproduction,
 }
 
 struct Definition {
@@ -45,6 +46,7 @@ impl Kind {
         Self::Takedown,
         Self::Delegation,
         Self::Ban,
+        Self::Reproduction,
     ];
 
     fn definition(self) -> &'static Definition {
@@ -60,6 +62,7 @@ impl Kind {
             Self::Takedown => &powers::TAKEDOWN,
             Self::Delegation => &powers::DELEGATION,
             Self::Ban => &powers::BAN,
+            Self::Reproduction => &statements::REPRODUCTION,
         }
     }
 
@@ -75,6 +78,11 @@ impl Kind {
 
     pub fn is_lesson(self) -> bool {
         matches!(self, Self::DedupSchema | Self::Postmortem)
+    }
+
+    /// A lesson or a reproduction: what authors write, and others attest.
+    pub(crate) fn is_work(self) -> bool {
+        Self::Attestation.subjects().contains(&self)
     }
 
     /// The fields that a writer is asked for, as against those that a command fills in.
@@ -122,14 +130,24 @@ impl Kind {
 
     /// The kinds of record that a statement of this kind may be about.
     pub(crate) fn subjects(self) -> &'static [Self] {
-        use Kind::{Attestation, DedupSchema, Postmortem, Profile, Retraction, Trial, Vouch};
+        use Kind::{
+            Attestation, DedupSchema, Postmortem, Profile, Reproduction, Retraction, Trial, Vouch,
+        };
         match self {
-            Attestation => &[DedupSchema, Postmortem],
-            Trial => &[DedupSchema],
-            Retraction => {
-                &[DedupSchema, Postmortem, Attestation, Trial, Vouch, Self::Delegation, Self::Ban]
-            }
-            Self::Takedown => &[DedupSchema, Postmortem, Profile, Attestation, Trial],
+            Reproduction => &[DedupSchema, Postmortem],
+            Attestation => &[DedupSchema, Postmortem, Reproduction],
+            Trial => &[DedupSchema, Reproduction],
+            Retraction => &[
+                DedupSchema,
+                Postmortem,
+                Attestation,
+                Trial,
+                Vouch,
+                Self::Delegation,
+                Self::Ban,
+                Reproduction,
+            ],
+            Self::Takedown => &[DedupSchema, Postmortem, Profile, Attestation, Trial, Reproduction],
             _ => &[],
         }
     }

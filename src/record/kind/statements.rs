@@ -3,7 +3,7 @@
 
 use super::Definition;
 use super::lessons::SYNCED_COMMIT;
-use crate::record::field::Type::{Choice, Key, Line, Markdown, Name, Url};
+use crate::record::field::Type::{Choice, Files, Key, Line, Markdown, Name, Plan, Url};
 use crate::record::field::{Field, MAX_LINE, MAX_SUMMARY, Section};
 
 pub(super) const SUPERSEDES: Field = Field::new("supersedes", "Supersedes", Name)
@@ -58,11 +58,11 @@ pub(super) static ATTESTATION: Definition = Definition {
 pub(super) static TRIAL: Definition = Definition {
     word: "trial",
     label: "Trial",
-    purpose: "Reports what happened when you ran a schema's SQL against a database.",
+    purpose: "Reports what happened when you ran a schema's SQL, or a reproduction.",
     sections: &[Section {
         title: "Trial",
         fields: &[
-            subject("Schema", "The schema that you ran."),
+            subject("Of", "The schema or reproduction that you ran."),
             Field::new("engine", "Engine", Line(MAX_LINE))
                 .hint("The database and its major version.")
                 .required(),
@@ -74,6 +74,10 @@ pub(super) static TRIAL: Definition = Definition {
                     ("duplicated", "the effect happened more than once"),
                     ("lost", "the message was acknowledged with no effect"),
                     ("stuck", "the message was never acknowledged"),
+                    (
+                        "as-promised",
+                        "nothing failed, but the plan promises less or waives something",
+                    ),
                 ]),
             )
             .required(),
@@ -91,6 +95,21 @@ pub(super) static TRIAL: Definition = Definition {
     }],
 };
 
+pub(super) static REPRODUCTION: Definition = Definition {
+    word: "reproduction",
+    label: "Reproduction",
+    purpose: "Code that shows a lesson, for readers to run. `cairn trial --publish` makes one, \
+              with a signed trial of it.",
+    sections: &[Section {
+        title: "Reproduction",
+        fields: &[
+            subject("About", "The lesson that it shows."),
+            Field::new("plan", "Plan", Plan).hint("A live trial's plan.toml.").required(),
+            Field::new("files", "Files", Files).hint("What the plan runs."),
+        ],
+    }],
+};
+
 pub(super) static RETRACTION: Definition = Definition {
     word: "retraction",
     label: "Retraction",
@@ -101,7 +120,7 @@ pub(super) static RETRACTION: Definition = Definition {
             fields: &[
                 subject(
                     "Record",
-                    "A lesson, attestation, trial, vouch or delegation that you signed, or a ban.",
+                    "A lesson, reproduction, attestation, trial, vouch or delegation that you signed, or a ban.",
                 ),
                 Field::new(
                     "reason",

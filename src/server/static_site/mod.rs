@@ -165,8 +165,9 @@ impl Export<'_> {
             Some(Kind::Takedown | Kind::Ban) => self.orders.push(name),
             _ => {}
         }
-        // For `cairn verify`, which has no API to ask here.
-        let standing = serde_json::to_vec(backing).expect("replies have only string keys");
+        // For `cairn get` and `verify`, which have no API to ask here.
+        let standing =
+            serde_json::to_vec(&dossier.digest()).expect("replies have only string keys");
         self.files.put(&format!("{place}/standing.json"), &standing)?;
         self.keys.extend(dossier.keys.iter().map(|signer| signer.key));
         self.files.put(&format!("{place}.json"), record.as_bytes())?;

@@ -96,6 +96,8 @@ impl From<Topic> for TopicKey {
             Topic::Synced(hash) => (24, hash, None),
             Topic::Collection(hash) => (25, hash, None),
             Topic::ErasedText(hash) => (26, hash, None),
+            Topic::Reproductions(name) => (27, name.as_bytes(), None),
+            Topic::ReproductionsBy { by, of } => (28, of.as_bytes(), Some(*by)),
         };
         Self { number, subject: *subject, by }
     }

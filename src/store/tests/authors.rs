@@ -96,6 +96,7 @@ impl Authors {
                 .with("engine", "SQLite 3")
                 .with("verdict", "once")
                 .with("body", self.text()),
+            Kind::Reproduction => self.statement(kind, log)?.with("plan", self.text()),
             Kind::Retraction => self.statement(kind, log)?,
             Kind::Vouch => Draft::new(kind)
                 .with("subject", self.key())
@@ -154,5 +155,5 @@ impl Authors {
 /// The text that only this item's record has, if it is of a kind that can be erased.
 pub fn text_of(item: &FeedItem) -> &str {
     let record = item.content.record().unwrap();
-    record.get("body").or(record.get("summary")).unwrap()
+    record.get("body").or(record.get("summary")).or(record.get("plan")).unwrap()
 }

@@ -111,7 +111,7 @@ fn moderated(launch: crate::support::Launch) -> (Server, Agent) {
 }
 
 #[track_caller]
-fn await_copy(mirror: &Http, origin: &Http) {
+pub fn await_copy(mirror: &Http, origin: &Http) {
     let latest = origin.get("/log/checkpoint").text;
     eventually("the mirror has caught up", || mirror.get("/log/checkpoint").text == latest);
 }

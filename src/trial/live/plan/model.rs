@@ -221,6 +221,13 @@ pub struct Time {
     pub limit: Duration,
 }
 
+impl Plan {
+    /// Each effect's name, and what is promised of it.
+    pub(in crate::trial) fn promises(&self) -> impl Iterator<Item = (&str, Promise)> {
+        self.effects.iter().map(|effect| (effect.name.as_str(), effect.promise))
+    }
+}
+
 impl Route {
     pub fn matches(&self, method: &Method, path: &str) -> bool {
         self.method.as_ref().is_none_or(|own| own == method) && self.path.is_match(path)
