@@ -41,7 +41,10 @@ impl Authors {
                 && takedown_of(&longer, record.name()).is_none();
             let item = self.sign(record, longer.len());
             let pair = |item: &FeedItem| (item.entry.name, item.entry.signer);
-            if may_follow && longer.iter().all(|earlier| pair(earlier) != pair(&item)) {
+            if may_follow
+                && !changes_an_author(&item, &longer)
+                && longer.iter().all(|earlier| pair(earlier) != pair(&item))
+            {
                 longer.push(item);
             }
         }
@@ -150,6 +153,25 @@ impl Authors {
     fn one_of<const N: usize>(&mut self, words: [&'static str; N]) -> &'static str {
         self.rng.choice(words).unwrap()
     }
+}
+
+/// Whether it makes a delegate of a key that has signed already, or erases a profile that may have
+/// made one. A commons admits no entry before a key's profile, nor a takedown that drops its parent.
+fn changes_an_author(item: &FeedItem, log: &[FeedItem]) -> bool {
+    let delegates_to = |profile: &FeedItem| {
+        let parent = profile.content.record().and_then(|record| record.key("parent"));
+        let mut delegations = log.iter().filter(|it| it.entry.kind == "delegation");
+        delegations.any(|it| {
+            let subject = it.content.record().and_then(|record| record.key("subject"));
+            (Some(it.entry.signer), subject) == (parent, Some(profile.entry.signer))
+        })
+    };
+    let erased =
+        item.content.record().filter(|_| item.entry.kind == "takedown").and_then(|it| it.subject());
+    log.iter().any(|earlier| {
+        earlier.entry.signer == item.entry.signer && delegates_to(item)
+            || Some(earlier.entry.name) == erased && delegates_to(earlier)
+    })
 }
 
 /// The text that only this item's record has, if it is of a kind that can be erased.
