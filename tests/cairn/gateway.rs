@@ -49,6 +49,7 @@ fn call(method: &str, url: &url::Url) -> bool {
                 .unwrap();
             BufReader::new(plain).lines().map_while(Result::ok).any(|line| line.contains("queued"))
         }
+        "tcp" => true,
         "https" => {
             let mut roots = RootCertStore::empty();
             let given = CertificateDer::pem_file_iter(env::var("SSL_CERT_FILE").unwrap()).unwrap();
@@ -128,6 +129,13 @@ fn a_host_that_is_not_named_is_refused_and_listed() {
         "MAIL? smtp://mx.post.test:587/a@b.test#{{key}}, POST https://api.other.test/hunter2";
     let failed = trial(calls, NAMED).expect(1).warns("was not acknowledged").lacks("hunter2");
     failed.warns(line).warns(r#"post = { protocol = "smtp", host = "mx.post.test" }"#);
+}
+
+#[test]
+fn a_connection_that_carries_no_request_is_listed_too() {
+    let calls = format!("OPEN tcp://queue.test:5672, OPEN tcp://cache.test:6379, {CHARGE}");
+    let ran = replay(&calls, NAMED, "A").expect(0).says(r#"queue = "tcp://queue.test:5672""#);
+    ran.says(r#"cache = "redis://cache.test:6379""#);
 }
 
 #[test]

@@ -18,9 +18,15 @@ const PROVIDERS: &str = r#"
 "#;
 
 fn trial(cli: &Cli, plan: &str, options: &str) -> Ran {
+    trial_after("", cli, plan, options)
+}
+
+/// `setup` is a script to run first, in the same namespace.
+fn trial_after(setup: &str, cli: &Cli, plan: &str, options: &str) -> Ran {
     cli.write("plan.toml", plan);
     let script = format!(
-        r#"ip link set lo up && PATH="$INSTALLED/bin:$PATH" "$0" trial plan.toml {options}"#
+        r#"ip link set lo up; {setup}
+        PATH="$INSTALLED/bin:$PATH" "$0" trial plan.toml {options}"#
     );
     let mut command = Command::new("unshare");
     command.args(["--net", "--map-root-user", "sh", "-c", &script]).arg(binary().get_program());
@@ -113,6 +119,26 @@ fn the_lines_that_a_refusal_prints_catch_the_calls() {
         refused.stderr.split_once("add under [services]:").unwrap().1.replace("stripe2", "stripe");
     let named = trial(&cli, &format!("{plan}{lines}"), "--replay=A").expect(0);
     named.says("mailgun: mail to c@d.test").lacks("refused");
+}
+
+#[test]
+#[ignore = "needs what .ci/install.d/hosts installs"]
+fn a_real_service_on_another_machine_is_passed_through_only_if_that_is_allowed() {
+    let cli = Cli::new();
+    cli.write(
+        "ledger.php",
+        "<?php file_put_contents('entries', $_SERVER['REQUEST_URI'] . PHP_EOL, FILE_APPEND);",
+    );
+    let plan = r#"services.ledger = "http://192.0.2.1:8000"
+        message.command = "curl -fsS -d '' http://192.0.2.1:8000/{{key}}"
+        effects.entry.command = "cat entries | grep {{key}} | wc -l""#;
+    // To the trial, this address of the namespace's own loopback is another machine's.
+    let server = r#"ip address add 192.0.2.1 dev lo; touch entries
+        php -S 192.0.2.1:8000 ledger.php >/dev/null 2>&1 & trap "kill $!" EXIT
+        curl -s --retry 30 --retry-connrefused --retry-delay 1 http://192.0.2.1:8000"#;
+    trial_after(server, &cli, plan, "--replay=A").expect(1).warns("add --allow-remote");
+    let allowed = trial_after(server, &cli, plan, "--replay=A --allow-remote");
+    allowed.expect(0).says("ledger: POST /{{key}} (200)");
 }
 
 fn mail_trial(run: &str, handler: &str, promise: &str, port: &str) -> Ran {

@@ -139,7 +139,13 @@ pub fn keeping_preloads(line: &str) -> String {
     let kept = ASSIGNMENT.replace_all(line, |found: &Captures| {
         let before = &line[..found.get_match().start()];
         let is_in_quotes = before.matches('"').count() % 2 == 1;
-        if is_in_quotes { found[0].into() } else { format!("{0}=\"$CAIRN_TRIAL_{0}\"", &found[1]) }
+        // As in `docker run -e`, whose container has no such files.
+        let is_passed_on = ["-e", "--env", "--env="]
+            .contains(&before.split_whitespace().last().unwrap_or_default());
+        match is_in_quotes || is_passed_on {
+            true => found[0].into(),
+            false => format!("{0}=\"$CAIRN_TRIAL_{0}\"", &found[1]),
+        }
     });
     kept.into_owned()
 }
@@ -165,4 +171,20 @@ fn java_key_store(roots: &[&[u8]]) -> Vec<u8> {
         );
     }
     store
+}
+
+#[cfg(test)]
+mod tests {
+    use super::keeping_preloads;
+
+    #[test]
+    fn only_a_commands_own_assignments_are_changed() {
+        let kept = keeping_preloads("env PYTHONPATH=src app");
+        assert_eq!(kept, r#"env PYTHONPATH="$CAIRN_TRIAL_PYTHONPATH"src app"#);
+        for line in
+            ["docker run -e NODE_OPTIONS=-x app", r#"echo "RUBYOPT=-w""#, "MY_RUBYOPT=1 app"]
+        {
+            assert_eq!(keeping_preloads(line), line);
+        }
+    }
 }

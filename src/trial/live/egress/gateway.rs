@@ -16,6 +16,7 @@ use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
+use tokio::time::timeout;
 
 use super::Egress;
 use super::opening::{self, Destination, Opening};
@@ -108,43 +109,38 @@ impl Gateway {
     }
 
     async fn serve_http(&self, program: Stream, to: Destination) -> io::Result<()> {
-        let (mut program, is_named) = (BufReader::new(program), self.front(&to).is_some());
-        let other = Why::OtherProtocol { port: to.port };
+        let (is_named, is_web) = (self.front(&to).is_some(), [80, 443].contains(&to.port));
         // A client may open a connection long before it has a request.
-        let patience =
-            if is_named || [80, 443].contains(&to.port) { Duration::MAX } else { TO_SPEAK };
-        let Ok(first) = tokio::time::timeout(patience, program.fill_buf()).await else {
-            self.refuse(&to, other, None);
-            return Ok(());
-        };
-        let is_tls = first?.first() == Some(&TLS_HANDSHAKE);
-        let mut program: Stream = Box::new(program);
-        if is_tls {
-            let accepted = self.egress.authority.accept(program, &to.host).await;
-            program = accepted.inspect_err(|error| self.note_distrust(&to, error))?;
-        }
+        let patience = if is_named || is_web { Duration::MAX } else { TO_SPEAK };
         let has_asked = AtomicBool::new(false);
         let answer = |request: HttpRequest| {
             has_asked.store(true, Ordering::Relaxed);
             // A client that looked the name up by itself has told us only an address.
-            let named = addressee(&request, to.port)
-                .filter(|_| !is_named && to.host.parse::<IpAddr>().is_ok());
-            self.answer(
-                request,
-                named.filter(|it| self.loopback(it).is_none()).unwrap_or(to.clone()),
-            )
+            let is_nameless = !is_named && to.host.parse::<IpAddr>().is_ok();
+            let said = addressee(&request, to.port)
+                .filter(|it| is_nameless && self.loopback(it).is_none());
+            self.answer(request, said.unwrap_or(to.clone()))
         };
-        match http::serve(program, answer).await {
-            Err(error) if error.is_parse() && !has_asked.into_inner() => {
-                let is_unreadable = is_named || error.is_parse_version_h2();
-                self.refuse(
-                    &to,
-                    if is_unreadable { Why::Unreadable { is_named } } else { other },
-                    None,
-                );
+        let served = async {
+            let mut program = BufReader::new(program);
+            if timeout(patience, program.fill_buf()).await??.first() == Some(&TLS_HANDSHAKE) {
+                let accepted = self.egress.authority.accept(Box::new(program), &to.host).await;
+                program =
+                    BufReader::new(accepted.inspect_err(|error| self.note_distrust(&to, error))?);
+                timeout(patience, program.fill_buf()).await??;
             }
-            _ => {}
-        }
+            io::Result::Ok(http::serve(Box::new(program), answer).await)
+        };
+        let why = match served.await {
+            _ if has_asked.load(Ordering::Relaxed) => return Ok(()),
+            Ok(Err(error)) if error.is_parse_version_h2() || is_named && error.is_parse() => {
+                Why::Unreadable { is_named }
+            }
+            _ if is_named => return Ok(()),
+            _ if is_web => Why::Http,
+            _ => Why::OtherProtocol { port: to.port },
+        };
+        self.refuse(&to, why, None);
         Ok(())
     }
 

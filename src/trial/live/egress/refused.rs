@@ -12,6 +12,8 @@ use crate::trial::live::plan::Plan;
 const NAMED: usize = 10;
 /// The ports on which mail is submitted.
 pub const MAIL_PORTS: [u16; 6] = [25, 465, 587, 2465, 2525, 2587];
+/// The usual ports of what a trial can step through.
+const DATABASES: [(u16, &str); 3] = [(3306, "mysql"), (5432, "postgres"), (6379, "redis")];
 
 /// Of several calls to one host, the one that is last in this order is told of.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,13 +68,17 @@ pub fn advice(refusals: &[Refusal], plan: &Plan) -> String {
     {
         unread.extend(matches!(why, Why::Unreadable { .. }).then_some(host));
         let bracketed = if host.contains(':') { format!("[{host}]") } else { host.clone() };
+        let name = name_for(host, &taken);
         let value = match why {
             Why::Unreadable { is_named: true } => continue,
-            Why::OtherProtocol { port } => {
-                format!(
+            Why::OtherProtocol { port } => match DATABASES.iter().find(|it| it.0 == *port) {
+                Some((_, scheme)) => format!(
+                    "\"{scheme}://{bracketed}:{port}\"   # add its login and --allow-remote, and give the program {{{{{name}.url}}}}"
+                ),
+                None => format!(
                     "\"tcp://{bracketed}:{port}\"   # passed through unseen, with --allow-remote"
-                )
-            }
+                ),
+            },
             Why::Mail => format!("{{ protocol = \"smtp\", host = \"{bracketed}\" }}"),
             // These clients make their own reply of an empty one, or reject any without `ok`.
             _ if host.ends_with(".amazonaws.com") => format!("{{ host = \"{host}\" }}"),
@@ -81,7 +87,6 @@ pub fn advice(refusals: &[Refusal], plan: &Plan) -> String {
             }
             _ => format!("{{ host = \"{bracketed}\", reply = '{{\"id\": \"{{{{unique}}}}\"}}' }}"),
         };
-        let name = name_for(host, &taken);
         lines.push_str(&format!("\n  {name} = {value}"));
         taken.push(name);
     }
