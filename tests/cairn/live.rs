@@ -121,6 +121,7 @@ verdicts! {
     handlers_with_a_real_service_or_an_unseen_store: "stdlib", |_| true;
     a_handler_in_a_process_group_of_its_own: "timeout", |_| true;
     handlers_on_a_redis_connection_that_has_subscribed: "node-redis", |_| true;
+    handlers_of_two_messages: "two-messages", |_| true;
     python_handlers_after_public_reports: "reported-python", |_| true;
     node_handlers_after_public_reports: "reported-node", |_| true;
 }
@@ -161,6 +162,29 @@ fn a_report_hides_the_literals_that_an_orm_writes_into_its_sql() {
     let ran = try_case("django", "get_or_create", script).says("shipments").says("= ?");
     // The key is this handler's only literal.
     ran.lacks("{{key}}");
+}
+
+#[test]
+#[ignore = "needs what .ci/install.d/live installs"]
+fn suggested_effects_can_be_pasted_and_a_count_that_cannot_fail_is_pointed_out() {
+    let script = r#"
+        "$0" trial plan.toml 2>/dev/null
+        sed -i '/^.effects/,$d' plan.toml
+        "$0" trial plan.toml 2>said; echo "exit $?"; cat said
+        sed -n '/^$/,$p' said >> plan.toml
+        "$0" trial plan.toml"#;
+    let ran = try_case("two-messages", "logs_and_charges", script).expect(1).says("exit 1");
+    let grew = "If not, that is the bug.\n[effects.audit]\non = \"db\"\ncount = \"SELECT count(*) FROM audit";
+    ran.says("Warning: A unique constraint holds event to one")
+        .says("other writes: db: INSERT audit; db: INSERT shipments; db: UPDATE settings")
+        .says(grew)
+        .says("but no duplicate.\n[effects.inbox]")
+        .says("WHERE id = 'event:{{key}}'")
+        .says("\n\n[effects.shipments]")
+        .says("request = \"POST /charges\"\nkey_header = \"Idempotency-Key\"")
+        .says("#   db: UPDATE settings")
+        .says("#   payments: POST /charges")
+        .says("audit happened twice, charges happened once, inbox happened once");
 }
 
 #[test]

@@ -9,6 +9,11 @@ use serde::{Deserialize, Serialize};
 /// Any word with a digit in it: what differs between two paths or keys of one kind.
 static VALUES: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"[[:alnum:]-]*[0-9][[:alnum:]-]*").expect("a fixed pattern"));
+/// What differs from one message to the next in a path or a subject: a key, an id or a number.
+static VARYING: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"[\w%@.:-]*(\{\{\w+\}\}|\[hidden\])[\w%@.:-]*|[\w-]*\d[\w-]*\d[\w-]*|\b\d\b";
+    Regex::new(pattern).expect("a fixed pattern")
+});
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Purpose {
@@ -47,6 +52,25 @@ pub struct Request {
     pub waits: bool,
     /// Whether it can be kept under way while the other worker goes on.
     pub can_overlap: bool,
+    pub countable: Option<Countable>,
+}
+
+/// What an effect could know a call by, where calls are counted one by one.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Countable {
+    /// Its method and path, and the name and value of any header that carries an idempotency key.
+    Request { route: String, key: Option<(String, String)> },
+    /// With its first recipient.
+    Mail { to: String, subject: String },
+}
+
+impl Countable {
+    pub fn reworded(self, reword: impl Fn(&str) -> String) -> Self {
+        match self {
+            Self::Request { route, key } => Self::Request { route: reword(&route), key },
+            Self::Mail { to, subject } => Self::Mail { to: reword(&to), subject: reword(&subject) },
+        }
+    }
 }
 
 impl Request {
@@ -75,6 +99,10 @@ impl Request {
 
 pub fn shape(text: &str) -> String {
     VALUES.replace_all(text, "?").into_owned()
+}
+
+pub fn with_wildcards(text: &str) -> String {
+    VARYING.replace_all(text, "*").into_owned()
 }
 
 /// What a service answered.

@@ -1,12 +1,11 @@
 //! Names the cause of a failure in the commons' own words, but only where its schedule shows one.
 
-use hyper::header::HeaderName;
 use itertools::Itertools;
 
 use super::call::Purpose;
 use super::plan::{Counter, Plan};
 use super::scheduler::{Mark, Source, Taken, Usual, What};
-use super::service::http::Hit;
+use super::service::http::{Hit, as_written};
 use super::template;
 use crate::record::visible::shorten;
 use crate::trial::moves::{Fault, Message};
@@ -314,13 +313,4 @@ impl Evidence<'_> {
         let crash = self.marks.iter().find(|mark| matches!(mark.what, What::Crash | What::Death));
         failed.or(crash.map(|mark| Trouble { line: mark.line, attempt: mark.attempt }))
     }
-}
-
-/// A header's name as people write it, such as `Idempotency-Key`.
-pub fn as_written(header: &HeaderName) -> String {
-    let capitalised = |word: &str| {
-        let (first, rest) = word.split_at(word.len().min(1));
-        first.to_ascii_uppercase() + rest
-    };
-    header.as_str().split('-').map(capitalised).join("-")
 }

@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::cause::{self, Evidence, Found, as_written};
+use super::cause::{self, Evidence, Found};
 use super::notation::Schedule;
 use super::part::Coverage;
 use super::plan::{Counter, table_of};
 use super::scheduler::Taken;
+use super::service::http::as_written;
 use super::stage::{LiveStage, Rehearsed};
+use super::suggest::routes_asked_for;
 use super::suite::{self, Progress};
 use super::verdict::{add_notes, hold_to_the_rule};
 use super::world::World;
@@ -36,6 +38,14 @@ pub fn run<W: World>(
     if let Some(message) = named.find(|it| stage.plan.sender_of(*it).is_none()) {
         let table = table_of(message);
         return Err(TrialError::Plan(format!("that schedule needs a plan with a [{table}]")));
+    }
+    if stage.plan.effects.is_empty() {
+        let effects = stage.survey()?.effects(stage.plan);
+        let routes = routes_asked_for(stage.plan, &stage.scheduler.findings.routes);
+        return Err(TrialError::Untried(format!(
+            "the plan has no [effects]. This is what one delivery and a repeat did. Paste it at the end \
+             of the plan, keep what must happen once, and run the trial again.\n{effects}{routes}"
+        )));
     }
     let (mut lag, mut round) = (Duration::ZERO, 1);
     loop {

@@ -9,6 +9,7 @@
 //! | [`world`], [`service`] | Processes, proxies and counts | All of it |
 //! | [`egress`] | Catches or refuses what is sent to other machines | All of it |
 //! | [`verdict`], [`cause`] | Say whether a pass is earned, and why a failure happened | None |
+//! | [`suggest`] | Writes the effects that a plan could count | None |
 
 mod call;
 mod cause;
@@ -23,6 +24,7 @@ mod secrets;
 mod service;
 mod sign;
 mod stage;
+mod suggest;
 mod suite;
 mod template;
 #[cfg(test)]
@@ -101,7 +103,11 @@ fn reworded(mut report: Report, reword: &dyn Fn(&str) -> String) -> Report {
     }
     let cause = report.cause.iter_mut().map(|cause| &mut cause.why);
     let output = report.output.iter_mut().map(|output| &mut output.text);
-    cause.chain(output).chain(&mut report.notes).for_each(|text| *text = reword(text));
+    cause
+        .chain(output)
+        .chain(&mut report.notes)
+        .chain(&mut report.warnings)
+        .for_each(|text| *text = reword(text));
     report
 }
 

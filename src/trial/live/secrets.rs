@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::sync::LazyLock;
 
 use percent_encoding::percent_decode_str;
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::plan::{Plan, Sender};
-use super::template::Values;
+use super::template::{Values, has_key};
 use crate::record::credentials;
 
 const HIDDEN: &str = "[hidden]";
@@ -108,7 +108,12 @@ impl Secrets {
             text = text.replace(secret, HIDDEN);
         }
         for labelled in LABELLED.iter() {
-            text = labelled.replace_all(&text, format!("${{1}}{HIDDEN}")).into_owned();
+            // A message's key is no secret, even in a column that is called `token`.
+            let hidden = |found: &Captures| match has_key(&found[0]) {
+                true => found[0].to_owned(),
+                false => format!("{}{HIDDEN}", &found[1]),
+            };
+            text = labelled.replace_all(&text, hidden).into_owned();
         }
         text
     }
@@ -134,9 +139,11 @@ mod tests {
             let shown = secrets.hide(text);
             assert!(shown.contains(HIDDEN) && !shown.contains("correct"), "{shown}");
         }
-        for plain in
-            [r#"SELECT "token", "secret" FROM keys WHERE token = $1"#, "SELECT basic FROM plans"]
-        {
+        for plain in [
+            r#"SELECT "token", "secret" FROM keys WHERE token = $1"#,
+            "SELECT basic FROM plans",
+            "WHERE token = '{{uuid}}'",
+        ] {
             assert_eq!(secrets.hide(plain), plain);
         }
     }

@@ -49,6 +49,9 @@ pub fn hold_to_the_rule<W: World>(
     report.waived.extend(
         stage.scheduler.findings.ignored_a_write.then(|| "the writes under `ignore`".into()),
     );
+    let remarks =
+        if stage.uncounted.has_writes() { &mut report.warnings } else { &mut report.notes };
+    remarks.extend(stage.uncounted.remark());
     if !report.waived.is_empty() {
         report.verdict = Verdict::AsPromised;
     }

@@ -131,9 +131,7 @@ fn check(file: File, folder: &Path, allow_remote: bool) -> Result<Plan, String> 
     if message.request.is_none() && message.command.is_none() && (!has_job_runner || listens) {
         return Err("message: give a request or a command. For a [consumer] alone, `prepare` can leave the job".into());
     }
-    if effects.is_empty() {
-        return Err("there is nothing to count: add an [effects.NAME] table".into());
-    }
+
     let ignore =
         RegexSetBuilder::new(ignore.iter().chain(&worker.ignore)).case_insensitive(true).build();
     let waivers = Waiver::all(effects.keys().map(|name| one_line(name)));

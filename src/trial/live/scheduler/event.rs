@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Pace;
-use crate::trial::live::call::{Access, Outcome, Purpose};
+use crate::trial::live::call::{Access, Countable, Outcome, Purpose};
 use crate::trial::moves::{Fault, Message, Worker};
 
 /// One process tree, with proxies of its own so that its calls are known to be its.
@@ -131,6 +131,7 @@ pub struct Call {
     pub waits: bool,
     /// Whether it can be kept under way while the other worker goes on.
     pub can_overlap: bool,
+    pub countable: Option<Countable>,
 }
 
 /// Which message's key is in some bytes.

@@ -161,6 +161,8 @@ impl Pace {
 pub struct Findings {
     /// The services that anything has been asked of.
     pub called: BTreeSet<usize>,
+    /// The HTTP routes that have been asked for, each with its service.
+    pub routes: BTreeSet<(usize, String)>,
     /// Whether `ignore` has kept a write from being a step.
     pub ignored_a_write: bool,
     /// Calls that held the key in an undisturbed attempt, and that the rehearsal did not have.
@@ -178,6 +180,7 @@ impl Findings {
     pub(super) fn of_the_program(&self) -> Self {
         Self {
             called: self.called.clone(),
+            routes: self.routes.clone(),
             ignored_a_write: self.ignored_a_write,
             ..Self::default()
         }

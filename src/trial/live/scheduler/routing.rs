@@ -14,7 +14,7 @@ use super::{
     Call, Command, Holds, Pending, Phase, Release, Reply, Role, Scheduler, SessionId, Source,
     Status,
 };
-use crate::trial::live::call::Purpose;
+use crate::trial::live::call::{Countable, Purpose, with_wildcards};
 use crate::trial::moves::{Fault, Worker};
 
 /// Calls that come closer together than this are one burst, as when a program starts.
@@ -68,6 +68,9 @@ impl Scheduler {
         let route = self.decide(&call);
         if call.purpose >= Purpose::Read && !matches!(route, Route::Wait) {
             self.findings.called.insert(call.service);
+            if let Some(Countable::Request { route, .. }) = &call.countable {
+                self.findings.routes.insert((call.service, with_wildcards(route)));
+            }
             if let Some(actor) = self
                 .actors
                 .get_mut(&call.actor)

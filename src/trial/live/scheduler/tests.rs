@@ -72,6 +72,7 @@ impl Bench {
             is_ignored: text.contains("ignored"),
             waits: false,
             can_overlap: false,
+            countable: None,
         })));
         commands.iter().any(|command| matches!(command, Command::Release(it) if it.call == id))
     }

@@ -25,7 +25,7 @@ use self::link::Session;
 use self::postgres::Postgres;
 use self::redis::Redis;
 use self::smtp::Smtp;
-use self::sql::keyed::TableRows;
+pub use self::sql::keyed::{KeyedColumn, TableRows};
 use self::unseen::Unseen;
 pub use self::unseen::pass_through;
 use super::call::{Access, Request};
@@ -94,7 +94,6 @@ pub trait Service {
 
     /// The tables that the `written` places include, and their rows for one key. `values` are that
     /// key's spellings.
-    #[allow(dead_code, reason = "effects are not suggested yet")]
     fn tables_with(
         &mut self,
         _written: &BTreeSet<String>,

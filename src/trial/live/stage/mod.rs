@@ -7,6 +7,7 @@ mod counting;
 mod recovery;
 mod rehearsal;
 mod second;
+mod survey;
 mod trace;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,6 +22,7 @@ pub use self::trace::TraceLine;
 use super::plan::{Plan, Sender};
 use super::scheduler::{Event, Order, Role, Scheduler, Source, Status};
 use super::service::Aged;
+use super::suggest::Uncounted;
 use super::world::World;
 use crate::record::Span;
 use crate::trial::error::TrialError;
@@ -51,6 +53,7 @@ pub struct LiveStage<'a, W> {
     pub gave_up: bool,
     /// Whether the last worker to be killed had several calls held at once.
     pub crashed_amid_calls: bool,
+    pub uncounted: Uncounted,
     actors: Actors,
     consumers: Consumers,
     /// How long effects took to appear after the last step, if something unseen makes them.
@@ -70,38 +73,26 @@ pub struct LiveStage<'a, W> {
 
 impl<'a, W: World> LiveStage<'a, W> {
     pub fn new(plan: &'a Plan, world: W) -> Self {
-        let (scheduler, trace, watching, written_by_steps, aged, gave_up, crashed_amid_calls) =
-            Default::default();
-        let (
-            actors,
-            consumers,
-            effect_lag,
-            later_changes_a_count,
-            sent,
-            passes,
-            has_longer_leases,
-            waits,
-            watched,
-        ) = Default::default();
         Self {
             plan,
             world,
-            scheduler,
-            trace,
-            watching,
-            written_by_steps,
-            aged,
-            gave_up,
-            crashed_amid_calls,
-            actors,
-            consumers,
-            effect_lag,
-            later_changes_a_count,
-            sent,
-            passes,
-            has_longer_leases,
-            waits,
-            watched,
+            scheduler: Scheduler::default(),
+            trace: None,
+            watching: false,
+            written_by_steps: BTreeSet::new(),
+            aged: Aged::default(),
+            gave_up: false,
+            crashed_amid_calls: false,
+            uncounted: Uncounted::default(),
+            actors: Actors::default(),
+            consumers: Consumers::default(),
+            effect_lag: Duration::ZERO,
+            later_changes_a_count: false,
+            sent: BTreeSet::new(),
+            passes: 0,
+            has_longer_leases: false,
+            waits: [0; 2],
+            watched: BTreeMap::new(),
         }
     }
 

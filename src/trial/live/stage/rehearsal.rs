@@ -11,6 +11,7 @@ use crate::trial::error::{TrialError, one_line};
 use crate::trial::live::plan::{Counter, Effect, table_of};
 use crate::trial::live::quote;
 use crate::trial::live::scheduler::{Order, Pace, Source, Taken, Usual};
+use crate::trial::live::suggest::routes_asked_for;
 use crate::trial::live::world::World;
 use crate::trial::moves::Message::{self, First};
 use crate::trial::moves::Worker::{self, A, B};
@@ -24,7 +25,7 @@ const IDLE_POLLS: usize = 3;
 /// How long a step is held, in case the answer does not wait for it.
 const HOLD: Duration = Duration::from_millis(100);
 /// How long a first effect may take to appear.
-const TO_APPEAR: Duration = Duration::from_secs(5);
+pub const TO_APPEAR: Duration = Duration::from_secs(5);
 pub const MAX_STEPS: usize = 500;
 /// How many deliveries are compared, at most, before their steps are said to vary.
 const MAX_DELIVERIES: usize = 5;
@@ -77,8 +78,8 @@ impl Delivery {
 }
 
 impl<W: World> LiveStage<'_, W> {
-    /// `lag` is how long to wait for late work after every attempt.
-    pub fn rehearse(&mut self, lag: Duration) -> Result<Rehearsed, TrialError> {
+    /// Starts both sides, and listens to what they do with no message.
+    pub(super) fn start_idling(&mut self, lag: Duration) -> Result<(), TrialError> {
         self.order(Order::Adopt(Box::new(Pace { lag, ..Pace::default() })))?;
         // One after the other, since both may create the same tables.
         for worker in Worker::BOTH {
@@ -92,7 +93,12 @@ impl<W: World> LiveStage<'_, W> {
             self.run_to_the_end()?;
         }
         self.pause(if self.plan.run.is_some() { IDLING } else { Duration::ZERO })?;
-        self.world.inspect()?;
+        self.world.inspect()
+    }
+
+    /// `lag` is how long to wait for late work after every attempt.
+    pub fn rehearse(&mut self, lag: Duration) -> Result<Rehearsed, TrialError> {
+        self.start_idling(lag)?;
         // The first delivery to each may load, connect and fill caches.
         let first = self.deliver_undisturbed(A, First, |_| false)?;
         self.world.inspect()?;
@@ -124,13 +130,18 @@ impl<W: World> LiveStage<'_, W> {
             }
         }
         if pace.delivery.is_empty() && pace.job.is_empty() {
-            let why = "the delivery made no call through a proxy, so there is nothing to race or to \
-                       fail. Name each service under [services], and pass it to the program as \
-                       {{NAME}} in worker.env";
-            return Err(self.blame(A, why.into()));
+            return Err(self.made_no_call());
         }
+        self.uncounted = self.find_uncounted()?;
         varying.extend(self.rehearse_second_messages(&mut pace)?);
         self.order(Order::Adopt(Box::new(pace))).map(|()| Rehearsed::Ready { varying })
+    }
+
+    pub(super) fn made_no_call(&mut self) -> TrialError {
+        let why = "the delivery made no call through a proxy, so there is nothing to race or to \
+                       fail. Name each service under [services], and pass it to the program as \
+                       {{NAME}} in worker.env";
+        self.blame(A, why.into())
     }
 
     fn pace_of(&self, delivery: &Delivery, before: &Delivery, lag: Duration) -> Pace {
@@ -321,6 +332,7 @@ impl<W: World> LiveStage<'_, W> {
 
     pub(super) fn blame(&mut self, worker: Worker, why: String) -> TrialError {
         let printed = self.take_output(worker);
-        TrialError::Invalid(why + &quote(&self.world.hide(&printed)))
+        let routes = routes_asked_for(self.plan, &self.scheduler.findings.routes);
+        TrialError::Invalid(why + &quote(&self.world.hide(&printed)) + routes.trim_end())
     }
 }

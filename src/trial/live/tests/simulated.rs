@@ -129,6 +129,7 @@ impl Simulated {
             is_ignored: false,
             waits: false,
             can_overlap: false,
+            countable: None,
         })));
     }
 

@@ -7,12 +7,14 @@ mod output;
 pub mod real;
 mod request;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::egress::refused::Refusal;
 use super::scheduler::{ActorId, CallId, Command, Event, Role};
 use super::service::Aged;
 use super::service::http::Hit;
+use super::suggest::Table;
 use crate::trial::error::TrialError;
 use crate::trial::moves::Message;
 
@@ -51,6 +53,11 @@ pub trait World {
 
     /// How often the effect at this place in the plan has happened for a message.
     fn count(&mut self, message: Message, effect: usize) -> Result<Count, TrialError>;
+
+    /// The tables in these places, and their rows for the first message's key.
+    fn tables(&mut self, _written: &BTreeSet<String>) -> Result<Vec<Table>, TrialError> {
+        Ok(Vec::new())
+    }
 
     /// The end of what the actor has printed since this was last called, even if it is dead.
     fn take_output(&mut self, actor: ActorId) -> String;

@@ -8,8 +8,9 @@ use std::io;
 use std::sync::Arc;
 
 use hyper::body::Bytes;
-use hyper::header::{self, HeaderValue};
+use hyper::header::{self, HeaderName, HeaderValue};
 use hyper::{Method, Response, StatusCode};
+use itertools::Itertools;
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
 use tokio::runtime::Handle;
@@ -21,7 +22,7 @@ use self::transport::Dialler;
 pub use self::transport::{exchange, serve};
 use super::link::{Permit, Session};
 use super::{Front, PATIENCE, Proxy, Service, ServiceError};
-use crate::trial::live::call::{Access, EVERYTHING, Outcome, Purpose, Request, shape};
+use crate::trial::live::call::{Access, Countable, EVERYTHING, Outcome, Purpose, Request, shape};
 use crate::trial::live::plan::{Canned, Kind, Plan, Route};
 use crate::trial::moves::Fault;
 
@@ -128,7 +129,11 @@ impl Http {
             && ledger.effects_of(request).is_empty();
         // The query is left out, since that is where tokens go.
         let text = format!("{} {}", request.method(), path(request));
+        let is_key = |name: &str| name.contains("idempotency") || name == "paypal-request-id";
+        let key = request.headers().iter().find(|(name, _)| is_key(name.as_str()));
+        let key = key.map(|(name, value)| (as_written(name), hex::encode(value)));
         Request {
+            countable: Some(Countable::Request { route: text.clone(), key }),
             purpose: if reads { Purpose::Read } else { Purpose::Write },
             shapes: vec![shape(&text)],
             shown: text.clone(),
@@ -218,4 +223,13 @@ fn reply(status: StatusCode, body: String) -> Response<Bytes> {
     *response.status_mut() = status;
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(kind));
     response
+}
+
+/// A header's name as people write it, such as `Idempotency-Key`.
+pub fn as_written(header: &HeaderName) -> String {
+    let capitalised = |word: &str| {
+        let (first, rest) = word.split_at(word.len().min(1));
+        first.to_ascii_uppercase() + rest
+    };
+    header.as_str().split('-').map(capitalised).join("-")
 }

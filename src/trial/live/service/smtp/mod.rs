@@ -13,7 +13,7 @@ use self::dialogue::{Dialogue, MAX_MAIL_BYTES, Mail, Next};
 use super::http::Hit;
 use super::link::Session;
 use super::{Front, Proxy, Service, ServiceError, Stream};
-use crate::trial::live::call::{Access, Outcome, Purpose, Request};
+use crate::trial::live::call::{Access, Countable, Outcome, Purpose, Request};
 use crate::trial::live::egress::authority::Authority;
 use crate::trial::live::plan::{Counter, Plan};
 use crate::trial::live::template::Values;
@@ -159,6 +159,10 @@ impl Smtp {
     fn describe(&self, mail: &Mail) -> Request {
         let text = format!("mail to {}: {}", mail.recipients.join(", "), mail.subject);
         Request {
+            countable: Some(Countable::Mail {
+                to: mail.recipients.first().cloned().unwrap_or_default(),
+                subject: mail.subject.clone(),
+            }),
             purpose: Purpose::Write,
             // A subject may differ in any word from one delivery to the next.
             shapes: vec![format!("mail {:?}", self.effects_of(mail, &Values::any_key()))],

@@ -96,6 +96,9 @@ impl RealWorld<'_> {
             is_ignored: matters && self.plan.ignore.is_match(&request.text),
             waits: request.waits,
             can_overlap: request.can_overlap,
+            countable: request
+                .countable
+                .map(|it| it.reworded(|text| self.secrets.hide(&self.keys.unfill(text)))),
         }))
     }
 

@@ -4,7 +4,7 @@
 mod actions;
 mod calls;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
@@ -28,7 +28,8 @@ use crate::trial::live::secrets::Secrets;
 use crate::trial::live::service::http::{Hit, exchange};
 use crate::trial::live::service::link::Notice;
 use crate::trial::live::service::{self, Aged, Service, ServiceError};
-use crate::trial::live::template::Values;
+use crate::trial::live::suggest::Table;
+use crate::trial::live::template::{KEYS, Values};
 use crate::trial::moves::Message;
 use crate::trial::random::secret;
 
@@ -362,6 +363,18 @@ impl World for RealWorld<'_> {
             self.hits().into_iter().filter(|hit| (hit.effect, hit.message) == (effect, message));
         let calls: Vec<_> = hits.map(|hit| hit.call).collect();
         Ok(Count { times: calls.len(), calls: Some(calls) })
+    }
+
+    fn tables(&mut self, written: &BTreeSet<String>) -> Result<Vec<Table>, TrialError> {
+        let key = self.key(Message::First)?.values();
+        let spellings = KEYS.map(|name| key.fill(&format!("{{{{{name}}}}}")));
+        let mut tables = Vec::new();
+        for (place, service) in self.services.iter_mut().enumerate() {
+            let found = service.tables_with(written, &spellings);
+            let found = found.map_err(|error| failed(&self.plan, place, &error))?;
+            tables.extend(found.into_iter().map(|table| (place, table)));
+        }
+        Ok(tables)
     }
 
     fn take_output(&mut self, id: ActorId) -> String {

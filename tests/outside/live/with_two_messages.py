@@ -1,0 +1,58 @@
+"""Handlers whose faults take two messages to show. cases.toml has the verdict of each.
+
+A body is the order, or else a word and the order, as in `refund ORDER`.
+"""
+
+import os
+
+from psycopg_pool import ConnectionPool
+from support import charge, serve
+
+pool = ConnectionPool(os.environ["DATABASE_URL"], min_size=1, open=True)
+
+
+def claim(db, event):
+    return db.execute("INSERT INTO inbox VALUES (%s) ON CONFLICT DO NOTHING", [event]).rowcount
+
+
+def ship(order, claimed_as):
+    with pool.connection() as db:
+        is_shipped = db.execute("SELECT 1 FROM shipments WHERE order_id = %s", [order]).fetchone()
+        if not is_shipped and claim(db, claimed_as):
+            db.execute("INSERT INTO shipments VALUES (%s)", [order])
+
+
+def claims_each_way(body):
+    """The webhook and the buyer's return each stop their own repeats, and look for a shipment."""
+    ship(body.split()[-1], claimed_as=body)
+
+
+def claims_the_order(body):
+    ship(body.split()[-1], claimed_as=body.split()[-1])
+
+
+def set_status(body, has_inbox):
+    status = "refunded" if body.startswith("refund") else "paid"
+    with pool.connection() as db:
+        if not has_inbox or claim(db, body):
+            db.execute("UPDATE purchases SET status = %s WHERE id = %s", [status, body.split()[-1]])
+
+
+def logs_and_charges(order):
+    with pool.connection() as db:
+        db.execute("INSERT INTO audit VALUES (%s)", [order])
+        if claim(db, f"event:{order}"):
+            db.execute("INSERT INTO shipments VALUES (%s)", [order])
+            db.execute("UPDATE settings SET value = 'post' WHERE name = 'carrier'")
+            charge(order, order)
+
+
+serve(
+    {
+        "claims_each_way": claims_each_way,
+        "claims_the_order": claims_the_order,
+        "overwrites_status": lambda body: set_status(body, has_inbox=False),
+        "status_behind_inbox": lambda body: set_status(body, has_inbox=True),
+        "logs_and_charges": logs_and_charges,
+    }
+)
