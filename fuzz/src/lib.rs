@@ -48,6 +48,18 @@ mod trial {
         pub mod service {
             pub mod protocol;
 
+            pub mod mysql {
+                mod commits;
+                mod login;
+                pub mod packet;
+                mod prepared;
+                mod reply;
+                mod session;
+                mod shared;
+                mod statement;
+                pub mod wire;
+            }
+
             pub mod postgres {
                 mod statement;
                 pub mod wire;
@@ -82,6 +94,7 @@ mod postgres {
 pub mod drafts;
 pub mod gateway;
 pub mod journal;
+pub mod mysql;
 pub mod proxies;
 pub mod render;
 mod safe_html;

@@ -9,6 +9,7 @@ mod gateway;
 mod hosts;
 mod library;
 mod live;
+mod mysql;
 mod plans;
 mod private;
 mod reproductions;

@@ -39,7 +39,7 @@ fn a_mistake_in_a_plan_is_named_before_anything_runs() {
         ("POST /faulty", "POST faulty", "message.request: write a method and a path"),
         ("request = \"POST /v1/charges\"", "", "say how to count it"),
         (stand_in, "'postgres://ada:hunter2@db.invalid/shop'", "add --allow-remote"),
-        (stand_in, "'mysql://ada:hunter2@127.0.0.1/shop'", "counted with a command"),
+        (stand_in, "'mongodb://ada:hunter2@127.0.0.1/shop'", "counted with a command"),
         (stand_in, "'redis://:hunter2@127.0.0.1", "line 6"),
         (
             "[worker]",

@@ -93,8 +93,11 @@ impl Key {
         // Ten digits, so that no other number in a request is taken for it.
         let number = fastrand::u32(1_000_000_000..1 << 31);
         let (digits, binary) = (number.to_string(), hex::decode(&hex).unwrap_or_default());
+        // MySQL's numbers are little-endian, and a JavaScript client sends them all as doubles.
+        let (big, little, double) =
+            (number.to_be_bytes(), number.to_le_bytes(), f64::from(number).to_le_bytes());
         let spellings =
-            [hex.as_bytes(), uuid.as_bytes(), digits.as_bytes(), &binary, &number.to_be_bytes()];
+            [hex.as_bytes(), uuid.as_bytes(), digits.as_bytes(), &binary, &big, &little, &double];
         let spellings = spellings.iter().map(|it| Finder::new(it).into_owned()).collect();
         Ok(Self { hex, uuid, number, spellings })
     }

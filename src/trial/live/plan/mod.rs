@@ -247,7 +247,8 @@ impl Scope {
         match service.map(|index| &self.services[index].kind) {
             Some(kind) if !kind.takes_queries() => {
                 return Err(at(&key)(
-                    "this runs on PostgreSQL or Redis. For anything else, use a command".into(),
+                    "this runs on PostgreSQL, MySQL or Redis. For anything else, use a command"
+                        .into(),
                 ));
             }
             Some(_) => template::check(&text, &known.iter().map(|it| it.to_string()).collect_vec())

@@ -109,6 +109,7 @@ pub struct Service {
 
 pub enum Kind {
     Postgres(Upstream),
+    MySql(Upstream),
     Redis(Upstream),
     Http(Upstream),
     /// The first route that matches gives the reply, and the last matches everything.
@@ -125,7 +126,11 @@ impl Kind {
     /// The real service. A stand-in has none.
     pub fn upstream(&self) -> Option<&Upstream> {
         match self {
-            Self::Postgres(to) | Self::Redis(to) | Self::Http(to) | Self::Unseen(to) => Some(to),
+            Self::Postgres(to)
+            | Self::MySql(to)
+            | Self::Redis(to)
+            | Self::Http(to)
+            | Self::Unseen(to) => Some(to),
             Self::StandIn(_) | Self::Smtp { .. } => None,
         }
     }

@@ -17,8 +17,8 @@ use crate::trial::live::template::{self, KEYS, Values};
 /// Placeholders and keys that mean something else.
 const RESERVED: [&str; 9] =
     ["key", "uuid", "number", "attempt", "port", "unique", "seconds", "command", "env"];
-const URLS: &str = "write postgres://USER@HOST:PORT/DATABASE, redis://HOST:PORT or \
-    http://HOST:PORT, or make it a stand-in with { reply = '{}' }";
+const URLS: &str = "write postgres://USER@HOST:PORT/DATABASE, the same with mysql://, \
+    redis://HOST:PORT or http://HOST:PORT, or make it a stand-in with { reply = '{}' }";
 
 pub fn service(
     name: String,
@@ -84,6 +84,7 @@ fn real(url: &str, allow_remote: bool) -> Result<Kind, String> {
     let scheme = written.split('+').next().unwrap_or_default().to_ascii_lowercase();
     let (kind, port): (fn(Upstream) -> Kind, u16) = match scheme.as_str() {
         "postgres" | "postgresql" => (Kind::Postgres, 5432),
+        "mysql" | "mysql2" | "mariadb" => (Kind::MySql, 3306),
         "redis" | "valkey" => (Kind::Redis, 6379),
         "http" => (Kind::Http, 80),
         "https" => (Kind::Http, 443),

@@ -2,6 +2,7 @@
 
 pub mod http;
 pub mod link;
+mod mysql;
 mod postgres;
 mod protocol;
 mod redis;
@@ -22,6 +23,7 @@ use tokio::runtime::Handle;
 
 use self::http::{Hit, Http};
 use self::link::Session;
+use self::mysql::MySql;
 use self::postgres::Postgres;
 use self::redis::Redis;
 use self::smtp::Smtp;
@@ -146,6 +148,9 @@ pub enum ServiceError {
     Refused(String),
     #[error("{0}")]
     Unreachable(String),
+    /// The program did something on a connection that its proxy cannot step through.
+    #[error("Cairn cannot follow {0}")]
+    Unfollowed(String),
 }
 
 impl From<io::Error> for ServiceError {
@@ -163,6 +168,7 @@ pub fn connect(
 ) -> Result<Box<dyn Service>, ServiceError> {
     Ok(match &plan.services[place].kind {
         Kind::Postgres(to) => Box::new(Postgres::connect(to, runtime)?),
+        Kind::MySql(to) => Box::new(MySql::connect(to)?),
         Kind::Redis(to) => Box::new(Redis::connect(to)?),
         Kind::Http(_) | Kind::StandIn(_) => Box::new(Http::connect(plan, place, runtime)?),
         Kind::Smtp { is_tls } => Box::new(Smtp::new(plan, place, *is_tls, authority)),

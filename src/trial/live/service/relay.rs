@@ -51,6 +51,20 @@ impl End {
         protocol: &mut impl Protocol,
         request: &[u8],
     ) -> io::Result<Answered> {
+        let answered = self.round_trip(protocol, request).await?;
+        if let Some(follow_up) = protocol.follow_up() {
+            protocol.request(&follow_up);
+            // If the server has hung up, the program still gets its last words.
+            let _ = self.round_trip(protocol, &follow_up).await;
+        }
+        Ok(answered)
+    }
+
+    async fn round_trip(
+        &mut self,
+        protocol: &mut impl Protocol,
+        request: &[u8],
+    ) -> io::Result<Answered> {
         self.stream.write_all(request).await?;
         let mut bytes = Vec::new();
         while bytes.len() <= MAX_BYTES {
@@ -91,16 +105,28 @@ struct Relay<P> {
 }
 
 pub fn proxy<P: Protocol + 'static>(upstream: &[SocketAddr]) -> Proxy {
+    proxy_with(upstream, P::default)
+}
+
+/// `start` gives the state in which each connection begins.
+pub fn proxy_with<P: Protocol + 'static>(
+    upstream: &[SocketAddr],
+    start: impl Fn() -> P + Send + Sync + 'static,
+) -> Proxy {
     let upstream: Arc<[SocketAddr]> = upstream.into();
     Arc::new(move |program, session| {
-        let upstream = upstream.clone();
+        let (upstream, protocol) = (upstream.clone(), start());
         Box::pin(async move {
             let (program, server) =
                 (End::new(program)?, End::new(TcpStream::connect(&*upstream).await?)?);
-            let mut relay = Relay { program, server, protocol: P::default() };
+            let mut relay = Relay { program, server, protocol };
             tokio::select! {
                 // Whichever side failed, the program now says what it makes of that.
-                _ = relay.run(&session) => {}
+                ended = relay.run(&session) => {
+                    if ended.is_err_and(|error| error.kind() == io::ErrorKind::InvalidData) {
+                        relay.protocol.note_overflow();
+                    }
+                }
                 () = session.death() => {}
             }
             relay.server.hang_up().await;
@@ -118,7 +144,9 @@ impl<P: Protocol> Relay<P> {
         loop {
             // What the server says unasked, such as a login's challenge or a notification.
             let (length, _) = self.protocol.reply(&self.server.unread);
-            self.program.stream.write_all(&self.server.take(length)).await?;
+            let mut said = self.server.take(length);
+            self.protocol.amend_unasked(&mut said);
+            self.program.stream.write_all(&said).await?;
 
             let Some((length, frame)) = self.protocol.request(&self.program.unread) else {
                 tokio::select! {
@@ -127,7 +155,8 @@ impl<P: Protocol> Relay<P> {
                 }
                 continue;
             };
-            let bytes = self.program.take(length);
+            let mut bytes = self.program.take(length);
+            self.protocol.amend_request(&mut bytes);
             match frame {
                 Frame::Declined(answer) => self.program.stream.write_all(answer).await?,
                 Frame::Unanswered => self.server.stream.write_all(&bytes).await?,
@@ -144,9 +173,10 @@ impl<P: Protocol> Relay<P> {
                 session.report_hang_up();
                 std::future::pending().await
             };
+            let searched = self.protocol.searched(bytes);
             let permit = tokio::select! {
                 biased;
-                permit = session.ask(request.clone(), bytes, self.protocol.backend()) => permit,
+                permit = session.ask(request.clone(), searched, self.protocol.backend()) => permit,
                 never = hang_up => never,
             };
             let release = permit.ok_or_else(dropped)?.release;
@@ -188,7 +218,7 @@ impl<P: Protocol> Relay<P> {
         }
         let first = match &overlap {
             Some(overlap) => self.server.exchange(&mut self.protocol, &overlap.request).await?,
-            None => self.fail(bytes).await?,
+            None => self.fail(bytes, P::reword).await?,
         };
         let has_failed = first.outcome.is_error;
         session
@@ -210,23 +240,27 @@ impl<P: Protocol> Relay<P> {
     async fn forward(&mut self, release: Release, bytes: &[u8]) -> io::Result<Answered> {
         match release.fault {
             Some(Fault::Refused) => Ok(Answered::default()),
-            Some(Fault::Error) => self.fail(bytes).await,
+            Some(Fault::Error) => self.fail(bytes, P::reword).await,
             Some(Fault::ErrorAfter) => {
                 self.server.exchange(&mut self.protocol, bytes).await?;
                 self.protocol.request(bytes);
-                self.fail(bytes).await
+                self.fail(bytes, P::reword_late).await
             }
             _ => self.server.exchange(&mut self.protocol, bytes).await,
         }
     }
 
     /// The server fails the call itself, so that its transaction is really aborted.
-    async fn fail(&mut self, bytes: &[u8]) -> io::Result<Answered> {
+    async fn fail(
+        &mut self,
+        bytes: &[u8],
+        reword: fn(&P, &[u8]) -> Vec<u8>,
+    ) -> io::Result<Answered> {
         let spoiled = self.protocol.spoil(bytes);
         if let Some(before) = spoiled.before {
             self.server.ask(&mut P::logged_in(), &before).await?;
         }
         let reply = self.server.exchange(&mut self.protocol, &spoiled.request).await?.bytes;
-        Ok(Answered { bytes: self.protocol.reword(&reply), outcome: Outcome::error("an error") })
+        Ok(Answered { bytes: reword(&self.protocol, &reply), outcome: Outcome::error("an error") })
     }
 }

@@ -178,6 +178,6 @@ fn failure(column: &Column, error: ServiceError) -> Result<Option<String>, Servi
     match error {
         ServiceError::Locked => Ok(None),
         ServiceError::Refused(why) => Ok(Some(format!("{}.{} ({why})", column.table, column.name))),
-        ServiceError::Unreachable(_) => Err(error),
+        error => Err(error),
     }
 }

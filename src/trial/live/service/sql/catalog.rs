@@ -60,7 +60,6 @@ impl Catalog {
     }
 
     /// Whether the request may write something that a rollback does not undo.
-    #[allow(dead_code, reason = "only MySQL has such tables")]
     pub fn outlasts_rollback(&self, request: &Request) -> bool {
         let written = self.access(request).writes;
         self.tables.iter().any(|(name, it)| it.has_no_transactions && self.includes(&written, name))

@@ -82,8 +82,7 @@ pub fn tables_with(
     values: &[String],
 ) -> Result<Vec<TableRows>, ServiceError> {
     let search = Search { client, columns, references, values };
-    let has_columns = |table: &&String| columns.iter().any(|column| column.table == **table);
-    tables.iter().unique().filter(has_columns).map(|table| search.table(table)).collect()
+    tables.iter().unique().map(|table| search.table(table)).collect()
 }
 
 impl Search<'_> {
