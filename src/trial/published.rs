@@ -23,9 +23,9 @@ static NUMBERED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"\$[0-9]+|{uuid}|[[:alpha:]]*[0-9][[:alnum:]]*")).expect("a fixed pattern")
 });
 
-/// A number above 1, at the start of an answer.
+/// A number above 1, at the start of an answer. One of three digits is taken for a status.
 static COUNT: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new("^(?:[0-9]{2,}|[2-9])").expect("a fixed pattern"));
+    LazyLock::new(|| Regex::new(r"^(?:[2-9]|[0-9]{2}|[0-9]{4,})\b").expect("a fixed pattern"));
 
 impl Report {
     /// The `trial` record that says this of the reproduction named `subject`, whose plan was run.
@@ -62,8 +62,7 @@ impl Report {
             report.scenarios.iter_mut().flat_map(|it| &mut it.schedule)
         {
             // A store's answer, such as a list's length, may count what earlier runs left there.
-            let is_of_a_store = sql.as_ref().is_some_and(|call| !call.contains(" /"));
-            if let Some(note) = note.as_mut().filter(|_| is_of_a_store) {
+            if let Some(note) = note.as_mut().filter(|_| sql.is_some()) {
                 *note = COUNT.replace(note, "…").into_owned();
             }
             [sql, brief].into_iter().flatten().for_each(|call| *call = without_ids(call));
@@ -105,6 +104,13 @@ fn without_ids(call: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_count_leaves_an_answer_and_a_status_stays() {
+        let answers = ["1 row", "17 rows", "1798764238", "250", "error 23505"];
+        let shown = answers.map(|answer| COUNT.replace(answer, "…"));
+        assert_eq!(shown, ["1 row", "… rows", "…", "250", "error 23505"]);
+    }
 
     #[test]
     fn ids_times_and_ports_leave_a_call_and_its_names_stay() {

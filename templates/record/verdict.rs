@@ -13,7 +13,7 @@ pub fn passes(verdict: &str) -> bool {
 pub fn in_brief(verdict: &str) -> String {
     match verdict {
         "once" => "effect happened once".into(),
-        "as-promised" => "as promised, which is less than once".into(),
+        "as-promised" => "as promised, with conditions".into(),
         "duplicated" => "effect duplicated".into(),
         "lost" => "message lost".into(),
         "stuck" => "message stuck".into(),
