@@ -27,7 +27,7 @@ pub enum TrialError {
     #[error(
         "no verdict: {0}\nThe schema can still be reviewed and published. To try the design, run \
          the real handler in a live trial, which `cairn trial --init` begins. That steps through \
-         PostgreSQL, Redis and HTTP calls, and counts effects in any store"
+         PostgreSQL, MySQL, Redis, HTTP and mail, and counts effects in any store"
     )]
     NeedsLiveTrial(String),
     /// The SQL broke the contract, or the database refused it.

@@ -109,3 +109,20 @@ fn time_passes_only_in_what_the_trial_has_stored() {
         .says("slots.starts (it is part of a unique key)")
         .says("watched.at (its table has a trigger)");
 }
+
+#[test]
+#[ignore = "needs what .ci/install.d/mysql installs"]
+fn suggested_effects_can_be_pasted() {
+    let cli = Cli::new();
+    let (plan, _) = include_str!("../outside/mysql/plan.toml").split_once("[effects").unwrap();
+    let plan = cli.write("plan.toml", plan);
+    let script = format!(
+        r#"export RUN="python3 $PWD/with_pymysql.py" HANDLER=inbox
+        "$0" trial '{0}' 2>&1 | sed -n '/^$/,$p' | tee -a '{0}'; "$0" trial '{0}' --replay=A,send-B"#,
+        plan.display()
+    );
+    with_mariadb(&script)
+        .expect(0)
+        .says("no duplicate.\n[effects.inbox]")
+        .says("[effects.shipments]");
+}

@@ -293,7 +293,8 @@ fn lost_reply<W: World>(
 }
 
 /// Fails one step. If A's client tries it again by itself, the handler has not seen the error, so
-/// the step is also made to keep failing. Returns whether A died of the fault.
+/// the step is also made to keep failing. If A acknowledges all the same, it may have lost its record
+/// of the work, so a duplicate follows. Returns whether A died of the fault.
 fn fail<W: World>(
     trial: &mut LiveTrial<W>,
     part: &Part,
@@ -308,10 +309,18 @@ fn fail<W: World>(
         from_fault
             .any(|later| (later.attempt, &later.name.shape) == (failed.attempt, &failed.name.shape))
     });
+    let has_acknowledged = part.is_delivery()
+        && scheduler
+            .marks
+            .iter()
+            .any(|mark| (mark.attempt, mark.what) == (1, What::Acknowledgement));
     let has_died = scheduler.marks.iter().any(|mark| mark.what == What::Death);
     if has_died {
         coverage.fatal.insert(part.steps[place].brief.clone());
         part.keep_spares(trial)?;
+    }
+    if has_acknowledged && !trial.has_failed() {
+        part.play(trial, coverage, place, &[Faulty(fault), Run(A), DUPLICATE])?;
     }
     if is_retried {
         part.play(trial, coverage, place, &[Lasting(fault)])?;

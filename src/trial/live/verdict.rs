@@ -74,7 +74,7 @@ fn gaps<W: World>(
             format!(
                 "No step wrote {name}, so its write to {store} was never raced, failed or crashed. Name that \
                  store under [services], pass it to the program as {{{{NAME.url}}}}, and keep the write out \
-                 of `ignore`. Cairn steps through PostgreSQL, MySQL, Redis and HTTP."
+                 of `ignore`. Cairn steps through PostgreSQL, MySQL, Redis, HTTP and mail."
             )
         } else if stage.world.uncountable().contains(&place) {
             format!(

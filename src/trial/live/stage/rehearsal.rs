@@ -248,8 +248,8 @@ impl<W: World> LiveStage<'_, W> {
                 "Give the final path in {table}.request, or list the status in {table}.ack"
             ),
             _ => {
-                "Check that worker.env gives it each service as {{NAME.url}}, without TLS, and that \
-                 message.prepare makes what it needs"
+                "Check that worker.env gives it each database as {{NAME.url}}, without TLS, that the \
+                 stand-ins reply with what it reads, and that message.prepare makes what it needs"
             }
         };
         self.blame(

@@ -74,6 +74,13 @@ fn a_call_keeps_failing_until_the_clients_own_retries_are_used_up() {
 }
 
 #[test]
+fn a_duplicate_follows_a_delivery_that_was_acknowledged_in_spite_of_an_error() {
+    let ops = [Begin, Claim(1, 9), Begin, Insert(EFFECT), Commit];
+    let loses_its_claim = Handler { goes_on_after: Some(1), ..handler(&ops) };
+    assert_eq!(found(loses_its_claim), "duplicated fail,A,send-B effect-before-record");
+}
+
+#[test]
 fn the_cause_of_a_race_is_the_check_that_turns_a_repeat_away() {
     // Tables 2 and 3 are looked at and written too, but decide nothing.
     let ops = [

@@ -37,6 +37,8 @@ pub struct Handler {
     pub retries: usize,
     /// Whether it answers 200 after an error.
     pub swallows_errors: bool,
+    /// The place of a statement after whose error it goes on, although its transaction is gone.
+    pub goes_on_after: Option<usize>,
 }
 
 /// A table, and the key's number.
@@ -226,11 +228,12 @@ impl Simulated {
     }
 
     fn hear(&mut self, actor: ActorId) {
-        let Handler { retries, swallows_errors, .. } = self.handler;
+        let Handler { retries, swallows_errors, goes_on_after, .. } = self.handler;
         let process = self.process(actor);
         process.call = None;
         match process.result {
             Some(skip) => process.next += 1 + skip,
+            None if goes_on_after == Some(process.next) => process.next += 1,
             None if process.failures < retries => process.failures += 1,
             None => return self.answer(actor, swallows_errors),
         }

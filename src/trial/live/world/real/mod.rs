@@ -2,41 +2,35 @@
 //! the scheduler's events.
 
 mod actions;
+mod actors;
 mod calls;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
 use tokio::runtime::Handle;
-use tokio::task::JoinSet;
 
+use self::actors::Actor;
 use self::calls::Calls;
-use super::actor::{Process, Proxies, exits, free_address};
+use super::actor::Proxies;
 use super::keys::Keys;
-use super::{Count, World, request};
+use super::{Count, World};
 use crate::trial::error::TrialError;
 use crate::trial::live::egress::Egress;
 use crate::trial::live::egress::refused::Refusal;
-use crate::trial::live::plan::{self, Counter, Plan};
-use crate::trial::live::scheduler::{ActorId, Answer, Command, Event, Role};
+use crate::trial::live::plan::{Counter, Plan};
+use crate::trial::live::scheduler::{ActorId, Command, Event, Role};
 use crate::trial::live::secrets::Secrets;
-use crate::trial::live::service::http::{Hit, exchange};
+use crate::trial::live::service::http::Hit;
 use crate::trial::live::service::link::Notice;
 use crate::trial::live::service::{self, Aged, Service, ServiceError};
 use crate::trial::live::suggest::Table;
-use crate::trial::live::template::{KEYS, Values};
+use crate::trial::live::template::KEYS;
 use crate::trial::moves::Message;
-use crate::trial::random::secret;
-
-/// How often to try a starting server's port.
-const GLANCE: Duration = Duration::from_millis(10);
-/// How long a server whose port has closed gets to finish dying.
-const TO_DIE: Duration = Duration::from_secs(2);
 
 pub struct RealWorld<'a> {
     plan: Arc<Plan>,
@@ -55,20 +49,6 @@ pub struct RealWorld<'a> {
     calls: Calls,
     notices: Sender<Notice>,
     inbox: Receiver<Notice>,
-}
-
-/// The process comes first, so that it is killed first: a live one would react to a closed proxy.
-struct Actor {
-    process: Process,
-    role: Role,
-    address: SocketAddr,
-    /// The last message that it was given.
-    message: Option<Message>,
-    /// `message.command`, while it sends to this server.
-    sender: Option<Process>,
-    /// Waits for its port, and then for its answers.
-    tasks: JoinSet<()>,
-    proxies: Proxies,
 }
 
 fn unable(error: io::Error) -> TrialError {
@@ -131,53 +111,14 @@ impl<'a> RealWorld<'a> {
             act(&mut **service).map_err(|error| failed(&self.plan, place, &error))
         })
     }
-
-    /// The event for a process that has ended. A command's last calls still go before it is over.
-    fn notice_exit(&mut self) -> Result<Option<Event>, TrialError> {
-        for (&id, actor) in &mut self.actors {
-            if let Some(status) = actor.sender.as_mut().and_then(|sender| sender.group.status()) {
-                self.last_words
-                    .entry(id)
-                    .or_default()
-                    .extend(actor.sender.take().map(Process::finish));
-                let words = format!("its sender {}", exits(status));
-                return Ok(Some(Event::Answer(
-                    id,
-                    Answer { acknowledged: status.success(), words, body: None },
-                )));
-            }
-            if let Some(status) = actor.process.group.status()
-                && !(actor.role.runs_once() && self.calls.has_any_of(id))
-            {
-                self.kill(id)?;
-                return Ok(Some(Event::Exit {
-                    actor: id,
-                    success: status.success(),
-                    words: exits(status),
-                }));
-            }
-        }
-        Ok(None)
-    }
-
-    /// A server may hang up because it is dying. The next message must not be sent to it then.
-    fn await_death(&mut self, id: ActorId) -> Result<Option<Event>, TrialError> {
-        let Some(actor) =
-            self.actors.get_mut(&id).filter(|it| TcpStream::connect(it.address).is_err())
-        else {
-            return Ok(None);
-        };
-        let since = Instant::now();
-        while actor.process.group.status().is_none() && since.elapsed() < TO_DIE {
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        let words = actor.process.group.status().map_or("stops listening".into(), exits);
-        self.kill(id).map(|()| Some(Event::Exit { actor: id, success: false, words }))
-    }
 }
 
 fn failed(plan: &Plan, place: usize, error: &ServiceError) -> TrialError {
-    TrialError::NoService { name: plan.services[place].name.clone(), why: error.to_string() }
+    let name = plan.services[place].name.clone();
+    match error {
+        ServiceError::Unfollowed(_) => TrialError::Untried(format!("services.{name}: {error}")),
+        _ => TrialError::NoService { name, why: error.to_string() },
+    }
 }
 
 impl World for RealWorld<'_> {
@@ -239,42 +180,7 @@ impl World for RealWorld<'_> {
     }
 
     fn start(&mut self, role: Role) -> Result<ActorId, TrialError> {
-        let plan = self.plan.clone();
-        let consumer =
-            plan.consumer.as_ref().filter(|_| matches!(role, Role::Consumer | Role::Job));
-        let env = consumer.map(|consumer| consumer.env.clone()).unwrap_or_default();
-        let (line, message) = match role {
-            Role::Delivery(message) => {
-                (plan.sender_of(message).and_then(plan::Sender::command), Some(message))
-            }
-            Role::Drain(message) => (plan.drain.as_ref(), Some(message)),
-            Role::Consumer | Role::Job => (consumer.map(|it| &it.run), None),
-            Role::Server => (plan.run.as_ref(), None),
-        };
-        let given = message.map(|message| self.values(message)).transpose()?.unwrap_or_default();
-        let proxies =
-            Proxies::open(&plan, &self.services, &self.egress, Some(&self.notices), &self.runtime)
-                .map_err(unable)?;
-        let (id, address, mut tasks) =
-            (proxies.actor, free_address().map_err(unable)?, JoinSet::new());
-        let values = given.with("port", address.port());
-        let process =
-            Process::start(&plan, line.map_or("", String::as_str), &env, &values, &proxies, None)
-                .map_err(unable)?;
-        if role == Role::Server {
-            let notices = self.notices.clone();
-            let listening = async move {
-                while tokio::net::TcpStream::connect(address).await.is_err() {
-                    tokio::time::sleep(GLANCE).await;
-                }
-                let _ = notices.send(Notice::Event(Event::Listening(id)));
-            };
-            tasks.spawn_on(listening, &self.runtime);
-        }
-        let message = message.filter(|_| !matches!(role, Role::Drain(_)));
-        self.actors
-            .insert(id, Actor { process, role, address, message, sender: None, tasks, proxies });
-        Ok(id)
+        self.start_actor(role)
     }
 
     fn prepare(&mut self, message: Message) -> Result<(), TrialError> {
@@ -282,67 +188,11 @@ impl World for RealWorld<'_> {
     }
 
     fn send(&mut self, id: ActorId, message: Message) -> Result<(), TrialError> {
-        let values = self.values(message)?;
-        let Some(actor) = self.actors.get_mut(&id) else { return Ok(()) };
-        let (address, values) = (actor.address, values.with("port", actor.address.port()));
-        (actor.message, actor.tasks) = (Some(message), JoinSet::new());
-        let template = match self.plan.sender_of(message) {
-            Some(plan::Sender::Request(template)) => template,
-            Some(plan::Sender::Prepared) | None => return Ok(()),
-            // What a mere sender does is no step of the worker's.
-            Some(plan::Sender::Command(command)) => {
-                actor.sender = Some(
-                    Process::start(
-                        &self.plan,
-                        command,
-                        &BTreeMap::new(),
-                        &values,
-                        &self.direct,
-                        None,
-                    )
-                    .map_err(unable)?,
-                );
-                return Ok(());
-            }
-        };
-        let (request, signature) =
-            request::build(template, message, &values.and(&actor.proxies.values), address)?;
-        signature.iter().for_each(|signature| self.secrets.add(signature));
-        let (notices, ack) = (self.notices.clone(), template.ack.clone());
-        let send = async move {
-            let answer = match exchange(&[address], request).await {
-                Ok(response) => {
-                    let status = response.status();
-                    Answer {
-                        acknowledged: ack
-                            .map_or(status.is_success(), |ack| ack.contains(&status.as_u16())),
-                        words: format!("answers {}", status.as_u16()),
-                        body: Some(response.into_body().into()),
-                    }
-                }
-                Err(_) => Answer { acknowledged: false, words: "hangs up".into(), body: None },
-            };
-            let _ = notices.send(Notice::Event(Event::Answer(id, answer)));
-        };
-        actor.tasks.spawn_on(send, &self.runtime);
-        Ok(())
+        self.send_message(id, message)
     }
 
     fn kill(&mut self, id: ActorId) -> Result<(), TrialError> {
-        let Some(Actor { mut process, sender, tasks, proxies, .. }) = self.actors.remove(&id)
-        else {
-            return Ok(());
-        };
-        drop((tasks, sender));
-        if !process.group.kill() {
-            let why = "a worker's processes could not all be killed, so a crash cannot be played. \
-                       Run the worker as the user who runs the trial";
-            return Err(TrialError::Environment(why.into()));
-        }
-        proxies.close(&self.runtime);
-        self.calls.forget(|call| call.actor == id);
-        self.last_words.entry(id).or_default().push_str(&process.finish());
-        Ok(())
+        self.kill_actor(id)
     }
 
     fn age(&mut self, by: Duration) -> Result<Aged, TrialError> {
@@ -396,12 +246,5 @@ impl World for RealWorld<'_> {
 
     fn uncountable(&self) -> Vec<usize> {
         self.services.iter().flat_map(|service| service.uncountable()).collect()
-    }
-}
-
-impl RealWorld<'_> {
-    /// The placeholders for one delivery of a message.
-    fn values(&mut self, message: Message) -> Result<Values, TrialError> {
-        Ok(self.key(message)?.values().with("attempt", secret()?))
     }
 }
