@@ -12,7 +12,7 @@ use tantivy::{DocId, DocSet, Searcher, SegmentReader, TERMINATED};
 use super::document::FIELDS;
 use super::plan::{Lead, Plan, phrase_query, text_term};
 use super::query::Role;
-use super::vocabulary::Phrase;
+use super::vocabulary::{Phrase, Topic};
 
 const WINDOW: usize = 2_048;
 /// BM25's `k1`: how soon a word's repeats stop counting.
@@ -21,12 +21,18 @@ const SATURATION: f32 = 1.2;
 const LENGTH_DISCOUNT: f32 = 0.75;
 /// The part of its score that a record keeps however little it answers.
 const LEAST_SHARE: f32 = 0.5;
+/// The force of the mentions that answer a plain word in full: two, in a record of the usual length.
+const MEANT: f32 = 1.3;
+/// The force with which a record dwells on a word: four mentions, or its title and one more.
+const DWELT_ON: f32 = 1.6;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Match {
     pub document: DocId,
     /// A bit for each lead that it has by name.
     pub named: u32,
+    /// A bit for each lead that it dwells on.
+    dwelt_on: u32,
     strength: f32,
     /// The worth of the leads that it has, less for a passing mention.
     answered: f32,
@@ -44,7 +50,20 @@ impl Match {
     }
 
     pub fn is_close(&self, plan: &Plan) -> bool {
-        self.answered >= plan.needed || self.has_every_word(plan)
+        self.answered >= plan.needed
+            || self.has_every_word(plan)
+            || self.answered >= plan.needed_on_topic && self.is_on_topic(plan)
+    }
+
+    /// It dwells on a kind of work that the question names, or on a hint at one and a second word.
+    fn is_on_topic(&self, plan: &Plan) -> bool {
+        let leads = plan.leads.iter().enumerate();
+        let mut dwelt_on = leads.filter(|(place, _)| self.dwelt_on >> place & 1 == 1);
+        dwelt_on.any(|(_, lead)| match lead.clue.topic {
+            Some(Topic::Work) => true,
+            Some(Topic::Hint) => self.dwelt_on.count_ones() > 1,
+            None => false,
+        })
     }
 }
 
@@ -218,7 +237,7 @@ impl<'a> Matcher<'a> {
         let (mut finders, mut rest) = (Vec::new(), self.plan.worth);
         for (place, lead) in self.plan.leads.iter().enumerate() {
             // The margin is for rounding.
-            if only_close && !finders.is_empty() && rest < self.plan.needed * 0.99 {
+            if only_close && !finders.is_empty() && rest < self.plan.needed_on_topic * 0.99 {
                 break;
             }
             if lead.clue.role != Role::Filler {
@@ -233,10 +252,12 @@ impl<'a> Matcher<'a> {
         let damping = self.damping[usize::from(self.lengths.fieldnorm_id(matched.document))];
         // One mention in a record of the usual length gives 1.
         let force = |count: u32| count as f32 * (SATURATION + 1.0) / (count as f32 + damping);
-        let Lead { worth, near_worth, .. } = self.plan.leads[lead];
+        let Lead { worth, near_worth, is_plain, .. } = self.plan.leads[lead];
         let (by_name, by_near) = (force(named), if near > 0 { force(near) } else { 0.0 });
         matched.strength += (worth * by_name).max(near_worth * by_near);
-        matched.answered += (worth * by_name.min(1.0)).max(near_worth * by_near.min(1.0));
+        let answer = if is_plain { by_name * const { 1.0 / MEANT } } else { by_name };
+        matched.answered += (worth * answer.min(1.0)).max(near_worth * by_near.min(1.0));
+        matched.dwelt_on |= u32::from(by_name.max(by_near) >= DWELT_ON) << lead;
         matched.named |= u32::from(named > 0) << lead;
     }
 }

@@ -10,7 +10,7 @@ use tantivy::{Searcher, Term};
 
 use super::document::FIELDS;
 use super::query::{Clue, Role, Words};
-use super::vocabulary::{Phrase, VOCABULARY};
+use super::vocabulary::{Phrase, Topic, VOCABULARY};
 
 /// Bounds the work that a pasted page can cause. A match notes its clues in the bits of a `u32`.
 const MAX_CLUES: usize = 32;
@@ -25,6 +25,12 @@ const FILLER_CREDIT: f32 = 0.1;
 /// A close match answers all of one word, 3/4 of two, 1/2 of five and 1/5 of 32: the more a
 /// question says, the more of it is about the asker's own case.
 const LENIENCE: f32 = 0.45;
+/// Most of a task's words are about the asker's own business. So a lesson on the task's kind of work
+/// needs only this part of what another does.
+const ON_TOPIC_SHARE: f32 = 0.4;
+/// A word such as `webhook` tells much even in a commons where half of the lessons have it. This is
+/// the rarity of a word that one record in seven has.
+const LEAST_WORK_RARITY: f32 = 2.0;
 
 /// What the catalog held when a question was first asked.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -32,8 +38,10 @@ pub struct Census {
     documents: u64,
     tokens: u64,
     chosen: Vec<Counted>,
-    /// The weight of the words that no record has, in hundredths.
+    /// The weight of the expected words that no record has, in hundredths.
     unknown: u32,
+    /// Some word, expected or not, is in no record.
+    has_unknown: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -54,6 +62,8 @@ pub struct Plan<'a> {
     pub worth: f32,
     /// How much of that a close match has.
     pub needed: f32,
+    /// The same, for a record that dwells on the question's topics.
+    pub needed_on_topic: f32,
     /// A record could have every word.
     pub is_answerable: bool,
 }
@@ -63,6 +73,8 @@ pub struct Lead<'a> {
     pub clue: &'a Clue,
     pub worth: f32,
     pub near_worth: f32,
+    /// It is a word that the vocabulary does not know, which a record may have by chance.
+    pub is_plain: bool,
 }
 
 impl Census {
@@ -82,7 +94,8 @@ impl Census {
             if named + near > 0 {
                 known.push(Counted { clue: place, named, near });
             } else if clue.role == Role::Word {
-                census.unknown += (clue.weight * 100.0) as u32;
+                census.has_unknown = true;
+                census.unknown += if clue.is_expected { (clue.weight * 100.0) as u32 } else { 0 };
             }
         }
         let worth = |counted: &Counted| census.lead(&words.clues[counted.clue], counted).worth;
@@ -97,32 +110,46 @@ impl Census {
         let mut affordable = affordable();
         let leads = chosen.filter_map(|it| Some(self.lead(words.clues.get(it.clue)?, it)));
         let leads: Vec<_> = leads.filter(|lead| affordable(lead.clue)).collect();
-        // In a trace, the words that nobody else has are the asker's own names and ids.
-        let unknown = if words.is_trace { 0.0 } else { self.unknown as f32 / 100.0 };
+        let unknown = self.unknown as f32 / 100.0;
         let telling = leads.iter().filter(|lead| lead.clue.role != Role::Filler);
         let length = unknown + telling.map(|lead| lead.clue.weight).sum::<f32>();
         let worth: f32 = leads.iter().map(|lead| lead.worth).sum();
         let asked = worth + unknown * self.rarity(1);
+        let needed = asked * length.max(1.0).powf(-LENIENCE);
+        let has_topic = leads.iter().any(|lead| lead.clue.topic.is_some());
         Plan {
             leads,
             usual_length: self.tokens.max(1) as f32 / self.documents.max(1) as f32,
             worth,
-            needed: asked * length.max(1.0).powf(-LENIENCE),
-            is_answerable: self.unknown == 0,
+            needed,
+            needed_on_topic: if has_topic { needed * ON_TOPIC_SHARE } else { needed },
+            is_answerable: !self.has_unknown,
         }
     }
 
     fn lead<'a>(&self, clue: &'a Clue, counted: &Counted) -> Lead<'a> {
+        let is_known = VOCABULARY.knows(&clue.names[0]);
         let credit = match clue.role {
             Role::Filler => FILLER_CREDIT,
-            _ if VOCABULARY.knows(&clue.names[0]) => FIELD_CREDIT,
+            _ if is_known => FIELD_CREDIT,
             _ => 1.0,
         };
         let weight = clue.weight * credit;
+        let least = match clue.topic {
+            Some(Topic::Work) => LEAST_WORK_RARITY.min(self.rarity(1)),
+            _ => 0.0,
+        };
+        let rarity = |having| self.rarity(having).max(least);
+        // If no record names Sidekiq, the question is one about jobs.
+        let named = match counted.named {
+            0 if clue.topic.is_some() => counted.near,
+            named => named,
+        };
         Lead {
             clue,
-            worth: weight * self.rarity(counted.named.max(1)),
-            near_worth: weight * NEAR_CREDIT * self.rarity(counted.named.max(counted.near)),
+            worth: weight * rarity(named.max(1)),
+            near_worth: weight * NEAR_CREDIT * rarity(named.max(counted.near)),
+            is_plain: clue.role == Role::Word && !is_known,
         }
     }
 

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::typed::{Run, Typed, is_number};
-use super::vocabulary::{LONGEST_ENTRY, Phrase, VOCABULARY};
+use super::vocabulary::{LONGEST_ENTRY, Phrase, Topic, VOCABULARY};
 use super::words;
 
 /// What a word of `get_or_create` counts for, beside the whole.
@@ -21,7 +21,8 @@ const MOST_WORDS_WITH_FILLER: usize = 3;
 #[derive(Debug, Clone, Default)]
 pub struct Words {
     pub(super) clues: Arc<[Clue]>,
-    pub(super) is_trace: bool,
+    /// Something was asked, even if it gives no clue, as `???` does not.
+    is_given: bool,
 }
 
 /// One thing that a lesson may mention.
@@ -31,7 +32,10 @@ pub(super) struct Clue {
     pub names: Vec<Phrase>,
     pub near: Vec<Phrase>,
     pub role: Role,
+    pub topic: Option<Topic>,
     pub weight: f32,
+    /// It counts against every lesson if no record has it. In a trace, ids and paths do not.
+    pub is_expected: bool,
     /// How many words came before it.
     pub position: usize,
     /// The `Exact` clue that it is only a part of.
@@ -73,11 +77,11 @@ impl Words {
             reader.read_run(run, typed.runs.len() == 1);
         }
         reader.read_words();
-        Self { clues: reader.clues.into(), is_trace: typed.is_trace }
+        Self { clues: reader.clues.into(), is_given: !text.trim().is_empty() }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.clues.is_empty()
+        !self.is_given
     }
 }
 
@@ -116,7 +120,8 @@ impl<'a> Reader<'a> {
             // `GitHub` is also written `github`.
             names.extend((wholes.len() == 1).then(|| vec![words::term(wholes[0])]));
             let position = self.tokens.len();
-            let clue = Clue { names, near: Vec::new(), role, weight, position, part_of };
+            let (near, topic, is_expected) = (Vec::new(), VOCABULARY.topic(&terms), false);
+            let clue = Clue { names, near, role, topic, weight, is_expected, position, part_of };
             let place = self.add(clue);
             match role {
                 Role::Exact => part_of = Some(place),
@@ -131,15 +136,24 @@ impl<'a> Reader<'a> {
     fn read_words(&mut self) {
         let tokens = std::mem::take(&mut self.tokens);
         let terms: Phrase = tokens.iter().map(|token| token.term.clone()).collect();
-        let has_telling = tokens.iter().any(|token| !self.is_filler(token));
+        let first_telling = tokens.iter().position(|token| !self.is_filler(token));
+        let verb = first_telling.filter(|first| {
+            tokens.len() > MOST_WORDS_WITH_FILLER
+                && tokens[first + 1..].iter().any(|token| !self.is_filler(token))
+                && VOCABULARY.begins_a_task(tokens[*first].spelled)
+        });
         let mut position = 0;
         while let Some(token) = tokens.get(position) {
             let mut entries =
                 (2..=LONGEST_ENTRY).rev().filter_map(|it| terms.get(position..position + it));
             let entry = entries.find(|entry| VOCABULARY.knows(entry));
-            let is_filler = has_telling && entry.is_none() && self.is_filler(token);
+            let is_filler = first_telling.is_some()
+                && entry.is_none()
+                && (verb == Some(position) || self.is_filler(token));
             let phrase = entry.unwrap_or(&terms[position..=position]);
             if !is_filler || tokens.len() <= MOST_WORDS_WITH_FILLER {
+                let is_meant = !is_filler && !token.run.is_place();
+                let is_id = || !token.spelled.chars().all(char::is_alphabetic);
                 self.add(Clue {
                     names: VOCABULARY.names_of(phrase),
                     // A message is quoted as it stands, or not at all.
@@ -147,6 +161,8 @@ impl<'a> Reader<'a> {
                     role: if is_filler { Role::Filler } else { Role::Word },
                     weight: token.weight
                         * if is_number(token.spelled) { NUMBER_WEIGHT } else { 1.0 },
+                    topic: VOCABULARY.topic(phrase).filter(|_| is_meant),
+                    is_expected: if self.is_trace { is_meant && !is_id() } else { !is_filler },
                     position,
                     part_of: token.part_of,
                 });

@@ -147,6 +147,45 @@ fn a_word_is_found_by_its_other_names_and_an_identifier_by_its_parts() {
 }
 
 #[test]
+fn a_task_is_close_to_the_lesson_that_dwells_on_its_kind_of_work() {
+    let catalog = Catalog::of(&[
+        "A job ran twice. The job was queued once, but a job is a job, so key each job.",
+        "The disk filled while a job was running, and nobody was told until the morning.",
+        "An email went twice. An email is an email, so key each email, or an email repeats.",
+        "The certificate had expired, and so no browser would open the site that day.",
+    ]);
+    for (typed, close) in [
+        ("Implement a job that resizes avatars", &[0][..]),
+        ("Sidekiq class for resizing avatars", &[0]),
+        ("Validate email syntax with a regex", &[]),
+    ] {
+        assert_eq!(catalog.search(typed, None).close(), close, "{typed}");
+    }
+}
+
+#[test]
+fn an_error_is_not_close_to_a_lesson_that_shares_only_the_askers_own_names() {
+    let catalog = Catalog::of(&["The shop lost its orders.", "A disk filled.", "A lease ran out."]);
+    for typed in [
+        r#"MongoServerError: E11000 duplicate key error collection: shop.orders index: ref_1 dup key: { ref: "A-1001" }"#,
+        "ERROR 1146 (42S02) at 10:00:01 pid=77: relation shop.orders is undefined, aborting import",
+    ] {
+        let hits = catalog.search(typed, None);
+        assert_eq!((hits.firsts(), hits.nothing_close), (vec![0], true), "{typed}");
+    }
+}
+
+#[test]
+fn a_question_without_a_word_finds_nothing() {
+    let catalog = Catalog::of(&BODIES);
+    for typed in ["???", "*", "\"\"", "😀", "- -"] {
+        let hits = catalog.search(typed, None);
+        assert!(hits.ranks.is_empty() && hits.nothing_close, "{typed}");
+    }
+    assert_eq!(catalog.search(" ", None).ranks.len(), 5);
+}
+
+#[test]
 fn a_question_that_names_a_file_or_a_route_is_no_trace() {
     for (typed, is_trace) in [
         ("my node.js worker does each job twice after we restart it", false),
@@ -155,7 +194,7 @@ fn a_question_that_names_a_file_or_a_route_is_no_trace() {
         ("java.io.IOException: closed at a.b.C.d(C.java:1) at a.b.C.e(C.java:2) ... 3 more", true),
         ("2025-03-13 10:00:01 level=warn job=pay id=77 attempt=2 lease was lost", true),
     ] {
-        assert_eq!(Words::parse(typed).is_trace, is_trace, "{typed}");
+        assert_eq!(typed::Typed::read(typed).is_trace, is_trace, "{typed}");
     }
 }
 
@@ -177,7 +216,7 @@ fn however_long_a_question_is_few_of_its_words_are_followed() {
 #[test]
 fn short_pages_forwards_and_back_give_what_one_long_page_does() {
     let mut rng = Rng::with_seed(2);
-    let words = ["lease", "lock", "twice", "double", "kafka", "redis", "offset", "the", "pad"];
+    let words = ["lease", "lock", "twice", "double", "kafka", "job", "email", "the", "pad"];
     let mut text = |most| {
         let length = rng.usize(1..most);
         (0..length).map(|_| words[rng.usize(..words.len()).max(rng.usize(..5))]).join(" ")

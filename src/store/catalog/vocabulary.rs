@@ -6,6 +6,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
+use itertools::Itertools;
+
 use super::words;
 
 const TABLE: &str = include_str!("vocabulary.txt");
@@ -17,14 +19,25 @@ pub type Phrase = Vec<String>;
 
 pub static VOCABULARY: LazyLock<Vocabulary> = LazyLock::new(|| Vocabulary::read(TABLE));
 
+/// How surely a word says what work a question is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Topic {
+    /// Such as `email`, which may be about sending one or about validating an address.
+    Hint,
+    /// Such as `webhook`.
+    Work,
+}
+
 #[derive(Default)]
 pub struct Vocabulary {
     same: HashMap<Phrase, Vec<Phrase>>,
     near: HashMap<Phrase, Vec<Phrase>>,
+    topics: HashMap<Phrase, Topic>,
     usual_names: HashMap<&'static str, &'static str>,
     /// As written, since stems would take `using` for `us`.
     filler: HashSet<&'static str>,
     trace: HashSet<&'static str>,
+    verbs: HashSet<&'static str>,
 }
 
 impl Vocabulary {
@@ -39,17 +52,38 @@ impl Vocabulary {
                     relate(&mut vocabulary.same, entries.iter().map(|it| phrase(it)).collect());
                 }
                 "[near]" => {
-                    let names =
-                        entries.iter().flat_map(|entry| vocabulary.names_of(&phrase(entry)));
-                    let names = names.collect();
+                    let names = vocabulary.all_names(line);
                     relate(&mut vocabulary.near, names);
                 }
+                "[topics]" => vocabulary.add_topic(line),
+                "[work]" => {
+                    let names = vocabulary.all_names(line);
+                    vocabulary.topics.extend(names.into_iter().map(|name| (name, Topic::Work)));
+                }
+                "[verbs]" => vocabulary.verbs.extend(entries),
                 "[filler]" => vocabulary.filler.extend(entries),
                 "[trace]" => vocabulary.trace.extend(entries),
                 _ => panic!("vocabulary.txt has a line under no known section: {line}"),
             }
         }
         vocabulary
+    }
+
+    /// Every name of every entry in a list.
+    fn all_names(&self, list: &str) -> Vec<Phrase> {
+        list.split(',').flat_map(|entry| self.names_of(&phrase(entry))).collect()
+    }
+
+    fn add_topic(&mut self, line: &str) {
+        let (broad, narrow) = line.split_once(':').expect("a line of [topics] has a colon");
+        let (broad, narrow) = (self.all_names(broad), self.all_names(narrow));
+        for name in &narrow {
+            let near = self.near.entry(name.clone()).or_default();
+            *near = near.iter().chain(&broad).unique().cloned().collect();
+        }
+        for name in broad.into_iter().chain(narrow) {
+            self.topics.entry(name).or_insert(Topic::Hint);
+        }
     }
 
     /// A catalog that was made with other names for filters is rebuilt.
@@ -59,7 +93,17 @@ impl Vocabulary {
     }
 
     pub fn knows(&self, phrase: &[String]) -> bool {
-        self.same.contains_key(phrase) || self.near.contains_key(phrase)
+        self.same.contains_key(phrase)
+            || self.near.contains_key(phrase)
+            || self.topics.contains_key(phrase)
+    }
+
+    pub fn topic(&self, phrase: &[String]) -> Option<Topic> {
+        self.topics.get(phrase).copied()
+    }
+
+    pub fn begins_a_task(&self, word: &str) -> bool {
+        self.verbs.contains(&*word.to_lowercase())
     }
 
     /// The phrase itself, and then its other names.
@@ -102,16 +146,16 @@ fn relate(relation: &mut HashMap<Phrase, Vec<Phrase>>, line: Vec<Phrase>) {
 
 #[cfg(test)]
 mod tests {
-    use itertools::Itertools;
-
     use super::*;
 
     #[test]
     fn every_entry_of_the_table_can_be_matched() {
-        for entry in VOCABULARY.same.keys().chain(VOCABULARY.near.keys()) {
+        for entry in
+            VOCABULARY.same.keys().chain(VOCABULARY.near.keys()).chain(VOCABULARY.topics.keys())
+        {
             assert!((1..=LONGEST_ENTRY).contains(&entry.len()), "{entry:?}");
         }
-        for word in VOCABULARY.filler.iter().chain(&VOCABULARY.trace) {
+        for word in VOCABULARY.filler.iter().chain(&VOCABULARY.trace).chain(&VOCABULARY.verbs) {
             assert!(words::words(word).count() == 1 && word.to_lowercase() == *word, "{word}");
         }
         let same = TABLE.split("[near]").next().unwrap().lines().filter(|it| !it.starts_with('#'));
