@@ -20,17 +20,17 @@ pub fn is_file(text: &str) -> bool {
 
 /// The name that is meant, and a client of its commons: the URL's own, or else `--server`.
 pub fn locate(text: &str, options: &Options) -> Result<(Client, Name), Failure> {
-    let (client, digits) = match split_url(text)? {
-        Some((server, digits)) => (options.client_of(server)?, digits),
-        None => (options.client()?, text),
+    let client = match split_url(text)? {
+        Some((server, _)) => options.client_of(server)?,
+        None => options.client()?,
     };
-    let name = resolve(digits, &client)?;
+    let name = name(text, &client)?;
     Ok((client, name))
 }
 
 /// The name that is meant. A URL only spells it, and `client` completes first digits.
 pub fn name(text: &str, client: &Client) -> Result<Name, Failure> {
-    resolve(split_url(text)?.map_or(text, |(_, digits)| digits), client)
+    Ok(client.resolve(digits(text)?)?)
 }
 
 /// The record in a file, or the one fetched by its name with its hash and signatures checked.
@@ -43,13 +43,14 @@ pub fn record(text: &str, kind: Option<Kind>, options: &Options) -> Result<Recor
     Ok(client.get(name)?.record().clone())
 }
 
-fn resolve(digits: &str, client: &Client) -> Result<Name, Failure> {
-    let digits = digits.trim();
+/// The digits of a name, or of a record's URL.
+pub fn digits(text: &str) -> Result<&str, Failure> {
+    let digits = split_url(text)?.map_or(text, |(_, digits)| digits).trim();
     if !(8..=64).contains(&digits.len()) || !digits.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         let wanted = "give its 64 hex digits, at least the first 8, or the address of its page";
         return Err(Failure::usage(format_args!("not a record's name: {wanted}")));
     }
-    Ok(client.resolve(digits)?)
+    Ok(digits)
 }
 
 /// A record's URL as the commons' address and the digits.

@@ -1,10 +1,13 @@
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::hits::Line;
 use super::{Effect, Foreign, Notice, Quoted, Tool};
-use crate::record::{Name, Record};
+use crate::record::{Kind, Name, Record};
 use crate::wire::{
-    Attestation, Backing, Brief, Code, Description, Problem, Reproduced, Tally, Trial,
+    Attestation, Backing, Brief, Code, Description, Page, Problem, Reproduced, Tally, Trial,
 };
 
 /// Of a record's disputes, trials and remedies, this many each are given: those that matter most.
@@ -42,6 +45,11 @@ impl Tool for Get {
 #[derive(Serialize, JsonSchema)]
 pub struct Reading {
     notice: Notice,
+    /// The commons that it is in, if there are two.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    from: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<Foreign>,
     name: Name,
     /// Whether the hash, the publisher's signature and its place in the log were checked on your
     /// own machine. The publisher's name, the standing and the counts are the server's word.
@@ -54,6 +62,9 @@ pub struct Reading {
     attestations: Tally,
     /// Its author's current versions of it.
     current: Vec<Name>,
+    /// Those that have a note, the trusted first.
+    #[serde(skip_serializing_if = "is_empty")]
+    confirmations: Quoted<Vec<Attestation>>,
     /// Of this version, and then of earlier ones.
     #[serde(skip_serializing_if = "is_empty")]
     disputes: Quoted<Vec<Attestation>>,
@@ -67,6 +78,9 @@ pub struct Reading {
     /// The lessons that fix this one, the soundest first.
     #[serde(skip_serializing_if = "is_empty")]
     remedies: Quoted<Vec<Brief>>,
+    /// The other lessons that name this one, by the field in which they do.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    links_here: BTreeMap<String, Quoted<Vec<Line>>>,
     part: usize,
     parts: usize,
     text: Foreign,
@@ -80,6 +94,20 @@ fn few<T>(items: impl IntoIterator<Item = T>) -> Quoted<Vec<T>> {
     Quoted(items.into_iter().take(ITEMS).collect())
 }
 
+/// Less those that are given as remedies.
+fn links_here(
+    mut links: BTreeMap<String, Page<Brief>>,
+    remedies: &[Brief],
+) -> BTreeMap<String, Quoted<Vec<Line>>> {
+    let is_new = |lesson: &Brief| remedies.iter().take(ITEMS).all(|it| it.name != lesson.name);
+    // The fields are named from here, so that a server cannot send any number of them.
+    let fields = Kind::ALL.iter().flat_map(|kind| kind.fields());
+    let lists = fields.filter_map(|field| links.remove_entry(field.name));
+    let lists = lists
+        .map(|(field, page)| (field, few(page.items.into_iter().filter(is_new).map(Line::from))));
+    lists.filter(|(_, lessons)| !is_empty(lessons)).collect()
+}
+
 impl Get {
     /// `said` is the commons' word about the record.
     pub fn answer(&self, record: &Record, said: Description) -> Result<Reading, Problem> {
@@ -89,19 +117,27 @@ impl Get {
         let text = part.checked_sub(1).and_then(|before| chunks.nth(before)).ok_or_else(|| {
             Problem::new(Code::Malformed, format!("part: give a number from 1 to {parts}."))
         })?;
-        let disputes = said.attestations.items.into_iter().filter(|it| it.verdict != "confirmed");
+        let (mut confirmations, disputes): (Vec<_>, Vec<_>) =
+            said.attestations.items.into_iter().partition(|it| it.verdict == "confirmed");
+        confirmations.retain(|it| it.note.is_some());
+        confirmations.sort_by_key(|it| !it.trusted);
+        let links_here = links_here(said.links_here, &said.remedies.items);
         Ok(Reading {
             notice: Notice::default(),
+            from: None,
+            warnings: Vec::new(),
             name: record.name(),
             verified: false,
             attestations: said.backing.tally,
             backing: Quoted(said.backing),
             signers: said.signer_count,
             current: said.current,
-            disputes: few(disputes.chain(said.earlier_disputes.items)),
+            confirmations: few(confirmations),
+            disputes: few(disputes.into_iter().chain(said.earlier_disputes.items)),
             trials: few(said.trials.items),
             reproductions: few(said.reproductions.items),
             remedies: few(said.remedies.items),
+            links_here,
             part,
             parts,
             text: String::from_iter(text).into(),
@@ -113,5 +149,11 @@ impl Reading {
     #[must_use]
     pub fn verified(self) -> Self {
         Self { verified: true, ..self }
+    }
+
+    #[must_use]
+    pub fn found_in(self, commons: &str, warning: Option<String>) -> Self {
+        let warnings = warning.into_iter().map(Foreign::from).collect();
+        Self { from: Some(commons.to_owned()), warnings, ..self }
     }
 }

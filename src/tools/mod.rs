@@ -5,6 +5,7 @@
 
 mod foreign;
 mod get;
+mod hits;
 mod publish;
 mod repeats;
 mod review;
@@ -19,10 +20,13 @@ use serde::de::DeserializeOwned;
 
 pub use self::foreign::{Foreign, Notice, Quoted};
 pub use self::get::{Get, Reading};
-pub use self::publish::{Preview, Previewed, PublishDraft, PublishSigned, Published, missing_link};
+pub use self::hits::Hits;
+pub use self::publish::{
+    Drafted, Preview, Previewed, PublishDraft, PublishSigned, Published, WriteDraft, missing_link,
+};
 pub use self::repeats::nearly_repeats;
 pub use self::review::{ReviewSchema, Reviewed, Subject};
-pub use self::search::{Hits, Search};
+pub use self::search::Search;
 pub use self::toolbox::{Refusal, Toolbox};
 pub use self::trial::{RunPlan, RunTrial, Tried, TriedLive};
 

@@ -3,10 +3,12 @@
 
 use itertools::Itertools;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
 use super::{Effect, Foreign, Notice, Tool, schemas};
+use crate::client::Letter;
 use crate::identity::Key;
 use crate::log::Entry;
 use crate::record::{Draft, FieldError, Kind, Name, Record};
@@ -21,6 +23,10 @@ const KEY_ADVICE: &str = "An unguessable name for this one publication, the same
 
 fn any_kind(_: &mut SchemaGenerator) -> Schema {
     schemas::draft(Kind::ALL)
+}
+
+fn lesson_kind(_: &mut SchemaGenerator) -> Schema {
+    schemas::draft(&[Kind::DedupSchema, Kind::Postmortem])
 }
 
 fn delegated_kind(_: &mut SchemaGenerator) -> Schema {
@@ -157,6 +163,60 @@ impl PublishDraft {
         }
         Ok((record, self.idempotency_key.map(|key| key.parse()).transpose()?))
     }
+}
+
+/// What `publish` is where a team approves lessons first.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WriteDraft {
+    #[schemars(schema_with = "lesson_kind")]
+    pub record: Draft,
+    // A caller that was written for the usual `publish` may send these two.
+    #[serde(default, rename = "idempotency_key")]
+    #[schemars(skip)]
+    _idempotency_key: IgnoredAny,
+    #[serde(default, rename = "distinct")]
+    #[schemars(skip)]
+    _distinct: IgnoredAny,
+}
+
+impl Tool for WriteDraft {
+    const NAME: &str = "publish";
+    const TITLE: &str = "Write a lesson for review";
+    const DESCRIPTION: &str = "Writes a lesson as a Markdown file, for a pull request. This team \
+        approves lessons first, so nothing is published: do not publish by other means. Search \
+        first. Leave out credentials and personal data. Repeating the call changes nothing.";
+    const EFFECT: Effect = Effect::Adds;
+
+    type Output = Drafted;
+}
+
+impl WriteDraft {
+    pub fn check(self) -> Result<Record, Problem> {
+        let record = self.record.normalise()?;
+        if !record.kind().is_some_and(Kind::is_lesson) {
+            let message = "only a dedup-schema or a postmortem can be written for review";
+            return Err(Problem::in_fields(
+                Code::InvalidRecord,
+                vec![FieldError::new("kind", message)],
+            ));
+        }
+        Letter::screen(&record)?;
+        Ok(record)
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Drafted {
+    pub file: String,
+    /// What `cairn publish` will call it.
+    pub name: Name,
+    /// Always false.
+    pub published: bool,
+    /// The file was there already, and nothing was written now.
+    pub replayed: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -3,12 +3,11 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::{Effect, Notice, Quoted, Tool};
+use super::{Effect, Hits, Tool};
 use crate::commons::Listing;
-use crate::wire::Results;
 
 const DEFAULT_LIMIT: u32 = 5;
 const MAX_LIMIT: u32 = 20;
@@ -22,9 +21,9 @@ impl Tool for Search {
     const NAME: &str = "search";
     const TITLE: &str = "Search lessons";
     const DESCRIPTION: &str = "Finds dedup schemas (designs that recognise a repeated message) and \
-        postmortems (incidents in which one was repeated or lost). The best come first, or the \
-        newest if there is no query. If nothing_close is true, the commons has no lesson on this, \
-        and a result whose close is false only shares a few words. Read one with get.";
+        postmortems (incidents in which one was repeated or lost). Give your task, a symptom or \
+        an error. The best come first, or the newest if there is no query. A result whose close is \
+        false only shares a few words; if nothing_close, try other words once. Read one with get.";
     const EFFECT: Effect = Effect::Reads;
 
     type Output = Hits;
@@ -34,6 +33,17 @@ impl Search {
     pub fn for_words(words: &str) -> Self {
         let words = words[..words.floor_char_boundary(Listing::MAX_QUERY)].to_owned();
         Self(vec![("q".into(), words), ("limit".into(), DEFAULT_LIMIT.to_string())])
+    }
+
+    pub fn cursor(&self) -> Option<&str> {
+        let given = self.parameters().find(|(name, value)| *name == "cursor" && !value.is_empty());
+        given.map(|(_, cursor)| cursor)
+    }
+
+    /// The same search from another cursor, or from the start if that is empty.
+    pub fn at(&self, cursor: &str) -> Self {
+        let others = self.0.iter().filter(|(name, _)| name != "cursor").cloned();
+        Self(others.chain([("cursor".into(), cursor.into())]).collect())
     }
 
     /// As `/api/records` takes them.
@@ -91,20 +101,5 @@ impl JsonSchema for Search {
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         let properties: BTreeMap<_, _> = arguments().collect();
         json_schema!({"type": "object", "properties": properties, "additionalProperties": false})
-    }
-}
-
-/// A page of results, as `/api/records` gives it.
-#[derive(Serialize, JsonSchema)]
-pub struct Hits {
-    notice: Notice,
-    #[serde(flatten)]
-    #[schemars(with = "Results")]
-    page: Quoted<Results>,
-}
-
-impl From<Results> for Hits {
-    fn from(page: Results) -> Self {
-        Self { notice: Notice::default(), page: Quoted(page) }
     }
 }

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::mcp::{Mcp, over_http};
-use crate::support::{Agent, Server, canonical, postmortem, record, schema};
+use crate::support::{Agent, Server, attestation, canonical, postmortem, record, schema, with};
 
 #[test]
 fn annotations_say_what_each_tool_can_do() {
@@ -135,4 +135,23 @@ fn the_transport_refuses_what_it_should() {
     mcp.get("/mcp").expect(405);
     let broken = mcp.header("Content-Type", "application/json").post("/mcp", "{");
     assert!((400..500).contains(&broken.status), "{broken:?}");
+}
+
+#[test]
+fn get_gives_a_few_confirmations_notes_and_the_lessons_that_link_here() {
+    let server = Server::start();
+    let (mut mcp, ada) = (over_http(&server), Agent::declared("ada", &server));
+    let name = ada.publish(&server, &schema("Inbox")).name;
+    let note = with(attestation(name, "confirmed"), json!({"body": "Held on MySQL\u{202e}"}));
+    Agent::declared("bob", &server).publish(&server, &note);
+    Agent::declared("cy", &server).publish(&server, &attestation(name, "confirmed"));
+    ada.publish(&server, &with(postmortem("Lost\u{202e}"), json!({"caused_by": [name]})));
+    let related = |number| with(postmortem(&format!("P{number}")), json!({"related": [name]}));
+    ada.publish_all(&server, (0..12).map(related));
+
+    let read = mcp.call("get", json!({"name": name}));
+    let count = |list: &Value| list.as_array().unwrap().len();
+    assert_eq!(read["confirmations"][0]["note"], "Held on MySQL[U+202E]");
+    assert_eq!(read["links_here"]["caused_by"][0]["title"], "Lost[U+202E]");
+    assert_eq!((count(&read["confirmations"]), count(&read["links_here"]["related"])), (1, 10));
 }

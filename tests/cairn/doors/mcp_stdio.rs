@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::mcp::{Mcp, Piped, over_http};
 use crate::support::{Agent, Cli, Server, assert_contains, postmortem, retraction, schema, with};
 
-fn start(user: &Cli, server: &str, flags: &[&str]) -> Piped {
+pub fn start(user: &Cli, server: &str, flags: &[&str]) -> Piped {
     Piped::start(user.command(&[&["mcp", "--server", server, "--retries", "0"], flags].concat()))
 }
 

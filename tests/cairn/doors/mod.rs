@@ -4,5 +4,6 @@ mod a2a;
 mod documents;
 pub mod mcp;
 mod mcp_http;
+mod mcp_options;
 mod mcp_stdio;
 pub mod outside;

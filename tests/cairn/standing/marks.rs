@@ -80,7 +80,7 @@ fn a_revision_inherits_disputes_and_remedies(backend: Backend) {
         page.says("It was a refund.").says("What would have prevented it").says("An inbox");
         let mut agent = over_http(commons);
         let found = agent.call("search", json!({"query": "charged"}));
-        assert_eq!(found["results"][0]["tally"]["disputed_earlier"], 1);
+        assert_eq!(found["results"][0]["cautions"], json!(["an earlier version is disputed by 1"]));
         let read = agent.call("get", json!({"name": second}));
         assert_eq!(read["disputes"][0]["note"], "It was a refund.");
         assert_eq!(read["remedies"][0]["title"], "An inbox");

@@ -78,7 +78,7 @@ pub fn assert_contains(text: &str, words: &str) {
 }
 
 #[track_caller]
-fn assert_lacks(text: &str, words: &str) {
+pub fn assert_lacks(text: &str, words: &str) {
     if let Some(at) = text.find(words) {
         let around = &text[text.floor_char_boundary(at.saturating_sub(300))..];
         panic!("did not expect {words:?} in:\n{around:.900}");
