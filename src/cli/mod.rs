@@ -2,6 +2,7 @@
 
 mod access;
 mod advice;
+mod agent;
 mod audit;
 mod copy;
 mod delegate;
@@ -97,6 +98,9 @@ enum Command {
     Repair(repair::Args),
     /// Offer search, publishing and trials to a model, as an MCP server on stdio
     Mcp(mcp::Args),
+    /// Set up a repository for coding agents
+    #[command(subcommand)]
+    Agent(agent::Args),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -130,6 +134,7 @@ pub fn main() -> ExitCode {
         Command::Restore(args) => restore::run(args),
         Command::Repair(args) => repair::run(args),
         Command::Mcp(args) => mcp::run(args),
+        Command::Agent(args) => agent::run(args),
         Command::Completions { shell } => completions(shell),
     };
     done.map_or_else(Failure::report, |()| ExitCode::SUCCESS)

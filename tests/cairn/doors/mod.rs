@@ -1,6 +1,7 @@
 //! The doors for agents: MCP, A2A, OpenAPI, `/llms.txt` and the examples.
 
 mod a2a;
+mod agent_init;
 mod documents;
 pub mod mcp;
 mod mcp_http;
