@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use include_dir::{Dir, include_dir};
+use include_dir::{Dir, File, include_dir};
 use itertools::Itertools;
 
 use super::Failure;
@@ -13,11 +13,44 @@ use super::options::read_identity;
 use crate::commons::{Address, Commons, Paging};
 use crate::identity::{Identity, Key};
 use crate::plumbing::durable;
-use crate::record::{Draft, Kind, Name, Record, read_file};
+use crate::record::{Draft, Kind, Name, Record, read_file, reproduction};
 use crate::trial::{self, Design, Engine};
 use crate::wire::{Code, Envelope};
 
 static LIBRARY: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/examples/library");
+
+/// A design's handler in one language. The files are named one by one, because whoever runs an
+/// example leaves packages in its folder.
+struct Handler {
+    design: &'static str,
+    plan: &'static str,
+    files: [(&'static str, &'static str); 2],
+}
+
+macro_rules! handlers {
+    ($($design:literal: $python:literal, $node:literal;)+) => {
+        &[$(handlers!($design, "python.toml", $python), handlers!($design, "node.toml", $node)),+]
+    };
+    ($design:literal, $plan:literal, $program:literal) => {
+        Handler {
+            design: concat!("runnable-", $design, ".md"),
+            plan: include_str!(concat!("../../examples/reproductions/", $design, "/", $plan)),
+            files: [handlers!($design, $program), handlers!($design, "schema.sql")],
+        }
+    };
+    ($design:literal, $file:literal) => {
+        ($file, include_str!(concat!("../../examples/reproductions/", $design, "/", $file)))
+    };
+}
+
+const HANDLERS: &[Handler] = handlers! {
+    "forwarded-key": "forwarded_key.py", "forwarded-key.mjs";
+    "idempotency-keys": "idempotency_keys.py", "idempotency-keys.mjs";
+    "inbox": "inbox.py", "inbox.mjs";
+    "mail": "mail.py", "mail.mjs";
+    "outbox": "outbox.py", "outbox.mjs";
+    "stripe-webhook": "stripe_webhook.py", "stripe-webhook.mjs";
+};
 
 /// The key that signs the library. It is made once, and kept in the data folder.
 pub fn librarian(data: &Path) -> Result<Identity, Failure> {
@@ -30,7 +63,7 @@ pub fn librarian(data: &Path) -> Result<Identity, Failure> {
 }
 
 /// Publishes the library, with a trial of each runnable schema. These are the only schemas that a
-/// server ever runs.
+/// server ever runs. It runs no reproduction, and so signs no trial of one.
 pub async fn publish(commons: &Arc<Commons>, data: &Path) -> Result<(), Failure> {
     let librarian = librarian(data)?;
     let profile = Draft::new(Kind::Profile)
@@ -49,7 +82,8 @@ pub async fn publish(commons: &Arc<Commons>, data: &Path) -> Result<(), Failure>
     }
     let tried = trials.len();
 
-    let records = std::iter::once(profile).chain(lessons).chain(trials);
+    let reproductions: Vec<Record> = HANDLERS.iter().map(reproduction_of).try_collect()?;
+    let records = std::iter::once(profile).chain(lessons).chain(trials).chain(reproductions);
     let envelopes = records.map(|record| Ok(Envelope::sign(record, &librarian))).collect();
     let outcomes = commons.publish_all(envelopes, Address::OWN).await;
     let (receipts, refusals): (Vec<_>, Vec<_>) = outcomes.into_iter().partition_result();
@@ -66,13 +100,20 @@ pub async fn publish(commons: &Arc<Commons>, data: &Path) -> Result<(), Failure>
 /// In the order of publishing, which leaves both kinds on the front page.
 pub fn lessons() -> Result<Vec<Record>, Failure> {
     let files = LIBRARY.files().sorted_by_key(|file| file.path());
-    let read = files.map(|file| {
-        let draft = read_file(file.contents(), None).map_err(Failure::refused)?.draft;
-        Ok::<_, Failure>(draft.normalise()?)
-    });
+    let read = files.map(read_lesson);
     let (postmortems, schemas): (Vec<_>, Vec<_>) = read
         .process_results(|all| all.partition(|lesson| lesson.kind() == Some(Kind::Postmortem)))?;
     Ok(postmortems.into_iter().interleave(schemas).collect_vec().into_iter().rev().collect())
+}
+
+fn read_lesson(file: &File) -> Result<Record, Failure> {
+    Ok(read_file(file.contents(), None).map_err(Failure::refused)?.draft.normalise()?)
+}
+
+fn reproduction_of(&Handler { design, plan, files }: &Handler) -> Result<Record, Failure> {
+    let file =
+        LIBRARY.get_file(design).ok_or_else(|| Failure::refused("it is missing").about(design))?;
+    Ok(reproduction::record(read_lesson(file)?.name(), plan, files)?)
 }
 
 /// False if an earlier start has signed a trial with today's scenarios, or the schema was erased.

@@ -100,6 +100,9 @@ fn shows_the_current_library(server: &Http) {
     });
     assert_eq!(listed.collect::<BTreeSet<_>>(), current);
 
+    let reproductions = server.get("/api/records?kind=reproduction&limit=50").json();
+    assert_eq!(names(&reproductions["results"]).len(), 12);
+
     for lesson in library.values() {
         let (file, about) = (&lesson.file, server.about(lesson.record.name()));
         let inward = ["fixes", "caused_by", "related"].map(|link| &about["links_here"][link]);
@@ -113,5 +116,9 @@ fn shows_the_current_library(server: &Http) {
         }
         let is_tried = !about["trials"]["items"].as_array().unwrap().is_empty();
         assert_eq!(is_tried, file.starts_with("runnable-"), "{file}");
+        for reproduction in about["reproductions"]["items"].as_array().unwrap() {
+            let own = server.about(reproduction["name"].as_str().unwrap().parse().unwrap());
+            assert_eq!(own["trials"]["items"], json!([]), "the demo has not run {reproduction}");
+        }
     }
 }

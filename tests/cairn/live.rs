@@ -11,7 +11,7 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const TRIAL: &str = r#""$0" trial --json plan.toml"#;
 
 /// Runs a script with a PostgreSQL and a Redis of its own. In it, `$0` is the binary.
-fn on_empty_services(script: &str, cli: &Cli, variables: &[(&str, &str)]) -> Ran {
+pub fn on_empty_services(script: &str, cli: &Cli, variables: &[(&str, &str)]) -> Ran {
     let mut command = Command::new(format!("{ROOT}/.ci/with-services"));
     let cairn = binary();
     for (name, _) in cairn.get_envs() {

@@ -8,6 +8,7 @@ mod doors;
 mod gateway;
 mod hosts;
 mod library;
+mod library_reproductions;
 mod live;
 mod mysql;
 mod plans;
