@@ -67,7 +67,7 @@ impl Report {
             }
             [sql, brief].into_iter().flatten().for_each(|call| *call = without_ids(call));
         }
-        report.notes.retain(|note| !note.contains(" seconds"));
+        report.timing.clear();
         let why = report.cause.iter_mut().map(|cause| &mut cause.why);
         why.chain(&mut report.notes).for_each(|text| *text = without_ids(text));
         report

@@ -195,7 +195,7 @@ impl Report {
             Answers::DifferentResults => "Duplicates of one message got different results.",
         };
         remarks.push(answers.into());
-        remarks.extend(self.notes.iter().cloned());
+        remarks.extend(self.notes.iter().chain(&self.timing).cloned());
         remarks
     }
 }

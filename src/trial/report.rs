@@ -32,6 +32,9 @@ pub struct Report {
     pub duplicates: Answers,
     /// What the verdict does not cover.
     pub notes: Vec<String>,
+    /// Where real time had a part in this run. Another run may differ in that.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub timing: Vec<String>,
     /// What a live trial's plan gave up, and this pass needed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub waived: Vec<String>,
@@ -170,6 +173,7 @@ impl Report {
             scenarios: Vec::new(),
             duplicates: Answers::Unanswered,
             notes: Vec::new(),
+            timing: Vec::new(),
             waived: Vec::new(),
             advice: Vec::new(),
             cause: None,

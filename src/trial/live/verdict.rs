@@ -196,8 +196,24 @@ pub fn add_notes<W: World>(report: &mut Report, stage: &LiveStage<W>, coverage: 
         (plan.later.is_some(), "Not tried: a race with message.later, or a fault in it.".into()),
         (plan.sender.is_github(), "GitHub does not redeliver a failed webhook by itself. Unless someone asks it to, that one is lost.".into()),
         (is_long, "Of the crashes that leave the services in one state, only the first and the last were played.".into()),
-        (findings.used_silence, format!("A worker was taken to be blocked after {:.1} seconds of silence.", pace.silence.as_secs_f64())),
-        (stage.gave_up, format!("A worker that gave no answer in {} seconds was killed.", pace.patience.as_secs())),
     ];
-    report.notes.extend(notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)));
+    let timing = [
+        (
+            findings.used_silence,
+            format!(
+                "A worker was taken to be blocked after {:.1} seconds of silence.",
+                pace.silence.as_secs_f64()
+            ),
+        ),
+        (
+            stage.gave_up,
+            format!(
+                "A worker that gave no answer in {} seconds was killed.",
+                pace.patience.as_secs()
+            ),
+        ),
+    ];
+    let applying = |(applies, note): (bool, String)| applies.then_some(note);
+    report.notes.extend(notes.into_iter().filter_map(applying));
+    report.timing.extend(timing.into_iter().filter_map(applying));
 }
