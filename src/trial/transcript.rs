@@ -125,6 +125,10 @@ impl Transcript {
             step.harm = Some(format!("the repeat changes {}", effect.name));
             step.weight = Weight::Essential;
         }
+        // Any of the repeat's writes may be the one, so they outlast the earlier ones in a short report.
+        for step in self.steps[from..].iter_mut().filter(|it| it.weight == Weight::Write) {
+            step.weight = Weight::Visible;
+        }
         let verdict = if effects.is_empty() { Verdict::Once } else { Verdict::Duplicated };
         Judged { verdict, answers: Answers::Unanswered, steps: self.steps, effects }
     }

@@ -189,6 +189,18 @@ fn suggested_effects_can_be_pasted_and_a_count_that_cannot_fail_is_pointed_out()
 
 #[test]
 #[ignore = "needs what .ci/install.d/live installs"]
+fn a_suggested_count_asks_each_column_that_holds_the_key_and_shows_no_secret() {
+    let script = r#"export API_TOKEN=hunter2-token
+        sed -i '/^.effects/,$d; s/logs_and_charges/books_a_renewal/' plan.toml
+        "$0" trial plan.toml 2>&1 | sed -n '/^$/,$p' | tee -a plan.toml
+        "$0" trial plan.toml --replay=A1,send-B,B"#;
+    try_case("two-messages", "logs_and_charges", script)
+        .says("WHERE order_id = '{{key}}' OR note LIKE '%{{key}}%'")
+        .says("bookings happened twice");
+}
+
+#[test]
+#[ignore = "needs what .ci/install.d/live installs"]
 fn time_passes_only_in_what_the_trial_has_stored() {
     let (cli, plan) = (
         Cli::new(),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 
 /// Any word with a digit in it: what differs between two paths or keys of one kind.
@@ -11,7 +11,7 @@ static VALUES: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"[[:alnum:]-]*[0-9][[:alnum:]-]*").expect("a fixed pattern"));
 /// What differs from one message to the next in a path or a subject: a key, an id or a number.
 static VARYING: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"[\w%@.:-]*(\{\{\w+\}\}|\[hidden\])[\w%@.:-]*|[\w-]*\d[\w-]*\d[\w-]*|\b\d\b";
+    let pattern = r"(?<version>\b\d\.\d\b)|[\w%@.:-]*(\{\{\w+\}\}|\[hidden\])[\w%@.:-]*|[\w-]*\d[\w-]*\d[\w-]*|\b\d\b";
     Regex::new(pattern).expect("a fixed pattern")
 });
 
@@ -52,7 +52,7 @@ pub struct Request {
     pub waits: bool,
     /// Whether it can be kept under way while the other worker goes on.
     pub can_overlap: bool,
-    pub countable: Option<Countable>,
+    pub countable: Option<Box<Countable>>,
 }
 
 /// What an effect could know a call by, where calls are counted one by one.
@@ -102,7 +102,8 @@ pub fn shape(text: &str) -> String {
 }
 
 pub fn with_wildcards(text: &str) -> String {
-    VARYING.replace_all(text, "*").into_owned()
+    let kept = |found: &Captures| found.name("version").map_or("*", |it| it.as_str()).to_owned();
+    VARYING.replace_all(text, kept).into_owned()
 }
 
 /// What a service answered.

@@ -151,8 +151,8 @@ impl Evidence<'_> {
     fn repeated(&self) -> Found {
         let has_twin = self.taken.iter().any(|step| step.source == Message::Twin.into());
         if self.duplicates("repeat") && has_twin {
-            let why = "the message and its twin each did the work: no record that both look at, and no \
-                       unique constraint, holds their key";
+            let why = "the work was done again: no record that the message and its twin both look at, and \
+                       no unique constraint, holds their key";
             return cause("missing-constraint", why);
         }
         if self.duplicates("repeat") {

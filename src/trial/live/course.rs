@@ -19,7 +19,7 @@ use crate::trial::error::TrialError;
 use crate::trial::moves::{Fault, Move, Worker};
 use crate::trial::report::{Output, Report, Scenario, Weight};
 use crate::trial::schedule::play;
-use crate::trial::transcript::Judged;
+use crate::trial::transcript::{Judged, Promise};
 
 /// How often the scenarios are played, if each time shows work that was not held.
 const ROUNDS: usize = 3;
@@ -40,7 +40,7 @@ pub fn run<W: World>(
         return Err(TrialError::Plan(format!("that schedule needs a plan with a [{table}]")));
     }
     if stage.plan.effects.is_empty() {
-        let effects = stage.survey()?.effects(stage.plan);
+        let effects = stage.survey()?.effects(stage.plan, &|text| stage.world.hide(text));
         let routes = routes_asked_for(stage.plan, &stage.scheduler.findings.routes);
         return Err(TrialError::Untried(format!(
             "the plan has no [effects]. This is what one delivery and a repeat did. Paste it at the end \
@@ -185,7 +185,8 @@ fn missing_headers<W: World>(stage: &LiveStage<W>) -> Vec<String> {
         .map(|hit| (hit.effect, hit.message))
         .duplicates()
         .map(|(it, _)| &stage.plan.effects[it]);
-    let advice = repeated.map(|effect| match &effect.counter {
+    let unpromised = repeated.filter(|effect| effect.promise == Promise::Once);
+    let advice = unpromised.map(|effect| match &effect.counter {
         Counter::Requests { key_header: Some(header), .. } => {
             format!("The requests for {} carried no {} header.", effect.name, as_written(header))
         }

@@ -9,7 +9,7 @@
 //! | [`world`], [`service`] | Processes, proxies and counts | All of it |
 //! | [`egress`] | Catches or refuses what is sent to other machines | All of it |
 //! | [`verdict`], [`cause`] | Say whether a pass is earned, and why a failure happened | None |
-//! | [`suggest`] | Writes the effects that a plan could count | None |
+//! | [`suggest`], [`uncounted`] | Say what a plan could count, and what it does not | None |
 
 mod call;
 mod cause;
@@ -29,6 +29,7 @@ mod suite;
 mod template;
 #[cfg(test)]
 mod tests;
+mod uncounted;
 mod verdict;
 mod world;
 

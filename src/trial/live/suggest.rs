@@ -1,13 +1,14 @@
-//! Writes the `[effects]` that a program's own writes suggest, and finds those that a plan misses.
+//! Writes the `[effects]` that a program's own writes suggest.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use itertools::Itertools;
+use regex::Regex;
 
 use super::call::{Countable, Purpose, with_wildcards};
-use super::plan::{Counter, Plan};
+use super::plan::Plan;
 use super::scheduler::Taken;
-use super::service::http::Hit;
 use super::service::{KeyedColumn, TableRows};
 use super::template::KEYS;
 use crate::trial::error::one_line;
@@ -17,6 +18,9 @@ const GREW: &str =
 const HELD: &str = "A unique constraint holds this to one, so it can show a loss but no duplicate.";
 /// How many writes or routes a message lists.
 const LISTED: usize = 20;
+
+static EQUALITY: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"= '[^']*\{\}[^']*'").expect("a fixed pattern"));
 
 /// A table, and its service's place in the plan.
 pub type Table = (usize, TableRows);
@@ -46,21 +50,21 @@ fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
-fn words(text: &str) -> impl DoubleEndedIterator<Item = String> {
+pub fn words(text: &str) -> impl DoubleEndedIterator<Item = String> {
     let words = text.split(|it: char| !it.is_alphanumeric() && it != '_');
     words.filter(|word| !word.is_empty()).map(str::to_lowercase)
 }
 
 /// Whether SQL names this table or column, with or without its schema and quotes.
-fn names(sql: &str, name: &str) -> bool {
+pub fn names(sql: &str, name: &str) -> bool {
     words(name).next_back().is_some_and(|name| words(sql).contains(&name))
 }
 
 impl Survey {
     /// Text to paste into the plan. All that is not an effect is a comment.
-    pub fn effects(&self, plan: &Plan) -> String {
+    pub fn effects(&self, plan: &Plan, hide: &dyn Fn(&str) -> String) -> String {
         let (mut text, mut used) = (String::new(), BTreeSet::new());
-        let counted = self.after.iter().filter_map(|table| self.rows(table)).collect_vec();
+        let counted = self.after.iter().filter_map(|table| self.rows(table, hide)).collect_vec();
         for it in counted.into_iter().chain(self.requests()).chain(self.mails(plan)) {
             let mut numbered = (2..).map(|number| format!("{}_{number}", it.name));
             let name = match used.insert(it.name.clone()) {
@@ -83,6 +87,11 @@ impl Survey {
                 lines.map(|line| format!("{}{line}\n", if it.times > 1 { "# " } else { "" })),
             );
         }
+        if plan.later.is_some() {
+            text.push_str(
+                "\n# One count must be changed by message.later. Add what that takes, as in AND status = 'paid'.\n",
+            );
+        }
         let others = self.other_writes();
         if !others.is_empty() {
             text.push_str(
@@ -96,21 +105,47 @@ impl Survey {
         text
     }
 
-    /// The best column by which the delivery added rows to a table that had none for its key.
-    fn new_rows<'a>(&self, (service, table): &'a Table) -> Option<&'a KeyedColumn> {
-        table.keyed.iter().find(|column| rows_in(&self.before, *service, table, column) == 0)
+    /// The columns by which the delivery added rows to a table that had none for its key, best first.
+    fn new_rows<'a>(&self, (service, table): &'a Table) -> Vec<&'a KeyedColumn> {
+        let is_new = |column: &&KeyedColumn| rows_in(&self.before, *service, table, column) == 0;
+        table.keyed.iter().filter(is_new).collect()
     }
 
-    fn rows(&self, found @ (service, table): &Table) -> Option<Suggestion> {
-        let column = self.new_rows(found)?;
-        let count = column.count_sql.replace("{}", &format!("{{{{{}}}}}", KEYS[column.value]));
+    /// A duplicate row may hold the key in only one of the columns that the first does, so all are
+    /// asked, as long as they pick the same rows now.
+    fn rows(
+        &self,
+        found @ (service, table): &Table,
+        hide: &dyn Fn(&str) -> String,
+    ) -> Option<Suggestion> {
+        let mut columns = self.new_rows(found);
+        let times = columns.first()?.rows;
+        let before = self.before.iter().find(|it| it.0 == *service && it.1.table == table.table);
+        let gained = table.rows.saturating_sub(before.map_or(0, |it| it.1.rows));
+        columns.retain(|column| column.rows == times);
+        columns.truncate(if gained == times { usize::MAX } else { 1 });
+        let condition = |column: &&KeyedColumn| {
+            let key = format!("{{{{{}}}}}", KEYS[column.value]);
+            let exact = column.condition.replace("{}", &key);
+            // The text around the key may be a secret.
+            match hide(&exact) == exact {
+                true => exact,
+                false => EQUALITY.replace(&column.condition, "LIKE '%{}%'").replace("{}", &key),
+            }
+        };
+        let count = format!(
+            "SELECT count(*) FROM {} WHERE {}",
+            table.table,
+            columns.iter().map(condition).join(" OR ")
+        );
+        let is_held = matches!(columns[..], [only] if only.is_unique);
         Some(Suggestion {
             name: words(&table.table).next_back().unwrap_or("rows".into()),
             service: *service,
             keys: vec![format!("count = {}", quoted(&count))],
-            remarks: column.is_unique.then(|| HELD.into()).into_iter().collect(),
-            times: column.rows,
-            grew: rows_in(&self.after_repeat, *service, table, column) > column.rows,
+            remarks: is_held.then(|| HELD.into()).into_iter().collect(),
+            times,
+            grew: columns.iter().any(|it| rows_in(&self.after_repeat, *service, table, it) > times),
         })
     }
 
@@ -152,7 +187,7 @@ impl Survey {
         let mails = |steps: &[Taken]| {
             let mail = |step: &Taken| match &step.call.countable {
                 Some(Countable::Mail { to, subject }) => {
-                    Some((step.call.service, with_wildcards(subject), with_wildcards(to)))
+                    Some((step.call.service, with_wildcards(subject), to.replace("[hidden]", "*")))
                 }
                 _ => None,
             };
@@ -162,14 +197,16 @@ impl Survey {
         let suggest = |mail @ (service, subject, to): &(usize, String, String)| {
             let others = || first.iter().filter(|it| it.0 == *service && *it != mail);
             let by_subject = others().next().map(|_| format!("subject = {}", quoted(subject)));
-            let by_to = others().any(|it| it.1 == *subject).then(|| format!("to = {}", quoted(to)));
+            // A subject is matched as a part, so it also picks any that is longer.
+            let alike = || first.iter().filter(|it| it.0 == *service && it.1.contains(subject));
+            let by_to = alike().any(|it| it != mail).then(|| format!("to = {}", quoted(to)));
             let promise = "promise = \"at-least-once\"   # or \"at-most-once\": nothing sends a mail exactly once";
             Suggestion {
                 name: format!("mail_by_{}", plan.services[*service].name),
                 service: *service,
                 keys: by_subject.into_iter().chain(by_to).chain([promise.into()]).collect(),
                 remarks: Vec::new(),
-                times: first.iter().filter(|it| *it == mail).count() as u64,
+                times: alike().filter(|it| it.2 == *to).count() as u64,
                 grew: repeated.contains(mail),
             }
         };
@@ -179,7 +216,7 @@ impl Survey {
     /// Each is marked if the repeat made it too.
     fn other_writes(&self) -> Vec<String> {
         let is_suggested = |step: &Taken| {
-            let mut counted = self.after.iter().filter(|table| self.new_rows(table).is_some());
+            let mut counted = self.after.iter().filter(|table| !self.new_rows(table).is_empty());
             step.call.countable.is_some() || counted.any(|table| writes_to(step, table))
         };
         let line = |step: &Taken| {
@@ -204,71 +241,8 @@ fn rows_in(tables: &[Table], service: usize, table: &TableRows, column: &KeyedCo
     columns.map(|it| it.rows).max().unwrap_or(0)
 }
 
-fn writes_to(step: &Taken, (service, table): &Table) -> bool {
+pub fn writes_to(step: &Taken, (service, table): &Table) -> bool {
     step.call.service == *service && names(&step.call.brief, &table.table)
-}
-
-/// What a plan's effects cannot show.
-#[derive(Default)]
-pub struct Uncounted {
-    /// The effects whose counts a unique constraint holds to one.
-    held_to_one: Vec<String>,
-    /// The writes that no effect counts.
-    writes: Vec<String>,
-}
-
-impl Uncounted {
-    /// `tables`, `steps` and `hits` are those of one undisturbed delivery.
-    pub fn find(plan: &Plan, tables: &[Table], steps: &[Taken], hits: &[Hit]) -> Self {
-        let counts_on = |service: usize| {
-            plan.effects.iter().filter_map(move |effect| match &effect.counter {
-                Counter::Query(it) if it.service == Some(service) => Some((&effect.name, &it.text)),
-                _ => None,
-            })
-        };
-        let mut held_to_one = Vec::new();
-        for (service, table) in tables {
-            let is_held = |sql: &str| {
-                let mut unique = table.keyed.iter().filter(|column| column.is_unique);
-                words(sql).take(2).eq(["select", "count"])
-                    && words(sql).filter(|word| word == "from" || word == "join").count() == 1
-                    && names(sql, &table.table)
-                    && unique.any(|column| names(sql, &column.column))
-            };
-            held_to_one
-                .extend(counts_on(*service).filter(|it| is_held(it.1)).map(|it| it.0.clone()));
-        }
-        let is_counted = |step: &&Taken| {
-            let written = || tables.iter().filter(|table| writes_to(step, table));
-            // Without a table to go by, any count on its service may be of this write.
-            let reads_it =
-                |sql| written().next().is_none() || written().any(|it| names(sql, &it.1.table));
-            hits.iter().any(|hit| hit.call == step.call.id)
-                || counts_on(step.call.service).any(|(_, sql)| reads_it(sql))
-        };
-        let writes = steps.iter().filter(|step| step.changed_something() && !is_counted(step));
-        Self {
-            held_to_one,
-            writes: writes.map(|step| one_line(&step.call.brief)).unique().collect(),
-        }
-    }
-
-    /// A sentence for a pass, if a count could never have shown a duplicate.
-    pub fn remark(&self) -> Option<String> {
-        const NAMED: usize = 5;
-        let held = Some(self.held_to_one.join(", ")).filter(|names| !names.is_empty())?;
-        let others = match self.writes.iter().take(NAMED).join("; ") {
-            none if none.is_empty() => none,
-            writes => format!(" No effect counts these other writes: {writes}."),
-        };
-        Some(format!(
-            "A unique constraint holds {held} to one, so that count can show a loss but no duplicate.{others}"
-        ))
-    }
-
-    pub fn has_writes(&self) -> bool {
-        !self.writes.is_empty()
-    }
 }
 
 /// The routes that the stand-ins were asked for, as a paragraph of comments.
@@ -281,7 +255,8 @@ pub fn routes_asked_for(plan: &Plan, routes: &BTreeSet<(usize, String)>) -> Stri
     match asked.take(LISTED).map(line).join("") {
         none if none.is_empty() => none,
         lines => format!(
-            "\n# The stand-ins were asked for these routes. Each can have its own reply, under `routes`.\n{lines}"
+            "\n# The stand-ins were asked for these routes. Each can have its own reply, under `routes`.\n\
+             # A GET that sends something can be an effect too.\n{lines}"
         ),
     }
 }

@@ -130,7 +130,7 @@ fn gaps<W: World>(
     }
     if !coverage.unseen_after_later.is_empty() {
         let why = "After message.later, the repeat wrote or locked what that had written, and no count would show if it \
-                   undid it. Add an effect that message.later changes, such as the rows whose status is 'paid'.";
+                   undid it. Count what message.later changes there, such as the rows whose status is 'paid'.";
         gaps.push((Waiver::Later, format!("{why}{}", list(&coverage.unseen_after_later))));
     }
     if stage.plan.sender.is_github() {
@@ -188,7 +188,7 @@ pub fn add_notes<W: World>(report: &mut Report, stage: &LiveStage<W>, coverage: 
     let is_long = pace.delivery.len().max(pace.job.len()) > SHORT && report.verdict.passes();
     let notes = [
         (!fatal.is_empty(), format!("The worker died when a call failed ({fatal}). Such calls were also failed in ways that keep the connection.")),
-        (!unseen.is_empty(), format!("No call came for {unseen}. If the program uses that, it goes round the proxy.")),
+        (!unseen.is_empty(), format!("No call came for {unseen}. If the program uses that, it goes round the proxy, or has stored the answer.")),
         (!unaged.is_empty(), format!("Time could not be made to pass in {unaged}. If a lease is kept there, move it with time.advance.")),
         (stage.aged.outlived, "Not tried: a repeat that comes once a long-lived Redis key has expired.".into()),
         (!sees_time, "Not tried: timers inside the program, and times that it stores as numbers or text.".into()),

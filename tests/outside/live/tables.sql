@@ -10,3 +10,4 @@ CREATE TABLE purchases (id text PRIMARY KEY, status text NOT NULL);
 CREATE TABLE revenue (id text PRIMARY KEY);
 CREATE TABLE runs (id text NOT NULL, active boolean NOT NULL);
 CREATE UNIQUE INDEX ON runs (id) WHERE active;
+CREATE TABLE bookings (order_id text, note text);

@@ -38,6 +38,25 @@ def set_status(body, has_inbox):
             db.execute("UPDATE purchases SET status = %s WHERE id = %s", [status, body.split()[-1]])
 
 
+def grants_again(body):
+    """The status is safe from a late repeat, but the row that the refund deleted is not."""
+    set_status(body, has_inbox=True)
+    with pool.connection() as db:
+        if body.startswith("refund"):
+            db.execute("DELETE FROM revenue WHERE id = %s", [body.split()[-1]])
+        else:
+            db.execute("INSERT INTO revenue VALUES (%s) ON CONFLICT DO NOTHING", [body])
+
+
+def books_a_renewal(order):
+    """The loser of a race books its payment too, on another order."""
+    with pool.connection() as db:
+        if not db.execute("SELECT 1 FROM inbox WHERE id = %s", [order]).fetchone():
+            booked_on = order if claim(db, order) else "renewal"
+            note = f"{order}:{os.environ['API_TOKEN']}"
+            db.execute("INSERT INTO bookings VALUES (%s, %s)", [booked_on, note])
+
+
 def logs_and_charges(order):
     with pool.connection() as db:
         db.execute("INSERT INTO audit VALUES (%s)", [order])
@@ -53,6 +72,8 @@ serve(
         "claims_the_order": claims_the_order,
         "overwrites_status": lambda body: set_status(body, has_inbox=False),
         "status_behind_inbox": lambda body: set_status(body, has_inbox=True),
+        "grants_again": grants_again,
+        "books_a_renewal": books_a_renewal,
         "logs_and_charges": logs_and_charges,
     }
 )

@@ -169,6 +169,8 @@ pub struct Findings {
     pub unusual: BTreeSet<String>,
     /// The write that came longest after its schedule had ended, and how long that was.
     pub late: Option<(Duration, String)>,
+    /// How many calls their clients have tired of, while they were kept waiting.
+    pub abandoned_calls: usize,
     /// Whether a poll that went unheld has turned out to find the message.
     pub found_a_fetch: bool,
     /// Whether silence has decided that a worker was blocked while the other went on.

@@ -187,6 +187,8 @@ impl Scheduler {
     pub(super) fn hear_hang_up(&mut self, session: SessionId) {
         for (&call, pending) in self.pending.iter_mut().filter(|(_, it)| it.call.session == session)
         {
+            let is_kept = !matches!(pending.phase, Phase::Unheld | Phase::Sent { .. });
+            self.findings.abandoned_calls += usize::from(is_kept);
             if matches!(pending.phase, Phase::Parked { .. } | Phase::Waiting) {
                 pending.phase = Phase::Unheld;
                 self.commands.push(Command::Release(Release {

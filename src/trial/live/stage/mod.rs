@@ -16,13 +16,14 @@ use std::time::Duration;
 use self::actors::Actors;
 use self::consumers::Consumers;
 pub use self::rehearsal::Rehearsed;
+use self::second::LaterWork;
 pub use self::trace::Trace;
 #[cfg(test)]
 pub use self::trace::TraceLine;
 use super::plan::{Plan, Sender};
 use super::scheduler::{Event, Order, Role, Scheduler, Source, Status};
 use super::service::Aged;
-use super::suggest::Uncounted;
+use super::uncounted::Uncounted;
 use super::world::World;
 use crate::record::Span;
 use crate::trial::error::TrialError;
@@ -58,7 +59,7 @@ pub struct LiveStage<'a, W> {
     consumers: Consumers,
     /// How long effects took to appear after the last step, if something unseen makes them.
     effect_lag: Duration,
-    later_changes_a_count: bool,
+    later: LaterWork,
 
     // These start anew with each schedule.
     sent: BTreeSet<Message>,
@@ -87,7 +88,7 @@ impl<'a, W: World> LiveStage<'a, W> {
             actors: Actors::default(),
             consumers: Consumers::default(),
             effect_lag: Duration::ZERO,
-            later_changes_a_count: false,
+            later: LaterWork::default(),
             sent: BTreeSet::new(),
             passes: 0,
             has_longer_leases: false,

@@ -81,6 +81,11 @@ impl<W: World> LiveStage<'_, W> {
             Some(Attempt { answer: Some(exit), .. })
                 if !exit.acknowledged && !self.scheduler.pace.is_known =>
             {
+                // It has not failed by itself if it died of being kept waiting, as on a busy machine.
+                if let Some(fewer) = self.scheduler.findings.abandoned_calls.checked_sub(1) {
+                    self.scheduler.findings.abandoned_calls = fewer;
+                    return self.run_one_poll(worker, message);
+                }
                 let key =
                     self.plan.consumer.as_ref().map_or("message.drain", |consumer| consumer.key);
                 Err(self

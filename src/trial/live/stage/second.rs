@@ -6,11 +6,23 @@ use std::collections::BTreeSet;
 use super::LiveStage;
 use crate::trial::error::TrialError;
 use crate::trial::live::scheduler::{Pace, Taken};
+use crate::trial::live::suggest::{Table, writes_to};
+use crate::trial::live::uncounted::is_counted;
 use crate::trial::live::world::World;
 use crate::trial::moves::Message::{self, First, Later, Twin};
 use crate::trial::moves::Worker::{self, A, B};
 use crate::trial::stage::Stage;
 use crate::trial::transcript::Counted;
+
+/// What the later message does to the first's counts and tables.
+#[derive(Default)]
+pub struct LaterWork {
+    changes_a_count: bool,
+    /// The tables to which it adds a row of its own, as to a log.
+    logs: Vec<Table>,
+    /// The others, if no effect counts them.
+    uncounted: Vec<Table>,
+}
 
 impl<W: World> LiveStage<'_, W> {
     /// Checks each second message, and adds its steps to `pace`. Returns the twin's calls that held
@@ -44,6 +56,8 @@ impl<W: World> LiveStage<'_, W> {
         }
         if self.plan.later.is_some() {
             self.deliver_undisturbed(B, First, |_| false)?;
+            let written = self.written_places();
+            let before = self.world.tables(&written)?;
             self.deliver(A, Later)?;
             self.run_to_the_end()?;
             if !self.has_acknowledged(A) {
@@ -60,28 +74,34 @@ impl<W: World> LiveStage<'_, W> {
                 return Err(self.blame(A, why));
             }
             let counts = self.finish_all_work()?.concat();
-            self.later_changes_a_count = counts.iter().any(|counted| counted.times != 1);
+            let has_grown = |(service, table): &Table| {
+                before.iter().any(|it| {
+                    it.0 == *service && it.1.table == table.table && it.1.rows < table.rows
+                })
+            };
+            let (logs, mut uncounted): (_, Vec<_>) =
+                self.world.tables(&written)?.into_iter().partition(has_grown);
+            uncounted.retain(|table| !is_counted(self.plan, table));
+            let changes_a_count = counts.iter().any(|counted| counted.times != 1);
+            self.later = LaterWork { changes_a_count, logs, uncounted };
         }
         Ok(varying)
     }
 
-    /// The writes with which this schedule's repeat may have undone the later message's. A count
-    /// would show that only if the later message has changed one.
+    /// The writes with which this schedule's repeat may have undone the later message's, where no
+    /// count would show that.
     pub fn unseen_after_later(&self) -> Vec<String> {
-        let Some(later) = self.steps_for(Later).last().filter(|_| !self.later_changes_a_count)
-        else {
-            return Vec::new();
-        };
-        let undoes = |step: &&Taken| {
+        let Some(later) = self.steps_for(Later).last() else { return Vec::new() };
+        let may_undo = |step: &&Taken| {
             let mut written = self.steps_for(Later).filter(|it| it.changed_something());
-            written.any(|it| step.call.access.changes(&it.call.access))
+            step.changed_something() && written.any(|it| step.call.access.changes(&it.call.access))
+        };
+        let is_unseen = |step: &&Taken| {
+            let is_in = |tables: &[Table]| tables.iter().any(|table| writes_to(step, table));
+            is_in(&self.later.uncounted) || !self.later.changes_a_count && !is_in(&self.later.logs)
         };
         let repeat = self.steps_for(First).filter(|step| step.call.id > later.call.id);
-        repeat
-            .filter(|step| step.changed_something())
-            .filter(undoes)
-            .map(|it| it.call.brief.clone())
-            .collect()
+        repeat.filter(may_undo).filter(is_unseen).map(|it| it.call.brief.clone()).collect()
     }
 
     fn steps_for(&self, message: Message) -> impl Iterator<Item = &Taken> {

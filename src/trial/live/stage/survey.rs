@@ -7,7 +7,8 @@ use super::LiveStage;
 use super::rehearsal::TO_APPEAR;
 use crate::trial::error::TrialError;
 use crate::trial::live::scheduler::Source;
-use crate::trial::live::suggest::{Survey, Uncounted};
+use crate::trial::live::suggest::Survey;
+use crate::trial::live::uncounted::Uncounted;
 use crate::trial::live::world::World;
 use crate::trial::moves::Message::First;
 use crate::trial::moves::Worker::{self, A, B};
@@ -57,7 +58,7 @@ impl<W: World> LiveStage<'_, W> {
         Ok(Uncounted::find(self.plan, &tables, &self.scheduler.taken, &self.world.hits()))
     }
 
-    fn written_places(&self) -> BTreeSet<String> {
+    pub(super) fn written_places(&self) -> BTreeSet<String> {
         self.scheduler.taken.iter().flat_map(|step| step.call.access.writes.clone()).collect()
     }
 

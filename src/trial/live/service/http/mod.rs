@@ -133,7 +133,7 @@ impl Http {
         let key = request.headers().iter().find(|(name, _)| is_key(name.as_str()));
         let key = key.map(|(name, value)| (as_written(name), hex::encode(value)));
         Request {
-            countable: Some(Countable::Request { route: text.clone(), key }),
+            countable: Some(Countable::Request { route: text.clone(), key }.into()),
             purpose: if reads { Purpose::Read } else { Purpose::Write },
             shapes: vec![shape(&text)],
             shown: text.clone(),

@@ -159,10 +159,10 @@ impl Smtp {
     fn describe(&self, mail: &Mail) -> Request {
         let text = format!("mail to {}: {}", mail.recipients.join(", "), mail.subject);
         Request {
-            countable: Some(Countable::Mail {
+            countable: Some(Box::new(Countable::Mail {
                 to: mail.recipients.first().cloned().unwrap_or_default(),
                 subject: mail.subject.clone(),
-            }),
+            })),
             purpose: Purpose::Write,
             // A subject may differ in any word from one delivery to the next.
             shapes: vec![format!("mail {:?}", self.effects_of(mail, &Values::any_key()))],

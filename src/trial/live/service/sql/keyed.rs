@@ -24,9 +24,9 @@ pub struct KeyedColumn {
     pub column: String,
     /// Which spelling of the key it holds, as a place in the `values` that were asked for.
     pub value: usize,
-    /// Counts the rows for one key, which goes in place of `{}`.
-    pub count_sql: String,
-    /// What that count is now.
+    /// Picks the rows for one key, which goes in place of `{}`.
+    pub condition: String,
+    /// How many those are now.
     pub rows: u64,
     /// Whether a unique constraint holds that count to one.
     pub is_unique: bool,
@@ -95,8 +95,8 @@ impl Search<'_> {
         let mut keyed = Vec::new();
         for Match { column, value, condition, fit, is_unique } in matches {
             let rows = self.count(table, &condition.replace("{}", &self.values[value]))?;
-            let count_sql = format!("SELECT count(*) FROM {table} WHERE {condition}");
-            keyed.push((fit, KeyedColumn { column, value, count_sql, rows, is_unique }));
+
+            keyed.push((fit, KeyedColumn { column, value, condition, rows, is_unique }));
         }
         keyed.retain(|(_, it)| it.rows > 0);
         keyed.sort_by_key(|(fit, it)| (*fit, u64::MAX - it.rows));
@@ -239,12 +239,7 @@ mod tests {
         let in_brief = |table: &TableRows| {
             let best = table.keyed.first().map(|it| {
                 assert_eq!(it.value, 1);
-                format!(
-                    "{} {} {}",
-                    it.count_sql.split_once("WHERE ").unwrap().1,
-                    it.rows,
-                    it.is_unique
-                )
+                format!("{} {} {}", it.condition, it.rows, it.is_unique)
             });
             format!("{} {}: {}", table.table, table.rows, best.unwrap_or_default())
         };
