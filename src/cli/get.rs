@@ -82,8 +82,10 @@ fn tell(Evidence { trials, reproductions }: &Evidence) {
     }
     for Reproduced { brief, .. } in reproductions {
         let verdicts = brief.backing.verdicts.iter();
-        let verdicts =
-            verdicts.map(|it| format!("{} ({})", it.verdict, whose(it.trusted))).join(", ");
+        let warned = |has_warning| if has_warning { ", with a warning" } else { "" };
+        let verdicts = verdicts
+            .map(|it| format!("{} ({}){}", it.verdict, whose(it.trusted), warned(it.warning)))
+            .join("; ");
         let verdicts = if verdicts.is_empty() { "not tried" } else { &verdicts };
         output::notice(output::inline(&format!(
             "{}  {}: {verdicts}",

@@ -96,7 +96,7 @@ fn new(profile: Profile, options: &Options) -> Result<(), Failure> {
             "This key has no parent, and only a parent can undo what a thief signs.\n\
              If you keep it offline, as a team's key, it needs none. Make the keys that publish with:\n  \
              cairn id new --name NAME --key FILE --parent {}\n\
-             If it is to publish, first name a key that you keep elsewhere:\n  \
+             It can also publish as it is. To make that safer, name a key that you keep elsewhere:\n  \
              cairn id update{key} --parent KEY",
             identity.key()
         ));

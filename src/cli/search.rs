@@ -67,6 +67,7 @@ fn print(Found { brief, snippet, .. }: &Found) -> Result<(), Failure> {
         .into_iter()
         .chain(backing.signer_cautions())
         .chain(backing.cautions())
+        .chain(backing.passes())
         .chain(review.map(|outcome| format!("review: {}", outcome.in_words())))
         .chain(
             (brief.reproductions > 0)

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::{Foreign, Notice, Quoted};
 use crate::record::Name;
 use crate::review::Outcome;
-use crate::wire::{About, Brief, Found, Results, Standing, Verdict, Void};
+use crate::wire::{About, Brief, Found, Results, Standing, Void};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Hits {
@@ -69,7 +69,7 @@ impl From<Brief> for Line {
             signer.hosted &= !signer.trusted;
         }
         let (author, tally) = (backing.author(), backing.tally);
-        let passes = backing.verdicts.iter().filter(|it| it.verdict == "once").map(pass_in_words);
+        let passes = backing.passes();
         let confirmed = (tally.confirmed > 0).then(|| {
             format!("confirmed by {} ({} trusted)", tally.confirmed, tally.trusted.confirmed)
         });
@@ -94,13 +94,6 @@ impl From<Brief> for Line {
                 .collect(),
         }
     }
-}
-
-fn pass_in_words(pass: &Verdict) -> String {
-    let whose = if pass.trusted { "trusted" } else { "untrusted" };
-    let warning = if pass.warning { ", with a warning" } else { "" };
-    let suite = if pass.older_suite { ", in an older suite" } else { "" };
-    format!("{whose} trial: once{warning}{suite}")
 }
 
 impl Hit {

@@ -175,6 +175,16 @@ impl Backing {
         ))
     }
 
+    /// Its passed trials, each with what it rests on. Any other verdict is among the cautions.
+    pub fn passes(&self) -> impl Iterator<Item = String> {
+        self.verdicts.iter().filter(|it| it.verdict == "once").map(|pass| {
+            let whose = if pass.trusted { "trusted" } else { "untrusted" };
+            let warning = if pass.warning { ", with a warning" } else { "" };
+            let suite = if pass.older_suite { ", in an older suite" } else { "" };
+            format!("{whose} trial: once{warning}{suite}")
+        })
+    }
+
     /// What is said against the record itself, gravest first.
     pub fn cautions(&self) -> Vec<String> {
         let void = self

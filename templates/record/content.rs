@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::{links, reproduction, review, sql};
-use crate::commons::{Dossier, Facet, SyncedFile};
+use crate::commons::{Dossier, Facet, Linked, SyncedFile};
 use crate::record::field::{Field, Type};
 use crate::record::synced::is_relative;
 use crate::record::{Kind, Record, Span};
@@ -79,7 +79,7 @@ fn facts(site: &Site, record: &Record, dossier: Option<&Dossier>) -> Markup {
                 @let is_short = field.holds == Type::Label;
                 @for (position, value) in record.list(field.name).iter().enumerate() {
                     @if position > 0 { @if is_short { ", " } @else { br; } }
-                    (fact(site, field, value, dossier))
+                    (fact(site, field, value, dossier, record.kind() == Some(Kind::Reproduction)))
                 }
             }
         }
@@ -88,7 +88,13 @@ fn facts(site: &Site, record: &Record, dossier: Option<&Dossier>) -> Markup {
     html! { @if !rows.0.is_empty() { dl.facts { (rows) } } }
 }
 
-fn fact(site: &Site, field: &Field, value: &str, dossier: Option<&Dossier>) -> Markup {
+fn fact(
+    site: &Site,
+    field: &Field,
+    value: &str,
+    dossier: Option<&Dossier>,
+    is_reproduction: bool,
+) -> Markup {
     let facet = Facet::ALL.into_iter().find(|facet| facet.source().1 == field.name);
     let facet = facet.filter(|facet| *facet != Facet::Trial);
     let card =
@@ -105,6 +111,8 @@ fn fact(site: &Site, field: &Field, value: &str, dossier: Option<&Dossier>) -> M
     html! {
         @match (field.holds, card, subject) {
             (Type::Key, Some(card), _) => { (parts::signer(site, card)) br; code { (card.key) } }
+            // The lesson's green marks would be taken for the reproduction's own.
+            (Type::Name, _, Some(Linked::Here(lesson))) if is_reproduction => { (parts::title_link(site, lesson)) " " (parts::standing(site, lesson.backing.standing, lesson.backing.void)) }
             (Type::Name, _, Some(subject)) if field.name == "subject" => (parts::linked(site, subject)),
             (Type::Key | Type::Name, ..) => code { (Text(value)) },
             (Type::Url, ..) => (parts::web_link(value)),

@@ -16,7 +16,7 @@ pub fn files(record: &Record) -> Markup {
         h2 #files { "Files" }
         @for file in reproduction.all().take(1 + MAX_FILES) {
             h3 { code { (Text(file.path)) } }
-            @if file.text.is_empty() { p.meta { "This file is empty." } } @else { (parts::preformatted(file.text)) }
+            @if file.text.is_empty() { p.meta { "This file is empty." } } @else { (parts::code_block(file.text)) }
         }
         @if reproduction.files.len() > MAX_FILES { p.notice.warn { "It has more files than a reproduction may." } }
     }

@@ -175,8 +175,9 @@ fn suggested_effects_can_be_pasted_and_a_count_that_cannot_fail_is_pointed_out()
         "$0" trial plan.toml"#;
     let ran = try_case("two-messages", "logs_and_charges", script).expect(1).says("exit 1");
     let grew = "If not, that is the bug.\n[effects.audit]\non = \"db\"\ncount = \"SELECT count(*) FROM audit";
-    ran.says("Warning: A unique constraint holds event to one")
-        .says("other writes: db: INSERT audit; db: INSERT shipments; db: UPDATE settings")
+    ran.says("Warning: No effect counts these writes")
+        .says("A unique constraint holds event to one")
+        .says("repeated: db: INSERT audit; db: INSERT shipments; db: UPDATE settings")
         .says(grew)
         .says("but no duplicate.\n[effects.inbox]")
         .says("WHERE id = 'event:{{key}}'")

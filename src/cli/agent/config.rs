@@ -43,7 +43,9 @@ pub enum ConfigError {
     Repeated(&'static str),
     #[error("mcp_servers cannot be added to: write its servers as [mcp_servers.NAME] tables")]
     Closed,
-    #[error("its cairn server lacks `{0}`: add that to its args, or delete the entry")]
+    #[error(
+        "its cairn server lacks `{0}`: add that to its args, or delete the entry, here and in the other hosts' files"
+    )]
     OtherOptions(String),
 }
 

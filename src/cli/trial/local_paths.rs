@@ -42,16 +42,15 @@ pub fn first_in<'a>(text: &'a str, is_plan: bool, folder: &Path) -> Option<(usiz
     (1..).zip(text.lines()).find_map(|(number, line)| Some((number, in_line(line)?)))
 }
 
-/// A variable through which a copy of the files could import the originals.
-pub fn variable_leading_to(folder: &Path) -> Option<&'static str> {
-    let leads_there = |entry: &Path| {
+/// A variable through which a copy of the files could import others than installed packages.
+pub fn variable_with_own_code() -> Option<&'static str> {
+    let has_own_code = |entry: &Path| {
         let has_packages = entry.ends_with("node_modules") || entry.ends_with("site-packages");
-        let real = entry.canonicalize().ok().filter(|_| entry.is_absolute() && !has_packages);
-        real.is_some_and(|real| real.starts_with(folder) || folder.starts_with(real))
+        entry.is_absolute() && entry.exists() && !has_packages
     };
     SEARCH_PATHS.into_iter().find(|name| {
         std::env::split_paths(&std::env::var_os(name).unwrap_or_default())
-            .any(|it| leads_there(&it))
+            .any(|it| has_own_code(&it))
     })
 }
 

@@ -41,9 +41,9 @@ impl Candidate {
         let (folder, client) = (real_folder(Path::new(path))?, args.options.client()?);
         let plan = text_of(Path::new(path), true, &folder)?;
         let files = read_files(&args.with, Path::new(path), &folder)?;
-        if let Some(variable) = local_paths::variable_leading_to(&folder) {
+        if let Some(variable) = local_paths::variable_with_own_code() {
             return Err(Failure::refused(format_args!(
-                "{variable} leads to the plan's folder, so the trial could run files that are not \
+                "{variable} leads to code of your own, so the trial could run files that are not \
                  published. Unset it, and give those files to --with"
             )));
         }

@@ -71,10 +71,12 @@ impl Uncounted {
         let held = Some(self.held_to_one.join(", ")).filter(|names| !names.is_empty())?;
         let others = match self.writes.iter().take(NAMED).join("; ") {
             none if none.is_empty() => none,
-            writes => format!(" No effect counts these other writes: {writes}."),
+            writes => {
+                format!("No effect counts these writes, so they may have been repeated: {writes}. ")
+            }
         };
         Some(format!(
-            "A unique constraint holds {held} to one, so that count can show a loss but no duplicate.{others}"
+            "{others}A unique constraint holds {held} to one, so that count can show a loss but no duplicate."
         ))
     }
 

@@ -31,6 +31,8 @@ fn what_cannot_be_published_is_refused_before_anything_runs() {
     refused(ada.publish(record(&ada.agent.profile()).name(), ""), 2, "must name a dedup schema");
     let mut importing = ada.command(&format!("trial shop/try.toml --publish --about {lesson}"));
     refused(run(importing.env("PYTHONPATH", ada.cli.folder().join("shop"))), 1, "PYTHONPATH leads");
+    let elsewhere = tempfile::tempdir().unwrap();
+    refused(run(importing.env("PYTHONPATH", elsewhere.path())), 1, "PYTHONPATH leads");
     let local = format!("message.drain = 'sh {}/shop/drain.sh'", ada.cli.folder().display());
     for (line, words) in [
         ("services.db = 'postgres://ada:Q7Q7Q7Q7@127.0.0.1/shop'", "{{env.DATABASE_URL}}"),
