@@ -12,7 +12,7 @@ use itertools::Itertools;
 
 use super::{
     Call, Command, Holds, Pending, Phase, Release, Reply, Role, Scheduler, SessionId, Source,
-    Status,
+    Status, What,
 };
 use crate::trial::live::call::{Countable, Purpose, with_wildcards};
 use crate::trial::moves::{Fault, Worker};
@@ -174,6 +174,10 @@ impl Scheduler {
             let is_upkeep =
                 role == Role::Consumer && !is_jobs_step || !is_idle && source == Some(Source::Poll);
             if call.access.is_write() && is_ready && !is_upkeep && !is_poll && !call.is_ignored {
+                // A job that came back because stored times moved would not have come with waiting.
+                let has_aged =
+                    self.marks.iter().any(|it| matches!(it.what, What::TimePassed { .. }));
+                let ago = if role == Role::Consumer && has_aged { Duration::ZERO } else { ago };
                 self.findings.late = self.findings.late.take().max(Some((ago, call.brief.clone())));
             }
             return Some(Route::Pass);

@@ -117,6 +117,7 @@ impl<W: World> LiveStage<'_, W> {
         role: Role,
         worker: Worker,
     ) -> Result<Option<ActorId>, TrialError> {
+        self.catch_up()?;
         self.actors.spares.retain(|(_, actor)| self.scheduler.is_alive(*actor));
         let place = self.actors.spares.iter().position(|spare| spare.0 == role);
         let Some((_, actor)) = place.and_then(|place| self.actors.spares.remove(place)) else {

@@ -105,6 +105,7 @@ impl<W: World> LiveStage<'_, W> {
 
     /// A drain that takes a key is run for `message`.
     pub(super) fn poll_for(&mut self, worker: Worker, message: Message) -> Result<(), TrialError> {
+        self.catch_up()?;
         let actor = match self.consumer(worker)? {
             Some(actor) => Some(actor),
             None if self.consumers.runs_once => Some(self.start(Role::Job, worker)?),

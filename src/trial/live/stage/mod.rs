@@ -133,6 +133,17 @@ impl<'a, W: World> LiveStage<'a, W> {
         Ok(true)
     }
 
+    /// Handles what has happened while the stage was busy, as with a kill. A client may have hung up
+    /// on a call that is about to be let go, and would then never get the job that it takes.
+    fn catch_up(&mut self) -> Result<(), TrialError> {
+        loop {
+            match self.world.next_event(Duration::ZERO)? {
+                Event::Tick => return Ok(()),
+                event => self.handle(event)?,
+            }
+        }
+    }
+
     /// Lets real time pass. Steps stay held meanwhile.
     pub fn pause(&mut self, length: Duration) -> Result<(), TrialError> {
         self.wait(length, |_| false).map(drop)
