@@ -5,9 +5,11 @@
 FOLDER is named after the design, and holds what `cairn get --into` wrote.
 """
 
+import contextlib
 import hmac
 import json
 import os
+import random
 import socket
 import subprocess
 import sys
@@ -127,8 +129,10 @@ folder = Path(sys.argv[1])
 worker = tomllib.loads((folder / "plan.toml").read_text())["worker"]
 provider = HTTPServer(("127.0.0.1", 0), Provider)
 threading.Thread(target=provider.serve_forever, daemon=True).start()
-with socket.create_server(("127.0.0.1", 0)) as free:
-    port = free.getsockname()[1]
+# Below the ports that the system hands out, one of which could be taken before the handler listens.
+for port in random.sample(range(10_000, 32_000), 100):
+    with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        break
 
 provider_url = f"http://127.0.0.1:{provider.server_port}"
 env = {name: provider_url if ".url}}" in value else value for name, value in worker["env"].items()}
