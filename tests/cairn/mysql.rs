@@ -115,7 +115,8 @@ fn time_passes_only_in_what_the_trial_has_stored() {
 fn suggested_effects_can_be_pasted() {
     let cli = Cli::new();
     let (plan, _) = include_str!("../outside/mysql/plan.toml").split_once("[effects").unwrap();
-    let plan = cli.write("plan.toml", plan);
+    let plan =
+        cli.write("plan.toml", plan.replace("../live", &format!("{ROOT}/tests/outside/live")));
     let script = format!(
         r#"export RUN="python3 $PWD/with_pymysql.py" HANDLER=inbox
         "$0" trial '{0}' 2>&1 | sed -n '/^$/,$p' | tee -a '{0}'; "$0" trial '{0}' --replay=A,send-B"#,
