@@ -10,13 +10,14 @@ use crate::record::{Name, Record};
 use crate::templates::parts::{self, Text};
 use crate::templates::{Site, badges};
 
+/// Long lines wrap, so that nothing which a reader is about to run can hide beyond the edge.
 pub fn files(record: &Record) -> Markup {
     let Some(reproduction) = Reproduction::of(record) else { return html! {} };
     html! {
         h2 #files { "Files" }
         @for file in reproduction.all().take(1 + MAX_FILES) {
             h3 { code { (Text(file.path)) } }
-            @if file.text.is_empty() { p.meta { "This file is empty." } } @else { (parts::code_block(file.text)) }
+            @if file.text.is_empty() { p.meta { "This file is empty." } } @else { (parts::preformatted(file.text)) }
         }
         @if reproduction.files.len() > MAX_FILES { p.notice.warn { "It has more files than a reproduction may." } }
     }
