@@ -4,7 +4,7 @@
 //! a year ahead would misdate every entry for a year. The time since boot tells such a jump from
 //! time that really passed, since it goes on counting while the machine is suspended.
 
-use nix::time::{ClockId, clock_gettime};
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::log::Time;
 use crate::record::Span;
@@ -13,10 +13,10 @@ use crate::record::Span;
 const LARGEST_STEP: u64 = 24 * 60 * 60;
 
 #[cfg(target_os = "linux")]
-const SINCE_BOOT: ClockId = ClockId::CLOCK_BOOTTIME;
+const SINCE_BOOT: ClockId = ClockId::Boottime;
 /// On macOS this one counts sleep.
 #[cfg(not(target_os = "linux"))]
-const SINCE_BOOT: ClockId = ClockId::CLOCK_MONOTONIC;
+const SINCE_BOOT: ClockId = ClockId::Monotonic;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error(
@@ -42,8 +42,7 @@ pub struct Clock {
 
 impl Reading {
     fn take() -> Self {
-        let since_boot = clock_gettime(SINCE_BOOT).expect("every supported system has this clock");
-        Self { unix: Time::now().unix(), since_boot: since_boot.tv_sec() }
+        Self { unix: Time::now().unix(), since_boot: clock_gettime(SINCE_BOOT).tv_sec }
     }
 }
 

@@ -14,6 +14,7 @@ use hyper::body::{Body as _, Incoming};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
@@ -92,7 +93,12 @@ fn turn_away(stream: TcpStream) {
 }
 
 fn connection_limit() -> usize {
-    let files = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX);
+    let limit = getrlimit(Resource::Nofile);
+    // macOS reports no ceiling, and yet refuses a limit above 10,240.
+    let raised = limit.maximum.unwrap_or(10_240).max(limit.current.unwrap_or(u64::MAX));
+    // If that is refused, the server makes do with the limit that it has.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(raised), ..limit });
+    let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
     let spare = files.saturating_sub(RESERVED_FILES).max(files / 2);
     MAX_CONNECTIONS.min(usize::try_from(spare).unwrap_or(usize::MAX))
 }

@@ -57,7 +57,7 @@ fn the_example_proxy_serves_forms_over_tls_and_hides_metrics() {
 #[test]
 #[ignore = "needs Linux and prlimit"]
 fn under_a_memory_cap_a_flood_leaves_a_reader_and_a_publisher_served() {
-    rlimit::increase_nofile_limit(u64::MAX).unwrap();
+    allow_open_files(3_000);
     // By default the allocator reserves a gibibyte that it may never touch, and the cap counts that.
     let launch = Launch::new().env("MIMALLOC_ARENA_RESERVE", "32MiB");
     // So the flood counts as coming from many addresses.

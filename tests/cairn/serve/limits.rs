@@ -102,7 +102,7 @@ fn a_form_that_is_not_utf8_is_refused_and_not_guessed_at() {
 
 #[test]
 fn long_polls_are_limited_and_leave_room_for_others() {
-    rlimit::increase_nofile_limit(4_096).unwrap();
+    allow_open_files(1_024);
     let server = Server::start();
     let (sender, replies) = mpsc::channel();
     for _ in 0..257 {
@@ -119,7 +119,7 @@ fn long_polls_are_limited_and_leave_room_for_others() {
 #[test]
 #[ignore = "needs 3,000 open files"]
 fn idle_connections_give_way_to_new_ones() {
-    assert!(rlimit::increase_nofile_limit(4_096).unwrap() >= 3_000);
+    allow_open_files(3_000);
     let server = Server::with(&["--trusted-proxy", "127.0.0.1"]);
     let mut waiting = sending(&server, &head("GET /api/entries?wait=60", ""));
     server.await_long_poll();
@@ -178,7 +178,7 @@ fn slow_headers_and_bodies_are_given_up_on() {
 #[test]
 #[ignore = "needs PostgreSQL at CAIRN_TEST_POSTGRES, and 3,000 open files"]
 fn a_full_write_queue_refuses_and_does_not_grow() {
-    assert!(rlimit::increase_nofile_limit(4_096).unwrap() >= 3_000);
+    allow_open_files(3_000);
     let (server, ada) =
         (Backend::Postgres.with(&["--trusted-proxy", "127.0.0.1"]), Agent::new("ada"));
     let database = server.launch.database.as_ref().unwrap();

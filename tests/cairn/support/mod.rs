@@ -22,7 +22,7 @@ pub use cli::{Cli, Ran, binary, run};
 pub use database::{Database, query};
 pub use http::{Http, Reply};
 pub use server::{Backend, Launch, Server};
-pub use socket::Socket;
+pub use socket::{Socket, allow_open_files};
 
 /// How long anything may take. It only ends a test that has already failed, so it is generous.
 pub const PATIENCE: Duration = Duration::from_secs(120);

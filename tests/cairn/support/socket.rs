@@ -48,3 +48,13 @@ impl Socket {
         text
     }
 }
+
+/// Raises this process's limit on open files as far as it goes, since the tests beside this one share it.
+pub fn allow_open_files(needed: u64) {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+    let limit = getrlimit(Resource::Nofile);
+    let most = limit.maximum.unwrap_or(10_240);
+    assert!(most >= needed, "this test needs {needed} open files, and may have {most}");
+    setrlimit(Resource::Nofile, Rlimit { current: Some(most), ..limit }).unwrap();
+}

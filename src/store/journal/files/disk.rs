@@ -124,8 +124,9 @@ impl Disk for RealDisk {
     }
 
     fn has_room(&self) -> io::Result<bool> {
-        let disk = fs4::statvfs(&self.folder)?;
-        Ok(disk.available_space() >= RESERVE.min(disk.total_space() / 8))
+        let disk = rustix::fs::statvfs(&self.folder)?;
+        let (available, total) = (disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize);
+        Ok(available >= RESERVE.min(total / 8))
     }
 }
 
