@@ -5,12 +5,12 @@ use maud::{Markup, html};
 use super::layout::{Site, url};
 use super::listing::{other_pages, results};
 use super::parts::{self, Text};
-use crate::commons::{Parent, Portrait};
+use crate::commons::{KeyDetails, Parent};
 use crate::wire::{Results, Signer};
 
 /// A static copy has no list of what the key `signed`.
-pub fn page(site: &Site, portrait: &Portrait, signed: Option<&Results>) -> Markup {
-    let Portrait { signer, profile, .. } = portrait;
+pub fn page(site: &Site, key_details: &KeyDetails, signed: Option<&Results>) -> Markup {
+    let KeyDetails { signer, profile, .. } = key_details;
     let (name, key) = (signer.name.as_deref().unwrap_or("Unnamed key"), signer.key.to_string());
     let field = |name| profile.as_ref().and_then(|profile| profile.get(name));
     let main = html! {
@@ -22,12 +22,12 @@ pub fn page(site: &Site, portrait: &Portrait, signed: Option<&Results>) -> Marku
             dt { "Key" } dd { code { (key) } }
             @if let Some(address) = field("url") { dt { "Web page" } dd { (parts::web_link(address)) } }
             @if let Some(seen) = signer.first_seen { dt { "First seen" } dd { time { (seen) } } }
-            @if let Some(named) = &portrait.parent { dt { "Parent" } dd { (parent(site, signer, named)) } }
-            @if !portrait.delegators.is_empty() {
+            @if let Some(named) = &key_details.parent { dt { "Parent" } dd { (parent(site, signer, named)) } }
+            @if !key_details.delegators.is_empty() {
                 dt { "Delegated to by" }
                 dd {
                     ul.plain {
-                        @for (by, until) in &portrait.delegators {
+                        @for (by, until) in &key_details.delegators {
                             li {
                                 (parts::signer(site, by))
                                 @if signer.first_seen.is_some() && signer.delegate_of != Some(by.key) { ", to no effect" }
@@ -38,16 +38,16 @@ pub fn page(site: &Site, portrait: &Portrait, signed: Option<&Results>) -> Marku
                     }
                 }
             }
-            (keys(site, "Delegates", &portrait.delegates))
-            (keys(site, "Vouched for by", &portrait.vouchers))
-            (keys(site, "Vouches for", &portrait.members))
+            (keys(site, "Delegates", &key_details.delegates))
+            (keys(site, "Vouched for by", &key_details.vouchers))
+            (keys(site, "Vouches for", &key_details.members))
             @if let Some(profile) = profile {
                 dt { "Profile" }
                 dd { a href=(parts::record_url(site, profile.name())) { code { (profile.name()) } } }
             }
         }
         @if let Some(signed) = signed {
-            (actions(site, portrait, &key))
+            (actions(site, key_details, &key))
             h2 { "Signed by this key" }
             @if signed.results.is_empty() { p { "Nothing yet." } }
             (results(site, &signed.results, 3))
@@ -116,7 +116,7 @@ fn keys(site: &Site, label: &str, keys: &[Signer]) -> Markup {
     }
 }
 
-fn actions(site: &Site, Portrait { signer, profile, .. }: &Portrait, key: &str) -> Markup {
+fn actions(site: &Site, KeyDetails { signer, profile, .. }: &KeyDetails, key: &str) -> Markup {
     let button = |path: &str, label| site.form_link(path, label, Some("button"));
     let about = |path| url(path, [("subject", key)]);
     let is_usable = signer.revoked.is_none() && signer.banned.is_none();

@@ -4,18 +4,18 @@ use maud::{Markup, html};
 
 use super::layout::{Site, url};
 use super::parts;
-use crate::commons::{Aftermath, Linked};
+use crate::commons::{EntryStatus, Linked};
 use crate::record::Kind;
 use crate::wire::Standing;
 
-pub fn page(site: &Site, aftermath: &Aftermath, replayed: bool) -> Markup {
-    let Aftermath { entry, signer, record, .. } = aftermath;
+pub fn page(site: &Site, entry_status: &EntryStatus, replayed: bool) -> Markup {
+    let EntryStatus { entry, signer, record, .. } = entry_status;
     let title = match record {
         Linked::Erased(_) => "Published, and since taken down",
         _ if replayed => "Already published: nothing changed",
         _ => "Published",
     };
-    let caveats = caveats(site, aftermath);
+    let caveats = caveats(site, entry_status);
     let main = html! {
         p.kind { "Receipt for entry " (entry.index) }
         h1 { (title) }
@@ -51,11 +51,11 @@ pub fn page(site: &Site, aftermath: &Aftermath, replayed: bool) -> Markup {
 }
 
 /// Why the entry does less than its signer may think.
-fn caveats(site: &Site, aftermath: &Aftermath) -> Markup {
-    let Aftermath { entry, current, .. } = aftermath;
+fn caveats(site: &Site, entry_status: &EntryStatus) -> Markup {
+    let EntryStatus { entry, current, .. } = entry_status;
     let address = parts::record_url(site, entry.name);
     html! {
-        @match &aftermath.record {
+        @match &entry_status.record {
             Linked::Erased(_) => p.notice.fail {
                 "A moderator has " a href=(address) { "erased this record" } ". Only its entry is left in the log."
             },
@@ -67,10 +67,10 @@ fn caveats(site: &Site, aftermath: &Aftermath) -> Markup {
                     p.notice.fail { "This signature is void, and counts for nothing." }
                 } @else if matches!(brief.backing.standing, Standing::Retracted { .. }) {
                     p.notice.warn { "This signature has been retracted, and sending the record again does not undo that." }
-                } @else if aftermath.is_replaced {
+                } @else if entry_status.is_replaced {
                     p.notice.warn {
                         "Its signer has since replaced this, and " strong { "the later one still stands" } ". "
-                        (site.form_link(&going_back(aftermath), "Go back to this one", None))
+                        (site.form_link(&going_back(entry_status), "Go back to this one", None))
                         " by publishing it as a new version."
                     }
                 } @else if current.len() > 1 {
@@ -79,7 +79,7 @@ fn caveats(site: &Site, aftermath: &Aftermath) -> Markup {
                         ". One that supersedes them all would join them."
                     }
                 }
-                @if aftermath.is_proposal {
+                @if entry_status.is_proposal {
                     p.notice.warn { "This revises another author's lesson, so it is only a proposal. Their version stays as it was." }
                 }
             }
@@ -88,7 +88,7 @@ fn caveats(site: &Site, aftermath: &Aftermath) -> Markup {
 }
 
 /// The form that says the same again, in place of whatever is current.
-fn going_back(Aftermath { entry, current, .. }: &Aftermath) -> String {
+fn going_back(EntryStatus { entry, current, .. }: &EntryStatus) -> String {
     let name = entry.name.to_string();
     let current = current.iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
     let query = [("revise", name.as_str()), ("supersedes", &current)];

@@ -8,7 +8,7 @@ use super::form::{Faults, textarea};
 use super::layout::Site;
 use super::parts::{self, Text};
 use super::record::{signers, warnings};
-use crate::commons::Dossier;
+use crate::commons::RecordDetails;
 use crate::record::Name;
 use crate::wire::{Backing, Standing};
 
@@ -26,7 +26,7 @@ pub enum Given {
 }
 
 pub enum Whereabouts {
-    Here(Box<Dossier>),
+    Here(Box<RecordDetails>),
     Erased,
     Absent,
 }
@@ -50,13 +50,13 @@ pub fn form(site: &Site, pasted: &str, faults: &Faults) -> Markup {
 pub fn result(site: &Site, Identified { name, given, whereabouts }: &Identified) -> Markup {
     let uncovered = if let Given::Draft { uncovered } = given { &uncovered[..] } else { &[] };
     let (tone, title) = match whereabouts {
-        Whereabouts::Here(dossier) => verdict(site, &dossier.backing, uncovered),
+        Whereabouts::Here(details) => verdict(site, &details.backing, uncovered),
         Whereabouts::Erased => ("fail", "Not verified: this record was taken down"),
         Whereabouts::Absent => ("fail", "Not verified: nobody has signed this record here"),
     };
     let main = html! {
         div class={ "notice verdict " (tone) } { h1 { (title) } }
-        @if let Whereabouts::Here(dossier) = whereabouts { (warnings(site, dossier)) }
+        @if let Whereabouts::Here(details) = whereabouts { (warnings(site, details)) }
         @if !uncovered.is_empty() {
             div.notice.warn {
                 h2 { "Not covered by any signature" }
@@ -72,10 +72,10 @@ pub fn result(site: &Site, Identified { name, given, whereabouts }: &Identified)
             }
         }
         @match whereabouts {
-            Whereabouts::Here(dossier) => {
-                p.lead { a href=(parts::record_url(site, *name)) { (Text(&dossier.record.shown_title())) } }
-                p { (badges::disputes(dossier.backing.tally)) (badges::verdicts(&dossier.backing)) }
-                (signers(site, dossier))
+            Whereabouts::Here(details) => {
+                p.lead { a href=(parts::record_url(site, *name)) { (Text(&details.record.shown_title())) } }
+                p { (badges::disputes(details.backing.tally)) (badges::verdicts(&details.backing)) }
+                (signers(site, details))
                 p {
                     "A signature shows who said it, not that it is true. All this is the server's word, "
                     "and the record's page shows how to "

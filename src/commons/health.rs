@@ -3,7 +3,9 @@
 
 use std::sync::Arc;
 
-use super::{Commons, cataloguer, clock};
+use super::Commons;
+use super::background::cataloguer;
+use super::writing::clock;
 use crate::wire::{Code, Problem};
 
 /// Servers that share a journal disagree about the time by less.
@@ -46,7 +48,7 @@ impl Commons {
             return Err("The sequencer has stopped.".into());
         }
         self.refresh().await.map_err(detail)?;
-        self.watchman.check().await.map_err(detail)?;
+        self.journal_checker.check().await.map_err(detail)?;
         if self.follows.is_none() {
             self.blocking(Self::check_signing).await.map_err(detail)?;
         }

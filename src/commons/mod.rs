@@ -1,61 +1,42 @@
 //! The one service behind every door: publishing, sequencing and reading.
 
-mod admission;
-mod backlog;
-mod cache;
-mod cataloguer;
-mod clock;
-mod collection;
-mod dossier;
-mod events;
+mod background;
 mod health;
-mod listing;
-mod lookout;
 mod metrics;
-mod paging;
 mod policy;
-mod portrait;
-mod prospect;
-mod publish;
 mod quota;
 mod reading;
-mod restating;
-mod searching;
-mod sequencer;
-mod shelver;
-mod takedowns;
 #[cfg(test)]
 mod tests;
-mod transparency;
-mod watchman;
+mod writing;
 
 use std::fs::File;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-pub use self::admission::Receipt;
-use self::backlog::Backlog;
-pub use self::cache::Cache;
-use self::cataloguer::Cataloguer;
-use self::clock::Clock;
-pub use self::collection::SyncedFile;
-pub use self::dossier::{Dossier, History, Version};
-pub use self::events::Interest;
+use self::background::backlog::Backlog;
+use self::background::cataloguer::Cataloguer;
+use self::background::journal_checker::JournalChecker;
+use self::background::journal_poller::JournalPoller;
 pub use self::health::Health;
-pub use self::listing::Listing;
-use self::lookout::Lookout;
 pub use self::metrics::Metrics;
-pub use self::paging::{List, Paging};
 use self::policy::Start;
 pub use self::policy::{Settings, Widening};
-pub use self::portrait::{Parent, Portrait};
-pub use self::prospect::{Aftermath, Prospect, Revised};
 pub use self::quota::{Activity, Address, Quota, Rate};
-pub use self::reading::{Held, Linked, Takedown};
-pub use self::searching::Listed;
-use self::sequencer::{Desk, Sequencer};
-use self::watchman::Watchman;
+pub use self::reading::cache::Cache;
+pub use self::reading::collection::SyncedFile;
+pub use self::reading::events::Interest;
+pub use self::reading::key_details::{KeyDetails, Parent};
+pub use self::reading::listing::Listing;
+pub use self::reading::paging::{List, Paging};
+pub use self::reading::record_details::{History, RecordDetails, Version};
+pub use self::reading::records::{Held, Linked, Takedown};
+pub use self::reading::searching::Listed;
+pub use self::reading::signing::{DraftContext, EntryStatus, Revised};
+pub use self::writing::admission::Receipt;
+use self::writing::clock::Clock;
+use self::writing::sequencer::{Sequencer, Shared};
 use crate::identity::Key;
 use crate::log::{Checkpoint, LogKey, LogSigner, Time};
 pub use crate::store::catalog::{Counts, Facet};
@@ -83,9 +64,9 @@ pub struct Commons {
     backlog: Arc<Backlog>,
     sequencer: Sequencer,
     cataloguer: Cataloguer,
-    watchman: Watchman,
+    journal_checker: JournalChecker,
     /// Only a shared journal has one.
-    lookout: Option<Lookout>,
+    journal_poller: Option<JournalPoller>,
     follows: Option<String>,
     /// Without it the commons is read-only.
     log_signer: Option<LogSigner>,
@@ -120,7 +101,7 @@ impl Commons {
         let (metrics, clock) = (Arc::new(Metrics::new()), Arc::new(Clock::start()));
         let backlog = Arc::new(Backlog::new());
         let commons = Self {
-            sequencer: Sequencer::start(Desk {
+            sequencer: Sequencer::start(Shared {
                 store: store.clone(),
                 settings: settings.clone(),
                 quota: quota.clone(),
@@ -129,8 +110,11 @@ impl Commons {
                 backlog: backlog.clone(),
             }),
             cataloguer: Cataloguer::start(store.clone(), folder.catalog(), backlog.clone()),
-            watchman: Watchman::start(store.clone()),
-            lookout: store.journal().is_shared().then(|| Lookout::start(store.clone())),
+            journal_checker: JournalChecker::start(store.clone()),
+            journal_poller: store
+                .journal()
+                .is_shared()
+                .then(|| JournalPoller::start(store.clone())),
             checkpoint: Mutex::new(saved),
             signers: Cache::new(4 * 1024 * 1024, |_| 512),
             briefs: Cache::new(8 * 1024 * 1024, |_| 2_048),
@@ -157,8 +141,8 @@ impl Commons {
     /// Finishes what is queued and stops the threads. Durability does not depend on this, unless a
     /// file of the journal has just been removed: then it fails if it cannot put that back.
     pub fn close(&self) -> Result<(), StoreError> {
-        self.watchman.stop();
-        self.lookout.iter().for_each(Lookout::stop);
+        self.journal_checker.stop();
+        self.journal_poller.iter().for_each(JournalPoller::stop);
         self.sequencer.stop();
         self.cataloguer.stop();
         let kept = self.store.put_back_files();

@@ -20,7 +20,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::App;
-use super::census::{Census, Open, SharedTurn, Turn};
+use super::connections::{Connections, Open, SharedTurn, Turn};
 use super::guard::Guard;
 use crate::wire::{Code, Problem};
 
@@ -42,8 +42,8 @@ pub async fn serve(
     most_by_address: usize,
     stop: impl Future<Output = ()>,
 ) {
-    let (guard, mut census) =
-        (Guard::new(app.clone()), Census::new(connection_limit(), most_by_address));
+    let (guard, mut connections) =
+        (Guard::new(app.clone()), Connections::new(connection_limit(), most_by_address));
     let mut tasks = JoinSet::new();
     let mut stop = pin!(stop);
     loop {
@@ -51,10 +51,10 @@ pub async fn serve(
             biased;
             () = &mut stop => break,
             Some(ended) = tasks.join_next_with_id() => {
-                census.remove(ended.map_or_else(|error| error.id(), |(id, ())| id));
+                connections.remove(ended.map_or_else(|error| error.id(), |(id, ())| id));
                 continue;
             }
-            accepted = census.await_room().then(|()| listener.accept()) => accepted,
+            accepted = connections.await_room().then(|()| listener.accept()) => accepted,
         };
         let Ok((stream, peer)) =
             accepted.inspect_err(|error| tracing::warn!(%error, "accept failed"))
@@ -63,14 +63,14 @@ pub async fn serve(
             continue;
         };
         let from = (!app.hosts.is_trusted(peer.ip())).then(|| peer.ip().into());
-        if !census.make_room_for(from) {
+        if !connections.make_room_for(from) {
             app.commons.metrics().connections_refused.inc();
             turn_away(stream);
             continue;
         }
         let turn = Arc::new(Mutex::new(Turn::peers()));
         let task = tasks.spawn(converse(stream, peer.ip(), guard.clone(), turn.clone()));
-        census.add(Open { from, turn, task });
+        connections.add(Open { from, turn, task });
     }
     drop(listener);
     app.stopping.send_replace(true);

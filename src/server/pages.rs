@@ -32,11 +32,11 @@ pub async fn identity(
     query: Parameters,
 ) -> Result<Response, Problem> {
     let key = parse_key(&spelled)?;
-    let portrait = app.commons.blocking(move |commons| commons.portrait(key)).await?;
+    let key_details = app.commons.blocking(move |commons| commons.key_details(key)).await?;
     let cursor = query.get("cursor").unwrap_or_default();
     let everything = [("signer", &*spelled), ("kind", "any"), ("all", "yes"), ("cursor", cursor)];
     let signed = app.commons.list(&Listing::parse(everything)?, false, from).await?;
-    Ok(reply::page(templates::identity::page(&site, &portrait, Some(&signed.page))))
+    Ok(reply::page(templates::identity::page(&site, &key_details, Some(&signed.page))))
 }
 
 pub async fn receipt(
@@ -47,7 +47,7 @@ pub async fn receipt(
 ) -> Result<Response, Problem> {
     let replayed = query.get("replayed").is_some();
     let page = app.commons.blocking(move |commons| {
-        Ok(templates::receipt::page(&site, &commons.aftermath(index)?, replayed))
+        Ok(templates::receipt::page(&site, &commons.entry_status(index)?, replayed))
     });
     page.await.map(reply::page)
 }

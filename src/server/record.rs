@@ -108,7 +108,7 @@ async fn page(app: &App, name: Name, base: Base, paging: Paging) -> Result<Respo
 }
 
 fn render(commons: &Commons, site: &Site, name: Name, paging: Paging) -> Result<Rendered, Problem> {
-    let page = templates::record::page(site, &commons.dossier(name, paging)?);
+    let page = templates::record::page(site, &commons.details(name, paging)?);
     let html = Bytes::from(page.into_string().into_boxed_str().into_boxed_bytes());
     Ok(Rendered { tag: reply::tag(&html), html })
 }

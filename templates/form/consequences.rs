@@ -2,16 +2,16 @@
 
 use maud::{Markup, html};
 
-use crate::commons::{Linked, Prospect, Revised};
+use crate::commons::{DraftContext, Linked, Revised};
 use crate::record::{Kind, Record};
 use crate::templates::{Site, parts};
 use crate::wire::{Reach, Standing};
 
 /// On the form, and again on its preview.
-pub fn bearings(site: &Site, kind: Kind, prospect: &Prospect, is_preview: bool) -> Markup {
+pub fn bearings(site: &Site, kind: Kind, draft_context: &DraftContext, is_preview: bool) -> Markup {
     html! {
-        @if let Some(subject) = &prospect.subject { p.notice { "About " (parts::linked(site, subject)) } }
-        @if let Some(key) = &prospect.key {
+        @if let Some(subject) = &draft_context.subject { p.notice { "About " (parts::linked(site, subject)) } }
+        @if let Some(key) = &draft_context.key {
             p.notice {
                 @if kind == Kind::Profile {
                     "This updates the profile of " (parts::signer(site, key)) ", and only that key can sign it. "
@@ -21,7 +21,7 @@ pub fn bearings(site: &Site, kind: Kind, prospect: &Prospect, is_preview: bool) 
                 }
             }
         }
-        @for revised in &prospect.revises { (revision(site, kind, revised, is_preview)) }
+        @for revised in &draft_context.revises { (revision(site, kind, revised, is_preview)) }
     }
 }
 
@@ -79,14 +79,14 @@ pub fn precedent(site: &Site, held: &Linked) -> Markup {
 }
 
 /// Beside the buttons that sign.
-pub fn permanence(site: &Site, kind: Kind, prospect: &Prospect) -> Markup {
+pub fn permanence(site: &Site, kind: Kind, draft_context: &DraftContext) -> Markup {
     let subject = html! {
-        @match &prospect.subject {
+        @match &draft_context.subject {
             Some(Linked::Here(brief)) => { "“" (parts::title_link(site, brief)) "”" }
             _ => "that record",
         }
     };
-    let owner = html! { @if let Some(key) = &prospect.key { (parts::signer(site, key)) } };
+    let owner = html! { @if let Some(key) = &draft_context.key { (parts::signer(site, key)) } };
     html! {
         @match kind {
             Kind::Retraction => p.notice.warn {

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::signing::{self, Signing};
 use super::{Faults, consequences, fields};
-use crate::commons::{Linked, Prospect};
+use crate::commons::{DraftContext, Linked};
 use crate::record::{Draft, Kind, Record};
 use crate::templates::parts::{self, Text};
 use crate::templates::{Site, record};
@@ -36,18 +36,18 @@ pub fn editor(
     site: &Site,
     kind: Kind,
     draft: &Draft,
-    prospect: &Prospect,
+    draft_context: &DraftContext,
     signing: &Signing,
     faults: &Faults,
 ) -> Markup {
-    let is_revision = !prospect.revises.is_empty() || signing.revise.is_some();
+    let is_revision = !draft_context.revises.is_empty() || signing.revise.is_some();
     let verb = if is_revision { "Revise" } else { "Publish" };
     let title = format!("{verb}: {}", kind.label().to_lowercase());
     let main = html! {
         h1 { (title) }
         (faults.summary(site))
         p.lead { (kind.purpose()) }
-        (consequences::bearings(site, kind, prospect, false))
+        (consequences::bearings(site, kind, draft_context, false))
         (key_advice(site))
         form method="post" action={ "/publish/" (kind) } novalidate {
             @if let Some(profile) = signing.revise { input type="hidden" name="revise" value=(profile); }
@@ -93,7 +93,7 @@ pub struct Unsigned {
 pub fn preview(
     site: &Site,
     Unsigned { kind, record, held, preview }: &Unsigned,
-    prospect: &Prospect,
+    draft_context: &DraftContext,
     signing: &Signing,
     faults: &Faults,
 ) -> Markup {
@@ -113,7 +113,7 @@ pub fn preview(
             @if can_be_signed { a href="#sign" { "Sign and publish" } }
         }
         @if is_named { (consequences::precedent(site, held)) }
-        (consequences::bearings(site, *kind, prospect, true))
+        (consequences::bearings(site, *kind, draft_context, true))
         @if !similar.is_empty() {
             section.remedies {
                 h2 { "Similar lessons already here" }
@@ -124,7 +124,7 @@ pub fn preview(
         (record::content(site, record, None, review))
         @if can_be_signed {
             h2 #sign { "Sign and publish" }
-            (consequences::permanence(site, *kind, prospect))
+            (consequences::permanence(site, *kind, draft_context))
             @if let Some(reach) = preview.as_ref().and_then(|it| it.reach.as_ref()) {
                 (consequences::trials_left(record, reach))
             }

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::{links, reproduction, review, sql};
-use crate::commons::{Dossier, Facet, Linked, SyncedFile};
+use crate::commons::{Facet, Linked, RecordDetails, SyncedFile};
 use crate::record::field::{Field, Type};
 use crate::record::synced::is_relative;
 use crate::record::{Kind, Record, Span};
@@ -15,15 +15,15 @@ use crate::templates::{Site, markdown};
 /// These have places of their own on the page.
 const PLACED: [&str; 6] = ["format", "kind", "title", "summary", "body", "sources"];
 
-/// A preview has no `dossier`, and so shows its links as bare names.
+/// A preview has no `details`, and so shows its links as bare names.
 pub fn content(
     site: &Site,
     record: &Record,
-    dossier: Option<&Dossier>,
+    details: Option<&RecordDetails>,
     review: Option<&Review>,
 ) -> Markup {
     let is_trial = record.kind() == Some(Kind::Trial);
-    let locate = |link: &str| match dossier.and_then(|dossier| dossier.synced.as_ref()) {
+    let locate = |link: &str| match details.and_then(|details| details.synced.as_ref()) {
         Some(file) if is_relative(link) => from_file(site, file, link),
         _ => site.locate(link),
     };
@@ -32,14 +32,14 @@ pub fn content(
         @if let Some(summary) = record.get("summary").filter(|_| !record.repeats_its_summary()) {
             p.lead { (markdown::summary(summary, &setting)) }
         }
-        @if let Some(dossier) = dossier { (links::remedies(site, dossier)) }
-        (facts(site, record, dossier))
+        @if let Some(details) = details { (links::remedies(site, details)) }
+        (facts(site, record, details))
         @if let Some(body) = record.get("body") {
             article.written.report[is_trial] aria-label="The author's text" { (markdown::render(body, &setting)) }
         }
         (sql::section(record))
         // On its own page, the trials come before these.
-        @if dossier.is_none() { (reproduction::files(record)) }
+        @if details.is_none() { (reproduction::files(record)) }
         @if !record.list("sources").is_empty() {
             h2 { "Sources" }
             ul { @for source in record.list("sources") { li { (parts::web_link(source)) } } }
@@ -59,9 +59,9 @@ fn from_file(site: &Site, file: &SyncedFile, link: &str) -> Option<String> {
     Some(format!("{}{page}{}", site.root, heading.unwrap_or_default()))
 }
 
-fn facts(site: &Site, record: &Record, dossier: Option<&Dossier>) -> Markup {
+fn facts(site: &Site, record: &Record, details: Option<&RecordDetails>) -> Markup {
     let is_fact = |field: &&Field| {
-        let is_link = Link::ALL.map(Link::field).contains(&field.name) && dossier.is_some();
+        let is_link = Link::ALL.map(Link::field).contains(&field.name) && details.is_some();
         let is_placed = PLACED.contains(&field.name)
             || matches!(field.holds, Type::Sql | Type::Plan | Type::Files)
             || is_link;
@@ -79,7 +79,7 @@ fn facts(site: &Site, record: &Record, dossier: Option<&Dossier>) -> Markup {
                 @let is_short = field.holds == Type::Label;
                 @for (position, value) in record.list(field.name).iter().enumerate() {
                     @if position > 0 { @if is_short { ", " } @else { br; } }
-                    (fact(site, field, value, dossier, record.kind() == Some(Kind::Reproduction)))
+                    (fact(site, field, value, details, record.kind() == Some(Kind::Reproduction)))
                 }
             }
         }
@@ -92,15 +92,15 @@ fn fact(
     site: &Site,
     field: &Field,
     value: &str,
-    dossier: Option<&Dossier>,
+    details: Option<&RecordDetails>,
     is_reproduction: bool,
 ) -> Markup {
     let facet = Facet::ALL.into_iter().find(|facet| facet.source().1 == field.name);
     let facet = facet.filter(|facet| *facet != Facet::Trial);
     let card =
-        dossier.iter().flat_map(|dossier| &dossier.keys).find(|card| card.key.to_string() == value);
-    let subject = dossier.and_then(|dossier| dossier.subject.as_ref());
-    let file = dossier.and_then(|dossier| dossier.synced.as_ref());
+        details.iter().flat_map(|details| &details.keys).find(|card| card.key.to_string() == value);
+    let subject = details.and_then(|details| details.subject.as_ref());
+    let file = details.and_then(|details| details.synced.as_ref());
     if let Some(file) = file.filter(|file| field.name == "synced_from" && file.has_address) {
         let address = file.whereabouts.path.address(file.author);
         return html! {

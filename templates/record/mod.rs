@@ -15,13 +15,13 @@ pub(super) use self::content::content;
 pub(super) use self::provenance::signers;
 use super::layout::Site;
 use super::parts::{self, Text};
-use crate::commons::{Dossier, List, Takedown};
+use crate::commons::{List, RecordDetails, Takedown};
 use crate::record::{Kind, Name};
 use crate::standing::COSIGNERS_COUNTED;
 use crate::wire::{Standing, VoidReason};
 
-pub fn page(site: &Site, dossier: &Dossier) -> Markup {
-    let (record, backing) = (&dossier.record, &dossier.backing);
+pub fn page(site: &Site, details: &RecordDetails) -> Markup {
+    let (record, backing) = (&details.record, &details.backing);
     let address = parts::record_url(site, record.name());
     let head = html! {
         link rel="alternate" type="application/json" href={ (address) ".json" };
@@ -35,23 +35,23 @@ pub fn page(site: &Site, dossier: &Dossier) -> Markup {
         h1 { (Text(&record.shown_title())) }
         p.meta {
             "First signed by " (parts::signed_by(site, &backing.publisher, backing.author.as_ref()))
-            " on " (parts::day(dossier.first.time))
+            " on " (parts::day(details.first.time))
             @if backing.authors > 1 {
-                ", with " @if dossier.signer_count > 1 + COSIGNERS_COUNTED as u64 { "at least " }
+                ", with " @if details.signer_count > 1 + COSIGNERS_COUNTED as u64 { "at least " }
                 a href="#entries" { (parts::count(backing.authors - 1, "co-signer", "co-signers")) }
             }
         }
-        (warnings(site, dossier))
-        (opinions::at_a_glance(dossier))
-        (content(site, record, Some(dossier), dossier.review.as_ref()))
-        (opinions::trials(site, dossier))
-        (reproduction::list(site, dossier))
+        (warnings(site, details))
+        (opinions::at_a_glance(details))
+        (content(site, record, Some(details), details.review.as_ref()))
+        (opinions::trials(site, details))
+        (reproduction::list(site, details))
         (reproduction::files(record))
-        (links::others(site, dossier))
-        (opinions::attestations(site, dossier))
-        (actions(site, dossier))
-        (signers(site, dossier))
-        (provenance::check(site, dossier))
+        (links::others(site, details))
+        (opinions::attestations(site, details))
+        (actions(site, details))
+        (signers(site, details))
+        (provenance::check(site, details))
     };
     site.page_with_head(&record.shown_title(), head, main)
 }
@@ -73,8 +73,8 @@ pub fn erased(site: &Site, takedown: &Takedown) -> Markup {
     site.page("Taken down", main)
 }
 
-pub(super) fn warnings(site: &Site, dossier: &Dossier) -> Markup {
-    let (name, backing) = (dossier.name, &dossier.backing);
+pub(super) fn warnings(site: &Site, details: &RecordDetails) -> Markup {
+    let (name, backing) = (details.name, &details.backing);
     let link = |to: Name, words: &str| html! { a href=(parts::record_url(site, to)) { (words) } };
     html! {
         @if let Some(void) = backing.void {
@@ -84,7 +84,7 @@ pub(super) fn warnings(site: &Site, dossier: &Dossier) -> Markup {
                 (link(void.by, if void.reason == VoidReason::Banned { "Read the ban" } else { "Read the revocation" })) "."
             }
         }
-        @match (backing.standing, dossier.successor()) {
+        @match (backing.standing, details.successor()) {
             (Standing::Superseded { .. }, Some(current)) => p.notice.warn {
                 "Its author has superseded this. " (link(current, "Read the current version"))
                 ", or see " a href=(parts::diff_url(site, current, name)) { "what changed" } "."
@@ -93,15 +93,15 @@ pub(super) fn warnings(site: &Site, dossier: &Dossier) -> Markup {
                 "Its author has superseded this, and no version is current. " (link(by, "See the one that replaced it")) "."
             },
             (Standing::Retracted { by }, _) => p.notice.fail {
-                @if dossier.record.kind() == Some(Kind::Ban) { "This ban was lifted. " } @else { "Its author has retracted this. " }
+                @if details.record.kind() == Some(Kind::Ban) { "This ban was lifted. " } @else { "Its author has retracted this. " }
                 (link(by, "Read the retraction")) "."
             },
             (Standing::Current | Standing::Unknown, _) => {},
         }
-        @if dossier.current.len() > 1 {
+        @if details.current.len() > 1 {
             p.notice.warn {
                 "Its versions have forked, and more than one is current: "
-                @for (place, current) in dossier.current.iter().enumerate() {
+                @for (place, current) in details.current.iter().enumerate() {
                     @if place > 0 { ", " }
                     @if *current == name { "this one" } @else { (link(*current, &current.short())) }
                 }
@@ -118,14 +118,14 @@ pub(super) fn warnings(site: &Site, dossier: &Dossier) -> Markup {
     }
 }
 
-fn actions(site: &Site, dossier: &Dossier) -> Markup {
-    let name = dossier.record.name();
+fn actions(site: &Site, details: &RecordDetails) -> Markup {
+    let name = details.record.name();
     let form = |kind: Kind, field, label| {
         site.form_link(&format!("/publish/{kind}?{field}={name}"), label, Some("button"))
     };
-    let is_retracted = matches!(dossier.backing.standing, Standing::Retracted { .. });
+    let is_retracted = matches!(details.backing.standing, Standing::Retracted { .. });
     let buttons = html! {
-        @if let Some(kind) = dossier.record.kind().filter(|_| site.is_live()) {
+        @if let Some(kind) = details.record.kind().filter(|_| site.is_live()) {
             @if kind.is_work() { (form(Kind::Attestation, "subject", "Attest")) " " }
             @if kind.is_lesson() { (form(kind, "revise", "Revise")) " " }
             @if kind == Kind::Postmortem { (form(Kind::DedupSchema, "fixes", "Publish a fix")) " " }
@@ -133,7 +133,7 @@ fn actions(site: &Site, dossier: &Dossier) -> Markup {
                 (form(Kind::Retraction, "subject", "Retract")) " "
             }
         }
-        @if dossier.has_history() { a.button href={ (parts::record_url(site, name)) "/history" } { "History" } }
+        @if details.has_history() { a.button href={ (parts::record_url(site, name)) "/history" } { "History" } }
     };
     html! { @if !buttons.0.is_empty() { p.actions { (buttons) } } }
 }

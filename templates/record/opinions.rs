@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::{more, reproduction, verdict};
-use crate::commons::{Dossier, List};
+use crate::commons::{List, RecordDetails};
 use crate::record::Kind;
 use crate::record::visible::shorten;
 use crate::templates::parts::{self, Text};
@@ -14,18 +14,18 @@ use crate::wire::{Attestation, Crowd, Page, Trial};
 const REPORTS_SHOWN: usize = 4;
 const REPORT_LENGTH: usize = 8_000;
 
-pub fn at_a_glance(dossier: &Dossier) -> Markup {
-    let backing = &dossier.backing;
+pub fn at_a_glance(details: &RecordDetails) -> Markup {
+    let backing = &details.backing;
     let review =
-        dossier.review.as_ref().map(|review| parts::outcome_badge("review: ", review.outcome));
+        details.review.as_ref().map(|review| parts::outcome_badge("review: ", review.outcome));
     let parts = [
         ("#attestations", badges::disputes(backing.tally)),
         ("#trials", badges::verdicts(backing)),
         (
             "#reproductions",
             badges::reproductions(
-                dossier.reproductions.items.len(),
-                dossier.reproductions.next.is_some(),
+                details.reproductions.items.len(),
+                details.reproductions.next.is_some(),
             ),
         ),
         ("#review", review.unwrap_or_default()),
@@ -37,15 +37,15 @@ pub fn at_a_glance(dossier: &Dossier) -> Markup {
     html! { @if !links.0.is_empty() { p.glance { (links) } } }
 }
 
-pub fn attestations(site: &Site, dossier: &Dossier) -> Markup {
+pub fn attestations(site: &Site, details: &RecordDetails) -> Markup {
     let (own, earlier, tally) =
-        (&dossier.attestations, &dossier.earlier_disputes, dossier.backing.tally);
+        (&details.attestations, &details.earlier_disputes, details.backing.tally);
     html! {
         @if !own.is_empty() || !earlier.is_empty() { h2 #attestations { "Attestations" } }
         @if !earlier.is_empty() {
             h3 #earlier_disputes { "Disputes of earlier versions" }
             p { "Its author has revised this since. That may or may not have answered them." }
-            (said(site, dossier, List::EarlierDisputes, earlier))
+            (said(site, details, List::EarlierDisputes, earlier))
             @if !own.is_empty() { h3 { "This version" } }
         }
         @if !own.is_empty() {
@@ -53,16 +53,16 @@ pub fn attestations(site: &Site, dossier: &Dossier) -> Markup {
                 (tally.disputed) " disputed and " (tally.confirmed) " confirmed, one for each author. "
                 "Keys cost nothing, so weigh who signed rather than how many."
             }
-            @for crowd in &dossier.unknown_keys { p.meta { (claim(site, dossier, crowd)) } }
-            (said(site, dossier, List::Attestations, own))
+            @for crowd in &details.unknown_keys { p.meta { (claim(site, details, crowd)) } }
+            (said(site, details, List::Attestations, own))
         }
     }
 }
 
-fn claim(site: &Site, dossier: &Dossier, crowd: &Crowd) -> Markup {
+fn claim(site: &Site, details: &RecordDetails, crowd: &Crowd) -> Markup {
     let [oldest, newest] = crowd.first_seen;
     let parent = crowd.shared_parent.and_then(|shared| {
-        dossier
+        details
             .keys
             .iter()
             .find(|signer| signer.key == shared.key)
@@ -78,7 +78,7 @@ fn claim(site: &Site, dossier: &Dossier, crowd: &Crowd) -> Markup {
     }
 }
 
-fn said(site: &Site, dossier: &Dossier, list: List, page: &Page<Attestation>) -> Markup {
+fn said(site: &Site, details: &RecordDetails, list: List, page: &Page<Attestation>) -> Markup {
     html! {
         ul.briefs {
             @for said in &page.items {
@@ -93,12 +93,12 @@ fn said(site: &Site, dossier: &Dossier, list: List, page: &Page<Attestation>) ->
                 }
             }
         }
-        (more(site, dossier.name, list, page.next))
+        (more(site, details.name, list, page.next))
     }
 }
 
-pub fn trials(site: &Site, dossier: &Dossier) -> Markup {
-    let (record, trials) = (&dossier.record, &dossier.trials);
+pub fn trials(site: &Site, details: &RecordDetails) -> Markup {
+    let (record, trials) = (&details.record, &details.trials);
     let is_runnable = record.get("sql_handler").is_some();
     let is_code = record.kind() == Some(Kind::Reproduction);
     html! {

@@ -3,20 +3,20 @@
 use maud::{Markup, html};
 
 use super::more;
-use crate::commons::{Dossier, List};
+use crate::commons::{List, RecordDetails};
 use crate::log::Entry;
 use crate::templates::{Site, parts};
 
-pub fn signers(site: &Site, dossier: &Dossier) -> Markup {
+pub fn signers(site: &Site, details: &RecordDetails) -> Markup {
     html! {
         h2 #entries { "Signers" }
         ul.briefs {
-            @for (entry, signed) in dossier.entries.iter().zip(&dossier.signers) {
+            @for (entry, signed) in details.entries.iter().zip(&details.signers) {
                 @let index = entry.index;
                 li {
                     (parts::signed_by(site, &signed.signer, None)) (parts::standing(site, signed.standing, signed.void)) " "
                     span.meta {
-                        @if index == dossier.first.index { strong { "Publisher" } } @else { "Co-signer" }
+                        @if index == details.first.index { strong { "Publisher" } } @else { "Co-signer" }
                         " · " time { (entry.time) } " · "
                         @if site.is_live() { a href={ "/receipt/" (index) } { "entry " (index) } " · " }
                         a href={ (site.root) "/log/proof/" (index) } { "proof of entry " (index) }
@@ -24,12 +24,12 @@ pub fn signers(site: &Site, dossier: &Dossier) -> Markup {
                 }
             }
         }
-        (more(site, dossier.record.name(), List::Signers, dossier.next.as_ref()))
+        (more(site, details.record.name(), List::Signers, details.next.as_ref()))
     }
 }
 
-pub fn check(site: &Site, dossier: &Dossier) -> Markup {
-    let (name, entry) = (dossier.record.name(), &dossier.first);
+pub fn check(site: &Site, details: &RecordDetails) -> Markup {
+    let (name, entry) = (details.record.name(), &details.first);
     let address = parts::record_url(site, name);
     html! {
         h2 #check { "Check it yourself" }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::more;
-use crate::commons::{Dossier, List};
+use crate::commons::{List, RecordDetails};
 use crate::record::reproduction::{MAX_FILES, PLAN_FILE, Reproduction};
 use crate::record::{Name, Record};
 use crate::templates::parts::{self, Text};
@@ -42,8 +42,8 @@ pub fn how_to_run(site: &Site, name: Name, is_untried: bool) -> Markup {
     }
 }
 
-pub fn list(site: &Site, dossier: &Dossier) -> Markup {
-    let page = &dossier.reproductions;
+pub fn list(site: &Site, details: &RecordDetails) -> Markup {
+    let page = &details.reproductions;
     let by_language =
         page.items.iter().sorted_by_key(|it| (!it.brief.backing.trusted, &it.language));
     html! {
@@ -62,7 +62,7 @@ pub fn list(site: &Site, dossier: &Dossier) -> Markup {
                     }
                 }
             }
-            (more(site, dossier.name, List::Reproductions, page.next))
+            (more(site, details.name, List::Reproductions, page.next))
         }
     }
 }

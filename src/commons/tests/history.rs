@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::commons::admission::Candidate;
+use crate::commons::writing::admission::Candidate;
 use crate::commons::{Address, Commons, Settings};
 use crate::identity::{Identity, Key};
 use crate::log::{Entry, Time};

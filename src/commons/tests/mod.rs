@@ -12,7 +12,7 @@ use tokio::runtime::Runtime;
 
 use self::history::History;
 use self::naive::{Fate, Naive};
-use super::{Address, Cache, Commons, Config, Dossier, Listing, Paging, Settings};
+use super::{Address, Cache, Commons, Config, Listing, Paging, RecordDetails, Settings};
 use crate::identity::{Identity, Key};
 use crate::log::LogKey;
 use crate::record::Name;
@@ -167,8 +167,8 @@ fn a_cache_forgets_what_an_entry_changes_and_keeps_the_rest() {
         let (mut history, data) = (History::new(seed), TempDir::new().unwrap());
         let reader = Reader::open(&data, &history.settings());
         let commons = &*reader.commons;
-        let pages: Cache<Name, Option<Dossier>> = Cache::new(1 << 20, |_| 1);
-        let page = |name| commons.dossier(name, Paging::default()).ok();
+        let pages: Cache<Name, Option<RecordDetails>> = Cache::new(1 << 20, |_| 1);
+        let page = |name| commons.details(name, Paging::default()).ok();
         for size in 30..70 {
             history.grow(&reader.commons, size);
             let names = reader.log().iter().map(|item| item.entry.name).unique().collect_vec();

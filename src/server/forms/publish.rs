@@ -6,7 +6,7 @@ use axum::response::Response;
 
 use super::signing::{self, Custody};
 use super::{Form, again, at_origin, fault, to_receipt};
-use crate::commons::{Address, Commons, Linked, Prospect};
+use crate::commons::{Address, Commons, DraftContext, Linked};
 use crate::record::{Draft, Kind, Name, Record, credentials};
 use crate::server::caller::Segments;
 use crate::server::{App, Parameters, reply};
@@ -69,8 +69,8 @@ pub async fn open(
         let draft = for_this_commons(commons, kind, draft);
         let revise = earlier.filter(|_| kind == Kind::Profile).map(|profile| profile.name());
         let signing = Signing { revise, ..Signing::default() };
-        let prospect = prospect(commons, kind, &draft, &signing)?;
-        Ok(pages::editor(&site, kind, &draft, &prospect, &signing, &Faults::default()))
+        let draft_context = draft_context(commons, kind, &draft, &signing)?;
+        Ok(pages::editor(&site, kind, &draft, &draft_context, &signing, &Faults::default()))
     });
     page.await.map(reply::page)
 }
@@ -82,21 +82,21 @@ fn revision(earlier: &Record) -> Draft {
     if is_lesson { draft.with("supersedes", earlier.name().to_string()) } else { draft }
 }
 
-fn prospect(
+fn draft_context(
     commons: &Commons,
     kind: Kind,
     draft: &Draft,
     signing: &Signing,
-) -> Result<Prospect, Problem> {
-    let mut prospect = commons.prospect(kind, draft)?;
+) -> Result<DraftContext, Problem> {
+    let mut draft_context = commons.draft_context(kind, draft)?;
     // Several keys may share a profile, and then it is no one key's.
     if let Some(profile) = signing.revise
         && let Linked::Here(brief) = commons.linked(profile)?
         && brief.signers == 1
     {
-        prospect.key = Some(brief.backing.publisher);
+        draft_context.key = Some(brief.backing.publisher);
     }
-    Ok(prospect)
+    Ok(draft_context)
 }
 
 fn for_this_commons(commons: &Commons, kind: Kind, draft: Draft) -> Draft {
@@ -197,8 +197,9 @@ impl Filled {
         let Self { site, kind, draft, signing } = self;
         let page = app.commons.blocking(move |commons| {
             // A store that is failing must not also cost the visitor what they typed.
-            let prospect = prospect(commons, kind, &draft, &signing).unwrap_or_default();
-            let page = |faults: &_| pages::editor(&site, kind, &draft, &prospect, &signing, faults);
+            let draft_context = draft_context(commons, kind, &draft, &signing).unwrap_or_default();
+            let page =
+                |faults: &_| pages::editor(&site, kind, &draft, &draft_context, &signing, faults);
             Ok(match refusal {
                 Some(problem) => again(problem, Some(kind), page),
                 None => reply::page(page(&Faults::default())),
@@ -215,14 +216,15 @@ impl Filled {
     ) -> Result<Response, Problem> {
         let Self { site, kind, draft, signing } = self;
         let page = app.commons.blocking(move |commons| {
-            let prospect = prospect(commons, kind, &draft, &signing).unwrap_or_default();
+            let draft_context = draft_context(commons, kind, &draft, &signing).unwrap_or_default();
             let held = commons.linked(record.name()).unwrap_or(Linked::Absent(record.name()));
             let (preview, refusal) = match outcome {
                 Ok(preview) => (Some(preview), None),
                 Err(problem) => (None, Some(problem)),
             };
             let unsigned = Unsigned { kind, record, held, preview };
-            let page = |faults: &_| pages::preview(&site, &unsigned, &prospect, &signing, faults);
+            let page =
+                |faults: &_| pages::preview(&site, &unsigned, &draft_context, &signing, faults);
             Ok(match refusal {
                 Some(problem) => again(problem, Some(kind), page),
                 None => reply::page(page(&Faults::default())),

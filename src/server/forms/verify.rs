@@ -70,8 +70,8 @@ fn read(bytes: &[u8]) -> Result<(Name, Given), Unread> {
 }
 
 fn whereabouts(commons: &Commons, name: Name) -> Result<Whereabouts, Problem> {
-    match commons.dossier(name, Paging::default()) {
-        Ok(dossier) => Ok(Whereabouts::Here(dossier.into())),
+    match commons.details(name, Paging::default()) {
+        Ok(details) => Ok(Whereabouts::Here(details.into())),
         Err(problem) if problem.code() == Some(Code::NotFound) => Ok(Whereabouts::Absent),
         Err(problem) if problem.code() == Some(Code::TakenDown) => Ok(Whereabouts::Erased),
         Err(problem) => Err(problem),

@@ -11,7 +11,7 @@ use maud::Markup;
 
 use self::files::Files;
 use super::syndication;
-use crate::commons::{Commons, Dossier, Held, Linked, Paging, Version};
+use crate::commons::{Commons, Held, Linked, Paging, RecordDetails, Version};
 use crate::identity::Key;
 use crate::log::Time;
 use crate::log::tile::Tile;
@@ -149,16 +149,16 @@ impl Export<'_> {
         if self.commons.first_entry(name)? != index {
             return Ok(());
         }
-        let dossier = match self.commons.dossier(name, Paging::default()) {
+        let details = match self.commons.details(name, Paging::default()) {
             // A trial of an erased schema has no page, but an audit still needs its bytes.
             Err(problem) if problem.code() == Some(Code::TakenDown) => {
                 self.files.remove(&format!("{place}.md"))?;
                 self.files.keep_only(&place, &BTreeSet::new())?;
                 return self.files.put(&format!("{place}.json"), record.as_bytes());
             }
-            dossier => dossier?,
+            details => details?,
         };
-        let backing = &dossier.backing;
+        let backing = &details.backing;
         let stands = backing.standing == Standing::Current && backing.void.is_none();
         match record.kind() {
             Some(kind) if kind.is_lesson() && stands => self.lessons.push((backing.trusted, name)),
@@ -167,33 +167,33 @@ impl Export<'_> {
         }
         // For `cairn get` and `verify`, which have no API to ask here.
         let standing =
-            serde_json::to_vec(&dossier.digest()).expect("replies have only string keys");
+            serde_json::to_vec(&details.digest()).expect("replies have only string keys");
         self.files.put(&format!("{place}/standing.json"), &standing)?;
-        self.keys.extend(dossier.keys.iter().map(|signer| signer.key));
+        self.keys.extend(details.keys.iter().map(|signer| signer.key));
         self.files.put(&format!("{place}.json"), record.as_bytes())?;
         self.files.put(&format!("{place}.md"), record.to_markdown().as_bytes())?;
         self.records.push(name);
-        self.history(&dossier)?;
-        self.page(&place, |site| templates::record::page(site, &dossier))
+        self.history(&details)?;
+        self.page(&place, |site| templates::record::page(site, &details))
     }
 
     /// Also notes the comparisons that the record's page and its history link to.
-    fn history(&mut self, dossier: &Dossier) -> Result<(), SiteError> {
-        let (name, place) = (dossier.name, format!("r/{}/history", dossier.name));
-        let revisions = dossier.links_here.get(Link::Supersedes.field());
+    fn history(&mut self, details: &RecordDetails) -> Result<(), SiteError> {
+        let (name, place) = (details.name, format!("r/{}/history", details.name));
+        let revisions = details.links_here.get(Link::Supersedes.field());
         let revisions = revisions.iter().flat_map(|page| &page.items);
         self.diffs.extend(revisions.map(|revision| (revision.name, name)));
-        if !dossier.has_history() {
+        if !details.has_history() {
             return self.files.remove(&format!("{place}/index.html")).map(drop);
         }
-        self.diffs.extend(dossier.successor().map(|current| (current, name)));
+        self.diffs.extend(details.successor().map(|current| (current, name)));
         let history = self.commons.history(name, Paging::default())?;
         for Version { linked, revises } in &history.versions.items {
             if let Linked::Here(version) = linked {
                 self.diffs.extend(revises.iter().map(|older| (version.name, *older)));
             }
         }
-        self.page(&place, |site| templates::history::page(site, &dossier.record, &history))
+        self.page(&place, |site| templates::history::page(site, &details.record, &history))
     }
 
     fn diffs(&self) -> Result<(), SiteError> {
@@ -239,9 +239,9 @@ impl Export<'_> {
     }
 
     fn identities(&self) -> Result<(), SiteError> {
-        self.keys.iter().try_for_each(|key| match self.commons.portrait(*key) {
-            Ok(portrait) => self.page(&format!("id/{key}"), |site| {
-                templates::identity::page(site, &portrait, None)
+        self.keys.iter().try_for_each(|key| match self.commons.key_details(*key) {
+            Ok(key_details) => self.page(&format!("id/{key}"), |site| {
+                templates::identity::page(site, &key_details, None)
             }),
             Err(problem) if problem.code() == Some(Code::NotFound) => {
                 self.files.remove(&format!("id/{key}/index.html")).map(drop)

@@ -31,7 +31,7 @@ impl Reader {
     pub fn count(&self, search: &Search) -> Result<Counts, StoreError> {
         let cursor = self.cursor(search, u64::MAX)?;
         let (plan, filter) =
-            (cursor.census.plan(&search.words), Filter::of(search.filter(), self)?);
+            (cursor.word_counts.plan(&search.words), Filter::of(search.filter(), self)?);
         // For each term, how many loose matches have it, and how many close ones.
         let (mut counts, mut by_term) = (Counts::default(), HashMap::<String, [u64; 2]>::new());
         for segment in &self.segments {

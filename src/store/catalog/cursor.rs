@@ -1,6 +1,6 @@
 //! Pages of results, and where each begins.
 //!
-//! A cursor carries the first page's census and the log's size, and every other page is ranked as
+//! A cursor carries the first page's word counts and the log's size, and every other page is ranked as
 //! of then. So paging skips and repeats nothing while others publish.
 
 use std::collections::BTreeMap;
@@ -10,7 +10,7 @@ use std::str::FromStr;
 use base64::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::plan::{Census, Plan};
+use super::plan::{Plan, WordCounts};
 use super::snippet::Marks;
 
 /// The greatest comes first: close matches, then the best, then the newest.
@@ -35,7 +35,7 @@ pub struct Cursor {
     /// Records first published at or after this index are left out.
     pub(super) size: u64,
     pub(super) edge: Edge,
-    pub(super) census: Census,
+    pub(super) word_counts: WordCounts,
     /// What the first page said of the whole search.
     pub(super) partial: bool,
     pub(super) nothing_close: bool,
@@ -62,8 +62,8 @@ pub(super) struct Page<'a> {
 }
 
 impl Cursor {
-    pub(super) fn start(size: u64, census: Census) -> Self {
-        Self { size, edge: Edge::Start, census, partial: false, nothing_close: false }
+    pub(super) fn start(size: u64, word_counts: WordCounts) -> Self {
+        Self { size, edge: Edge::Start, word_counts, partial: false, nothing_close: false }
     }
 }
 

@@ -34,7 +34,7 @@ const LEAST_WORK_RARITY: f32 = 2.0;
 
 /// What the catalog held when a question was first asked.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Census {
+pub struct WordCounts {
     documents: u64,
     tokens: u64,
     chosen: Vec<Counted>,
@@ -77,12 +77,12 @@ pub struct Lead<'a> {
     pub is_plain: bool,
 }
 
-impl Census {
+impl WordCounts {
     /// Chooses the most telling clues.
     pub fn take(words: &Words, searcher: &Searcher) -> tantivy::Result<Self> {
         let (documents, tokens) =
             (searcher.total_num_docs()?, searcher.total_num_tokens(FIELDS.text)?);
-        let mut census = Self { documents, tokens, ..Self::default() };
+        let mut word_counts = Self { documents, tokens, ..Self::default() };
         let (mut known, phrases) = (Vec::<Counted>::new(), affordable_phrases(words, searcher)?);
         for (place, clue) in words.clues.iter().enumerate() {
             let is_known = |whole| known.binary_search_by_key(&whole, |it| it.clue).is_ok();
@@ -94,17 +94,18 @@ impl Census {
             if named + near > 0 {
                 known.push(Counted { clue: place, named, near });
             } else if clue.role == Role::Word {
-                census.has_unknown = true;
-                census.unknown += if clue.is_expected { (clue.weight * 100.0) as u32 } else { 0 };
+                word_counts.has_unknown = true;
+                word_counts.unknown +=
+                    if clue.is_expected { (clue.weight * 100.0) as u32 } else { 0 };
             }
         }
-        let worth = |counted: &Counted| census.lead(&words.clues[counted.clue], counted).worth;
+        let worth = |counted: &Counted| word_counts.lead(&words.clues[counted.clue], counted).worth;
         known.sort_by(|a, b| worth(b).total_cmp(&worth(a)));
         known.truncate(MAX_CLUES);
-        Ok(Self { chosen: known, ..census })
+        Ok(Self { chosen: known, ..word_counts })
     }
 
-    /// A census may come from outside, in a cursor, so none of its numbers is relied on.
+    /// The counts may come from outside, in a cursor, so none of them is relied on.
     pub fn plan<'a>(&self, words: &'a Words) -> Plan<'a> {
         let chosen = self.chosen.iter().unique_by(|counted| counted.clue).take(MAX_CLUES);
         let mut affordable = affordable();

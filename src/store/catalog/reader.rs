@@ -12,7 +12,7 @@ use super::cursor::{Cursor, Hits, Page, Rank};
 use super::document::{FIELDS, LESSON, WITHDRAWN, searched_text};
 use super::matching::{Matcher, reaches};
 use super::nearness::Nearness;
-use super::plan::{Census, Plan, text_term};
+use super::plan::{Plan, WordCounts, text_term};
 use super::search::{Search, exactly};
 use super::words;
 use crate::record::Record;
@@ -102,7 +102,8 @@ impl Reader {
     /// One page. `size` is how much of the log this reader covers.
     pub fn search(&self, search: &Search, size: u64) -> Result<Hits, StoreError> {
         let cursor = self.cursor(search, size)?;
-        let (plan, mut page) = (cursor.census.plan(&search.words), Page::at(&cursor, search.limit));
+        let (plan, mut page) =
+            (cursor.word_counts.plan(&search.words), Page::at(&cursor, search.limit));
         let filter = Filter::of(search.filter(), self)?;
         let has_words = !search.words.is_empty();
         let trusted = Filter::of(search.trusted().filter(|_| has_words), self)?;
@@ -127,7 +128,7 @@ impl Reader {
     pub(super) fn cursor(&self, search: &Search, size: u64) -> tantivy::Result<Cursor> {
         match &search.cursor {
             Some(cursor) => Ok(cursor.clone()),
-            None => Ok(Cursor::start(size, Census::take(&search.words, &self.searcher)?)),
+            None => Ok(Cursor::start(size, WordCounts::take(&search.words, &self.searcher)?)),
         }
     }
 

@@ -206,7 +206,7 @@ fn however_long_a_question_is_few_of_its_words_are_followed() {
     let identifiers = words.chunks(5).map(|parts| parts.join("_")).join(" ");
     for typed in [words.join(" "), format!("\"{}\"", words.join("-")), identifiers] {
         let words = Words::parse(&typed);
-        let plan = plan::Census::take(&words, &searcher).unwrap().plan(&words);
+        let plan = plan::WordCounts::take(&words, &searcher).unwrap().plan(&words);
         let terms: usize = plan.leads.iter().map(|lead| lead.clue.names[0].len()).sum();
         assert!((32..=80).contains(&terms), "{terms}");
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use quick_cache::Weighter;
 
-use super::Commons;
+use crate::commons::Commons;
 use crate::store::Basis;
 
 pub struct Cache<K, V>(quick_cache::sync::Cache<K, (Arc<Basis>, V), Bytes<V>>);

@@ -14,7 +14,7 @@ use crate::store::{Store, StoreError};
 use crate::wire::{Code, Problem};
 
 const CHECK_EVERY: Duration = Duration::from_secs(1);
-/// The patrol reads for this long at a time.
+/// The scan reads for this long at a time.
 const STRETCH: Duration = Duration::from_millis(50);
 /// It rests this many times as long between stretches, and between whole rounds. So a small journal
 /// is read every few seconds, and a large one a few times a day.
@@ -28,17 +28,17 @@ enum Call {
     Stop,
 }
 
-pub struct Watchman {
+pub struct JournalChecker {
     calls: Sender<Call>,
     thread: Mutex<Option<JoinHandle<()>>>,
 }
 
-impl Watchman {
+impl JournalChecker {
     pub fn start(store: Arc<Store>) -> Self {
         let (calls, queue) = mpsc::channel();
-        let patrol = Patrol { position: 0, worked: Duration::ZERO, due: Instant::now() };
-        let worker = Worker { store, patrol, trouble: None };
-        let thread = super::spawn("watchman", move || worker.run(&queue));
+        let scan = Scan { position: 0, worked: Duration::ZERO, due: Instant::now() };
+        let worker = Worker { store, scan, trouble: None };
+        let thread = crate::commons::spawn("journal_checker", move || worker.run(&queue));
         Self { calls, thread: Mutex::new(Some(thread)) }
     }
 
@@ -61,12 +61,12 @@ impl Watchman {
 
 struct Worker {
     store: Arc<Store>,
-    patrol: Patrol,
+    scan: Scan,
     /// The last thing logged, so that lasting trouble is logged once.
     trouble: Option<String>,
 }
 
-struct Patrol {
+struct Scan {
     position: u64,
     /// In this round so far.
     worked: Duration,
@@ -79,8 +79,8 @@ impl Worker {
         loop {
             // After an error, the reads that need the work meet it again and report it.
             is_warming_up = is_warming_up && self.store.journal().warm_up().unwrap_or(false);
-            if !is_warming_up && self.patrol.due <= Instant::now() {
-                self.patrol.walk(&self.store);
+            if !is_warming_up && self.scan.due <= Instant::now() {
+                self.scan.walk(&self.store);
             }
             let wait = if is_warming_up { Duration::ZERO } else { CHECK_EVERY };
             let first = match queue.recv_timeout(wait) {
@@ -112,11 +112,11 @@ impl Worker {
             _ => {}
         }
         self.trouble = trouble;
-        checked.map_err(|error| super::explain(&error))
+        checked.map_err(|error| crate::commons::explain(&error))
     }
 }
 
-impl Patrol {
+impl Scan {
     /// Reading is all it takes: the store notes what is damaged, or should have been erased.
     fn walk(&mut self, store: &Store) {
         let began = Instant::now();

@@ -1,6 +1,6 @@
 //! The log as readers audit it: checkpoints, proofs, tiles and the feed.
 
-use super::Commons;
+use crate::commons::Commons;
 use crate::log::tile::{self, Level, Tile};
 use crate::log::tree::Edge;
 use crate::log::{Checkpoint, Entry, InclusionProof};
@@ -21,7 +21,7 @@ impl Commons {
     }
 
     /// Leaves a checkpoint in the data folder, for the next start and for audits to hold it to.
-    pub(super) fn save_checkpoint(&self) {
+    pub(in crate::commons) fn save_checkpoint(&self) {
         let signed = self.checkpoint().ok().filter(|_| self.log_signer.is_some());
         if let Some(Err(error)) = signed.map(|checkpoint| self.folder.save_checkpoint(&checkpoint))
         {

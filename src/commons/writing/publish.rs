@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::admission::{Candidate, Precedent};
 use super::sequencer::Outcome;
-use super::{Activity, Address, Commons, Receipt};
+use crate::commons::{Activity, Address, Commons, Receipt};
 use crate::identity::Key;
 use crate::record::{Fingerprints, Kind, Record, credentials};
 use crate::review::Review;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Activity, Address, Commons, Listing};
+use crate::commons::{Activity, Address, Commons, Listing};
 use crate::log::Entry;
 use crate::record::Kind;
 use crate::standing::{Act, News};

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Address, Settings};
+use crate::commons::{Address, Settings};
 use crate::identity::Key;
 use crate::log::{Entry, Policy, Time};
 use crate::record::{FieldError, Kind, Record, Span};
@@ -18,7 +18,7 @@ pub struct Receipt {
 }
 
 /// An envelope whose signature has been checked.
-pub(super) struct Candidate {
+pub(in crate::commons) struct Candidate {
     pub envelope: Envelope,
     pub from: Address,
     /// Found beforehand, in parallel, and reported in their turn.
@@ -31,7 +31,7 @@ pub(super) struct Candidate {
 
 /// What earlier entries say about an envelope. Each variant holds an entry's index.
 #[derive(Clone, Copy)]
-pub(super) enum Precedent {
+pub(in crate::commons) enum Precedent {
     TakenDown(u64),
     KeyReused(u64),
     Published(u64),
@@ -59,7 +59,7 @@ impl Precedent {
 
 impl Settings {
     /// The gate. It comes before every other rule, so that a success always replays.
-    pub(super) fn precedent(
+    pub(in crate::commons) fn precedent(
         &self,
         view: &View,
         envelope: &Envelope,
@@ -87,7 +87,7 @@ impl Settings {
 
 impl Policy {
     /// The rules for a new entry, in order. `commons` is this log's key. Returns the entry's author.
-    pub(super) fn admit(
+    pub(in crate::commons) fn admit(
         &self,
         view: &View,
         commons: Key,

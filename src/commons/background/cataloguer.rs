@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::Backlog;
-use super::shelver::Shelver;
+use super::documents::DocumentWriter;
+use crate::commons::Backlog;
 use crate::store::catalog::{Progress, Reader, Writer};
 use crate::store::journal::MAX_BATCH_LINES;
 use crate::store::{AtPath, Store, StoreError, if_whole};
@@ -56,7 +56,7 @@ impl Cataloguer {
         let (state, wanted, suspect, stopping) = Default::default();
         let shared = Arc::new(Shared { state, backlog, wanted, suspect, stopping });
         let worker = Worker { store, folder, shared: shared.clone() };
-        let thread = super::spawn("cataloguer", move || worker.run());
+        let thread = crate::commons::spawn("cataloguer", move || worker.run());
         Self { shared, waker: thread.thread().clone(), thread: Mutex::new(Some(thread)) }
     }
 
@@ -167,11 +167,12 @@ impl Worker {
     fn follow(&self) -> Result<(), StoreError> {
         let (writer, progress) = self.open()?;
         let (mut position, mut committed_at) = (progress.size, Instant::now());
-        let mut shelver = Shelver::new(&self.store, &self.shared.backlog, writer, progress)?;
-        if shelver.take_mended(position)? || shelver.progress.needs_purge {
-            shelver = shelver.commit(position, self.leaf_before(position))?;
+        let mut documents =
+            DocumentWriter::new(&self.store, &self.shared.backlog, writer, progress)?;
+        if documents.take_mended(position)? || documents.progress.needs_purge {
+            documents = documents.commit(position, self.leaf_before(position))?;
         }
-        self.announce(&shelver);
+        self.announce(&documents);
         let (mut idle, mut uncommitted_bytes) = (false, 0);
         while !self.shared.suspect.swap(false, Relaxed) {
             let stopping = self.shared.stopping.load(Relaxed);
@@ -181,15 +182,15 @@ impl Worker {
                 let read = if_whole(self.store.items(position, behind.min(MAX_BATCH_LINES)))?;
                 let items = read.unwrap_or_default();
                 if items.is_empty() {
-                    shelver.progress.skipped.insert(position);
+                    documents.progress.skipped.insert(position);
                 }
-                shelver.take(&items, position)?;
+                documents.take(&items, position)?;
                 position += items.len().max(1) as u64;
                 let records = items.iter().filter_map(|item| item.content.record());
                 uncommitted_bytes += records.map(|record| record.as_bytes().len()).sum::<usize>();
             }
-            let has_mended = shelver.take_mended(position)?;
-            let (committed, wanted) = (shelver.progress.size, self.shared.wanted.load(Relaxed));
+            let has_mended = documents.take_mended(position)?;
+            let (committed, wanted) = (documents.progress.size, self.shared.wanted.load(Relaxed));
             let awaited = committed < wanted && wanted <= position;
             let is_enough =
                 uncommitted_bytes > COMMIT_BYTES || committed_at.elapsed() > COMMIT_EVERY;
@@ -198,8 +199,8 @@ impl Worker {
                 if behind > MAX_BATCH_LINES {
                     tracing::info!(done = position, of = self.store.size(), "cataloguing");
                 }
-                shelver = shelver.commit(position, self.leaf_before(position))?;
-                self.announce(&shelver);
+                documents = documents.commit(position, self.leaf_before(position))?;
+                self.announce(&documents);
                 (committed_at, uncommitted_bytes) = (Instant::now(), 0);
             }
             if stopping {
@@ -215,8 +216,8 @@ impl Worker {
     }
 
     /// Lets searches see the last commit.
-    fn announce(&self, shelver: &Shelver) {
-        let committed = Some((shelver.reader.clone(), shelver.progress.size));
+    fn announce(&self, documents: &DocumentWriter) {
+        let committed = Some((documents.reader.clone(), documents.progress.size));
         self.shared.state.send_replace(State { committed, is_failing: false });
     }
 }

@@ -19,9 +19,9 @@ const MAX_LIMIT: usize = 100;
 pub struct Listing {
     /// The parameters that were understood, less the cursor, for making links.
     parameters: Vec<(String, String)>,
-    pub(super) search: Search,
-    pub(super) signers: Vec<Key>,
-    pub(super) fleets: Vec<Key>,
+    pub(in crate::commons) search: Search,
+    pub(in crate::commons) signers: Vec<Key>,
+    pub(in crate::commons) fleets: Vec<Key>,
 }
 
 impl Listing {

@@ -38,7 +38,7 @@ pub struct Open {
     pub task: AbortHandle,
 }
 
-pub struct Census {
+pub struct Connections {
     most: usize,
     most_by_address: usize,
     open: HashMap<Id, Open>,
@@ -46,7 +46,7 @@ pub struct Census {
     warned: Option<Instant>,
 }
 
-impl Census {
+impl Connections {
     /// Whatever `most_by_address` is, an address leaves half of the places to others.
     pub fn new(most: usize, most_by_address: usize) -> Self {
         let most_by_address = most_by_address.min(most.div_ceil(2));

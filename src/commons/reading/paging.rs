@@ -43,7 +43,7 @@ impl List {
         }
     }
 
-    pub(super) fn page_size(self) -> usize {
+    pub(in crate::commons) fn page_size(self) -> usize {
         match self {
             Self::Signers | Self::Versions => 100,
             _ => 20,
@@ -65,13 +65,13 @@ impl Paging {
         })
     }
 
-    pub(super) fn of(self, wanted: List) -> Option<u64> {
+    pub(in crate::commons) fn of(self, wanted: List) -> Option<u64> {
         self.0.filter(|(list, _)| *list == wanted).map(|(_, cursor)| cursor)
     }
 
     /// A page of `all`, which may be in any order. A cursor is the entry that the page begins with,
     /// so it keeps its place while others publish. `show` may pass over an item.
-    pub(super) fn page<A, T>(
+    pub(in crate::commons) fn page<A, T>(
         self,
         list: List,
         all: &[A],

@@ -6,7 +6,7 @@ use std::ops::Deref;
 
 use itertools::Itertools;
 
-use super::{Commons, Linked, List, Paging, SyncedFile};
+use crate::commons::{Commons, Linked, List, Paging, SyncedFile};
 use crate::log::Entry;
 use crate::record::field::MAX_ITEMS;
 use crate::record::reproduction::Reproduction;
@@ -28,7 +28,7 @@ const REMEDIES_REVIEWED: usize = 100;
 
 /// The API's description, and what a page shows besides.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Dossier {
+pub struct RecordDetails {
     pub description: Description,
     /// The first entry, whichever page of them the description has.
     pub first: Entry,
@@ -41,7 +41,7 @@ pub struct Dossier {
     pub synced: Option<SyncedFile>,
 }
 
-impl Dossier {
+impl RecordDetails {
     /// The current version that stands in place of a superseded one.
     pub fn successor(&self) -> Option<Name> {
         let is_superseded = matches!(self.backing.standing, Standing::Superseded { .. });
@@ -54,7 +54,7 @@ impl Dossier {
     }
 }
 
-impl Deref for Dossier {
+impl Deref for RecordDetails {
     type Target = Description;
 
     fn deref(&self) -> &Description {
@@ -75,7 +75,7 @@ pub struct Version {
 }
 
 /// The work of describing one record.
-struct Inquiry<'a> {
+struct Describer<'a> {
     commons: &'a Commons,
     view: &'a View,
     judge: Judge<'a, View>,
@@ -87,10 +87,10 @@ struct Inquiry<'a> {
 
 impl Commons {
     pub fn describe(&self, name: Name, paging: Paging) -> Result<Description, Problem> {
-        Inquiry::open(self, &self.store.view()?, name, paging)?.describe()
+        Describer::open(self, &self.store.view()?, name, paging)?.describe()
     }
 
-    pub fn dossier(&self, name: Name, paging: Paging) -> Result<Dossier, Problem> {
+    pub fn details(&self, name: Name, paging: Paging) -> Result<RecordDetails, Problem> {
         let description = self.describe(name, paging)?;
         let record = &description.record;
         let named = ["subject", "parent"].into_iter().filter_map(|field| record.key(field));
@@ -102,7 +102,7 @@ impl Commons {
         }
         let first = self.first_entry(name)?;
         let given = description.entries.first().filter(|entry| entry.index == first).cloned();
-        Ok(Dossier {
+        Ok(RecordDetails {
             first: given.map_or_else(|| self.store.entry(first), Ok)?,
             subject: record.subject().map(|subject| self.linked(subject)).transpose()?,
             keys: named.chain(parents).map(|key| self.signer(key)).try_collect()?,
@@ -114,7 +114,7 @@ impl Commons {
 
     pub fn history(&self, name: Name, paging: Paging) -> Result<History, Problem> {
         let view = self.store.view()?;
-        let Inquiry { judge, holder, .. } = Inquiry::open(self, &view, name, paging)?;
+        let Describer { judge, holder, .. } = Describer::open(self, &view, name, paging)?;
         let versions = judge.versions(&holder)?;
         let mut current = Vec::new();
         for name in judge.current_among(&versions)?.into_iter().take(CURRENT_VERSIONS) {
@@ -139,7 +139,7 @@ impl Commons {
     }
 }
 
-impl<'a> Inquiry<'a> {
+impl<'a> Describer<'a> {
     fn open(
         commons: &'a Commons,
         view: &'a View,

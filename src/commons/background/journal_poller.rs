@@ -8,26 +8,26 @@ use std::thread::JoinHandle;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::Commons;
+use crate::commons::Commons;
 use crate::store::{Store, StoreError};
 use crate::wire::{Code, Problem};
 
 /// How the journal compares with what this server has.
 #[derive(Clone, Copy)]
-enum Sighting {
+enum JournalEnd {
     NothingNew,
     /// It has entries up to this index.
     Ahead(u64),
     /// It is shorter, or differs. Catching up finds out why.
-    Amiss,
+    Differs,
 }
 
 enum Call {
-    Look(oneshot::Sender<Result<Sighting, Problem>>),
+    Look(oneshot::Sender<Result<JournalEnd, Problem>>),
     Stop,
 }
 
-pub struct Lookout {
+pub struct JournalPoller {
     calls: Sender<Call>,
     thread: Mutex<Option<JoinHandle<()>>>,
 }
@@ -35,24 +35,24 @@ pub struct Lookout {
 impl Commons {
     /// Takes in what other servers have acknowledged, so that the next read sees it.
     pub async fn refresh(&self) -> Result<(), Problem> {
-        let Some(lookout) = &self.lookout else { return Ok(()) };
-        match lookout.look().await? {
-            Sighting::NothingNew => Ok(()),
+        let Some(journal_poller) = &self.journal_poller else { return Ok(()) };
+        match journal_poller.look().await? {
+            JournalEnd::NothingNew => Ok(()),
             // They may be this server's own, which it is about to index.
-            Sighting::Ahead(last) => tokio::select! {
+            JournalEnd::Ahead(last) => tokio::select! {
                 biased;
                 () = self.sequencer.grown_past(last) => Ok(()),
                 caught_up = self.sequencer.refresh() => caught_up,
             },
-            Sighting::Amiss => self.sequencer.refresh().await,
+            JournalEnd::Differs => self.sequencer.refresh().await,
         }
     }
 }
 
-impl Lookout {
+impl JournalPoller {
     pub fn start(store: Arc<Store>) -> Self {
         let (calls, queue) = mpsc::channel();
-        let thread = super::spawn("lookout", move || run(&store, &queue));
+        let thread = crate::commons::spawn("journal_poller", move || run(&store, &queue));
         Self { calls, thread: Mutex::new(Some(thread)) }
     }
 
@@ -63,7 +63,7 @@ impl Lookout {
     }
 
     /// The result of a look that begins after this call. Callers who come together share one.
-    async fn look(&self) -> Result<Sighting, Problem> {
+    async fn look(&self) -> Result<JournalEnd, Problem> {
         let (reply, answer) = oneshot::channel();
         // If the call is not taken, its reply is dropped, and that is reported below.
         let _ = self.calls.send(Call::Look(reply));
@@ -79,20 +79,20 @@ fn run(store: &Store, queue: &Receiver<Call>) {
             callers.push(caller);
         }
         // The sequencer meets the same trouble, and logs it.
-        let sighting = look(store).map_err(|error| super::explain(&error));
-        callers.into_iter().for_each(|caller| drop(caller.send(sighting.clone())));
+        let end = look(store).map_err(|error| crate::commons::explain(&error));
+        callers.into_iter().for_each(|caller| drop(caller.send(end.clone())));
     }
 }
 
-fn look(store: &Store) -> Result<Sighting, StoreError> {
+fn look(store: &Store) -> Result<JournalEnd, StoreError> {
     let had = store.size();
     Ok(match store.journal().last()? {
-        Some(last) if last.index >= store.size() => Sighting::Ahead(last.index),
+        Some(last) if last.index >= store.size() => JournalEnd::Ahead(last.index),
         Some(last)
             if last.index + 1 >= had && store.tree().leaf(last.index) == Some(last.leaf()) =>
         {
-            Sighting::NothingNew
+            JournalEnd::NothingNew
         }
-        _ => Sighting::Amiss,
+        _ => JournalEnd::Differs,
     })
 }

@@ -1,6 +1,6 @@
 //! What signing a draft would do, and what came of a signature, for the pages before and after.
 
-use super::{Commons, Linked, Paging};
+use crate::commons::{Commons, Linked, Paging};
 use crate::identity::Key;
 use crate::log::Entry;
 use crate::record::field::MAX_ITEMS;
@@ -9,7 +9,7 @@ use crate::wire::{Problem, Signer, Standing};
 
 /// What a draft bears on, as far as that can be told before its signer is known.
 #[derive(Default)]
-pub struct Prospect {
+pub struct DraftContext {
     /// The record that a statement is about.
     pub subject: Option<Linked>,
     /// The key that a statement is about, or whose profile is being updated.
@@ -27,7 +27,7 @@ pub struct Revised {
 }
 
 /// An entry, and where it stands now.
-pub struct Aftermath {
+pub struct EntryStatus {
     pub entry: Entry,
     pub signer: Signer,
     /// With the standing of this one signature, whatever the record's other signers have done.
@@ -42,19 +42,19 @@ pub struct Aftermath {
 
 impl Commons {
     /// Whatever in the draft cannot be read yet is passed over.
-    pub fn prospect(&self, kind: Kind, draft: &Draft) -> Result<Prospect, Problem> {
+    pub fn draft_context(&self, kind: Kind, draft: &Draft) -> Result<DraftContext, Problem> {
         let subject = draft.given("subject").first().map(|text| text.trim());
-        let mut prospect = Prospect::default();
+        let mut draft_context = DraftContext::default();
         if kind.is_lesson() {
-            prospect.revises = self.revised_by(draft)?;
+            draft_context.revises = self.revised_by(draft)?;
         } else if kind.subjects().is_empty() {
             let key = subject.and_then(|text| text.parse::<Key>().ok());
-            prospect.key = key.map(|key| self.signer(key)).transpose()?;
+            draft_context.key = key.map(|key| self.signer(key)).transpose()?;
         } else {
             let name = subject.and_then(|text| Name::from_reference(text).ok());
-            prospect.subject = name.map(|name| self.linked(name)).transpose()?;
+            draft_context.subject = name.map(|name| self.linked(name)).transpose()?;
         }
-        Ok(prospect)
+        Ok(draft_context)
     }
 
     fn revised_by(&self, draft: &Draft) -> Result<Vec<Revised>, Problem> {
@@ -78,9 +78,9 @@ impl Commons {
         Ok(revised)
     }
 
-    pub fn aftermath(&self, index: u64) -> Result<Aftermath, Problem> {
+    pub fn entry_status(&self, index: u64) -> Result<EntryStatus, Problem> {
         let entry = self.entry(index)?;
-        let mut aftermath = Aftermath {
+        let mut entry_status = EntryStatus {
             signer: self.signer(entry.signer)?,
             record: self.linked(entry.name)?,
             is_replaced: false,
@@ -88,26 +88,26 @@ impl Commons {
             current: Vec::new(),
             entry,
         };
-        let Entry { name, signer, .. } = aftermath.entry;
+        let Entry { name, signer, .. } = entry_status.entry;
         let (Linked::Here(brief), Some(own)) =
-            (&mut aftermath.record, self.own_entry(name, signer)?)
+            (&mut entry_status.record, self.own_entry(name, signer)?)
         else {
-            return Ok(aftermath);
+            return Ok(entry_status);
         };
         (brief.backing.standing, brief.backing.void) = (own.standing, own.void);
-        aftermath.is_replaced = matches!(own.standing, Standing::Superseded { .. });
+        entry_status.is_replaced = matches!(own.standing, Standing::Superseded { .. });
         let record = self.record(name)?;
         if record.kind().is_some_and(Kind::is_lesson) {
-            aftermath.current = self.current_versions(name)?;
-            aftermath.is_proposal = self.is_proposal(&record, signer)?;
+            entry_status.current = self.current_versions(name)?;
+            entry_status.is_proposal = self.is_proposal(&record, signer)?;
         } else if own.standing == Standing::Current && own.void.is_none() {
             // A later statement counts in its place even if it does not say that it supersedes it.
             let said = Draft::from(&*record).without("supersedes").normalise();
             if let Some(said) = said.ok().filter(|it| it.kind().is_some_and(Kind::is_restated)) {
-                aftermath.is_replaced = self.restate(said, signer)?.name() != name;
+                entry_status.is_replaced = self.restate(said, signer)?.name() != name;
             }
         }
-        Ok(aftermath)
+        Ok(entry_status)
     }
 
     fn current_versions(&self, name: Name) -> Result<Vec<Name>, Problem> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Activity, Address, Commons, Linked, Listing};
+use crate::commons::{Activity, Address, Commons, Linked, Listing};
 use crate::identity::Key;
 use crate::record::{Kind, Record};
 use crate::standing::{self, Act, Fleet, Judge};
@@ -90,7 +90,7 @@ impl Commons {
         .await
     }
 
-    pub(super) async fn catalog(&self) -> Result<(Arc<Reader>, u64), Problem> {
+    pub(in crate::commons) async fn catalog(&self) -> Result<(Arc<Reader>, u64), Problem> {
         self.cataloguer.covering(self.size()).await
     }
 
@@ -157,7 +157,7 @@ impl Commons {
     }
 
     /// Turns signers, fleets and trust into what the catalog can filter by.
-    pub(super) fn resolve(&self, listing: &Listing) -> Result<Search, Problem> {
+    pub(in crate::commons) fn resolve(&self, listing: &Listing) -> Result<Search, Problem> {
         let mut search = Search { trust: self.trust()?, ..listing.search.clone() };
         if let Some(first) = listing.get("q").and_then(|query| self.named(query)) {
             (search.only, search.words) = (Some(first), Words::default());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::Commons;
+use crate::commons::Commons;
 use crate::identity::Key;
 use crate::log::Entry;
 use crate::record::{Kind, Name, Record};
@@ -162,22 +162,29 @@ impl Commons {
         Ok(lessons)
     }
 
-    pub(super) fn judge<'a>(&'a self, view: &'a View) -> Judge<'a, View> {
+    pub(in crate::commons) fn judge<'a>(&'a self, view: &'a View) -> Judge<'a, View> {
         Judge::new(view, self.trusted())
     }
 
-    pub(super) fn known(&self, name: Name) -> Result<standing::Held, Problem> {
+    pub(in crate::commons) fn known(&self, name: Name) -> Result<standing::Held, Problem> {
         self.store.view()?.held(name)?.ok_or_else(|| not_here(&name))
     }
 
     /// The record whose first entry is at `first`, unless it was erased or is damaged.
-    pub(super) fn brief_at(&self, first: u64) -> Result<Option<(Brief, Arc<Record>)>, Problem> {
+    pub(in crate::commons) fn brief_at(
+        &self,
+        first: u64,
+    ) -> Result<Option<(Brief, Arc<Record>)>, Problem> {
         let Some(record) = self.record_at(first)? else { return Ok(None) };
         Ok(Some((self.brief_of(first, &record)?, record)))
     }
 
     /// For a record that has been read already.
-    pub(super) fn brief_of(&self, first: u64, record: &Record) -> Result<Brief, Problem> {
+    pub(in crate::commons) fn brief_of(
+        &self,
+        first: u64,
+        record: &Record,
+    ) -> Result<Brief, Problem> {
         let brief = self.briefs.get_or_make(self, first, || self.brief(record).map(Arc::new))?;
         Ok(Arc::unwrap_or_clone(brief))
     }
@@ -202,12 +209,16 @@ impl Commons {
 
     /// An entry's record, for some other record's page. So damage is no error: it must cost
     /// only the record that is damaged.
-    pub(super) fn record_at(&self, index: u64) -> Result<Option<Arc<Record>>, Problem> {
+    pub(in crate::commons) fn record_at(&self, index: u64) -> Result<Option<Arc<Record>>, Problem> {
         Ok(if_whole(self.store.item(index))?.and_then(|item| item.content.record().cloned()))
     }
 
     /// A verdict's word. Only the record has one that this release does not know.
-    pub(super) fn verdict_word(&self, known: Option<&str>, said: &Act) -> Result<String, Problem> {
+    pub(in crate::commons) fn verdict_word(
+        &self,
+        known: Option<&str>,
+        said: &Act,
+    ) -> Result<String, Problem> {
         if let Some(word) = known {
             return Ok(word.to_owned());
         }

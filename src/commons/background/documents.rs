@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::Backlog;
+use crate::commons::Backlog;
 use crate::identity::Key;
 use crate::record::{Kind, Name};
 use crate::standing::{self, Act, Declaration, Facts, Held, Judge, Topic, Tried, filing};
@@ -18,7 +18,7 @@ use crate::store::catalog::{Document, Progress, Reader, Signed, Writer};
 use crate::store::{Store, StoreError, View, if_whole, topic_id};
 use crate::wire::FeedItem;
 
-pub struct Shelver<'a> {
+pub struct DocumentWriter<'a> {
     store: &'a Store,
     backlog: &'a Arc<Backlog>,
     writer: Writer,
@@ -29,7 +29,7 @@ pub struct Shelver<'a> {
     uncommitted: HashMap<u64, Vec<u64>>,
 }
 
-impl<'a> Shelver<'a> {
+impl<'a> DocumentWriter<'a> {
     pub fn new(
         store: &'a Store,
         backlog: &'a Arc<Backlog>,

@@ -1,6 +1,6 @@
 //! Fields that a signer need not work out: what a statement supersedes, and what a takedown keeps.
 
-use super::Commons;
+use crate::commons::Commons;
 use crate::identity::Key;
 use crate::record::field::MAX_ITEMS;
 use crate::record::{Draft, Fingerprints, Kind, Record};

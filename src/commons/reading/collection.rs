@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::Commons;
+use crate::commons::Commons;
 use crate::identity::Key;
 use crate::record::synced::{SyncPath, Whereabouts};
 use crate::record::{Kind, Name, Record};
@@ -31,7 +31,7 @@ pub struct SyncedFile {
 }
 
 impl Commons {
-    pub(super) fn synced_file(
+    pub(in crate::commons) fn synced_file(
         &self,
         lesson: &Record,
         author: Key,

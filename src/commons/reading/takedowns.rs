@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::Commons;
+use crate::commons::Commons;
 use crate::record::{Kind, Name, Record};
 use crate::standing::Facts;
 use crate::wire::{Code, Problem, Reach};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Commons;
+use crate::commons::Commons;
 use crate::identity::Key;
 use crate::log::Time;
 use crate::record::Record;
@@ -13,7 +13,7 @@ use crate::wire::{Code, Problem, Signer};
 const KEYS_SHOWN: usize = 100;
 
 /// A key's page, less the list of what it signed.
-pub struct Portrait {
+pub struct KeyDetails {
     pub signer: Signer,
     /// `None` if its profiles are void or were taken down.
     pub profile: Option<Arc<Record>>,
@@ -78,7 +78,7 @@ impl Commons {
     }
 
     /// A key that is declared, or that some statement is about.
-    pub fn portrait(&self, key: Key) -> Result<Portrait, Problem> {
+    pub fn key_details(&self, key: Key) -> Result<KeyDetails, Problem> {
         let view = self.store.view()?;
         let judge = self.judge(&view);
         let signers = |keys: Vec<Key>| -> Result<Vec<Signer>, Problem> {
@@ -99,7 +99,7 @@ impl Commons {
         };
         let claimed = profile.as_ref().and_then(|profile| profile.key("parent"));
         let with_its_end = |by: Signer| judge.delegated_until(by.key, key).map(|until| (by, until));
-        Ok(Portrait {
+        Ok(KeyDetails {
             signer: self.signer(key)?,
             parent: standing.parent.or(claimed).map(parent).transpose()?,
             profile,

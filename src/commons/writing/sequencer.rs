@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 
 use super::admission::{Candidate, Receipt};
-use super::backlog::{Backlog, Room};
-use super::{Clock, Metrics, Quota, Settings};
+use crate::commons::background::backlog::{Backlog, Room};
+use crate::commons::{Clock, Metrics, Quota, Settings};
 use crate::log::{Entry, Time};
 use crate::record::Kind;
 use crate::standing::Facts;
@@ -44,7 +44,7 @@ pub struct Sequencer {
 }
 
 /// What the sequencer works with.
-pub struct Desk {
+pub struct Shared {
     pub store: Arc<Store>,
     pub settings: Arc<Settings>,
     pub quota: Arc<Quota>,
@@ -54,11 +54,11 @@ pub struct Desk {
 }
 
 impl Sequencer {
-    pub fn start(desk: Desk) -> Self {
+    pub fn start(shared: Shared) -> Self {
         let (jobs, queue) = mpsc::sync_channel(QUEUE);
-        let (announce, size) = watch::channel(desk.store.size());
-        let worker = Worker { desk, announce, trouble: None };
-        let thread = super::spawn("sequencer", move || worker.run(&queue));
+        let (announce, size) = watch::channel(shared.store.size());
+        let worker = Worker { shared, announce, trouble: None };
+        let thread = crate::commons::spawn("sequencer", move || worker.run(&queue));
         Self { jobs, size, thread: Mutex::new(Some(thread)) }
     }
 
@@ -106,7 +106,7 @@ impl Sequencer {
 }
 
 struct Worker {
-    desk: Desk,
+    shared: Shared,
     announce: watch::Sender<u64>,
     /// What keeps it from writing, and when that was last tried.
     trouble: Option<(String, Instant)>,
@@ -143,14 +143,14 @@ impl Worker {
                 Ok(()) => self.sequence(&mut candidates).into_iter(),
                 Err(problem) => vec![Err(problem); candidates.len()].into_iter(),
             };
-            let size = self.desk.store.size();
+            let size = self.shared.store.size();
             for (count, room, reply) in publishers {
-                self.desk.backlog.hold(room, size);
+                self.shared.backlog.hold(room, size);
                 let _ = reply.send(outcomes.by_ref().take(count).collect());
             }
             self.announce.send_if_modified(|announced| std::mem::replace(announced, size) != size);
             if tidied.elapsed() > TIDY {
-                self.desk.quota.tidy();
+                self.shared.quota.tidy();
                 tidied = Instant::now();
             }
         }
@@ -158,7 +158,7 @@ impl Worker {
 
     /// Tries any recovery that is due. Fails if this server may be behind the others.
     fn prepare(&mut self, diligence: Diligence) -> Result<(), Problem> {
-        let store = self.desk.store.clone();
+        let store = self.shared.store.clone();
         let rested = self.trouble.as_ref().is_none_or(|(_, tried)| tried.elapsed() >= TICK);
         let settled = if store.needs_recovery() && rested {
             store.journal().check_writable().and_then(|()| store.recover())
@@ -174,7 +174,7 @@ impl Worker {
         match store.catch_up(diligence).inspect_err(|error| self.note(error)) {
             // No publish can be acknowledged meanwhile, so what is here is still worth reading.
             Ok(()) | Err(StoreError::Unreplicated) => Ok(()),
-            Err(error) => Err(super::explain(&error)),
+            Err(error) => Err(crate::commons::explain(&error)),
         }
     }
 
@@ -197,18 +197,18 @@ impl Worker {
         };
         // Nothing was acknowledged, so only what was here before can be answered for.
         let answer = |candidate: &Candidate| {
-            let earlier = self.earlier(&self.desk.store.batch()?, candidate)?;
+            let earlier = self.earlier(&self.shared.store.batch()?, candidate)?;
             earlier.ok_or_else(|| problem.clone())
         };
         candidates.iter().map(answer).collect()
     }
 
     fn try_to_append(&mut self, candidates: &mut [Candidate]) -> Result<Vec<Outcome>, Problem> {
-        if let Err(jump) = self.desk.clock.check() {
+        if let Err(jump) = self.shared.clock.check() {
             self.note(&jump);
             return Err(Problem::new(Code::Unavailable, jump.to_string()));
         }
-        let appended = self.desk.store.check_writable().and_then(|()| self.append(candidates));
+        let appended = self.shared.store.check_writable().and_then(|()| self.append(candidates));
         match &appended {
             Ok(outcomes) => {
                 // Only a write shows that the trouble is over.
@@ -220,32 +220,32 @@ impl Worker {
             Err(StoreError::NeedsRecovery) => {}
             Err(error) => self.note(error),
         }
-        appended.map_err(|error| super::explain(&error))
+        appended.map_err(|error| crate::commons::explain(&error))
     }
 
     fn append(&self, candidates: &mut [Candidate]) -> Result<Vec<Outcome>, StoreError> {
         loop {
-            let mut batch = self.desk.store.batch()?;
+            let mut batch = self.shared.store.batch()?;
             let (start, mut outcomes) = (batch.next_index(), Vec::with_capacity(candidates.len()));
             for candidate in &mut *candidates {
                 outcomes.push(match self.judge(&batch, candidate) {
-                    Ok(None) => Ok(enter(&mut batch, candidate, self.desk.clock.now())?),
+                    Ok(None) => Ok(enter(&mut batch, candidate, self.shared.clock.now())?),
                     Ok(Some(replay)) => Ok(replay),
                     Err(refusal) => Err(refusal),
                 });
             }
             let (added, began) = (batch.next_index() - start, Instant::now());
-            if self.desk.store.commit(batch)? == Appended::Durably {
+            if self.shared.store.commit(batch)? == Appended::Durably {
                 if added > 0 {
-                    self.desk.metrics.sync_seconds.observe(began.elapsed().as_secs_f64());
-                    self.desk.metrics.batch_size.observe(added as f64);
-                    self.desk.metrics.entries.inc_by(added);
+                    self.shared.metrics.sync_seconds.observe(began.elapsed().as_secs_f64());
+                    self.shared.metrics.batch_size.observe(added as f64);
+                    self.shared.metrics.entries.inc_by(added);
                 }
                 return Ok(outcomes);
             }
             // Another server won the race. What it wrote may change every verdict.
-            self.desk.store.catch_up(Diligence::Thorough)?;
-            if self.desk.store.size() == start {
+            self.shared.store.catch_up(Diligence::Thorough)?;
+            if self.shared.store.size() == start {
                 return Err(StoreError::Unusable(
                     "the journal refuses an entry that the index lacks".into(),
                 ));
@@ -258,16 +258,16 @@ impl Worker {
         if let Some(replay) = self.earlier(batch, candidate)? {
             return Ok(Some(replay));
         }
-        let (view, commons) = (batch.view(), self.desk.store.journal().log_key().key());
-        let policy = self.desk.settings.in_force(&self.desk.store);
-        let author = policy.admit(view, commons, candidate, self.desk.clock.now())?;
+        let (view, commons) = (batch.view(), self.shared.store.journal().log_key().key());
+        let policy = self.shared.settings.in_force(&self.shared.store);
+        let author = policy.admit(view, commons, candidate, self.shared.clock.now())?;
         let Envelope { record, signer, .. } = &candidate.envelope;
         // Undoing a flood takes as many entries as the flood had.
         let moderates = matches!(record.kind(), Some(Kind::Takedown | Kind::Ban));
         if !candidate.paid && !moderates {
             let is_new =
                 record.kind() == Some(Kind::Profile) && view.declaration(*signer)?.is_none();
-            self.desk.quota.spend_entry(author, is_new, candidate.from)?;
+            self.shared.quota.spend_entry(author, is_new, candidate.from)?;
             candidate.paid = true;
         }
         Ok(None)
@@ -276,25 +276,25 @@ impl Worker {
     fn earlier(&self, batch: &Batch, candidate: &Candidate) -> Result<Option<Receipt>, Problem> {
         let entry = |index| match batch.entry(index) {
             Some(entry) => Ok(entry.clone()),
-            None => self.desk.store.entry(index),
+            None => self.shared.store.entry(index),
         };
-        let precedent = self.desk.settings.precedent(
+        let precedent = self.shared.settings.precedent(
             batch.view(),
             &candidate.envelope,
-            self.desk.clock.now(),
+            self.shared.clock.now(),
         )?;
         precedent.map(|precedent| precedent.answer(entry)).transpose()
     }
 
     fn copy(&self, items: Vec<FeedItem>) -> Result<(), StoreError> {
-        let mut batch = self.desk.store.batch()?;
+        let mut batch = self.shared.store.batch()?;
         for item in items {
             // Recovery may have found some of them in the journal since they were fetched.
             if item.entry.index == batch.next_index() {
                 batch.push(item)?;
             }
         }
-        self.desk.store.commit(batch).map(drop)
+        self.shared.store.commit(batch).map(drop)
     }
 }
 

@@ -1,0 +1,14 @@
+//! What pages and the API ask for. Nothing here writes.
+
+pub mod cache;
+pub mod collection;
+pub mod events;
+pub mod key_details;
+pub mod listing;
+pub mod paging;
+pub mod record_details;
+pub mod records;
+pub mod searching;
+pub mod signing;
+mod takedowns;
+mod transparency;

@@ -1,0 +1,8 @@
+//! The path of a publish. `publish` checks a record on the caller's thread and queues it. The
+//! `sequencer` has `admission` judge it, dates it by the `clock`, and writes it.
+
+pub mod admission;
+pub mod clock;
+mod publish;
+mod restating;
+pub mod sequencer;
