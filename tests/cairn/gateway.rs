@@ -45,9 +45,15 @@ fn call(method: &str, url: &url::Url) -> bool {
     match url.scheme() {
         "smtp" => {
             let mail = format!("Subject: {}\r\n\r\nswordfish\r\n.", url.fragment().unwrap());
-            write!(plain, "MAIL FROM:<>\r\nRCPT TO:<{}>\r\nDATA\r\n{mail}\r\nQUIT\r\n", &path[1..])
-                .unwrap();
-            BufReader::new(plain).lines().map_while(Result::ok).any(|line| line.contains("queued"))
+            let said =
+                format!("MAIL FROM:<>\r\nRCPT TO:<{}>\r\nDATA\r\n{mail}\r\nQUIT\r\n", &path[1..]);
+            // A server that refuses at its greeting may have hung up already.
+            let is_sent = plain.write_all(said.as_bytes()).is_ok();
+            is_sent
+                && BufReader::new(plain)
+                    .lines()
+                    .map_while(Result::ok)
+                    .any(|it| it.contains("queued"))
         }
         "tcp" => true,
         "https" => {
