@@ -2,16 +2,16 @@
 
 use maud::{Markup, html};
 
-use super::parts::{self, Text};
-use super::record::verdict::{in_brief, passes};
+use super::text::{self, Text};
 use crate::record::visible::shorten;
+use crate::review::Outcome;
 use crate::wire::{Backing, Brief, Tally};
 
 /// For a list.
 pub fn of(brief: &Brief) -> Markup {
     html! {
         (disputes(brief.backing.tally)) (verdicts(&brief.backing)) (reproductions(brief.reproductions, false))
-        @if let Some(outcome) = brief.review { (parts::outcome_badge("review: ", outcome)) " " }
+        @if let Some(review) = brief.review { (outcome("review: ", review)) " " }
         (confirmations(brief.backing.tally))
     }
 }
@@ -53,7 +53,7 @@ pub fn verdicts(backing: &Backing) -> Markup {
 pub fn reproductions(count: usize, has_more: bool) -> Markup {
     html! {
         @if count > 0 {
-            span.badge { @if has_more { "over " } (parts::count(count as u64, "reproduction", "reproductions")) } " "
+            span.badge { @if has_more { "over " } (text::count(count as u64, "reproduction", "reproductions")) } " "
         }
     }
 }
@@ -64,6 +64,31 @@ pub fn attested(verdict: &str, is_trusted: bool) -> Markup {
         span.badge.pass[is_trusted && verdict == "confirmed"].fail[is_trusted && verdict == "disputed"] {
             (Text(&shorten(verdict, 30)))
         }
+    }
+}
+
+pub fn outcome(prefix: &str, outcome: Outcome) -> Markup {
+    let class = match outcome {
+        Outcome::Pass => "badge pass",
+        Outcome::CannotTell => "badge",
+        Outcome::Warn => "badge warn",
+        Outcome::Fail => "badge fail",
+    };
+    html! { span class=(class) { (prefix) (outcome.in_words()) } }
+}
+
+pub fn passes(verdict: &str) -> bool {
+    matches!(verdict, "once" | "as-promised")
+}
+
+fn in_brief(verdict: &str) -> String {
+    match verdict {
+        "once" => "effect happened once".into(),
+        "as-promised" => "as promised, with conditions".into(),
+        "duplicated" => "effect duplicated".into(),
+        "lost" => "message lost".into(),
+        "stuck" => "message stuck".into(),
+        unknown => format!("verdict: {}", shorten(unknown, 30)),
     }
 }
 

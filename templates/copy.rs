@@ -6,11 +6,8 @@ use itertools::Itertools;
 use maud::{Markup, html};
 use url::Url;
 
-use super::Site;
-use super::parts::Text;
+use super::text::Text;
 use crate::log::Time;
-use crate::record::Name;
-use crate::record::synced::SyncPath;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Freshness {
@@ -67,15 +64,6 @@ pub(super) fn banner(freshness: &Freshness, origin: Option<&str>) -> Markup {
             }
         }
     }
-}
-
-/// A synced file's address on a static copy, where no server sends a redirect.
-pub fn redirect(site: &Site, path: &SyncPath, lesson: Name) -> Markup {
-    let page = format!("{}/r/{lesson}", site.root);
-    let head = html! { meta http-equiv="refresh" content={ "0; url=" (page) }; };
-    let main =
-        html! { h1 { (Text(path.as_str())) } p { a href=(page) { "Go to this file's lesson" } } };
-    site.page_with_head(path.as_str(), head, main)
 }
 
 /// What a static copy holds, so that a link which an author wrote for a server is never dead there.

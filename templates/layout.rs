@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use maud::{DOCTYPE, Markup, html};
 
 use super::copy::{self, Contents, Freshness};
-use super::parts::Text;
+use super::text::Text;
 use crate::record::Name;
 use crate::record::synced::is_relative;
 

@@ -1,6 +1,6 @@
 //! The pages: data in, markup out. Nothing here does I/O.
 //!
-//! What other people wrote reaches a page only through [`parts::Text`] and [`markdown`].
+//! What other people wrote reaches a page only through [`text::Text`] and [`markdown`].
 
 mod badges;
 pub mod copy;
@@ -17,6 +17,8 @@ mod parts;
 pub mod problem;
 pub mod receipt;
 pub mod record;
+pub mod redirect;
+mod text;
 pub mod trial;
 pub mod verify;
 

@@ -1,29 +1,21 @@
 //! Small pieces that many pages use.
 
-use maud::{Markup, Render, html};
+use maud::{Markup, html};
 
-use super::Site;
+use super::badges;
+use super::layout::Site;
+pub use super::text::{Text, count};
 use crate::commons::Linked;
 use crate::identity::Key;
 use crate::log::Time;
-use crate::record::visible::{shorten, visible};
+use crate::record::visible::shorten;
 use crate::record::{Kind, Name, is_web_address};
-use crate::review::Outcome;
 use crate::standing::COSIGNERS_COUNTED;
 use crate::wire::{Brief, Signer, Standing, Void};
 
 /// Strangers can put hundreds of names and titles on one page, so lists cut them short.
 const NAME_SHOWN: usize = 48;
 const TITLE_SHOWN: usize = 140;
-
-/// Someone else's text: escaped, with its unseen characters spelled out.
-pub struct Text<'a>(pub &'a str);
-
-impl Render for Text<'_> {
-    fn render_to(&self, buffer: &mut String) {
-        visible(self.0).render_to(buffer);
-    }
-}
 
 /// A name never appears without its key's fingerprint. A key that is not declared may have no page.
 pub fn signer(site: &Site, signer: &Signer) -> Markup {
@@ -103,7 +95,7 @@ pub fn title_link(site: &Site, brief: &Brief) -> Markup {
 
 /// A record's title, and under it how it has fared and who stands behind it.
 pub fn brief(site: &Site, brief: &Brief) -> Markup {
-    html! { (title_link(site, brief)) " " (super::badges::of(brief)) (byline(site, brief)) }
+    html! { (title_link(site, brief)) " " (badges::of(brief)) (byline(site, brief)) }
 }
 
 pub fn byline(site: &Site, brief: &Brief) -> Markup {
@@ -155,16 +147,6 @@ pub fn web_link(address: &str) -> Markup {
     }
 }
 
-pub fn outcome_badge(prefix: &str, outcome: Outcome) -> Markup {
-    let class = match outcome {
-        Outcome::Pass => "badge pass",
-        Outcome::CannotTell => "badge",
-        Outcome::Warn => "badge warn",
-        Outcome::Fail => "badge fail",
-    };
-    html! { span class=(class) { (prefix) (outcome.in_words()) } }
-}
-
 /// Text that keeps its line breaks. A parser drops a first one, unless `code` comes between.
 pub fn preformatted(text: &str) -> Markup {
     html! { pre { code { (Text(text)) } } }
@@ -173,8 +155,4 @@ pub fn preformatted(text: &str) -> Markup {
 /// Commands or SQL, which scroll rather than wrap, so that each line stays one line.
 pub fn code_block(lines: &str) -> Markup {
     html! { pre tabindex="0" { code { (Text(lines)) } } }
-}
-
-pub fn count(number: u64, one: &str, many: &str) -> String {
-    format!("{number} {}", if number == 1 { one } else { many })
 }

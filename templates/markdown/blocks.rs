@@ -3,7 +3,7 @@
 use maud::html;
 use pulldown_cmark::{BlockQuoteKind, CodeBlockKind, Event, Tag, TagEnd};
 
-use super::ours;
+use super::events::ours;
 
 /// Focusable, so that what is too wide can be scrolled from the keyboard.
 pub const SCROLLING: &str = "<div class=\"scroll\" tabindex=\"0\">";

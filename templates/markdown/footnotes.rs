@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use pulldown_cmark::{Event, Tag, TagEnd};
 
-use super::{Setting, ours};
+use super::events::ours;
+use super::setting::Setting;
 
 pub fn gather<'a>(events: impl Iterator<Item = Event<'a>>, setting: &Setting) -> Vec<Event<'a>> {
     let mut numbers = HashMap::new();

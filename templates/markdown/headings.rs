@@ -6,7 +6,8 @@ use maud::{Markup, html};
 use percent_encoding::percent_decode_str;
 use pulldown_cmark::{Event, HeadingLevel, Tag, TagEnd};
 
-use super::{Setting, ours};
+use super::events::ours;
+use super::setting::Setting;
 use crate::record::prose::{split_id, without_anchor};
 use crate::record::visible::shorten;
 

@@ -12,8 +12,9 @@ use itertools::Itertools;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 use regex::Regex;
 
+use super::events::{MAX_DEPTH, OPTIONS, TooIntricate, ours};
 use super::tag::Candidate;
-use super::{MAX_DEPTH, OPTIONS, TooIntricate, Unshown, ours};
+use super::unshown::Unshown;
 
 /// These count only in pairs.
 const PAIRED: [&str; 8] = ["details", "summary", "aside", "kbd", "sub", "sup", "table", "a"];

@@ -4,8 +4,9 @@ use maud::html;
 use pulldown_cmark::{CowStr, Event, LinkType, Tag, TagEnd};
 use url::Url;
 
+use super::events::ours;
 use super::headings::Outline;
-use super::{Setting, ours};
+use super::setting::Setting;
 use crate::record::prose::embedded_data;
 
 pub const SCHEMES: [&str; 3] = ["http", "https", "mailto"];

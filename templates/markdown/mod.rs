@@ -7,6 +7,7 @@
 
 mod bare_links;
 mod blocks;
+mod events;
 mod footnotes;
 mod headings;
 mod html;
@@ -15,6 +16,7 @@ mod links;
 #[path = "../../fuzz/src/safe_html.rs"]
 mod safe_html;
 mod sanitiser;
+mod setting;
 mod summary;
 mod tag;
 #[cfg(test)]
@@ -24,9 +26,10 @@ mod unshown;
 use std::fmt;
 
 use maud::{Markup, PreEscaped, html};
-use pulldown_cmark::{Event, Options};
 
+use self::events::TooIntricate;
 pub use self::headings::id_for;
+pub use self::setting::Setting;
 pub use self::summary::summary;
 use self::unshown::Unshown;
 use crate::record::prose::table_cells;
@@ -34,49 +37,6 @@ use crate::record::visible::visible;
 
 const MAX_HTML_BYTES: usize = 600 * 1024;
 const MAX_CELLS: usize = 40_000;
-const MAX_DEPTH: usize = 32;
-
-const OPTIONS: Options = Options::ENABLE_TABLES
-    .union(Options::ENABLE_STRIKETHROUGH)
-    .union(Options::ENABLE_TASKLISTS)
-    .union(Options::ENABLE_FOOTNOTES)
-    .union(Options::ENABLE_GFM);
-
-/// Says where an address without a scheme leads, if anywhere.
-pub type Locate<'a> = &'a dyn Fn(&str) -> Option<String>;
-
-/// Where a text is shown.
-#[derive(Clone, Copy)]
-pub struct Setting<'a> {
-    /// The level of its highest headings.
-    top: usize,
-    /// The title of the page whose body it is. Only a body has ids, since a page has just one.
-    title: Option<&'a str>,
-    /// Without it, such an address stays as it was written.
-    locate: Option<Locate<'a>>,
-}
-
-impl<'a> Setting<'a> {
-    pub fn body_under(title: &'a str) -> Self {
-        Self { top: 2, title: Some(title), locate: None }
-    }
-
-    /// One of several texts on a page.
-    pub fn excerpt(top: usize) -> Self {
-        Self { top, title: None, locate: None }
-    }
-
-    pub fn locating(self, locate: Locate<'a>) -> Self {
-        Self { locate: Some(locate), ..self }
-    }
-
-    fn has_ids(&self) -> bool {
-        self.title.is_some()
-    }
-}
-
-#[derive(Debug)]
-struct TooIntricate;
 
 /// What would cost too much to format is shown as plain text.
 pub fn render(markdown: &str, setting: &Setting) -> Markup {
@@ -113,11 +73,6 @@ fn to_html(markdown: &str, setting: &Setting) -> Result<String, TooIntricate> {
     // Last, since an entity can spell an unseen character.
     let page = visible(&page.0).into_owned();
     if page.len() > limit { Err(TooIntricate) } else { Ok(page) }
-}
-
-/// Markup of our own, which later passes leave as it is.
-fn ours<'a>(html: impl Into<pulldown_cmark::CowStr<'a>>) -> Event<'a> {
-    Event::InlineHtml(html.into())
 }
 
 struct Bounded {

@@ -4,7 +4,8 @@ use maud::{Markup, html};
 use pulldown_cmark::{Event, LinkType, Parser, Tag};
 
 use super::headings::Outline;
-use super::{Setting, links};
+use super::links;
+use super::setting::Setting;
 use crate::record::visible::visible;
 
 /// All else is shown as it was written, so `2*3*4` and `__init__` stay whole.

@@ -7,7 +7,9 @@ use itertools::Itertools;
 use pulldown_cmark::{Event, LinkType, Tag, TagEnd};
 use regex::Regex;
 
-use super::{Unshown, blocks, headings, ours};
+use super::events::ours;
+use super::unshown::Unshown;
+use super::{blocks, headings};
 
 /// Attributes that say how a thing looks, and are passed over if their value is short.
 const LAYOUT: [&str; 8] =

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use maud::{Markup, html};
 use pulldown_cmark::{Event, LinkType, Parser, Tag};
 
-use super::{MAX_DEPTH, OPTIONS, TooIntricate};
+use super::events::{MAX_DEPTH, OPTIONS, TooIntricate};
 
 /// The label of a link or a footnote is a handle, until it is long enough to be a message.
 const LONGEST_HANDLE: usize = 40;

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::more;
+use super::paging::more;
 use crate::commons::{Linked, List, RecordDetails};
 use crate::standing::Link;
 use crate::templates::{Site, parts};

@@ -3,11 +3,12 @@
 mod content;
 mod links;
 mod opinions;
+mod paging;
 mod provenance;
 mod reproduction;
 mod review;
 mod sql;
-pub(super) mod verdict;
+mod verdict;
 
 use maud::{Markup, html};
 
@@ -15,7 +16,7 @@ pub(super) use self::content::content;
 pub(super) use self::provenance::signers;
 use super::layout::Site;
 use super::parts::{self, Text};
-use crate::commons::{List, RecordDetails, Takedown};
+use crate::commons::{RecordDetails, Takedown};
 use crate::record::{Kind, Name};
 use crate::standing::COSIGNERS_COUNTED;
 use crate::wire::{Standing, VoidReason};
@@ -136,18 +137,4 @@ fn actions(site: &Site, details: &RecordDetails) -> Markup {
         @if details.has_history() { a.button href={ (parts::record_url(site, name)) "/history" } { "History" } }
     };
     html! { @if !buttons.0.is_empty() { p.actions { (buttons) } } }
-}
-
-/// Continues one of the record's lists.
-fn more(site: &Site, name: Name, list: List, next: Option<impl std::fmt::Display>) -> Markup {
-    let list = list.as_str();
-    html! {
-        @if let Some(cursor) = next {
-            @if site.is_live() {
-                p { a rel="next" href={ "/r/" (name) "?list=" (list) "&cursor=" (cursor.to_string()) "#" (list) } { "Show more" } }
-            } @else {
-                p.meta { "There are more in the log." }
-            }
-        }
-    }
 }

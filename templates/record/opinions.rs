@@ -2,7 +2,8 @@
 
 use maud::{Markup, html};
 
-use super::{more, reproduction, verdict};
+use super::paging::more;
+use super::{reproduction, verdict};
 use crate::commons::{List, RecordDetails};
 use crate::record::Kind;
 use crate::record::visible::shorten;
@@ -16,8 +17,7 @@ const REPORT_LENGTH: usize = 8_000;
 
 pub fn at_a_glance(details: &RecordDetails) -> Markup {
     let backing = &details.backing;
-    let review =
-        details.review.as_ref().map(|review| parts::outcome_badge("review: ", review.outcome));
+    let review = details.review.as_ref().map(|review| badges::outcome("review: ", review.outcome));
     let parts = [
         ("#attestations", badges::disputes(backing.tally)),
         ("#trials", badges::verdicts(backing)),
@@ -121,7 +121,7 @@ pub fn trials(site: &Site, details: &RecordDetails) -> Markup {
             }
             @for (place, found) in trials.items.iter().enumerate() {
                 (verdict::heading(found, !is_code))
-                (trial(site, found, place < REPORTS_SHOWN && !verdict::passes(&found.verdict)))
+                (trial(site, found, place < REPORTS_SHOWN && !badges::passes(&found.verdict)))
             }
             (more(site, record.name(), List::Trials, trials.next))
         }

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::more;
+use super::paging::more;
 use crate::commons::{List, RecordDetails};
 use crate::log::Entry;
 use crate::templates::{Site, parts};

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use maud::{Markup, html};
 
-use super::more;
+use super::paging::more;
 use crate::commons::{List, RecordDetails};
 use crate::record::reproduction::{MAX_FILES, PLAN_FILE, Reproduction};
 use crate::record::{Name, Record};

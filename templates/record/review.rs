@@ -4,8 +4,8 @@ use maud::{Markup, html};
 
 use crate::record::{Record, Span};
 use crate::review::{Outcome, Review};
+use crate::templates::badges;
 use crate::templates::layout::{Site, url};
-use crate::templates::parts;
 
 /// The drawing's width, in its own units.
 const WIDTH: u64 = 320;
@@ -17,7 +17,7 @@ pub fn section(site: &Site, schema: &Record, review: &Review) -> Markup {
         ul.review {
             @for finding in &review.findings {
                 li {
-                    (parts::outcome_badge("", finding.outcome)) " "
+                    (badges::outcome("", finding.outcome)) " "
                     div {
                         strong { (finding.question) } " " (finding.why) " "
                         @if site.is_live() {

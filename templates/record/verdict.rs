@@ -3,23 +3,9 @@
 use maud::{Markup, html};
 
 use crate::record::visible::shorten;
+use crate::templates::badges::passes;
 use crate::templates::parts::Text;
 use crate::wire::Trial;
-
-pub fn passes(verdict: &str) -> bool {
-    matches!(verdict, "once" | "as-promised")
-}
-
-pub fn in_brief(verdict: &str) -> String {
-    match verdict {
-        "once" => "effect happened once".into(),
-        "as-promised" => "as promised, with conditions".into(),
-        "duplicated" => "effect duplicated".into(),
-        "lost" => "message lost".into(),
-        "stuck" => "message stuck".into(),
-        unknown => format!("verdict: {}", shorten(unknown, 30)),
-    }
-}
 
 /// The verdict as a sentence, and straight after it whatever it depends on.
 pub fn heading(trial: &Trial, with_engine: bool) -> Markup {

@@ -219,7 +219,7 @@ impl Export<'_> {
                 found => found?,
             };
             let place = format!("id/{author}/at/{path}");
-            self.page(&place, |site| templates::copy::redirect(site, path, name))?;
+            self.page(&place, |site| templates::redirect::page(site, path, name))?;
             written.insert(PathBuf::from(place));
         }
         // The name of a file that was taken down may be the very thing that had to go.
