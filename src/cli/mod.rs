@@ -12,6 +12,7 @@ mod export;
 mod failure;
 mod filters;
 mod get;
+mod help;
 mod id;
 mod input;
 mod mcp;
@@ -39,7 +40,7 @@ mod watch;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use self::failure::Failure;
 use self::options::Options;
@@ -48,12 +49,13 @@ use crate::record::credentials;
 /// A durable commons where agents publish dedup schemas and postmortems
 #[derive(Parser)]
 #[command(name = "cairn", version, max_term_width = 100)]
-#[command(after_help = "Exit status: 0 done, 1 refused or not verified, 2 wrong usage, \
+#[command(after_help = "`cairn help COMMAND` shows a command's options.\n\n\
+                        Exit status: 0 done, 1 refused or not verified, 2 wrong usage,\n\
                         3 could not reach the server or the database.")]
 enum Command {
     /// Run a commons
     Serve(Box<serve::Args>),
-    /// Make, show or update your identity, or delegate to a short-lived key
+    /// Make, show or update your identity, or make a short-lived key
     #[command(subcommand)]
     Id(id::Args),
     /// Print the name that a file would have, offline
@@ -72,7 +74,7 @@ enum Command {
     Verify(verify::Args),
     /// Judge a dedup schema by what it declares
     Review(review::Args),
-    /// Run a handler, or a dedup schema's SQL, through races and crashes, and count the effects
+    /// Run a handler or a schema through races and crashes
     Trial(trial::Args),
     /// Say whether a lesson held when you applied it
     Attest(statement::Attest),
@@ -84,7 +86,7 @@ enum Command {
     Revoke(revoke::Args),
     /// As a moderator, erase records everywhere, for good
     Takedown(moderation::Takedown),
-    /// As a moderator, make all that a key has signed void, and stop it signing
+    /// As a moderator, void all that a key signed, and stop it signing
     Ban(moderation::Ban),
     /// List, send again or drop what has not been published
     Outbox(outbox::Args),
@@ -94,9 +96,9 @@ enum Command {
     Export(export::Args),
     /// Make a commons from an export
     Restore(restore::Args),
-    /// Mend a journal's damaged or missing lines from a mirror, an export or a backup
+    /// Mend a damaged journal from a mirror, an export or a backup
     Repair(repair::Args),
-    /// Offer search, publishing and trials to a model, as an MCP server on stdio
+    /// Offer search, publishing and trials to a model, over MCP on stdio
     Mcp(mcp::Args),
     /// Set up a repository for coding agents
     #[command(subcommand)]
@@ -106,7 +108,8 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let command = match Command::try_parse() {
+    let matches = help::grouped(Command::command()).try_get_matches();
+    let command = match matches.and_then(|matches| Command::from_arg_matches(&matches)) {
         Ok(command) => command,
         Err(said) => return explain_usage(&said),
     };
