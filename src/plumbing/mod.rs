@@ -3,3 +3,4 @@
 pub mod durable;
 pub mod spelled;
 pub mod tls;
+pub mod webhook_signature;

@@ -12,8 +12,8 @@ use super::quote::one_line;
 use super::{Alert, Format, Undelivered};
 use crate::client::http::{agent, retry_after};
 use crate::log::Time;
+use crate::plumbing::webhook_signature::Scheme;
 use crate::record::visible::shorten;
-use crate::trial::live::Scheme;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 const ANSWER_BYTES_READ: u64 = 16 * 1024;

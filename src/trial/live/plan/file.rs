@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Deserializer, MapAccess, Visitor};
 
-use crate::trial::live::sign::Scheme;
+use crate::plumbing::webhook_signature::Scheme;
 use crate::trial::transcript::Promise;
 
 /// What to run on each service, by its name, or under `command` in the shell.

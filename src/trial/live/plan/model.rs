@@ -13,7 +13,7 @@ use url::Url;
 
 use super::hosts::Host;
 use super::mail::MailFilter;
-use crate::trial::live::sign::Scheme;
+use crate::plumbing::webhook_signature::Scheme;
 use crate::trial::moves::Message;
 use crate::trial::transcript::Promise;
 

@@ -1,4 +1,5 @@
-//! Webhook signatures, so that a handler's own check can stay switched on.
+//! Signs a webhook request as each provider does. `cairn watch` signs what it posts, and a live
+//! trial signs its messages so that the handler's own signature check can stay on.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
