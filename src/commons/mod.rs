@@ -8,6 +8,7 @@ mod quota;
 mod reading;
 #[cfg(test)]
 mod tests;
+mod threads;
 mod writing;
 
 use std::fs::File;
@@ -262,8 +263,4 @@ fn explain(error: &StoreError) -> Problem {
         _ => "The storage is not answering.",
     };
     Problem::new(Code::Unavailable, detail)
-}
-
-fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> std::thread::JoinHandle<()> {
-    std::thread::Builder::new().name(name.into()).spawn(run).expect("a thread can be started")
 }

@@ -5,14 +5,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::thread::{JoinHandle, Thread};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::documents::DocumentWriter;
 use crate::commons::Backlog;
+use crate::commons::threads::WorkerThread;
 use crate::store::catalog::{Progress, Reader, Writer};
 use crate::store::journal::MAX_BATCH_LINES;
 use crate::store::{AtPath, Store, StoreError, if_whole};
@@ -30,8 +29,7 @@ const COMMIT_BYTES: usize = 32 * 1024 * 1024;
 
 pub struct Cataloguer {
     shared: Arc<Shared>,
-    waker: Thread,
-    thread: Mutex<Option<JoinHandle<()>>>,
+    thread: WorkerThread,
 }
 
 #[derive(Default)]
@@ -56,8 +54,7 @@ impl Cataloguer {
         let (state, wanted, suspect, stopping) = Default::default();
         let shared = Arc::new(Shared { state, backlog, wanted, suspect, stopping });
         let worker = Worker { store, folder, shared: shared.clone() };
-        let thread = crate::commons::spawn("cataloguer", move || worker.run());
-        Self { shared, waker: thread.thread().clone(), thread: Mutex::new(Some(thread)) }
+        Self { shared, thread: WorkerThread::start("cataloguer", move || worker.run()) }
     }
 
     pub fn covered(&self) -> u64 {
@@ -67,7 +64,7 @@ impl Cataloguer {
     /// A reader that covers at least `size` entries, and how many it does.
     pub async fn covering(&self, size: u64) -> Result<(Arc<Reader>, u64), Problem> {
         if self.shared.wanted.fetch_max(size, Relaxed) < size {
-            self.waker.unpark();
+            self.thread.wake();
         }
         let covering =
             |state: &State| state.committed.clone().filter(|(_, covered)| *covered >= size);
@@ -93,9 +90,7 @@ impl Cataloguer {
     }
 
     pub fn stop(&self) {
-        self.shared.stopping.store(true, Relaxed);
-        self.waker.unpark();
-        let _ = self.thread.lock().take().map(JoinHandle::join);
+        self.thread.stop(|| self.shared.stopping.store(true, Relaxed));
     }
 }
 

@@ -2,16 +2,12 @@
 //! written, and reads all of it over and over, so that damage is found while backups still lack it.
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-use tokio::sync::oneshot;
-
+use crate::commons::threads::{Requests, Responder};
 use crate::store::journal::MAX_BATCH_LINES;
 use crate::store::{Store, StoreError};
-use crate::wire::{Code, Problem};
+use crate::wire::Problem;
 
 const CHECK_EVERY: Duration = Duration::from_secs(1);
 /// The scan reads for this long at a time.
@@ -21,41 +17,22 @@ const STRETCH: Duration = Duration::from_millis(50);
 const REST_IN_A_ROUND: u32 = 20;
 const REST_AFTER_A_ROUND: u32 = 1_000;
 
-type Verdict = Result<(), Problem>;
-
-enum Call {
-    Check(oneshot::Sender<Verdict>),
-    Stop,
-}
-
-pub struct JournalChecker {
-    calls: Sender<Call>,
-    thread: Mutex<Option<JoinHandle<()>>>,
-}
+pub struct JournalChecker(Responder<()>);
 
 impl JournalChecker {
     pub fn start(store: Arc<Store>) -> Self {
-        let (calls, queue) = mpsc::channel();
         let scan = Scan { position: 0, worked: Duration::ZERO, due: Instant::now() };
         let worker = Worker { store, scan, trouble: None };
-        let thread = crate::commons::spawn("journal_checker", move || worker.run(&queue));
-        Self { calls, thread: Mutex::new(Some(thread)) }
+        Self(Responder::start("journal_checker", move |requests| worker.run(&requests)))
     }
 
-    /// The result of a check-up that begins after this call. Callers who come together share one.
-    pub async fn check(&self) -> Verdict {
-        let (reply, answer) = oneshot::channel();
-        // If the call is not taken, its reply is dropped, and that is reported below.
-        let _ = self.calls.send(Call::Check(reply));
-        answer
-            .await
-            .unwrap_or_else(|_| Err(Problem::new(Code::Unavailable, "The server is stopping.")))
+    /// Whether the journal can be written, by a check that begins after this call.
+    pub async fn check(&self) -> Result<(), Problem> {
+        self.0.ask().await
     }
 
     pub fn stop(&self) {
-        if let Some(thread) = self.thread.lock().take() {
-            let _ = (self.calls.send(Call::Stop), thread.join());
-        }
+        self.0.stop();
     }
 }
 
@@ -74,7 +51,7 @@ struct Scan {
 }
 
 impl Worker {
-    fn run(mut self, queue: &Receiver<Call>) {
+    fn run(mut self, requests: &Requests<()>) {
         let mut is_warming_up = true;
         loop {
             // After an error, the reads that need the work meet it again and report it.
@@ -83,22 +60,14 @@ impl Worker {
                 self.scan.walk(&self.store);
             }
             let wait = if is_warming_up { Duration::ZERO } else { CHECK_EVERY };
-            let first = match queue.recv_timeout(wait) {
-                Err(RecvTimeoutError::Timeout) if is_warming_up => continue,
-                Err(RecvTimeoutError::Disconnected) => return,
-                received => received.ok(),
-            };
-            let mut callers = Vec::new();
-            for call in first.into_iter().chain(queue.try_iter()) {
-                let Call::Check(caller) = call else { return };
-                callers.push(caller);
+            let Some(callers) = requests.next(wait) else { return };
+            if !is_warming_up || !callers.is_empty() {
+                callers.answer(&self.check_up());
             }
-            let verdict = self.check_up();
-            callers.into_iter().for_each(|caller| drop(caller.send(verdict.clone())));
         }
     }
 
-    fn check_up(&mut self) -> Verdict {
+    fn check_up(&mut self) -> Result<(), Problem> {
         // Reading a line that has been mended takes it off the list.
         let _still_damaged =
             self.store.damaged_lines().into_iter().find(|index| self.store.item(*index).is_err());

@@ -2,15 +2,12 @@
 //! have acknowledged. Nearly always nothing is new, and the read need not queue behind the writer.
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread::JoinHandle;
-
-use parking_lot::Mutex;
-use tokio::sync::oneshot;
+use std::time::Duration;
 
 use crate::commons::Commons;
+use crate::commons::threads::Responder;
 use crate::store::{Store, StoreError};
-use crate::wire::{Code, Problem};
+use crate::wire::Problem;
 
 /// How the journal compares with what this server has.
 #[derive(Clone, Copy)]
@@ -22,21 +19,13 @@ enum JournalEnd {
     Differs,
 }
 
-enum Call {
-    Look(oneshot::Sender<Result<JournalEnd, Problem>>),
-    Stop,
-}
-
-pub struct JournalPoller {
-    calls: Sender<Call>,
-    thread: Mutex<Option<JoinHandle<()>>>,
-}
+pub struct JournalPoller(Responder<JournalEnd>);
 
 impl Commons {
     /// Takes in what other servers have acknowledged, so that the next read sees it.
     pub async fn refresh(&self) -> Result<(), Problem> {
         let Some(journal_poller) = &self.journal_poller else { return Ok(()) };
-        match journal_poller.look().await? {
+        match journal_poller.0.ask().await? {
             JournalEnd::NothingNew => Ok(()),
             // They may be this server's own, which it is about to index.
             JournalEnd::Ahead(last) => tokio::select! {
@@ -51,40 +40,20 @@ impl Commons {
 
 impl JournalPoller {
     pub fn start(store: Arc<Store>) -> Self {
-        let (calls, queue) = mpsc::channel();
-        let thread = crate::commons::spawn("journal_poller", move || run(&store, &queue));
-        Self { calls, thread: Mutex::new(Some(thread)) }
+        Self(Responder::start("journal_poller", move |requests| {
+            while let Some(callers) = requests.next(Duration::MAX) {
+                // An error is not logged here, since the sequencer meets it too and logs it.
+                callers.answer(&journal_end(&store).map_err(|it| crate::commons::explain(&it)));
+            }
+        }))
     }
 
     pub fn stop(&self) {
-        if let Some(thread) = self.thread.lock().take() {
-            let _ = (self.calls.send(Call::Stop), thread.join());
-        }
-    }
-
-    /// The result of a look that begins after this call. Callers who come together share one.
-    async fn look(&self) -> Result<JournalEnd, Problem> {
-        let (reply, answer) = oneshot::channel();
-        // If the call is not taken, its reply is dropped, and that is reported below.
-        let _ = self.calls.send(Call::Look(reply));
-        answer.await.map_err(|_| Problem::new(Code::Unavailable, "The server is stopping."))?
+        self.0.stop();
     }
 }
 
-fn run(store: &Store, queue: &Receiver<Call>) {
-    while let Ok(first) = queue.recv() {
-        let mut callers = Vec::new();
-        for call in std::iter::once(first).chain(queue.try_iter()) {
-            let Call::Look(caller) = call else { return };
-            callers.push(caller);
-        }
-        // The sequencer meets the same trouble, and logs it.
-        let end = look(store).map_err(|error| crate::commons::explain(&error));
-        callers.into_iter().for_each(|caller| drop(caller.send(end.clone())));
-    }
-}
-
-fn look(store: &Store) -> Result<JournalEnd, StoreError> {
+fn journal_end(store: &Store) -> Result<JournalEnd, StoreError> {
     let had = store.size();
     Ok(match store.journal().last()? {
         Some(last) if last.index >= store.size() => JournalEnd::Ahead(last.index),

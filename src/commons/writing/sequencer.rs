@@ -3,14 +3,13 @@
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 
 use super::admission::{Candidate, Receipt};
 use crate::commons::background::backlog::{Backlog, Room};
+use crate::commons::threads::{WorkerThread, stopping};
 use crate::commons::{Clock, Metrics, Quota, Settings};
 use crate::log::{Entry, Time};
 use crate::record::Kind;
@@ -40,7 +39,7 @@ enum Job {
 pub struct Sequencer {
     jobs: SyncSender<Job>,
     size: watch::Receiver<u64>,
-    thread: Mutex<Option<JoinHandle<()>>>,
+    thread: WorkerThread,
 }
 
 /// What the sequencer works with.
@@ -58,8 +57,8 @@ impl Sequencer {
         let (jobs, queue) = mpsc::sync_channel(QUEUE);
         let (announce, size) = watch::channel(shared.store.size());
         let worker = Worker { shared, announce, trouble: None };
-        let thread = crate::commons::spawn("sequencer", move || worker.run(&queue));
-        Self { jobs, size, thread: Mutex::new(Some(thread)) }
+        let thread = WorkerThread::start("sequencer", move || worker.run(&queue));
+        Self { jobs, size, thread }
     }
 
     /// One outcome for each candidate, in order.
@@ -92,16 +91,14 @@ impl Sequencer {
     }
 
     pub fn stop(&self) {
-        if let Some(thread) = self.thread.lock().take() {
-            let _ = (self.jobs.send(Job::Stop), thread.join());
-        }
+        self.thread.stop(|| drop(self.jobs.send(Job::Stop)));
     }
 
     async fn ask<T>(&self, job: impl FnOnce(oneshot::Sender<T>) -> Job) -> Result<T, Problem> {
         let (reply, answer) = oneshot::channel();
-        let unavailable = |detail| Problem::new(Code::Unavailable, detail);
-        self.jobs.try_send(job(reply)).map_err(|_| unavailable("The write queue is full."))?;
-        answer.await.map_err(|_| unavailable("The server is stopping."))
+        let is_full = |_| Problem::new(Code::Unavailable, "The write queue is full.");
+        self.jobs.try_send(job(reply)).map_err(is_full)?;
+        answer.await.map_err(|_| stopping())
     }
 }
 
@@ -114,8 +111,8 @@ struct Worker {
 
 impl Worker {
     fn run(mut self, queue: &Receiver<Job>) {
-        let (mut stopping, mut tidied) = (false, Instant::now());
-        while !stopping {
+        let (mut is_stopping, mut tidied) = (false, Instant::now());
+        while !is_stopping {
             let mut next = match queue.recv_timeout(TICK) {
                 Err(RecvTimeoutError::Disconnected) => return,
                 received => received.ok(),
@@ -131,7 +128,7 @@ impl Worker {
                     }
                     Job::Refresh(reply) => readers.push(reply),
                     Job::Copy(items, reply) => drop(reply.send(self.copy(items))),
-                    Job::Stop => stopping = true,
+                    Job::Stop => is_stopping = true,
                 }
                 let full = candidates.len() >= BATCH_ITEMS || readers.len() >= QUEUE;
                 next = if full { None } else { queue.try_recv().ok() };
