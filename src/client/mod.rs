@@ -46,8 +46,6 @@ pub use self::outbox::{Letter, Outbox};
 pub use self::publish::Receipt;
 pub use self::search::{Found, Results};
 use crate::log::LogKey;
-/// A record's first signer in this commons.
-pub use crate::wire::Signer as Publisher;
 use crate::wire::TokenError;
 
 /// One commons, and what this machine remembers of it.

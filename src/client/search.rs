@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Client, Error, Publisher};
+use super::{Client, Error};
 use crate::identity::Key;
 use crate::log::Time;
 use crate::record::Name;
@@ -37,7 +37,8 @@ pub struct Found {
     /// The passage that matched, or else the opening.
     pub snippet: String,
     pub time: Time,
-    pub publisher: Publisher,
+    /// The record's first signer in this commons.
+    pub publisher: wire::Signer,
     /// The reply's other fields, such as `close`, `standing`, `review` and `trials`.
     #[serde(flatten)]
     pub more: Map<String, Value>,
