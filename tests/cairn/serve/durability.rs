@@ -6,7 +6,6 @@ use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::Duration;
 
 use cairn::log::Entry;
 use cairn::wire::FeedItem;
@@ -290,8 +289,6 @@ fn a_full_disk_stops_publishing_until_there_is_room() {
     let filled = fs::write(&ballast, vec![0; 64 << 20]);
     assert_eq!(filled.unwrap_err().kind(), std::io::ErrorKind::StorageFull);
     eventually("the server notices", || server.get("/healthz").status == 503);
-    // Long enough for the index to try a write of its own.
-    std::thread::sleep(Duration::from_secs(2));
     let refusal = ada.refused(&server, &postmortem("After"), 503, "unavailable").says("disk");
     assert!(refusal.header("Retry-After").is_some());
     assert_eq!(ada.publish(&server, &postmortem("Before")), receipt);
