@@ -33,7 +33,7 @@ pub fn run(Args { target, moderator, options }: Args) -> Result<(), Failure> {
             Ok(())
         })
     };
-    let copy = Copy::named(target.as_ref().unwrap_or(&options.server), &options)?;
+    let copy = Copy::named(target.as_deref().unwrap_or(options.server()), &options)?;
     let settled = || until_settled(|| copy.open(), audit);
     let is_unerased = |finding: &Finding| matches!(finding, Finding::Unerased { .. });
     let report = match &copy {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
+use super::output::shell_word;
 use super::{Failure, Options, output, target};
 use crate::client::{Client, SignedRecord};
 use crate::record::Record;
@@ -121,11 +122,4 @@ fn what_next(record: &Record, paths: &[PathBuf], client: &Client) -> String {
          cairn trial {plan}\nTo run them and sign the result:\n  \
          cairn trial {plan} --publish{with} --about {about} --server {server}"
     )
-}
-
-fn shell_word(text: &str) -> String {
-    match text.chars().all(|it| it.is_ascii_alphanumeric() || "/._-:".contains(it)) {
-        true => text.into(),
-        false => format!("'{}'", text.replace('\'', r"'\''")),
-    }
 }

@@ -1,7 +1,6 @@
 //! `cairn id`
 
 use std::io::ErrorKind;
-use std::path::Path;
 
 use serde_json::json;
 
@@ -90,8 +89,8 @@ fn new(profile: Profile, options: &Options) -> Result<(), Failure> {
     })?;
     Home::at(home()?).save_profile(identity.key(), &profile)?;
     if profile.get("parent").is_none() {
-        let key =
-            options.key.as_ref().map(|_| format!(" --key {}", quoted(&path))).unwrap_or_default();
+        let file = output::shell_word(&path.to_string_lossy());
+        let key = if options.key.is_some() { format!(" --key {file}") } else { String::new() };
         output::notice(format_args!(
             "This key has no parent, and only a parent can undo what a thief signs.\n\
              If you keep it offline, as a team's key, it needs none. Make the keys that publish with:\n  \
@@ -102,13 +101,6 @@ fn new(profile: Profile, options: &Options) -> Result<(), Failure> {
         ));
     }
     show(identity.key(), options)
-}
-
-/// A path as one word for a shell.
-fn quoted(path: &Path) -> String {
-    let path = path.to_string_lossy();
-    let is_plain = path.chars().all(|it| it.is_alphanumeric() || "-_./".contains(it));
-    if is_plain { path.into_owned() } else { format!("'{}'", path.replace('\'', r"'\''")) }
 }
 
 /// The key alone is the result, so that `$(cairn id show)` can be an argument.

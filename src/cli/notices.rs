@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 
 use super::output;
-use crate::record::{FileDraft, Gist};
+use crate::record::{FileDraft, NoticeKind};
 use crate::sync::Skip;
 
 /// With more files than this, their notices would bury what matters.
@@ -34,11 +34,15 @@ impl Notices {
                 .iter()
                 .for_each(|it| output::notice(format_args!("{label}: {it}")));
         }
-        for (gist, notice) in file.gists.iter().zip(&file.notices) {
-            match gist {
-                Gist::Inferred(what) => self.inferred.push(what.clone()),
-                Gist::LeftOut(keys) => self.left_out.extend(keys.iter().unique().cloned()),
-                Gist::Warning => self.warnings.push(format!("{label}: {notice}")),
+        for (notice, kind) in file.notices_with_kinds() {
+            match kind {
+                NoticeKind::Inferred(what) => self.inferred.push(what.clone()),
+                NoticeKind::LeftOut { keys, .. } => {
+                    self.left_out.extend(keys.iter().unique().cloned())
+                }
+                NoticeKind::CutByComment | NoticeKind::Warning => {
+                    self.warnings.push(format!("{label}: {notice}"))
+                }
             }
         }
     }

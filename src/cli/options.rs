@@ -9,15 +9,16 @@ use crate::identity::Identity;
 use crate::log::LogKey;
 use crate::plumbing::durable::if_present;
 
+const DEFAULT_SERVER: &str = "http://127.0.0.1:7420";
 /// 32 bytes in base64.
 const SHORTEST_KEY: usize = 43;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Client options")]
 pub struct Options {
-    /// The address of the commons
-    #[arg(long, env = "CAIRN_SERVER", value_name = "URL", default_value = "http://127.0.0.1:7420")]
-    pub server: String,
+    /// The address of the commons [default: http://127.0.0.1:7420]
+    #[arg(long, env = "CAIRN_SERVER", value_name = "URL")]
+    server: Option<String>,
     /// The file of your private key, in PKCS#8 or OpenSSH form. The variable may hold the key
     /// itself [default: identity.key under CAIRN_HOME]
     #[arg(long, env = "CAIRN_KEY", value_name = "FILE", hide_env_values = true)]
@@ -36,15 +37,24 @@ pub struct Options {
 }
 
 impl Options {
+    pub fn server(&self) -> &str {
+        self.server.as_deref().unwrap_or(DEFAULT_SERVER)
+    }
+
+    /// Whether `--server` or `CAIRN_SERVER` was given.
+    pub fn names_a_server(&self) -> bool {
+        self.server.is_some()
+    }
+
     pub fn client(&self) -> Result<Client, Failure> {
-        self.client_of(&self.server)
+        self.client_of(self.server())
     }
 
     /// A client of any commons. Only `--server` gets the token and the headers: another address
     /// may have come from anyone, as a record's URL does.
     pub fn client_of(&self, server: &str) -> Result<Client, Failure> {
         let mut client = Client::new(server, home()?)?.with_retries(self.retries);
-        if is_same_server(server, &self.server) {
+        if is_same_server(server, self.server()) {
             client = client.with_access(self.access.to(server)?);
         }
         let client = client.with_notices(|text| output::notice(text));

@@ -32,6 +32,15 @@ pub fn inline(text: &str) -> String {
     text.replace('\n', " ")
 }
 
+/// The text as one argument in a command that the user may paste into a shell.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = |it: char| it.is_alphanumeric() || "/._-:".contains(it);
+    if !text.is_empty() && text.chars().all(is_plain) {
+        return text.into();
+    }
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
 /// A result, and a line feed.
 pub fn line(text: impl Display) -> Result<(), Failure> {
     write(&visible(&format!("{text}\n")))

@@ -136,9 +136,7 @@ impl Client {
     /// one if it says the same, and otherwise one that supersedes it. A takedown gets what it must
     /// keep of its subject.
     pub fn restate(&self, record: Record, signer: Key) -> Result<Record, Error> {
-        use Kind::{Attestation, Ban, Profile, Takedown, Vouch};
-
-        if !matches!(record.kind(), Some(Profile | Attestation | Vouch | Ban | Takedown)) {
+        if !record.kind().is_some_and(|kind| kind.is_restated() || kind == Kind::Takedown) {
             return Ok(record);
         }
         let preview = self.preview(&record, signer)?;

@@ -170,6 +170,12 @@ impl Record {
         of_names.flat_map(|field| self.names(field.name).map(|name| (field.name, name)))
     }
 
+    /// The fields of its kind that hold an author's text: not links, nor what a command fills in.
+    pub(super) fn text_fields(&self) -> impl Iterator<Item = &'static str> {
+        let fields = self.kind().into_iter().flat_map(Kind::asked_fields);
+        fields.filter(|field| field.holds != super::field::Type::Name).map(|field| field.name)
+    }
+
     pub(crate) fn names(&self, field: &str) -> impl Iterator<Item = Name> {
         self.list(field).iter().filter_map(|name| name.parse().ok())
     }

@@ -13,7 +13,6 @@
 
 use itertools::Itertools;
 
-use super::field::Type;
 use super::{Draft, Kind, Name, Record};
 
 const FIELD: &str = "fingerprints";
@@ -106,14 +105,14 @@ fn words(lesson: &Record) -> Vec<&str> {
         "summary" => !lesson.repeats_its_summary(),
         _ => true,
     };
-    let fields = lesson.kind().into_iter().flat_map(Kind::fields);
-    let fields = fields.filter(|it| it.holds != Type::Name && !it.automatic && is_stated(it.name));
+    let fields = lesson.text_fields().filter(|&field| is_stated(field));
     let is_the_title = |line: &str| {
         line.starts_with("# ")
             || line.starts_with('#') && line.trim_matches(['#', ' ']) == lesson.title()
     };
-    (fields.sorted_by_key(|field| field.name))
-        .flat_map(|field| lesson.list(field.name))
+    fields
+        .sorted()
+        .flat_map(|field| lesson.list(field))
         .flat_map(|text| text.lines())
         // In code, such a line is a comment, and may be the very text that had to go.
         .filter(|line| lesson.kind() == Some(Kind::Reproduction) || !is_the_title(line))

@@ -28,6 +28,7 @@ pub(crate) mod prose;
 pub(crate) mod reproduction;
 pub(crate) mod schema;
 mod short_names;
+pub(crate) mod similarity;
 mod span;
 pub(crate) mod synced;
 #[cfg(test)]
@@ -37,9 +38,10 @@ pub(crate) mod visible;
 pub(crate) use canonical::Value;
 pub use canonical::{Record, RecordError};
 pub use draft::Draft;
-pub(crate) use file::Gist;
+pub(crate) use file::{
+    COST_PROMPT, FIX_PROMPT, NoticeKind, check_format, lost_for_want_of_a_kind, report,
+};
 pub use file::{FileDraft, FileError, read_file};
-pub(crate) use file::{check_format, lost_for_want_of_a_kind, report};
 pub(crate) use fingerprints::Fingerprints;
 pub(crate) use json::without_mark;
 pub use kind::Kind;

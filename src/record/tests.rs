@@ -109,6 +109,7 @@ proptest! {
         let file = read_file(record.to_markdown().as_bytes(), None)?;
         prop_assert_eq!(file.draft.normalise()?, record);
         prop_assert!(file.notices.is_empty());
+        prop_assert!(file.uncovered().is_ok());
     }
 
     /// With any field names and characters, since a later release's records are kept as they are.

@@ -7,9 +7,10 @@ use std::collections::{BTreeMap, HashSet};
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::likeness::{Texts, pair_up};
+use super::renames::pair_up;
 use super::{Folder, Remote};
 use crate::record::report::read_report;
+use crate::record::similarity::VersionFinder;
 use crate::record::synced::SyncPath;
 use crate::record::{Name, Record};
 use crate::wire::SyncedState;
@@ -122,10 +123,10 @@ fn published<'a>(folder: &'a Folder, remote: &Remote) -> BTreeMap<&'a SyncPath, 
             owners.entry(*name).or_insert(path);
         }
     }
-    let (texts, mut candidates) = (Texts::of(remote.published.iter()), Vec::new());
+    let (finder, mut candidates) = (VersionFinder::among(remote.published.iter()), Vec::new());
     for (path, lesson) in folder.lessons.iter().filter(|_| !remote.published.is_empty()) {
         let reading = lesson.as_published.as_ref().unwrap_or(&lesson.base);
-        for (place, score) in texts.like(reading) {
+        for (place, score) in finder.versions_of(reading) {
             let earlier = &remote.published[place];
             let days = || day_in_body(earlier).zip(day_in_body(reading));
             if [reading.title(), lesson.base.title()].contains(&earlier.title())

@@ -7,7 +7,6 @@ mod foreign;
 mod get;
 mod hits;
 mod publish;
-mod repeats;
 mod review;
 mod schemas;
 mod search;
@@ -24,7 +23,6 @@ pub use self::hits::Hits;
 pub use self::publish::{
     Drafted, Preview, Previewed, PublishDraft, PublishSigned, Published, WriteDraft, missing_link,
 };
-pub use self::repeats::nearly_repeats;
 pub use self::review::{ReviewSchema, Reviewed, Subject};
 pub use self::search::Search;
 pub use self::toolbox::{Refusal, Toolbox};

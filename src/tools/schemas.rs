@@ -57,11 +57,8 @@ fn is_shared(field: &Field) -> bool {
 
 /// For the fields that several kinds have under one name.
 fn of_fields(alike: &[&Field]) -> Json {
-    let choices = alike.iter().filter_map(|field| match field.holds {
-        Type::Choice(choices) => Some(choices),
-        _ => None,
-    });
-    let words = choices.flatten().map(|(word, _)| *word).unique().collect_vec();
+    let choices = alike.iter().flat_map(|field| field.choices());
+    let words = choices.map(|(word, _)| *word).unique().collect_vec();
     let mut schema =
         if words.is_empty() { json!({"type": "string"}) } else { json!({"enum": words}) };
     if alike[0].many {

@@ -5,6 +5,9 @@ use itertools::Itertools;
 use crate::postgres::BadUrl;
 use crate::record::visible::{shorten, visible};
 
+/// Starts the message of a trial that found no failure, but cannot pass either.
+pub const NO_VERDICT: &str = "no verdict: ";
+
 /// Every message is safe to print: a stranger's text gets into one only through [`one_line`].
 #[derive(Debug, thiserror::Error)]
 pub enum TrialError {
@@ -18,14 +21,14 @@ pub enum TrialError {
     )]
     NeedsPostgres,
     #[error(
-        "no verdict: this schema's pass may rest on SQLite's single writer, since no constraint \
+        "{NO_VERDICT}this schema's pass may rest on SQLite's single writer, since no constraint \
          or row lock backs what its gate reads. Run it with `--postgres scratch`, or give a \
          server's URL there or in CAIRN_POSTGRES. If it is only for SQLite, write \
          `systems: [sqlite]`, and name no other SQL database there or in `store`"
     )]
     WrongEngine,
     #[error(
-        "no verdict: {0}\nThe schema can still be reviewed and published. To try the design, run \
+        "{NO_VERDICT}{0}\nThe schema can still be reviewed and published. To try the design, run \
          the real handler in a live trial, which `cairn trial --init` begins. That steps through \
          PostgreSQL, MySQL, Redis, HTTP and mail, and counts effects in any store"
     )]
@@ -45,10 +48,10 @@ pub enum TrialError {
     #[error("{0}")]
     Environment(String),
     /// Nothing failed, but something that could have was not tried.
-    #[error("no verdict: {0}")]
+    #[error("{NO_VERDICT}{0}")]
     Untried(String),
     #[error(
-        "no verdict: the trial reached its limit of {seconds} seconds, with no failure so far. \
+        "{NO_VERDICT}the trial reached its limit of {seconds} seconds, with no failure so far. \
          Make the handler do less or, in a plan, raise time.limit"
     )]
     OutOfTime { seconds: u64 },

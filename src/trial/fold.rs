@@ -62,7 +62,7 @@ mod tests {
 
     fn step(weight: Weight, brief: &str) -> Step {
         let (sql, brief) = (Some(format!("{brief} in full")), Some(brief.into()));
-        Step { worker: Worker::A, sql, note: None, harm: None, brief, weight }
+        Step { worker: Worker::A, sql, note: None, harm: None, brief, weight, gate_result: None }
     }
 
     fn lines(steps: &[Step], room: usize) -> Vec<String> {

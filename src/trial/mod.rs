@@ -24,12 +24,10 @@ mod stage;
 mod tests;
 mod transcript;
 
-pub use error::TrialError;
+pub use error::{NO_VERDICT, TrialError};
 pub use junit::junit;
 pub use moves::Worker;
 pub use postmortem::postmortem;
 pub use render::Markdown;
-#[allow(unused_imports, reason = "pages compare a trial's suite with it")]
-pub use report::SUITE;
 pub use report::{Lesson, Report, Scenario, Step, Verdict};
 pub use schema::{Design, Engine, ScratchServer, run};

@@ -2,6 +2,7 @@
 
 use super::render::{LanesTable, prose};
 use super::report::{Report, Verdict};
+use crate::record::{COST_PROMPT, FIX_PROMPT};
 
 /// `None` if nothing failed.
 pub fn postmortem(report: &Report) -> Option<String> {
@@ -39,8 +40,8 @@ pub fn postmortem(report: &Report) -> Option<String> {
          basis: first-hand\ntags: [found-by-trial]\nrelated:{lessons}\n---\n\n\
          ## What happened\n\n{} {}\n\n{}\n\n{}\n\
          ## Why\n\n{}\n\n\
-         ## What it cost\n\nSay whether this reached production, and who was affected.\n\n\
-         ## The fix\n\nSay what you changed, and whether the trial passes now.\n",
+         ## What it cost\n\n{COST_PROMPT}\n\n\
+         ## The fix\n\n{FIX_PROMPT}\n",
         prose(&report.headline()),
         prose(&failure.counts()),
         failure.caption(),

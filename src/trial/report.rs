@@ -8,10 +8,7 @@ use serde::Serialize;
 
 use super::moves::{Move, Worker};
 use crate::record::Name;
-
-/// Names the set of scenarios that this release plays. It changes whenever a schema that passed
-/// could now fail, so a `once` from any other suite, or from none, promises less.
-pub const SUITE: &str = crate::standing::SUITE;
+use crate::standing::SUITE;
 
 /// The result of a trial. It is evidence about these schedules on this engine, and not a proof.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
@@ -135,6 +132,17 @@ pub struct Step {
     pub brief: Option<String>,
     #[serde(skip)]
     pub weight: Weight,
+    #[serde(skip)]
+    pub gate_result: Option<GateResult>,
+}
+
+/// What a line of a schema trial shows about a gate. The advice after a failure depends on it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum GateResult {
+    /// The gate returned no row or false, or the statement broke a unique constraint.
+    Lost,
+    /// The worker lost a gate and then acknowledged, with no stored result to show for it.
+    AcknowledgedWithoutResult,
 }
 
 /// How much a line of a schedule explains. A long schedule loses its lightest lines first.

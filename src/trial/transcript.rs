@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::moves::{Message, Worker};
-use super::report::{Answers, Count, Step, Verdict, Weight};
+use super::report::{Answers, Count, GateResult, Step, Verdict, Weight};
 
 /// No design can send an unkeyed email exactly once, so a plan may say which way it errs.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -61,12 +61,16 @@ impl Transcript {
     pub fn show(&mut self, worker: Worker, call: Option<&str>, note: Option<&str>) -> usize {
         let (sql, note) = (call.map(str::to_owned), note.map(str::to_owned));
         let (harm, brief, weight) = (None, None, Weight::Essential);
-        self.steps.push(Step { worker, sql, note, harm, brief, weight });
+        self.steps.push(Step { worker, sql, note, harm, brief, weight, gate_result: None });
         self.steps.len() - 1
     }
 
     pub fn note(&mut self, worker: Worker, note: &str) -> usize {
         self.show(worker, None, Some(note))
+    }
+
+    pub fn mark_last_line(&mut self, result: GateResult) {
+        self.steps.last_mut().into_iter().for_each(|step| step.gate_result = Some(result));
     }
 
     /// From now on the message must be acknowledged, and have each effect once.

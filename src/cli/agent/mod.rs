@@ -14,6 +14,7 @@ use self::changes::{Changes, Edit};
 use self::hosts::{Host, Options};
 use super::{Failure, output};
 use crate::client::Client;
+use crate::client::http::is_same_server;
 use crate::record::credentials;
 
 const SKILL: &str = include_str!("SKILL.md");
@@ -49,7 +50,9 @@ pub fn run(Args::Init(init): Args) -> Result<(), Failure> {
         also: init.also.as_deref().map(|url| address("--also", url)).transpose()?,
         drafts: init.drafts.map(within_the_repository).transpose()?,
     };
-    if options.also.is_some() && options.also == options.server {
+    if let (Some(also), Some(server)) = (&options.also, &options.server)
+        && is_same_server(also, server)
+    {
         return Err(Failure::usage("--also names the same commons as --server"));
     }
     let hosts = if init.host.is_empty() { Host::value_variants() } else { &init.host };

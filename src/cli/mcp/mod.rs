@@ -17,10 +17,11 @@ use super::trial::{Bench, Database, plan};
 use super::{Failure, Options, advice};
 use crate::client::{self, Client, Receipt};
 use crate::identity::Key;
+use crate::record::similarity::nearly_repeats;
 use crate::record::{Kind, Name, Record};
 use crate::tools::{
     Drafted, Get, Hits, PublishDraft, Published, Reading, Refusal, ReviewSchema, Reviewed, RunPlan,
-    RunTrial, Search, Subject, Toolbox, Tried, TriedLive, WriteDraft, nearly_repeats,
+    RunTrial, Search, Subject, Toolbox, Tried, TriedLive, WriteDraft,
 };
 use crate::trial::live::Plan;
 use crate::wire::Envelope;

@@ -20,7 +20,7 @@ use super::{Failure, Options, output};
 use crate::identity::Identity;
 use crate::templates;
 use crate::trial::live::Schedule;
-use crate::trial::{self, Report, TrialError};
+use crate::trial::{self, NO_VERDICT, Report, TrialError};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -111,6 +111,7 @@ impl Args {
     /// What follows a plan's report: the workers' output, or how to get it.
     fn sequel(&self, path: &str, report: &Report) -> String {
         if self.replay.is_none() {
+            let path = output::shell_word(path);
             let command = |schedule| {
                 format!(
                     "\n\nTo play it again, with the workers' output:\n  cairn trial {path} --replay={schedule}"
@@ -181,9 +182,9 @@ impl Court<'_> {
                 // Signing has printed the report already.
                 None if !json || self.identity.is_some() => {}
                 Some(why) if !json => {
+                    // The line already starts with both of these.
                     let why = why.trim_start_matches(&format!("{target}: "));
-                    let why =
-                        why.trim_start_matches("no verdict: ").lines().map(str::trim).join("; ");
+                    let why = why.trim_start_matches(NO_VERDICT).lines().map(str::trim).join("; ");
                     output::line(format_args!("no verdict  {name}: {why}"))?;
                 }
                 error => output::json(&Line { target, report: heard.as_ref().ok(), error })?,

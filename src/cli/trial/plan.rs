@@ -44,8 +44,9 @@ pub fn init(path: &str, for_consumer: bool) -> Result<(), Failure> {
         }
         .about(path)
     })?;
+    let word = output::shell_word(path);
     output::line(format_args!(
-        "wrote {path}: fit it to your program, then run `cairn trial {path}`{other}"
+        "wrote {path}: fit it to your program, then run `cairn trial {word}`{other}"
     ))
 }
 
@@ -84,18 +85,14 @@ pub fn run(
     };
     let mut report = live::run(plan, only, cancel, &progress)?;
     if let Some(cause) = &report.cause {
-        let published = is_configured().then(|| from_commons(cause.word, options).ok()).flatten();
+        // No request goes to the default address, since the user did not ask for a commons.
+        let published =
+            options.names_a_server().then(|| from_commons(cause.word, options).ok()).flatten();
         report.lessons = published
             .filter(|found| !found.is_empty())
             .unwrap_or_else(|| from_library(cause.word, cause.mended_by));
     }
     Ok(report)
-}
-
-/// Whether a commons was named. The default address is not asked unbidden.
-fn is_configured() -> bool {
-    let is_flag = |argument: std::ffi::OsString| argument.to_string_lossy().starts_with("--server");
-    std::env::var_os("CAIRN_SERVER").is_some() || std::env::args_os().any(is_flag)
 }
 
 fn from_commons(cause: &str, options: &Options) -> Result<Vec<Lesson>, Failure> {

@@ -3,6 +3,8 @@
 
 use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, StrInput};
 use toml::de::{DeTable, DeValue};
+use toml_parser::Source;
+use toml_parser::lexer::TokenKind;
 
 use super::{FileError, MAX_KEYS};
 use crate::record::draft::Given;
@@ -14,7 +16,7 @@ pub struct Split<'a> {
     pub cut_by_comment: Vec<String>,
     pub has_comment: bool,
     /// It has a YAML anchor or tag, whose name is no part of any value.
-    pub has_label: bool,
+    pub has_anchor_or_tag: bool,
     pub body: &'a str,
 }
 
@@ -45,14 +47,6 @@ pub fn split(text: &str) -> Result<Split<'_>, FileError> {
     if split.keys.len() > MAX_KEYS {
         return Err(FileError::TooManyKeys);
     }
-    // Neither parser reports comments. But a `#` that starts none can be swapped for another sign
-    // without changing what is read.
-    if matter.contains('#') {
-        let (swap, mut swapped) = (|text: &str| text.replace('#', "§"), Split::default());
-        let as_text = |split: &Split| swap(&format!("{:?}", split.keys));
-        split.has_comment =
-            read(&swap(matter), &mut swapped).is_err() || as_text(&swapped) != as_text(&split);
-    }
     Ok(split)
 }
 
@@ -73,11 +67,26 @@ fn read_toml(matter: &str, split: &mut Split<'_>) -> Result<(), Fault> {
     })?;
     let keys = table.get_ref().iter();
     split.keys.extend(keys.map(|(key, value)| (key.get_ref().to_string(), given(value, matter))));
+    split.has_comment = Source::new(matter).lex().any(|token| token.kind() == TokenKind::Comment);
     Ok(())
 }
 
 fn read_yaml(matter: &str, split: &mut Split<'_>) -> Result<(), Fault> {
-    let mut yaml = Yaml { parser: Parser::new_from_str(matter), line: 1, has_label: false };
+    let mut yaml = Yaml {
+        parser: Parser::new_from_str(matter),
+        source: matter.chars().collect(),
+        line: 1,
+        has_anchor_or_tag: false,
+        hashes_in_scalars: 0,
+    };
+    read_yaml_keys(&mut yaml, matter, split)?;
+    split.has_anchor_or_tag = yaml.has_anchor_or_tag;
+    // The parser does not report comments, so look for a `#` that is in no key or value.
+    split.has_comment = matter.matches('#').count() > yaml.hashes_in_scalars;
+    Ok(())
+}
+
+fn read_yaml_keys(yaml: &mut Yaml<'_>, matter: &str, split: &mut Split<'_>) -> Result<(), Fault> {
     loop {
         match yaml.next()? {
             Event::StreamStart | Event::DocumentStart(_) => {}
@@ -107,15 +116,18 @@ fn read_yaml(matter: &str, split: &mut Split<'_>) -> Result<(), Fault> {
     }
     // What follows the mapping can still be a syntax error, such as a line with too little indent.
     while yaml.next()? != Event::StreamEnd {}
-    split.has_label = yaml.has_label;
     Ok(())
 }
 
 struct Yaml<'a> {
     parser: Parser<'a, StrInput<'a>>,
+    /// The front matter as characters, since the parser's positions count those.
+    source: Vec<char>,
     /// Where the last event began.
     line: usize,
-    has_label: bool,
+    has_anchor_or_tag: bool,
+    /// How many of the source's `#` signs were inside the keys and values read so far.
+    hashes_in_scalars: usize,
 }
 
 impl<'a> Yaml<'a> {
@@ -130,8 +142,16 @@ impl<'a> Yaml<'a> {
         | Event::SequenceStart(anchor, tag)
         | Event::MappingStart(anchor, tag) = &event
         {
-            self.has_label |= *anchor != 0 || tag.is_some();
+            self.has_anchor_or_tag |= *anchor != 0 || tag.is_some();
         }
+        self.hashes_in_scalars += match &event {
+            // Here the value may have a `#` that the source lacks, from an escape such as `\x23`.
+            Event::Scalar(_, ScalarStyle::DoubleQuoted, ..) => {
+                hashes_within_quotes(self.source.get(span.start.index()..).unwrap_or_default())
+            }
+            Event::Scalar(text, ..) => text.matches('#').count(),
+            _ => 0,
+        };
         Ok(event)
     }
 
@@ -166,6 +186,50 @@ impl<'a> Yaml<'a> {
                     }
                 }
                 Ok(Given::Other("nested keys"))
+            }
+        }
+    }
+}
+
+/// Counts each `#` in the double-quoted string that starts `source`. The parser's span cannot be used
+/// for the string's end, because it includes a comment that follows the closing quote.
+fn hashes_within_quotes(source: &[char]) -> usize {
+    let ['"', inside @ ..] = source else { return 0 };
+    let (mut characters, mut hashes) = (inside.iter(), 0);
+    while let Some(character) = characters.next() {
+        match character {
+            '"' => break,
+            '\\' => _ = characters.next(),
+            '#' => hashes += 1,
+            _ => {}
+        }
+    }
+    hashes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_comment_is_told_from_a_hash_in_a_value() {
+        for (fence, lines) in [
+            ("---", "title: C#"),
+            ("---", "title: 'Incident #42'"),
+            ("---", "é😀: né\ntitle: \"a \\\" #1\""),
+            ("---", "title: \"\\x23 \\u0023 \\\\\""),
+            ("---", "\"#\": [\"#a\", '#b', c#]"),
+            ("---", "sql: |\n  # é '\\x23'\ntitle: \"#\""),
+            ("---", "author:\n  chat: \"#ops\""),
+            ("---", ""),
+            ("+++", "title = \"Incident #42 \\u0023\""),
+            ("+++", "sql = '''\n# one\n'''"),
+        ] {
+            let has_comment =
+                |lines: &str| split(&format!("{fence}\n{lines}\n{fence}\n")).unwrap().has_comment;
+            assert!(!has_comment(lines), "{lines}");
+            for commented in [format!("# é\n{lines}"), format!("{lines} # \"approved\"")] {
+                assert!(has_comment(&commented), "{commented}");
             }
         }
     }

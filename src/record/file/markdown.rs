@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{FileDraft, FileError, Gist, front_matter, title};
+use super::{FileDraft, FileError, NoticeKind, front_matter, title};
 use crate::record::draft::BLANKS;
 use crate::record::draft::Given;
 use crate::record::field::{Field, nearest};
@@ -40,21 +40,23 @@ pub fn from_split(split: front_matter::Split<'_>, kind: Option<Kind>) -> FileDra
 
     // Fields by their own names come first, so that an alias finds its place taken.
     keys.sort_by_cached_key(|(written, _)| alias_position(&fold(written)));
-    let mut left_out = Vec::new();
+    let (mut left_out, mut has_misspelt_field) = (Vec::new(), false);
     for (key, given) in keys {
-        if let Some(described) = place(&mut file, kind, key.clone(), given) {
-            left_out.push(described);
+        if let Some(why) = add_key(&mut file, kind, &key, given) {
+            has_misspelt_field |= matches!(why, LeftOut::Misspelt(_));
+            left_out.push(why.describe(&key));
             file.uncovered.push(format!("the front-matter key {}", shorten(&key, 40)));
         }
     }
     file.uncovered.extend(split.has_comment.then(|| "a # comment".into()));
-    file.uncovered.extend(split.has_label.then(|| "a YAML anchor or tag".into()));
+    file.uncovered.extend(split.has_anchor_or_tag.then(|| "a YAML anchor or tag".into()));
     if !left_out.is_empty() {
-        file.note(format!("left out: {}", left_out.iter().format(", ")), Gist::LeftOut(left_out));
+        let notice = format!("left out: {}", left_out.iter().format(", "));
+        file.note(notice, NoticeKind::LeftOut { keys: left_out, has_misspelt_field });
     }
     for key in split.cut_by_comment {
         let notice = format!("{key} ends at a #, which starts a comment: quote it to keep it");
-        file.note(notice, Gist::Warning);
+        file.note(notice, NoticeKind::CutByComment);
     }
 
     let mut body = split.body;
@@ -64,7 +66,7 @@ pub fn from_split(split: front_matter::Split<'_>, kind: Option<Kind>) -> FileDra
         && let Some(found) = title::find(body)
     {
         let taken = format!("title taken from the {}", found.source);
-        file.note(format!("{taken}: {}", found.title), Gist::Inferred(taken));
+        file.note(format!("{taken}: {}", found.title), NoticeKind::Inferred(taken));
         file.title_doubt = found.doubt();
         if let Some(doubt) = file.title_doubt {
             let notice = format!(
@@ -72,7 +74,7 @@ pub fn from_split(split: front_matter::Split<'_>, kind: Option<Kind>) -> FileDra
                  happened, or give a title in front matter",
                 shorten(&found.title, 60)
             );
-            file.note(notice, Gist::Warning);
+            file.warn(notice);
         }
         let dropped = "a link, an image or a comment in the title's heading";
         file.uncovered.extend(found.has_dropped.then(|| dropped.into()));
@@ -120,11 +122,35 @@ fn is_other(given: &Given) -> bool {
     matches!(given, Given::Other(_))
 }
 
-/// Puts a front-matter key where it belongs, or describes it as left out.
-fn place(file: &mut FileDraft, kind: Kind, written: String, given: Given) -> Option<String> {
-    let key = fold(&written);
+/// Why a front-matter key is in no field.
+enum LeftOut {
+    NotAField,
+    /// It is one letter away from this field's name.
+    Misspelt(&'static str),
+    /// It names a field that front matter spells with a prefix.
+    LacksPrefix(&'static Field),
+    /// It is an alias of this field, which has a value already.
+    AlreadyGiven(&'static str),
+}
+
+impl LeftOut {
+    fn describe(&self, key: &str) -> String {
+        match self {
+            Self::NotAField => key.to_owned(),
+            Self::Misspelt(field) => format!("{key} (is it {field}?)"),
+            Self::LacksPrefix(field) => {
+                format!("{key} (the field is written {})", field.front_matter_key())
+            }
+            Self::AlreadyGiven(field) => format!("{key} ({field} is already given)"),
+        }
+    }
+}
+
+/// Puts a front-matter key's value in its field, or says why it is left out.
+fn add_key(file: &mut FileDraft, kind: Kind, written: &str, given: Given) -> Option<LeftOut> {
+    let key = fold(written);
     if let Some(field) = kind.field(&key).filter(|field| field.later) {
-        return Some(format!("{written} (the field is written {})", field.front_matter_key()));
+        return Some(LeftOut::LacksPrefix(field));
     }
     let named = kind.fields().find(|field| field.front_matter_key() == key);
     match (named, alias_position(&key).and_then(|at| kind.field(ALIASES[at].1))) {
@@ -134,15 +160,15 @@ fn place(file: &mut FileDraft, kind: Kind, written: String, given: Given) -> Opt
         (None, None) => {
             let near = nearest(&key, kind.fields().map(|field| field.name))
                 .filter(|near| key.len() < 64 && strsim::damerau_levenshtein(near, &key) <= 1);
-            return Some(near.map_or(written.clone(), |near| format!("{written} (is it {near}?)")));
+            return Some(near.map_or(LeftOut::NotAField, LeftOut::Misspelt));
         }
         // Site generators use `url` for the page's own path.
-        (None, Some(_)) if key == "url" && is_path(&given) => return Some(written),
+        (None, Some(_)) if key == "url" && is_path(&given) => return Some(LeftOut::NotAField),
         (None, Some(field)) if key == "url" && value(field, &given).is_err() => {
-            keep_whole_addresses(file, field, &written, given);
+            keep_whole_addresses(file, field, written, given);
         }
         (None, Some(field)) if !field.many && !file.draft.is_blank(field.name) => {
-            return Some(format!("{written} ({} is already given)", field.name));
+            return Some(LeftOut::AlreadyGiven(field.name));
         }
         (None, Some(field)) => {
             file.note_inference(format!("{written} read as {}", field.name));
@@ -170,7 +196,7 @@ fn keep_whole_addresses(file: &mut FileDraft, sources: &Field, written: &str, gi
 
 fn leave_out_address(file: &mut FileDraft, what: &str) {
     let notice = format!("left out: {what}, which is not one whole http:// or https:// address");
-    file.note(notice, Gist::Warning);
+    file.warn(notice);
     file.uncovered.push(format!("the malformed address in {what}"));
 }
 

@@ -12,7 +12,7 @@ mod write;
 
 use itertools::Itertools;
 
-pub use self::unfit::check_format;
+pub use self::unfit::{COST_PROMPT, FIX_PROMPT, check_format};
 use super::field::Type;
 use super::normalise::LINK_TO_IMAGES;
 use super::prose::embedded_bytes;
@@ -35,16 +35,20 @@ pub struct FileDraft {
     title_doubt: Option<&'static str>,
     /// What the file holds that is in no field.
     uncovered: Vec<String>,
-    /// One for each notice.
-    pub(crate) gists: Vec<Gist>,
+    /// The kind of each notice, in the same order.
+    notice_kinds: Vec<NoticeKind>,
 }
 
-/// What a notice has in common with those of other files, so that many can be summed up.
+/// What a notice is about, so that commands can choose and sum up notices without reading them.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Gist {
+pub(crate) enum NoticeKind {
+    /// The text is the same for every file, as in "title taken from the first heading".
     Inferred(String),
-    LeftOut(Vec<String>),
-    /// The record may not be what its author meant.
+    /// Front-matter keys that are in no field.
+    LeftOut { keys: Vec<String>, has_misspelt_field: bool },
+    /// A `#` ended a value early, as in `title: Incident #42`.
+    CutByComment,
+    /// Any other reason why the record may not be what its author meant.
     Warning,
 }
 
@@ -92,7 +96,7 @@ pub enum FileError {
 
 /// Reads a draft. Its kind is the file's own, else `kind`, else postmortem.
 pub fn read_file(bytes: &[u8], kind: Option<Kind>) -> Result<FileDraft, FileError> {
-    let text = decode(bytes)?.replace("\r\n", "\n").replace('\r', "\n");
+    let text = with_line_feeds(decode(bytes)?);
     if is_fenced_json(&text) {
         return Err(FileError::Fenced);
     }
@@ -131,17 +135,30 @@ impl FileDraft {
             draft_mark: None,
             title_doubt: None,
             uncovered: Vec::new(),
-            gists: Vec::new(),
+            notice_kinds: Vec::new(),
         }
     }
 
-    fn note(&mut self, notice: String, gist: Gist) {
+    fn note(&mut self, notice: String, kind: NoticeKind) {
         self.notices.push(notice);
-        self.gists.push(gist);
+        self.notice_kinds.push(kind);
     }
 
     fn note_inference(&mut self, notice: String) {
-        self.note(notice.clone(), Gist::Inferred(notice));
+        self.note(notice.clone(), NoticeKind::Inferred(notice));
+    }
+
+    fn warn(&mut self, notice: String) {
+        self.note(notice, NoticeKind::Warning);
+    }
+
+    fn keep_notices(&mut self, is_wanted: impl Fn(&NoticeKind) -> bool) {
+        let all = self.notices.drain(..).zip(self.notice_kinds.drain(..));
+        (self.notices, self.notice_kinds) = all.filter(|(_, kind)| is_wanted(kind)).unzip();
+    }
+
+    pub(crate) fn notices_with_kinds(&self) -> impl Iterator<Item = (&String, &NoticeKind)> {
+        self.notices.iter().zip(&self.notice_kinds)
     }
 
     /// What a reader of the file sees that a signature of its record does not cover. In a file that
@@ -198,6 +215,10 @@ fn decode(mut bytes: &[u8]) -> Result<&str, FileError> {
         return Err(not_text(offset));
     }
     if text.trim().is_empty() { Err(FileError::Empty) } else { Ok(text) }
+}
+
+fn with_line_feeds(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// As a model's answer often is, when it is saved whole.

@@ -8,11 +8,10 @@ use regex::Regex;
 use super::report::has_prose;
 use super::{FileError, front_matter, markdown};
 
-/// What `cairn trial --postmortem` leaves for its author to replace.
-const PROMPTS: [&str; 2] = [
-    "Say whether this reached production, and who was affected.",
-    "Say what you changed, and whether the trial passes now.",
-];
+/// The lines that `cairn trial --postmortem` leaves for the author to replace. A file that still has
+/// one is a draft.
+pub const COST_PROMPT: &str = "Say whether this reached production, and who was affected.";
+pub const FIX_PROMPT: &str = "Say what you changed, and whether the trial passes now.";
 
 /// Refuses a file that is text, but neither Markdown nor JSON.
 pub fn check_format(bytes: &[u8]) -> Result<(), FileError> {
@@ -55,7 +54,8 @@ pub(super) fn late_front_matter(text: &str) -> Option<(&str, front_matter::Split
 /// What says that a text is not ready, besides front matter in its usual place.
 pub(super) fn draft_mark(text: &str) -> Option<String> {
     let late = late_front_matter(text).map(|(_, split)| split.keys).unwrap_or_default();
-    let prompt = || text.lines().map(str::trim).find(|line| PROMPTS.contains(line));
+    let prompt =
+        || text.lines().map(str::trim).find(|line| [COST_PROMPT, FIX_PROMPT].contains(line));
     (late.iter().find_map(|(key, given)| markdown::draft_mark(key, given)))
         .or_else(|| Some(format!("it still has the line \"{}\"", prompt()?)))
 }

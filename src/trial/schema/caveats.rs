@@ -7,10 +7,11 @@ use super::design::Design;
 use super::probes;
 use super::runner::Runner;
 use super::sql::{Dialect, Role, Statement, beyond_sql};
+use super::suite::{ANOTHER_KEY, CHANGED_PAYLOAD, REPEAT, SCOPE};
 use crate::record::Span;
 use crate::trial::error::{TrialError, one_line};
 use crate::trial::moves::Move;
-use crate::trial::report::{Report, Scenario, Verdict};
+use crate::trial::report::{GateResult, Report, Scenario, Verdict};
 
 const SINGLE_WRITER: &str = "This pass may rest on SQLite's single writer. No constraint or row \
     lock backs what the gate reads, so on PostgreSQL two transactions could both win it. Keep this \
@@ -189,24 +190,23 @@ fn notes(design: &Design) -> Vec<String> {
 
 fn advice(runner: &Runner, failure: &Scenario) -> Vec<String> {
     let design = runner.design;
-    let noted =
-        |words: &str| failure.schedule.iter().any(|step| step.note.as_deref() == Some(words));
+    let shows = |result| failure.schedule.iter().any(|step| step.gate_result == Some(result));
     let mut advice = Vec::new();
-    if failure.name == "changed payload" {
+    if failure.name == CHANGED_PAYLOAD {
         advice.push(
             "The SQL does not do what on_mismatch declares. To reject a changed payload, store \
              :hash, and have sql_replay return a refusal if it differs."
                 .into(),
         );
-    } else if failure.name == "scope" {
+    } else if failure.name == SCOPE {
         advice.push(
             "The same key in another scope must have its own effect, so make :scope part of the \
              key. If keys are unique across all scopes, leave out both `scope` and :scope."
                 .into(),
         );
     } else if failure.verdict == Some(Verdict::Lost)
-        && noted("acknowledges as a duplicate")
-        && failure.name != "another key"
+        && shows(GateResult::AcknowledgedWithoutResult)
+        && failure.name != ANOTHER_KEY
     {
         advice.push(
             "The loser of the gate acknowledged without knowing that the work was done. If yours \
@@ -217,7 +217,7 @@ fn advice(runner: &Runner, failure: &Scenario) -> Vec<String> {
     }
     let gates = design.handler.iter().enumerate().filter(|(_, it)| it.role == Role::Gate);
     let never_lost = gates.filter(|(place, _)| !runner.lost_gates.contains(place));
-    if failure.name == "repeat" && failure.verdict == Some(Verdict::Duplicated) {
+    if failure.name == REPEAT && failure.verdict == Some(Verdict::Duplicated) {
         advice.extend(never_lost.map(|(_, gate)| {
             format!("This gate was never lost, since it always had a row: {}", gate.shown)
         }));
@@ -244,7 +244,7 @@ fn refuse_recovery_points(design: &Design, failure: &Scenario) -> Result<(), Tri
         let was_lost = |gate: &&Statement| {
             let mut own =
                 failure.schedule.iter().filter(|step| step.sql.as_ref() == Some(&gate.shown));
-            own.any(|step| matches!(step.note.as_deref(), Some("gate lost" | "unique violation")))
+            own.any(|step| step.gate_result == Some(GateResult::Lost))
         };
         if let Some(gate) = phase.iter().filter(claims).find(was_lost).filter(|_| is_checkpoint) {
             return Err(gate.blame(beyond_sql(

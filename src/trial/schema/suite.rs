@@ -20,6 +20,12 @@ use crate::trial::schedule::play;
 /// periods of 2, 3, 7, 14 and 30 days divide if they are counted from 1970.
 const EDGES: [i64; 2] = [1_704_067_200, 1_705_536_000];
 
+// The scenarios that have their own advice after a failure.
+pub const REPEAT: &str = "repeat";
+pub const SCOPE: &str = "scope";
+pub const ANOTHER_KEY: &str = "another key";
+pub const CHANGED_PAYLOAD: &str = "changed payload";
+
 type SchemaTrial<'t, 'a> = Trial<'t, Runner<'a>>;
 
 pub fn play_all(
@@ -31,18 +37,18 @@ pub fn play_all(
     let mut runner = Runner::new(design, database);
     fit_horizon_to_purge(&mut runner)?;
     let mut trial = Trial::new(&mut runner, engine, time, &|_| ());
-    trial.scenario("repeat", Trial::repeat)?;
+    trial.scenario(REPEAT, Trial::repeat)?;
     trial.scenario("race", Trial::race)?;
     trial.scenario("crash", crash)?;
     trial.scenario("race and crash", race_and_crash)?;
     trial.scenario("stall", stall)?;
-    trial.scenario("scope", scope)?;
-    trial.scenario("another key", Trial::another_key)?;
+    trial.scenario(SCOPE, scope)?;
+    trial.scenario(ANOTHER_KEY, Trial::another_key)?;
     trial.scenario("late retry", late_retry)?;
     trial.scenario("out of order", out_of_order)?;
     trial.scenario("after others", after_others)?;
     trial.scenario("clock edge", clock_edge)?;
-    trial.scenario("changed payload", changed_payload)?;
+    trial.scenario(CHANGED_PAYLOAD, changed_payload)?;
     let mut report = trial.report;
     report.effects = design.effect_names();
     caveats::add(&mut report, &mut runner)?;

@@ -2,7 +2,7 @@
 
 use super::headline::is_no_title;
 use super::read_report;
-use crate::record::file::{FileDraft, decode, looks_like_json, unfit};
+use crate::record::file::{FileDraft, decode, looks_like_json, unfit, with_line_feeds};
 use crate::record::visible::shorten;
 use crate::record::{Kind, date};
 
@@ -15,7 +15,7 @@ pub enum Missed {
 /// `read` is what [`read_file`](crate::record::read_file) made of these bytes.
 pub fn missed(bytes: &[u8], read: &FileDraft, path: &str) -> Option<Missed> {
     let text = decode(bytes).ok().filter(|text| !looks_like_json(text))?;
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let text = with_line_feeds(text);
     let kind = read.draft.kind().ok().filter(|kind| Kind::is_lesson(*kind))?;
     if unfit::late_front_matter(&text).is_some() {
         let why = "its front matter would be read as text, since a comment comes first: move the \

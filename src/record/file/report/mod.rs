@@ -18,7 +18,7 @@ pub(super) use self::headline::{is_placeholder, is_section};
 pub use self::missed::{Missed, missed};
 use self::outline::Outline;
 use super::markdown::{self, fold};
-use super::{FileDraft, FileError, front_matter, unfit};
+use super::{FileDraft, FileError, NoticeKind, front_matter, unfit};
 use crate::record::draft::Given;
 use crate::record::field::MAX_SUMMARY;
 use crate::record::visible::shorten;
@@ -31,7 +31,7 @@ const START_KEYS: [&str; 5] =
 /// `path` is the file's, within the folder. Unlike `read_file`'s, the notices are only warnings.
 pub fn read_report(bytes: &[u8], kind: Option<Kind>, path: &str) -> Result<FileDraft, FileError> {
     unfit::check_format(bytes)?;
-    let text = super::decode(bytes)?.replace("\r\n", "\n").replace('\r', "\n");
+    let text = super::with_line_feeds(super::decode(bytes)?);
     let kind = Some(kind.unwrap_or(Kind::Postmortem));
     let is_mdx = path.to_ascii_lowercase().ends_with(".mdx");
     if !is_mdx && (super::looks_like_json(&text) || super::is_fenced_json(&text)) {
@@ -64,8 +64,13 @@ pub fn read_report(bytes: &[u8], kind: Option<Kind>, path: &str) -> Result<FileD
     file.uncovered.extend(has_imports.then(|| "its import lines".into()));
     file.uncovered.extend((!comments.is_empty()).then(|| "the comment that opens it".into()));
     // Of what `publish` would say, only these tell of something that the author may have meant.
-    file.notices.retain(|notice| notice.contains("(is it ") || notice.contains("starts a comment"));
-    file.notices.append(&mut notices);
+    file.keep_notices(|kind| {
+        matches!(
+            kind,
+            NoticeKind::LeftOut { has_misspelt_field: true, .. } | NoticeKind::CutByComment
+        )
+    });
+    notices.drain(..).for_each(|notice| file.warn(notice));
     let Ok(kind) = file.draft.kind() else { return Ok(file) };
 
     let outline = Outline::of(written);
@@ -76,10 +81,11 @@ pub fn read_report(bytes: &[u8], kind: Option<Kind>, path: &str) -> Result<FileD
         file.uncovered.push("a link, an anchor or a comment in the title's heading".into());
     }
     if kind == Kind::Postmortem
-        && let Some(date) = dates::occurred(&dated, &outline, &title, path, &mut file.notices)
+        && let Some(date) = dates::occurred(&dated, &outline, &title, path, &mut notices)
     {
         file.draft = file.draft.with("occurred", date);
     }
+    notices.into_iter().for_each(|notice| file.warn(notice));
     for (key, given) in taken_out {
         let occurred = file.draft.given("occurred");
         if !matches!(given, Given::Text(text) if occurred.contains(&text)) {

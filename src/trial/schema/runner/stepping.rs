@@ -4,6 +4,7 @@ use super::Runner;
 use super::delivery::{Delivery, Phase};
 use crate::trial::error::TrialError;
 use crate::trial::moves::{Message, Worker};
+use crate::trial::report::GateResult;
 use crate::trial::schema::database::{Answer, Arguments, Progress, Reply, Work};
 use crate::trial::schema::design::Mismatch;
 use crate::trial::schema::effects::{Call, Happening};
@@ -186,6 +187,9 @@ impl<'a> Runner<'a> {
         } else {
             self.transcript.show(worker, Some(&statement.shown), note);
         }
+        if !passes && matches!(reply, Reply::Rows { .. } | Reply::UniqueViolation) {
+            self.transcript.mark_last_line(GateResult::Lost);
+        }
     }
 
     fn give_up(&mut self, worker: Worker, delivery: &Delivery) -> Result<(), TrialError> {
@@ -207,6 +211,10 @@ impl<'a> Runner<'a> {
             self.deliveries[worker] = Some(delivery.enter(Phase::Handling, &self.design.handler));
         } else if self.doomed != Some(worker) {
             self.answer(worker, &delivery);
+            let is_duplicate = delivery.phase == Phase::Replaying;
+            if is_duplicate && self.design.replay.is_empty() {
+                self.transcript.mark_last_line(GateResult::AcknowledgedWithoutResult);
+            }
         }
         Ok(())
     }
