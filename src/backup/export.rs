@@ -24,10 +24,12 @@ pub enum ExportError {
     OlderPolicy,
 }
 
-/// Audits `source`, whose checkpoint must cover it all, into a new file in `folder`. The file is
-/// synced, and deleted when dropped, so a failed export leaves nothing that could pass for one.
+/// Audits `source` and writes it to a new temporary file in `folder`. The source's checkpoint must
+/// cover all of its entries. The file is synced, and is deleted when dropped, so a failed export
+/// leaves no partial file.
 ///
-/// It is refused unless it has all that `earlier` has.
+/// The inner error says that the export lacks something that `earlier` has, and must not replace
+/// it.
 pub fn export(
     source: Source,
     earlier: Option<&Source>,

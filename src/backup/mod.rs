@@ -8,12 +8,13 @@ mod stored;
 
 pub use self::export::export;
 pub use self::repair::repair;
-pub use self::restore::{Setback, restore, setback};
+pub use self::restore::{Loss, lost_by_restoring, restore};
 pub use self::stored::{as_signed, as_stored};
 use crate::client::Error;
 use crate::store::StoreError;
 
-/// The store's messages name the place and the remedy, and its types are not public.
+/// `StoreError` is not public, so only its message is kept. That already says where the fault is,
+/// and what to do.
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
         match error {

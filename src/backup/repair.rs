@@ -23,7 +23,11 @@ pub fn repair(folder: &Folder, source: Source) -> Result<Vec<u64>, Error> {
     let saved = folder.saved_checkpoint(journal.log_key())?;
     let mut witnesses = Vec::from_iter(saved.as_ref().map(Witness::from));
     witnesses.extend(repair::remembered(&folder.index())?);
-    repair::repair(&*journal, &witnesses, &mut Copy { source, next: 0, unread: VecDeque::new() })
+    repair::repair(
+        &*journal,
+        &witnesses,
+        &mut CheckedSource { source, next: 0, unread: VecDeque::new() },
+    )
 }
 
 impl From<RepairError> for Error {
@@ -35,15 +39,16 @@ impl From<RepairError> for Error {
     }
 }
 
-/// Only what is asked for is checked, so the copy may be damaged elsewhere.
-struct Copy {
+/// The copy that lines are taken from. Only the entries that are asked for are checked, so it may
+/// be damaged elsewhere.
+struct CheckedSource {
     source: Source,
     /// The index of the first of `unread`.
     next: u64,
     unread: VecDeque<Read>,
 }
 
-impl Donor for Copy {
+impl Donor for CheckedSource {
     type Error = Error;
 
     fn checkpoint(&self) -> Option<&Checkpoint> {

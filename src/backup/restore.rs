@@ -1,5 +1,6 @@
-//! Restoring: the entries go into a staging folder, which no server reads, and take their place
-//! only once the last is verified. A restore that fails or is killed can simply be run again.
+//! Restores a commons. The entries go into a staging folder that no server reads, and are moved
+//! into place only after the last one is verified. A restore that fails or is killed can be run
+//! again.
 
 use std::fs;
 use std::path::Path;
@@ -16,7 +17,8 @@ use crate::store::journal::{Appended, Journal};
 use crate::store::{AtPath, Store, StoreError, UNKNOWN_POLICY, repair};
 use crate::wire::FeedItem;
 
-/// Inside the data folder, which may be a mount point or the only place that can be written.
+/// The staging folder. It is inside the data folder, because that may be a mount point or the only
+/// writable place.
 const STAGING: &str = "restoring";
 
 pub fn restore(
@@ -42,20 +44,20 @@ pub fn restore(
 }
 
 /// What restoring an export into a folder that has been served would undo.
-pub struct Setback {
+pub struct Loss {
     /// How many entries the folder has seen.
     pub served: u64,
     /// Records in the export that were taken down since.
     pub taken_down: Vec<Name>,
 }
 
-/// `None` if nothing is known to be lost. It is only advice, so what cannot be read is passed over.
-pub fn setback(source: &Source, folder: &Folder) -> Option<Setback> {
+/// `None` if nothing is known to be lost. This is only for a warning, so read errors are ignored.
+pub fn lost_by_restoring(source: &Source, folder: &Folder) -> Option<Loss> {
     let _lock = folder.index().exists().then(|| folder.lock().ok())??;
     let saved = folder.saved_checkpoint(&source.log_key).ok()??.size();
     let indexed = repair::remembered(&folder.index()).ok().flatten().map_or(0, |it| it.size);
     let taken_down = repair::taken_down_since(&folder.index(), source.size).unwrap_or_default();
-    Some(Setback { served: saved.max(indexed), taken_down }).filter(|it| it.served > source.size)
+    Some(Loss { served: saved.max(indexed), taken_down }).filter(|it| it.served > source.size)
 }
 
 fn fill(

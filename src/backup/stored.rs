@@ -1,5 +1,5 @@
-//! A data folder or a database as something to audit. Nothing is written, so a server may be
-//! running on it.
+//! Reads a data folder or a database as a [`Source`] to audit. Nothing is written, so a server may
+//! be running on it.
 
 use std::collections::HashMap;
 
@@ -13,19 +13,23 @@ use crate::store::folder::Folder;
 use crate::store::journal::{Journal, MAX_BATCH_LINES};
 use crate::wire::{Content, FeedItem};
 
-/// Every line as it is, with the saved checkpoint for as many as it covers.
+/// Every line exactly as it is stored, with the saved checkpoint, which may cover only the first
+/// entries.
 pub fn as_stored(folder: &Folder) -> Result<Source, Error> {
     let (journal, saved) = open(folder)?;
     let size = journal.size()?;
     source(folder, journal, size, saved, HashMap::new())
 }
 
-/// The entries under one checkpoint: all of them if the log's key is at hand to sign it, and
-/// otherwise those that the saved one covers. Also says how many that leaves out.
+/// The entries that a checkpoint covers. If the log's private key is here, a new checkpoint is
+/// signed for all of them. Otherwise the saved one is used. Also returns how many entries are left
+/// out.
 ///
-/// What they take down is withheld, even if a crash or an old file has left it in the journal.
+/// Records that were taken down are withheld, even if a crash or an old file left them in the
+/// journal.
 pub fn as_signed(folder: &Folder) -> Result<(Source, u64), Error> {
-    // A nightly job that was forgotten in a move would go on passing, and back up nothing new.
+    // If the commons has moved to a database, a backup job that still names this folder must fail.
+    // Otherwise it would keep succeeding, with nothing new in it.
     folder.check_not_moved()?;
     let (journal, saved) = open(folder)?;
     let (size, signer) = (journal.size()?, folder.signer(journal.log_key())?);
@@ -56,7 +60,7 @@ pub fn as_signed(folder: &Folder) -> Result<(Source, u64), Error> {
 fn open(folder: &Folder) -> Result<(Box<dyn Journal>, Option<Checkpoint>), StoreError> {
     let journal = folder.inspect_journal()?;
     let saved = folder.saved_checkpoint(journal.log_key())?;
-    // A running mirror may have moved on between the two.
+    // A running mirror may have saved a newer checkpoint since the journal was opened.
     if saved.as_ref().map_or(0, Checkpoint::size) > journal.size()? {
         return Ok((folder.inspect_journal()?, saved));
     }
@@ -70,7 +74,8 @@ struct Survey {
     takedowns: HashMap<Name, u64>,
 }
 
-/// Reads `size` entries. They must extend `saved`, or signing them would sign a fork.
+/// Reads the first `size` entries. Fails unless they extend `saved`, since signing them would then
+/// sign a fork.
 fn survey(journal: &dyn Journal, size: u64, saved: Option<&Checkpoint>) -> Result<Survey, Error> {
     let (mut found, mut extends) = (Survey::default(), saved.is_none_or(|saved| saved.size() == 0));
     let Survey { edge, takedowns } = &mut found;

@@ -1,8 +1,8 @@
 //! A reader's token and a proxy's headers, and the one server that each may be sent to.
 //!
-//! A flag is for the server that the command is run against. A variable outlives the command, so
-//! it is for `CAIRN_SERVER` if that is set. The variables are read here and not by the parser,
-//! which could not tell the two apart.
+//! A flag applies to the server that the command is run against. An environment variable stays set
+//! for later commands, so if `CAIRN_SERVER` is set, the variable applies only to that server. The
+//! variables are read here because clap would not say which of the two a value came from.
 
 use std::path::{Path, PathBuf};
 
@@ -25,10 +25,11 @@ pub struct Args {
 }
 
 impl Args {
-    /// What to send to the server that the command is run against.
+    /// The token and headers to send to `server`.
     pub fn to(&self, server: &str) -> Result<Access, Failure> {
-        let is_usual = variable("CAIRN_SERVER").is_none_or(|usual| is_same_server(&usual, server));
-        let variable = |name| variable(name).filter(|_| is_usual);
+        let is_their_server =
+            variable("CAIRN_SERVER").is_none_or(|named| is_same_server(&named, server));
+        let variable = |name| variable(name).filter(|_| is_their_server);
         let mut access = Access::default();
         let token = match (&self.token_file, variable("CAIRN_TOKEN"), variable("CAIRN_TOKEN_FILE"))
         {
@@ -57,7 +58,8 @@ impl Args {
     }
 }
 
-/// A CI job that lacks a secret gets an empty variable.
+/// An environment variable's value. An empty one counts as unset, since that is what a CI job gets
+/// when its secret is missing.
 pub fn variable(name: &str) -> Option<String> {
     let value = std::env::var_os(name)?.to_string_lossy().into_owned();
     Some(value).filter(|value| !value.trim().is_empty())

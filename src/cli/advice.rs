@@ -1,4 +1,5 @@
-//! What a receipt leaves unsaid. It is only advice, so a request that fails is passed over.
+//! Warnings after a publish, such as a link to a record that is not there. They are only advice, so
+//! if a request for one fails, it is left out.
 
 use std::cell::LazyCell;
 use std::collections::HashMap;
@@ -15,53 +16,57 @@ use crate::wire::{Backing, Code, Description};
 /// Advice on a record costs a request, so a large import gets none.
 const MOST_ADVISED: usize = 20;
 
-/// `accepted` gives each receipt with its record's place in `sent`.
-pub fn give(sent: &[Sent], accepted: &[(usize, Receipt)], signer: Key, client: &Client) {
+/// Prints the advice. `accepted` pairs each receipt with its record's position in `sent`.
+pub fn print(sent: &[Sent], accepted: &[(usize, Receipt)], signer: Key, client: &Client) {
     let client = client.clone().with_retries(0);
-    let few = |replayed| {
+    let if_few = |replayed| {
         let these = accepted.iter().filter(move |(_, receipt)| receipt.replayed == replayed);
         let most = if these.clone().count() <= MOST_ADVISED { MOST_ADVISED } else { 0 };
-        these.take(most).map(|(place, _)| &sent[*place])
+        these.take(most).map(|(position, _)| &sent[*position])
     };
-    for record in few(true) {
-        record.mention(on_replay(record.name, signer, &client));
+    for record in if_few(true) {
+        record.warn(on_replay(record.name, signer, &client));
     }
-    for lesson in few(false).filter(|record| record.is_lesson) {
-        lesson.mention(missing_links(lesson.links.iter().copied(), &client));
-        // A new delegate's signature is no replay, even where its author has withdrawn the lesson.
-        lesson.mention(on_replay(lesson.name, signer, &client));
+    for lesson in if_few(false).filter(|record| record.is_lesson) {
+        lesson.warn(missing_links(lesson.links.iter().copied(), &client));
+        // This is checked for new entries too: a delegate's first signature is a new entry even if
+        // its author has withdrawn the lesson.
+        lesson.warn(on_replay(lesson.name, signer, &client));
         if lesson.supersedes.is_empty() {
             lesson.suggest_superseding(sent, signer, &client);
         } else {
-            lesson.mention_proposals(signer, &client);
+            lesson.warn_of_proposals(signer, &client);
         }
     }
 }
 
-/// What "unchanged" hides, if the signer has since withdrawn the record.
+/// A warning if the signer has withdrawn this record, since "unchanged" would suggest that it is
+/// still current.
 pub fn on_replay(name: Name, signer: Key, client: &Client) -> Option<String> {
-    let said = client.describe(name).ok()?;
-    said.signers.iter().find(|it| it.signer.key == signer)?.standing.on_replay()
+    let description = client.describe(name).ok()?;
+    description.signers.iter().find(|it| it.signer.key == signer)?.standing.on_replay()
 }
 
-/// The lessons that are not listed because another author signed them first and then withdrew them,
-/// each by its place and with what to do. A later signature cannot revive such a lesson.
+/// The lessons that stay out of listings because another author signed them first and then withdrew
+/// them. A later signature cannot bring such a lesson back. Returns each one's position, and what
+/// to do about it.
 pub fn unlisted(accepted: &[(usize, Receipt)], client: &Client) -> Vec<(usize, String)> {
-    let lessons = accepted.iter().map(|(place, receipt)| (*place, &receipt.entry));
+    let lessons = accepted.iter().map(|(position, receipt)| (*position, &receipt.entry));
     let lessons = lessons.filter(|(_, entry)| entry.known_kind().is_some_and(Kind::is_lesson));
     let mut unlisted = Vec::new();
     for (signer, lessons) in lessons.into_group_map_by(|(_, entry)| entry.signer) {
         let backings: HashMap<Name, Backing> = if lessons.len() <= MOST_ADVISED {
-            let said = lessons.iter().flat_map(|(_, entry)| client.describe(entry.name));
-            said.map(|said| (said.name, said.backing)).collect()
+            let descriptions = lessons.iter().flat_map(|(_, entry)| client.describe(entry.name));
+            descriptions.map(|it| (it.name, it.backing)).collect()
         } else {
             let all = client.list_all(&[("signer", &signer.to_string()), ("all", "true")]);
             all.into_iter().flatten().map(|it| (it.brief.name, it.brief.backing)).collect()
         };
         let own = LazyCell::new(|| client.author_of(signer).unwrap_or(signer));
-        for (place, entry) in lessons {
+        for (position, entry) in lessons {
             let Some(backing) = backings.get(&entry.name) else { continue };
-            unlisted.extend(backing.why_unlisted(|author| author == *own).map(|why| (place, why)));
+            unlisted
+                .extend(backing.why_unlisted(|author| author == *own).map(|why| (position, why)));
         }
     }
     unlisted.sort();
@@ -77,7 +82,7 @@ pub fn missing_links(
     missing.map(|(field, name)| missing_link(field, name)).collect()
 }
 
-/// Enough of a record to advise on it.
+/// The parts of a sent record that advice needs.
 pub struct Sent {
     label: String,
     name: Name,
@@ -101,11 +106,11 @@ impl Sent {
         }
     }
 
-    pub fn mention(&self, warnings: impl IntoIterator<Item = String>) {
+    pub fn warn(&self, warnings: impl IntoIterator<Item = String>) {
         warnings.into_iter().for_each(|it| output::notice(format_args!("{}: {it}", self.label)));
     }
 
-    fn mention_proposals(&self, signer: Key, client: &Client) {
+    fn warn_of_proposals(&self, signer: Key, client: &Client) {
         let author = client.author_of(signer).unwrap_or(signer);
         for earlier in &self.supersedes {
             if let Ok(Description { signers, next: None, .. }) = client.describe(*earlier)

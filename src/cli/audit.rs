@@ -2,14 +2,14 @@
 
 use itertools::Itertools;
 
-use super::copy::Copy;
+use super::copy::CommonsCopy;
 use super::{Failure, Options, output};
-use crate::client::audit::{Finding, Report, Source, until_settled};
+use crate::client::audit::{Finding, Report, Source, retry_if_log_grew};
 use crate::identity::Key;
 use crate::log::Time;
 
 const FINDINGS_SHOWN: usize = 20;
-/// Honest clocks disagree by less.
+/// A log that is less than this far ahead of our clock gets no warning.
 const CLOCK_SLACK_SECONDS: i64 = 60 * 60;
 
 #[derive(clap::Args)]
@@ -33,19 +33,20 @@ pub fn run(Args { target, moderator, options }: Args) -> Result<(), Failure> {
             Ok(())
         })
     };
-    let copy = Copy::named(target.as_deref().unwrap_or(options.server()), &options)?;
-    let settled = || until_settled(|| copy.open(), audit);
+    let copy = CommonsCopy::named(target.as_deref().unwrap_or(options.server()), &options)?;
+    let audit_latest = || retry_if_log_grew(|| copy.open(), audit);
     let is_unerased = |finding: &Finding| matches!(finding, Finding::Unerased { .. });
     let report = match &copy {
-        Copy::Export(_) => audit(copy.open()?)?,
-        Copy::Served(_) | Copy::SiteFolder(_) => settled()?,
-        Copy::DataFolder(_) | Copy::Database(_) => match settled()? {
-            // A running server may have been between a takedown and its erasure.
-            first if first.findings.iter().any(is_unerased) => settled()?,
+        CommonsCopy::Export(_) => audit(copy.open()?)?,
+        CommonsCopy::Served(_) | CommonsCopy::SiteFolder(_) => audit_latest()?,
+        CommonsCopy::DataFolder(_) | CommonsCopy::Database(_) => match audit_latest()? {
+            // A running server may have logged a takedown and not yet erased the text, so look
+            // again.
+            first if first.findings.iter().any(is_unerased) => audit_latest()?,
             first => first,
         },
     };
-    let is_pinned = matches!(copy, Copy::Served(_));
+    let is_pinned = matches!(copy, CommonsCopy::Served(_));
     if !is_pinned && (report.signed > 0 || options.log_key.is_some()) {
         options.check_log_key(&report.log_key)?;
     }

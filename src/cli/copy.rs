@@ -1,4 +1,4 @@
-//! An argument that stands for a whole copy of a commons, wherever that is kept.
+//! An argument that names a whole copy of a commons: a URL, a folder, a database or an export.
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,7 @@ use crate::client::site::Site;
 use crate::client::{Client, Error};
 use crate::store::folder::Folder;
 
-pub enum Copy {
+pub enum CommonsCopy {
     /// A commons, a mirror or a static site.
     Served(Box<Client>),
     SiteFolder(PathBuf),
@@ -20,7 +20,7 @@ pub enum Copy {
     Export(PathBuf),
 }
 
-impl Copy {
+impl CommonsCopy {
     pub fn named(text: &str, options: &Options) -> Result<Self, Failure> {
         let path = Path::new(text);
         let is_missing = !input::is_stdin(path) && path.try_exists().is_ok_and(|exists| !exists);
@@ -44,7 +44,7 @@ impl Copy {
         })
     }
 
-    /// The copy as it is now.
+    /// Opens the copy at its present size.
     pub fn open(&self) -> Result<Source, Error> {
         match self {
             Self::Served(client) => served(client),

@@ -55,15 +55,17 @@ pub fn run(Args { ttl, out, name, options }: Args) -> Result<(), Failure> {
     let delegation =
         only_in(&client, about(Kind::Delegation, key).with("until", until.to_string()))?;
 
-    // Saved first, so that no key is declared and then lost.
+    // Save the key before publishing it, so that a failed write cannot lose a declared key.
     if let Some(path) = &out {
         durable::create(path, delegate.to_pem().as_bytes())
             .map_err(|error| Failure::refused(error).about(path.display()))?;
     }
-    // In this order, or the key would be declared as an ordinary one, for good.
+    // The delegation must come first. If the profile did, the key would be declared as an ordinary
+    // key, for good.
     for (record, signer) in [(delegation, &parent), (profile, &delegate)] {
         if let Err(error) = client.publish(record, signer) {
-            // A job must not find a key that cannot sign. Failing to remove it adds nothing to say.
+            // Remove the key, so that a job does not use one that cannot sign. The publishing error
+            // is the one to report.
             out.iter().for_each(|path| drop(std::fs::remove_file(path)));
             return Err(delivery::stopped(error, &client));
         }

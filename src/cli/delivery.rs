@@ -1,4 +1,4 @@
-//! Sending letters and saying what became of each.
+//! Sends signed records, and prints the result of each.
 
 use serde_json::json;
 
@@ -7,21 +7,21 @@ use crate::client::{Client, Error, Letter, Receipt};
 use crate::identity::Identity;
 use crate::wire::Problem;
 
-/// What has become of the records so far.
+/// Counts of the results so far.
 #[derive(Default)]
 pub struct Tally {
     pub published: usize,
     pub unchanged: usize,
     pub failed: usize,
-    /// Those of the failed that are kept as dead letters.
+    /// How many of the failed records are kept in the outbox as dead letters.
     dead: usize,
-    /// Lessons that were accepted, and that nobody will find.
+    /// Lessons that were accepted but are not listed, because their first author withdrew them.
     unlisted: usize,
-    /// Why each failed. They are said last, where nothing can bury them.
+    /// Why each record failed. These are printed last, so that other output does not hide them.
     failures: Vec<String>,
 }
 
-/// However the command ends, the failures are said.
+/// Prints the failures, even if the command returns early with an error.
 impl Drop for Tally {
     fn drop(&mut self) {
         self.failures.iter().for_each(output::notice);
@@ -29,7 +29,8 @@ impl Drop for Tally {
 }
 
 impl Tally {
-    /// Sends each letter, and calls it by its label. Returns each receipt with its letter's place.
+    /// Sends each letter, and prints its result under its label. Returns each receipt with its
+    /// letter's position in `labelled`.
     pub fn send(
         &mut self,
         labelled: Vec<(String, Letter)>,
@@ -40,31 +41,31 @@ impl Tally {
         let (labels, letters): (Vec<_>, Vec<_>) = labelled.into_iter().unzip();
         let bar = output::progress("publishing", letters.len() as u64);
         let (mut accepted, mut printed) = (Vec::new(), Ok(()));
-        let sent = client.send(letters, identity, |place, outcome| {
+        let sent = client.send(letters, identity, |position, outcome| {
             bar.inc(1);
-            let said = match outcome {
+            let printed_now = match outcome {
                 Ok(receipt) => {
                     *(if receipt.replayed { &mut self.unchanged } else { &mut self.published }) +=
                         1;
-                    accepted.push((place, receipt.clone()));
-                    print(&labels[place], &receipt, client, options)
+                    accepted.push((position, receipt.clone()));
+                    print(&labels[position], &receipt, client, options)
                 }
                 Err(problem) => {
                     self.dead += usize::from(!Letter::is_dropped_for(&problem));
-                    self.refuse(&labels[place], problem, options)
+                    self.refuse(&labels[position], problem, options)
                 }
             };
             if printed.is_ok() {
-                printed = said;
+                printed = printed_now;
             }
         });
         sent.map_err(|error| stopped(error, client))?;
         printed?;
-        for (place, why) in advice::unlisted(&accepted, client) {
+        for (position, why) in advice::unlisted(&accepted, client) {
             self.unlisted += 1;
             self.report(
-                json!({"source": labels[place]}),
-                &Failure::refused(why).about(&labels[place]),
+                json!({"source": labels[position]}),
+                &Failure::refused(why).about(&labels[position]),
                 options,
             )?;
         }
@@ -151,7 +152,7 @@ pub fn print(
     output::line(format_args!("{what} {url} {}", output::inline(label)))
 }
 
-/// Sending failed. Says so if anything waits in the outbox.
+/// The failure for an error in sending, with a reminder if records still wait in the outbox.
 pub fn stopped(error: Error, client: &Client) -> Failure {
     match client.outbox().count_waiting() {
         Ok(waiting @ 1..) => Failure::from(error).advise(reminder(waiting, client)),

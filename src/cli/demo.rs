@@ -19,8 +19,8 @@ use crate::wire::{Code, Envelope};
 
 static LIBRARY: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/examples/library");
 
-/// A design's handler in one language. The files are named one by one, because whoever runs an
-/// example leaves packages in its folder.
+/// A design's handler in one language. Its files are listed one by one, because including the whole
+/// folder would also take in any packages that were installed there.
 struct Handler {
     design: &'static str,
     plan: &'static str,
@@ -53,7 +53,7 @@ const HANDLERS: &[Handler] = handlers! {
 };
 
 /// The key that signs the library. It is made once, and kept in the data folder.
-pub fn librarian(data: &Path) -> Result<Identity, Failure> {
+pub fn library_identity(data: &Path) -> Result<Identity, Failure> {
     let key_file = data.join("demo.key");
     match durable::create(&key_file, Identity::generate()?.to_pem().as_bytes()) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
@@ -65,7 +65,7 @@ pub fn librarian(data: &Path) -> Result<Identity, Failure> {
 /// Publishes the library, with a trial of each runnable schema. These are the only schemas that a
 /// server ever runs. It runs no reproduction, and so signs no trial of one.
 pub async fn publish(commons: &Arc<Commons>, data: &Path) -> Result<(), Failure> {
-    let librarian = librarian(data)?;
+    let identity = library_identity(data)?;
     let profile = Draft::new(Kind::Profile)
         .with("name", "Starter library")
         .with("summary", "Signs the model-written lessons that come with Cairn, and their trials.")
@@ -74,7 +74,7 @@ pub async fn publish(commons: &Arc<Commons>, data: &Path) -> Result<(), Failure>
     let lessons = lessons()?;
     let mut trials = Vec::new();
     for schema in lessons.iter().filter(|lesson| lesson.get("sql_handler").is_some()) {
-        let (name, key) = (schema.name(), librarian.key());
+        let (name, key) = (schema.name(), identity.key());
         let is_due = commons.blocking(move |commons| Ok(needs_trial(commons, name, key))).await;
         if is_due.map_err(Failure::refused)? {
             trials.push(run_trial(schema)?);
@@ -84,10 +84,10 @@ pub async fn publish(commons: &Arc<Commons>, data: &Path) -> Result<(), Failure>
 
     let reproductions: Vec<Record> = HANDLERS.iter().map(reproduction_of).try_collect()?;
     let records = std::iter::once(profile).chain(lessons).chain(trials).chain(reproductions);
-    let envelopes = records.map(|record| Ok(Envelope::sign(record, &librarian))).collect();
+    let envelopes = records.map(|record| Ok(Envelope::sign(record, &identity))).collect();
     let outcomes = commons.publish_all(envelopes, Address::OWN).await;
     let (receipts, refusals): (Vec<_>, Vec<_>) = outcomes.into_iter().partition_result();
-    // A moderator may have taken one down, which is no reason not to start.
+    // A few refusals must not stop the start, since a moderator may have taken those records down.
     if let Some(problem) = refusals.first().filter(|_| receipts.is_empty()) {
         return Err(Failure::refused(problem).about("the starter library was refused"));
     }
@@ -97,7 +97,8 @@ pub async fn publish(commons: &Arc<Commons>, data: &Path) -> Result<(), Failure>
     Ok(())
 }
 
-/// In the order of publishing, which leaves both kinds on the front page.
+/// The library's lessons, in the order to publish them. The two kinds alternate, so that the front
+/// page shows both.
 pub fn lessons() -> Result<Vec<Record>, Failure> {
     let files = LIBRARY.files().sorted_by_key(|file| file.path());
     let read = files.map(read_lesson);
@@ -117,13 +118,13 @@ fn reproduction_of(&Handler { design, plan, files }: &Handler) -> Result<Record,
 }
 
 /// False if an earlier start has signed a trial with today's scenarios, or the schema was erased.
-fn needs_trial(commons: &Commons, schema: Name, librarian: Key) -> bool {
+fn needs_trial(commons: &Commons, schema: Name, library_key: Key) -> bool {
     let trials = match commons.describe(schema, Paging::default()) {
         Ok(description) => description.trials.items,
         Err(problem) => return problem.code() != Some(Code::TakenDown),
     };
     let current = trials.iter().filter(|trial| !trial.older_suite);
-    !current.flat_map(|trial| &trial.signers).any(|signer| signer.key == librarian)
+    !current.flat_map(|trial| &trial.signers).any(|signer| signer.key == library_key)
 }
 
 fn run_trial(schema: &Record) -> Result<Record, Failure> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Failure, Options, audit, copy, output, restore};
 use crate::backup;
-use crate::client::audit::{Source, until_settled};
+use crate::client::audit::{Source, retry_if_log_grew};
 use crate::client::{Client, Error};
 use crate::commons::{Commons, Config, Settings};
 use crate::identity::Key;
@@ -68,12 +68,13 @@ fn may_be_private(folder: Option<&Folder>, client: &Client) -> Result<bool, Fail
     let Some(folder) = folder else {
         let (log_key, _) = client.checkpoint()?;
         let is_private = client.site().policy(&log_key)?.is_some_and(|policy| policy.private);
-        return Ok(is_private || client.site().turns_strangers_away());
+        return Ok(is_private || client.site().needs_login());
     };
     let journal = folder.inspect_journal()?;
     Ok(folder.is_marked_private()
         || match folder.policy(&*journal)?.1 {
-            // An earlier release noted privacy only in its servers' folders.
+            // Releases before policies marked a private commons only in its server's data folder.
+            // So a folder that has never been served says nothing either way.
             StoredPolicy::Absent => !folder.has_been_served(),
             StoredPolicy::Unknown => true,
             StoredPolicy::Signed(policy) => policy.private,
@@ -86,7 +87,7 @@ fn to_file(out: &Path, force: bool, open: Open, options: &Options) -> Result<(),
     let piped = out == Path::new("-");
     let earlier = if piped { None } else { export_at(out)?.filter(|_| !force) };
     let staging = if piped { std::env::temp_dir() } else { durable::parent(out).to_owned() };
-    let exported = until_settled(open, |source| {
+    let exported = retry_if_log_grew(open, |source| {
         let bar = output::progress("exporting", source.size);
         backup::export(source, earlier.as_ref(), &staging, |done| bar.inc(done))
     })?;
@@ -106,8 +107,8 @@ fn to_file(out: &Path, force: bool, open: Open, options: &Options) -> Result<(),
     audit::print("exported", &report, options)
 }
 
-/// The export that is there, if one is. A slip of the hand must not cost the log's key, or any
-/// other file.
+/// The export that `out` already holds, if any. Any other file is refused, so that a mistyped path
+/// cannot overwrite, say, the log's key.
 fn export_at(out: &Path) -> Result<Option<Source>, Failure> {
     let refusal = || {
         let why = "not an export, so --out will not replace it. Give another file, or - for \
@@ -115,17 +116,20 @@ fn export_at(out: &Path) -> Result<Option<Source>, Failure> {
         Failure::usage(why).about(out.display())
     };
     match out.metadata() {
-        Ok(there) if !there.is_file() => Err(refusal()),
-        Ok(there) if there.len() > 0 => copy::export_file(out).map(Some).map_err(|_| refusal()),
+        Ok(existing) if !existing.is_file() => Err(refusal()),
+        Ok(existing) if existing.len() > 0 => {
+            copy::export_file(out).map(Some).map_err(|_| refusal())
+        }
         _ => Ok(None),
     }
 }
 
-/// The pages are made from a verified copy, which holds still and is then thrown away.
+/// The pages are made from a temporary, verified copy, so that the log cannot grow while they are
+/// written.
 fn to_site(site: &Path, trust: &[Key], open: Open, options: &Options) -> Result<(), Failure> {
     let scratch = tempfile::tempdir()?;
     let folder = Folder::at(scratch.path().join("data"));
-    let report = until_settled(open, |source| {
+    let report = retry_if_log_grew(open, |source| {
         let bar = output::progress("copying", source.size);
         backup::restore(source, &folder, &[], move |done| bar.inc(done))
     })?;

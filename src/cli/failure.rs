@@ -32,7 +32,7 @@ impl Failure {
         Self { status: 3, message: why.to_string() }
     }
 
-    pub fn may_pass(&self) -> bool {
+    pub fn is_temporary(&self) -> bool {
         self.status == 3
     }
 
@@ -49,7 +49,7 @@ impl Failure {
     }
 
     pub(super) fn report(self) -> ExitCode {
-        // It may quote an argument, and a key is easily given where a file's name belongs.
+        // The message may quote an argument, and people paste a key where a file's name belongs.
         output::notice(format_args!("error: {}", credentials::redact(&self.message)));
         ExitCode::from(self.status)
     }
@@ -80,7 +80,7 @@ impl From<AuditError> for Failure {
     fn from(error: AuditError) -> Self {
         match error {
             AuditError::Failed(error) => error.into(),
-            AuditError::Outrun { .. } => Self::refused(error),
+            AuditError::TakedownNotInLog { .. } => Self::refused(error),
         }
     }
 }
@@ -100,7 +100,8 @@ impl From<client::Error> for Failure {
     }
 }
 
-/// Most details say enough, and most remedies speak to those who use the API.
+/// A code's remedy is usually written for callers of the API, so it is shown only for the few codes
+/// where it helps on the command line.
 impl From<Problem> for Failure {
     fn from(problem: Problem) -> Self {
         match problem.code() {

@@ -32,7 +32,7 @@ pub struct Filters {
 }
 
 impl Filters {
-    /// As a listing takes them.
+    /// The filters as query parameters of `GET /api/records`.
     pub fn parameters(&self) -> impl Iterator<Item = (&'static str, &str)> {
         let given = [
             ("kind", self.kind.as_slice()),

@@ -46,7 +46,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         let (first, all) =
             (entries[0].signer, output::count(entries.len(), "signature", "signatures"));
         output::notice(format_args!("checked the hash and {all}; first signed by {first}"));
-        tell(signed.evidence());
+        print_evidence(signed.evidence());
     }
     let written = args.into.as_ref().map(|folder| write(record, folder)).transpose()?;
     if args.options.json {
@@ -73,8 +73,9 @@ pub fn warn(signed: &SignedRecord) {
     }
 }
 
-/// What has been run, by the commons' word.
-fn tell(Evidence { trials, reproductions }: &Evidence) {
+/// Prints the record's trials and reproductions. These are what the commons says, and are not
+/// verified.
+fn print_evidence(Evidence { trials, reproductions }: &Evidence) {
     let whose = |is_trusted| if is_trusted { "trusted" } else { "claimed" };
     for trial in trials {
         let warning = trial.warning.iter().map(|it| format!(". {it}")).join("");

@@ -64,7 +64,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
 }
 
 impl Profile {
-    fn over(self, draft: Draft) -> Result<Record, Failure> {
+    fn apply_to(self, draft: Draft) -> Result<Record, Failure> {
         let Self { name, summary, url, parent } = self;
         let fields = [("name", name), ("summary", summary), ("url", url), ("parent", parent)];
         let profile = statement::fill(draft, fields).normalise()?;
@@ -74,7 +74,7 @@ impl Profile {
 }
 
 fn new(profile: Profile, options: &Options) -> Result<(), Failure> {
-    let (profile, path) = (profile.over(Draft::new(Kind::Profile))?, options.key_file()?);
+    let (profile, path) = (profile.apply_to(Draft::new(Kind::Profile))?, options.key_file()?);
     let path = path.ok_or_else(|| {
         Failure::usage("CAIRN_KEY holds a key already: give --key and a file, such as new.key")
     })?;
@@ -103,7 +103,7 @@ fn new(profile: Profile, options: &Options) -> Result<(), Failure> {
     show(identity.key(), options)
 }
 
-/// The key alone is the result, so that `$(cairn id show)` can be an argument.
+/// Only the key goes to standard output, so that `$(cairn id show)` can be used as an argument.
 fn show(key: Key, options: &Options) -> Result<(), Failure> {
     let (profile, file) = (Home::at(home()?).profile(key)?, options.key_file()?);
     let (fingerprint, file) = (key.fingerprint(), file.map(|it| it.display().to_string()));
@@ -130,7 +130,7 @@ fn update(changes: Profile, options: &Options) -> Result<(), Failure> {
         ));
         base = base.without(field);
     }
-    let profile = changes.over(base.without("supersedes"))?;
+    let profile = changes.apply_to(base.without("supersedes"))?;
     let is_new_parent =
         |earlier: Record| profile.get("parent").is_some_and(|it| earlier.get("parent") != Some(it));
     if published(&client, key)?.is_some_and(is_new_parent) {

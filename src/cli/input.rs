@@ -42,18 +42,20 @@ pub fn record(path: &Path, kind: Option<Kind>) -> Result<Record, Failure> {
     let mut notices = Notices::for_files(1, false);
     let bytes = bytes(path, MAX_DRAFT_BYTES)?;
     let record = read_file(&bytes, kind).map_err(Failure::refused).and_then(|file| {
-        notices.hear(&label(path), &file);
+        notices.add(&label(path), &file);
         Ok(file.draft.normalise()?)
     });
     record.map_err(|failure| with_real_cause(failure, &bytes).about(label(path)))
 }
 
-/// A file of another format lacks a title or a body, but that is not what is wrong with it.
+/// If the file is in another format, such as HTML, returns that error in place of `failure`, which
+/// would only complain of a missing title or body.
 pub fn with_real_cause(failure: Failure, bytes: &[u8]) -> Failure {
     check_format(bytes).map_or_else(Failure::refused, |()| failure)
 }
 
-/// A path is shown in messages and made as a file, so it must not be the key itself.
+/// The parser of an option that names a key's file. It refuses the key itself, which would
+/// otherwise be printed in messages and used as a file's name.
 pub fn key_file() -> impl TypedValueParser<Value = PathBuf> {
     PathBufValueParser::new().try_map(|path| {
         let text = path.to_string_lossy();

@@ -1,4 +1,5 @@
-//! What was skipped, and what was inferred in reading files: in full for a few, and summed up for many.
+//! Tells the user which files were skipped, and what was inferred while reading the others. A few
+//! files get each notice in full, and many get a summary.
 
 use std::cmp::Reverse;
 
@@ -27,7 +28,7 @@ impl Notices {
         Self { in_full, inferred: Vec::new(), left_out: Vec::new(), warnings: Vec::new() }
     }
 
-    pub fn hear(&mut self, label: &str, file: &FileDraft) {
+    pub fn add(&mut self, label: &str, file: &FileDraft) {
         if self.in_full {
             return file
                 .notices
@@ -47,7 +48,8 @@ impl Notices {
         }
     }
 
-    /// A line for each kind of inference, and then each warning, since its file needs a look.
+    /// Prints one line for each kind of inference. Warnings are printed in full, since each one's
+    /// file needs a look.
     pub fn sum_up(self) {
         for (what, files) in commonest_first(&self.inferred) {
             output::notice(format_args!("{}: {what}", output::count(files, "file", "files")));

@@ -1,4 +1,4 @@
-//! What every command that talks to a commons takes.
+//! The options of every command that talks to a commons.
 
 use std::path::{Path, PathBuf};
 
@@ -50,8 +50,8 @@ impl Options {
         self.client_of(self.server())
     }
 
-    /// A client of any commons. Only `--server` gets the token and the headers: another address
-    /// may have come from anyone, as a record's URL does.
+    /// A client of any commons. The token and the headers are sent only to `--server`, since
+    /// another address, such as a record's URL, may have come from anyone.
     pub fn client_of(&self, server: &str) -> Result<Client, Failure> {
         let mut client = Client::new(server, home()?)?.with_retries(self.retries);
         if is_same_server(server, self.server()) {
@@ -61,8 +61,9 @@ impl Options {
         Ok(self.log_key.iter().cloned().fold(client, Client::with_log_key))
     }
 
-    /// A file brings its own log key, and anyone can start a log. This refuses a key that
-    /// contradicts `--log-key` or a pin, and says so if nothing here vouches for it.
+    /// Checks the log key that came in a file, such as a bundle or an export, since anyone can
+    /// start a log and sign one. A key that conflicts with `--log-key` or with a pinned key is
+    /// refused, and an unknown key gets a warning.
     pub fn check_log_key(&self, found: &LogKey) -> Result<(), Failure> {
         let known = match &self.log_key {
             Some(given) => vec![given.clone()],
@@ -71,8 +72,9 @@ impl Options {
         if known.contains(found) {
             return Ok(());
         }
-        let rival = |known: &&LogKey| self.log_key.is_some() || known.origin() == found.origin();
-        if let Some(expected) = known.iter().find(rival) {
+        let conflicts =
+            |known: &&LogKey| self.log_key.is_some() || known.origin() == found.origin();
+        if let Some(expected) = known.iter().find(conflicts) {
             return Err(Failure::refused(format_args!(
                 "signed by another log key\n  expected  {expected}\n  found     {found}\n\
                  If you trust the key that was found, give it as --log-key"
@@ -98,14 +100,15 @@ impl Options {
         let Some(text) = self.key_text() else {
             return read_identity(&self.key_file()?.unwrap_or_default());
         };
-        // Stores of secrets that hold one line keep a key's line breaks as these two characters.
+        // Some secret stores hold only one line, and keep a key's line breaks as `\n`.
         let read = Identity::from_pem(&text.replace("\\n", "\n"));
         read.or_else(|error| Identity::from_secret(text).map_err(|_| error)).map_err(|error| {
             Failure::refused(error).about("CAIRN_KEY or --key names no file, and is not shown")
         })
     }
 
-    /// What was given in place of a file's name, if it may be a key or a part of one.
+    /// The value of `--key` or `CAIRN_KEY`, if it looks like a key, or part of one, and names no
+    /// file.
     fn key_text(&self) -> Option<&str> {
         let path = self.key.as_deref()?;
         let text = path.to_str()?;

@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::Failure;
 use crate::record::visible::{is_unseen, visible};
 
-/// Bars are drawn only on a terminal, and step aside for whatever is printed.
+/// Progress bars. They are drawn only on a terminal, and hidden while anything else is printed.
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// A bar that disappears when it is dropped.
@@ -27,7 +27,7 @@ pub fn count(number: impl Display, one: &str, many: &str) -> String {
     format!("{number} {}", if number == "1" { one } else { many })
 }
 
-/// Other people's text where one line is expected, so that it cannot pass for a line of ours.
+/// Puts other people's text on one line, so that it cannot fake a line of our output.
 pub fn inline(text: &str) -> String {
     text.replace('\n', " ")
 }
@@ -46,8 +46,9 @@ pub fn line(text: impl Display) -> Result<(), Failure> {
     write(&visible(&format!("{text}\n")))
 }
 
-/// A result that is owed to someone, so a reader that has gone is an error.
-pub fn owed_line(text: &str) -> io::Result<()> {
+/// Like [`line`], but a closed pipe is an error. `cairn watch` must not count such an event as
+/// delivered.
+pub fn line_or_error(text: &str) -> io::Result<()> {
     flushed(&visible(&format!("{text}\n")))
 }
 
@@ -56,7 +57,8 @@ pub fn json(value: &impl Serialize) -> Result<(), Failure> {
     write(&(as_json(value)? + "\n"))
 }
 
-/// Unseen characters are escaped, which keeps their value.
+/// JSON with invisible characters written as `\u` escapes, so they are safe to print and still
+/// parse to the same value.
 pub fn as_json(value: &impl Serialize) -> io::Result<String> {
     let mut escaped = String::new();
     for character in serde_json::to_string(value)?.chars() {
@@ -87,11 +89,11 @@ pub fn copy(mut lines: impl BufRead) -> Result<(), Failure> {
 }
 
 pub fn notice(text: impl Display) {
-    // There is nowhere left to report that standard error has gone.
+    // If standard error is closed, there is nowhere to report that.
     let _ = BARS.suspend(|| io::stderr().write_all(visible(&format!("{text}\n")).as_bytes()));
 }
 
-/// A reader that has had enough, as `head` does, is no reason to leave work half done.
+/// A closed pipe, as after `| head`, is ignored, so that the command still finishes its work.
 fn write(text: &str) -> Result<(), Failure> {
     match flushed(text) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {

@@ -64,8 +64,8 @@ impl Args {
     }
 }
 
-/// Whether a flag or its opposite is given. The parser would take a variable that is set to `false`
-/// for a conflict.
+/// Whether a flag or its opposite is given, and an error if both are. clap's `conflicts_with` is
+/// not used, because it also counts a variable that is set to `false`.
 fn is_given(flag: bool, opposite: bool, names: &str) -> Result<bool, Failure> {
     if flag && opposite {
         return Err(Failure::usage(format_args!("give {names}, not both")));

@@ -1,4 +1,4 @@
-//! What a key last said of itself.
+//! Finds a key's current profile: the one in the commons, or else the one saved on this machine.
 
 use super::Failure;
 use crate::client::{Client, Home};
@@ -9,13 +9,13 @@ pub fn standing_profile(client: &Client, home: &Home, key: Key) -> Result<Option
     Ok(published(client, key)?.map_or_else(|| home.profile(key), |it| Ok(Some(it)))?)
 }
 
-/// The key's standing profile in this commons, which may have been changed from elsewhere.
+/// The key's current profile in this commons. It may have been changed from another machine.
 pub fn published(client: &Client, key: Key) -> Result<Option<Record>, Failure> {
     let signer = key.to_string();
     let listed = client.search([("kind", "profile"), ("signer", &signer), ("limit", "1")])?;
     let Some(latest) = listed.results.first() else { return Ok(None) };
     let signed = client.get(latest.name)?;
-    // It is about to be signed again, so it must be something that this key did say.
+    // The caller will edit this profile and sign it, so check that this key really signed it.
     let ours = signed.entries().iter().any(|entry| entry.signer == key && entry.kind == "profile");
     Ok(ours.then(|| signed.record().clone()))
 }

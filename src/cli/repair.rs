@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 
-use super::copy::Copy;
+use super::copy::CommonsCopy;
 use super::{Failure, Options, output, restore};
 use crate::backup;
 
@@ -32,7 +32,7 @@ pub fn run(Args { from, data, database, options }: Args) -> Result<(), Failure> 
             Failure::refused("no such folder: name the server's with --data").about(data.display())
         );
     }
-    let source = Copy::named(&from, &options)?.open()?;
+    let source = CommonsCopy::named(&from, &options)?.open()?;
     let mended = backup::repair(&restore::folder(data, database, None), source)?;
     if options.json {
         return output::json(&serde_json::json!({ "mended": mended }));

@@ -30,16 +30,16 @@ pub struct Args {
 pub fn run(args: Args) -> Result<(), Failure> {
     let Args { file, data, database, log_key_file, moderator, options } = args;
     let (source, folder) = (copy::export_file(&file)?, folder(data, database, log_key_file));
-    // The log's own private key settles whose export this is.
+    // If the log's private key is here, the export is ours, and needs no pinned key to prove that.
     let writable = folder.signer(&source.log_key)?.is_some();
     if !writable || options.log_key.is_some() {
         options.check_log_key(&source.log_key)?;
     }
-    let (setback, size) = (backup::setback(&source, &folder), source.size);
+    let (loss, size) = (backup::lost_by_restoring(&source, &folder), source.size);
     let (policy, exported_from) = (source.policy.clone(), source.folder.clone().map(Folder::at));
     let bar = output::progress("restoring", source.size);
     let report = backup::restore(source, &folder, &moderator, move |done| bar.inc(done))?;
-    if let Some(backup::Setback { served, taken_down }) = setback {
+    if let Some(backup::Loss { served, taken_down }) = loss {
         output::notice(format_args!(
             "this folder had served {served} entries, and the export has only {size}. The rest are \
              lost, and so are any takedowns, revocations and retractions among them"
@@ -74,8 +74,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
     audit::print("restored", &report, &options)
 }
 
-/// The store as `cairn serve` would find it. The variable is read here, and not by the parser,
-/// so that it cannot turn an export of `--server` into one of a database.
+/// The store as `cairn serve` would find it. `CAIRN_DATABASE` is read here and not by clap, so that
+/// setting it does not make `cairn export --server` read a database instead.
 pub fn folder(path: PathBuf, database: Option<String>, key_file: Option<PathBuf>) -> Folder {
     let inherited = || std::env::var("CAIRN_DATABASE").ok().filter(|url| !url.is_empty());
     Folder { path, database: database.or_else(inherited), key_file }

@@ -22,7 +22,8 @@ use crate::record::{Span, credentials};
 use crate::server::{self, App, Hosts, PublicUrl, Readers};
 use crate::store::folder::Folder;
 
-/// Reads that may touch the disk run on these, so this also bounds what they can allocate at once.
+/// The threads for reads that may touch the disk. This also limits how much memory such reads use
+/// at once.
 const BLOCKING_THREADS: usize = 16;
 const BACKLOG: u32 = 4_096;
 
@@ -91,7 +92,8 @@ enum LogFormat {
     Json,
 }
 
-/// Libraries log parts of requests too, so credentials are taken out of every line, whoever wrote it.
+/// Standard error, with credentials removed from every line. Libraries may log parts of requests,
+/// so our own care is not enough.
 struct RedactedStderr;
 
 impl io::Write for RedactedStderr {
@@ -141,7 +143,8 @@ fn followed(url: &str, access: &access::Args) -> Result<Http, Failure> {
     Ok(origin)
 }
 
-/// After a power cut, a server and its database start in any order.
+/// Waits up to `--database-wait` for the database, since after a power cut it may start later than
+/// the server.
 fn open_when_possible(
     args: &Args,
     folder: &Folder,
@@ -149,9 +152,9 @@ fn open_when_possible(
 ) -> Result<Arc<Commons>, Failure> {
     let (began, mut logged) = (Instant::now(), None);
     loop {
-        let is_patient = || Span::Seconds(began.elapsed().as_secs()) < args.database_wait;
+        let may_wait = || Span::Seconds(began.elapsed().as_secs()) < args.database_wait;
         match open(args, folder.clone(), followed) {
-            Err(failure) if failure.may_pass() && args.database.is_some() && is_patient() => {
+            Err(failure) if failure.is_temporary() && args.database.is_some() && may_wait() => {
                 let why = failure.to_string();
                 if logged.replace(why.clone()) != Some(why) {
                     tracing::warn!(%failure, "waiting for the database");
@@ -168,18 +171,20 @@ fn open(args: &Args, folder: Folder, followed: Option<&Http>) -> Result<Arc<Comm
     settings.key_retention = Some(args.key_retention);
     if args.demo {
         folder.create()?;
-        settings.demo_key = Some(demo::librarian(&folder.path)?.key());
+        settings.demo_key = Some(demo::library_identity(&folder.path)?.key());
     }
-    let is_unsaid = settings.private.is_none();
-    if is_unsaid && followed.is_some_and(|origin| !origin.access.is_empty()) {
+    let is_privacy_unset = settings.private.is_none();
+    if is_privacy_unset && followed.is_some_and(|origin| !origin.access.is_empty()) {
         return Err(Widening::LogsIn.into());
     }
     let (key_file, old_folder) = (folder.key_file(), folder.of_key_file());
     let config = Config { folder, settings, rate: args.rate_limit.0, follows: args.follow.clone() };
     let origin = args.public_url.as_ref().map(PublicUrl::log_origin);
     let commons = Commons::open(config, |folder| match followed {
-        Some(origin) => match mirror::meet(origin.clone())? {
-            (_, Some(policy)) if policy.private && is_unsaid => Err(Widening::WasPrivate.into()),
+        Some(origin) => match mirror::fetch_key_and_policy(origin.clone())? {
+            (_, Some(policy)) if policy.private && is_privacy_unset => {
+                Err(Widening::WasPrivate.into())
+            }
             (log_key, _) => Ok::<_, Failure>(log_key),
         },
         None => Ok(folder.found_log(origin.as_deref())?),

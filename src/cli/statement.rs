@@ -69,18 +69,20 @@ pub fn retract(Retract { name, reason, options }: Retract) -> Result<(), Failure
     })
 }
 
-/// The signer's vouches for a key and delegations to it that stand. There is at least one.
+/// The signer's current vouch for a key, and its current delegations to that key. Fails if there
+/// are none.
 fn grants_to(key: Key, client: &Client, options: &Options) -> Result<Vec<Name>, Failure> {
     let signer = options.identity()?.key();
     let delegations = client.list_all(&[("kind", "delegation"), ("signer", &signer.to_string())]);
-    // A commons that knows no delegations refuses to list them.
+    // A server of release 0.1 has no delegations, and refuses to list them.
     let delegations = delegations.or_else(|error| match error {
         Error::Refused(_) => Ok(Vec::new()),
         error => Err(error),
     })?;
     let mut names: Vec<Name> =
         delegations.iter().filter(|it| is_about(it, key)).map(|it| it.brief.name).collect();
-    // Restating a vouch gives the standing one or, if there is none, one that is not published.
+    // `restate` returns the current vouch if there is one. Otherwise it returns a record that has
+    // not been published, which `get` will not find.
     let vouch = client.restate(only_in(client, about(Kind::Vouch, key))?, signer)?.name();
     let signed = if_served(client.get(vouch))?
         .filter(|it| it.entries().iter().any(|entry| entry.signer == signer));
@@ -125,7 +127,7 @@ pub fn about(kind: Kind, subject: impl ToString) -> Draft {
     Draft::new(kind).with("subject", subject.to_string())
 }
 
-/// Names the pinned log, so that the statement grants nothing anywhere else.
+/// Adds this commons' log key to the statement, so that it grants nothing in any other commons.
 pub fn only_in(client: &Client, draft: Draft) -> Result<Record, Failure> {
     let (log_key, _) = client.checkpoint()?;
     Ok(draft.with("commons", log_key.key().to_string()).normalise()?)

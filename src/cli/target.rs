@@ -12,13 +12,14 @@ pub fn is_url(text: &str) -> bool {
     })
 }
 
-/// Whatever is neither a URL nor digits is taken for a path, so that a mistyped one is called that.
+/// Anything that is neither a URL nor hex digits is taken for a path, so that a mistyped path gets
+/// the error "no such file".
 pub fn is_file(text: &str) -> bool {
     let is_digits = text.trim().bytes().all(|byte| byte.is_ascii_hexdigit());
     !is_url(text) && (!is_digits || Path::new(text).is_file())
 }
 
-/// The name that is meant, and a client of its commons: the URL's own, or else `--server`.
+/// The record's full name, and a client of its commons: the one in the URL, or else `--server`.
 pub fn locate(text: &str, options: &Options) -> Result<(Client, Name), Failure> {
     let client = match split_url(text)? {
         Some((server, _)) => options.client_of(server)?,
@@ -28,7 +29,8 @@ pub fn locate(text: &str, options: &Options) -> Result<(Client, Name), Failure> 
     Ok((client, name))
 }
 
-/// The name that is meant. A URL only spells it, and `client` completes first digits.
+/// The record's full name. From a URL only the digits are used, and `client` completes a short
+/// name.
 pub fn name(text: &str, client: &Client) -> Result<Name, Failure> {
     Ok(client.resolve(digits(text)?)?)
 }
@@ -53,7 +55,7 @@ pub fn digits(text: &str) -> Result<&str, Failure> {
     Ok(digits)
 }
 
-/// A record's URL as the commons' address and the digits.
+/// Splits a record's URL into the commons' address and the name's digits.
 fn split_url(text: &str) -> Result<Option<(&str, &str)>, Failure> {
     if !is_url(text) {
         return Ok(None);

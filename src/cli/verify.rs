@@ -49,7 +49,7 @@ struct Checked {
     bundle: Bundle,
     /// What the file holds that is not signed.
     uncovered: Vec<String>,
-    /// Why the record's standing is not known as of now.
+    /// Why what is known of the record's standing may be out of date.
     staleness: Option<String>,
 }
 
@@ -68,7 +68,7 @@ fn from_file(
     let client = options.client()?;
     let published = as_published(bytes, kind, &client);
     let is_current = |(name, _): &(Name, _)| {
-        client.describe(*name).is_ok_and(|said| said.backing.standing == Standing::Current)
+        client.describe(*name).is_ok_and(|it| it.backing.standing == Standing::Current)
     };
     let synced = match published.as_ref().is_ok_and(is_current) {
         true => None,
@@ -93,7 +93,8 @@ fn as_published(
     kind: Option<Kind>,
     client: &Client,
 ) -> Result<(Name, Vec<String>), Failure> {
-    // A download is taken as it is, since it may be of a kind that this release does not know.
+    // A downloaded record of a kind that this release does not know cannot be normalised, so its
+    // bytes are used as they are.
     let exact = match Record::parse(bytes) {
         Ok(record) if record.kind().is_none() => return Ok((record.name(), Vec::new())),
         exact => exact,

@@ -50,7 +50,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<(), Failure> {
     let (client, interest, hook) = (args.options.client()?, args.interest(), args.hook()?);
-    // Each is a watch of its own, or one would move past what another has yet to report.
+    // Each combination of filters and address has its own file. If two shared one, the first would
+    // move past events that the second has yet to report.
     let own_file = || client.watch_file(&serde_json::json!([interest, args.post]).to_string());
     let subscription = Subscription::new(&interest, args.post.as_deref());
     let file = args.state.clone().unwrap_or_else(own_file);
@@ -63,7 +64,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         output::notice(format_args!("entry {index} {said}"));
     }
     let deliver = |alert: &Alert| match &hook {
-        // The line is only a log of it, and no reason to post again.
+        // The printed line is only a log. If printing fails, the event must not be posted again.
         Some(hook) => hook.post(alert).map(|()| drop(print(alert, &args.options))),
         None => print(alert, &args.options)
             .map_err(|why| Undelivered::Closed(format!("standard output: {why}"))),
@@ -82,7 +83,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
 }
 
 impl Args {
-    /// In one order, however the flags were given.
+    /// The filters as query parameters. They are sorted, so that the order of the flags does not
+    /// change which file keeps the place.
     fn interest(&self) -> Vec<(&'static str, String)> {
         let on = if self.on.is_empty() { &Occasion::ALL[..] } else { &self.on[..] };
         let on = on.iter().sorted().dedup().map(|occasion| occasion.as_str()).join(",");
@@ -114,7 +116,7 @@ fn secret_in(file: &Path) -> Result<String, Failure> {
 }
 
 fn print(alert: &Alert, options: &Options) -> io::Result<()> {
-    output::owed_line(&if options.json { output::as_json(alert)? } else { alert.line() })
+    output::line_or_error(&if options.json { output::as_json(alert)? } else { alert.line() })
 }
 
 impl From<WatchError> for Failure {

@@ -1,5 +1,5 @@
-//! An author's lessons that were taken down. The commons refuses their texts, and with these a dry
-//! run or a sync knows that beforehand.
+//! Finds an author's lessons that were taken down. The commons refuses their text under any name,
+//! and this lets a dry run or a sync say so in advance.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -11,7 +11,7 @@ use crate::record::{Fingerprints, Kind, Name};
 use crate::wire::{Envelope, Problem};
 
 impl Client {
-    /// What the takedowns of these records keep of them.
+    /// The fingerprints in the takedowns of these records.
     pub(crate) fn fingerprints(
         &self,
         erased: &[Name],
@@ -25,16 +25,19 @@ impl Client {
             if erased.contains(&subject)
                 && let Some(takedown) = self.record(found.brief.name)?
             {
-                let prints = Some(Fingerprints::kept_by(&takedown));
+                let fingerprints = Some(Fingerprints::kept_by(&takedown));
                 kept.extend(
-                    prints.filter(|it| *it != Fingerprints::default()).map(|it| (subject, it)),
+                    fingerprints
+                        .filter(|it| *it != Fingerprints::default())
+                        .map(|it| (subject, it)),
                 );
             }
         }
         Ok(kept)
     }
 
-    /// The refusals, by their places, of the lessons that repeat an erased one by the same author.
+    /// A refusal for each lesson that repeats an erased lesson of the same author, by its position
+    /// in `envelopes`.
     pub(crate) fn refuse_erased(
         &self,
         envelopes: &[&Envelope],
@@ -44,14 +47,15 @@ impl Client {
         let mut refusals = BTreeMap::new();
         for (signer, lessons) in lessons.into_group_map_by(|(_, it)| it.signer) {
             let erased = self.erased_of(signer)?;
-            for (place, Envelope { record, .. }) in
+            for (position, Envelope { record, .. }) in
                 lessons.into_iter().filter(|_| !erased.is_empty())
             {
-                let prints = Fingerprints::of(record);
-                if let Some((name, _)) = erased.iter().find(|(_, it)| it.has_same_text(&prints))
+                let fingerprints = Fingerprints::of(record);
+                if let Some((name, _)) =
+                    erased.iter().find(|(_, it)| it.has_same_text(&fingerprints))
                     && !self.has_published(record.name(), signer)
                 {
-                    refusals.insert(place, Problem::repeats_erased(*name));
+                    refusals.insert(position, Problem::repeats_erased(*name));
                 }
             }
         }
@@ -59,11 +63,12 @@ impl Client {
     }
 
     fn erased_of(&self, signer: Key) -> Result<HashMap<Name, Fingerprints>, Error> {
-        // Any collection's first page has all of the author's.
+        // The first page of any collection lists all of the author's erased lessons, so ask for one
+        // called `-`.
         match self.collection(signer, "-", 0) {
             Ok(page) => self.fingerprints(&page.erased.iter().map(|it| it.name).collect_vec()),
-            // A commons that has no collections has no fingerprints, and one that refuses this
-            // client says so again at the next request.
+            // Either the server is too old to have fingerprints, or it refuses this client, which
+            // the next request will report.
             Err(Error::Refused(_)) => Ok(HashMap::new()),
             Err(error) => Err(error),
         }

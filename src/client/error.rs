@@ -16,7 +16,7 @@ pub enum Error {
     #[error("{0}")]
     Access(String),
     /// The retries are spent. The same call may succeed later.
-    #[error("{}: {cause}", setback(server, *retry_after))]
+    #[error("{}: {cause}", unreachable_heading(server, *retry_after))]
     Unreachable { server: String, cause: String, retry_after: Option<Duration> },
     #[error(transparent)]
     Refused(#[from] Problem),
@@ -43,8 +43,8 @@ pub enum Error {
     Io { path: PathBuf, source: io::Error },
 }
 
-/// A server that says when to come back has been reached.
-fn setback(server: &str, retry_after: Option<Duration>) -> String {
+/// A server that sent `Retry-After` was reached, so the message must not say otherwise.
+fn unreachable_heading(server: &str, retry_after: Option<Duration>) -> String {
     match retry_after {
         Some(_) => format!("{server} says to wait"),
         None => format!("could not reach {server}"),

@@ -1,4 +1,4 @@
-//! Asking a commons for its news, and checking all of it that arithmetic can.
+//! Fetches a commons' events, and checks their hashes, signatures and proofs.
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -12,8 +12,8 @@ use super::{Client, Error};
 use crate::record::{Kind, Name, Record};
 use crate::wire::{Event, Events, Occasion};
 
-/// An event whose entry is in the log, and whose signed record says what the event does. Whether
-/// it counts, and who its signer is, remain the commons' word.
+/// An event whose entry is proved to be in the log, and whose signed record agrees with it. Whether
+/// it counts, and its signer's name and standing, are not verified.
 pub struct CheckedEvent {
     pub event: Event,
     /// What the entry signs: the lesson, an attestation or a trial.
@@ -22,8 +22,8 @@ pub struct CheckedEvent {
 }
 
 impl Client {
-    /// The events among some of these entries, from the first. It looks at one entry or more, if
-    /// it is given any. `interest` has the other parameters of `GET /api/events`.
+    /// The events in the first part of this range of entries. Unless the range is empty, the reply
+    /// covers at least one entry. `interest` has the other parameters of `GET /api/events`.
     pub(crate) fn events(
         &self,
         entries: Range<u64>,
@@ -54,7 +54,7 @@ impl Client {
         prover.include(entry)?;
         let record = self.record_of_event(entry.name)?;
         entry.verify(&record).map_err(|why| Error::entry(entry.index, why))?;
-        if !is_borne_out(&event, &record) {
+        if !agrees_with_record(&event, &record) {
             let why =
                 format!("the commons calls it {}, and its record does not", event.on.as_str());
             return Err(Error::entry(entry.index, why));
@@ -67,12 +67,12 @@ impl Client {
     }
 
     /// Returns when the log may have grown past this size, or the time has passed.
-    pub(crate) fn await_entry(&self, size: u64, patience: Duration) -> Result<(), Error> {
-        let seconds = patience.as_secs();
+    pub(crate) fn await_entry(&self, size: u64, timeout: Duration) -> Result<(), Error> {
+        let seconds = timeout.as_secs();
         self.http.get(&format!("api/entries?from={size}&limit=1&wait={seconds}")).map(drop)
     }
 
-    /// Where the watch that these words describe keeps its place.
+    /// The file in which a watch saves its place. `described` is the watch's filters and address.
     pub(crate) fn watch_file(&self, described: &str) -> PathBuf {
         let name = Name::of(described.as_bytes()).short();
         self.folder().join("watches").join(format!("{name}.json"))
@@ -85,7 +85,7 @@ impl Client {
     }
 }
 
-fn is_borne_out(event: &Event, record: &Record) -> bool {
+fn agrees_with_record(event: &Event, record: &Record) -> bool {
     let Event { on, entry, signer, author, lesson, revises, .. } = event;
     let is_the_lesson = record.kind().is_some_and(Kind::is_lesson) && lesson.name == entry.name;
     let verdict_of = |kind| {

@@ -12,7 +12,8 @@ use crate::log::tile::{Level, Tile, WIDTH};
 use crate::record::{Kind, Name, Record};
 use crate::wire::{Content, FeedItem, MAX_FEED_ITEMS};
 
-/// An item that cannot be read keeps its place, so that the first fault is the one reported.
+/// One item, or why it could not be read. Errors stay in order, so that the first fault in the log
+/// is the one reported.
 pub type Read = Result<FeedItem, Error>;
 
 /// The first `size` entries of a site.

@@ -52,7 +52,7 @@ impl SignedRecord {
         &self.cautions
     }
 
-    /// This too is the commons' word.
+    /// The record's trials and reproductions, as the commons reports them. They are not checked.
     pub(crate) fn evidence(&self) -> &Evidence {
         &self.evidence
     }
@@ -67,7 +67,7 @@ fn check_hash(name: Name, record: Record) -> Result<Record, Error> {
 }
 
 impl Client {
-    /// The name that is meant by a whole one, or by at least eight of its first digits.
+    /// Returns the full name, given all of it or at least its first eight digits.
     pub fn resolve(&self, digits: &str) -> Result<Name, Error> {
         let digits = digits.trim().to_ascii_lowercase();
         if let Ok(name) = digits.parse() {
@@ -90,13 +90,14 @@ impl Client {
 
     /// Fetches a record, and checks its hash and its signatures.
     pub fn get(&self, name: Name) -> Result<SignedRecord, Error> {
-        let said = match self.describe(name) {
+        let description = match self.describe(name) {
             Err(Error::Refused(problem)) if problem.code() == Some(Code::NotFound) => {
                 return self.get_from_static_copy(name)?.ok_or(problem.into());
             }
             described => described?,
         };
-        let (digest, Description { record, mut entries, mut next, .. }) = (said.digest(), said);
+        let (digest, Description { record, mut entries, mut next, .. }) =
+            (description.digest(), description);
         while let Some(cursor) = next.as_deref().filter(|_| entries.len() < MAX_ENTRIES) {
             let more = self.describe_from(name, "entries", cursor)?;
             next = more.next.filter(|_| !more.entries.is_empty());
@@ -148,8 +149,8 @@ impl Client {
 
     /// Like [`Client::get`], and proves that each entry is in the pinned log.
     pub fn verify(&self, name: Name) -> Result<Bundle, Error> {
-        // The checkpoint is asked for second, so that it covers the entries. It is judged first,
-        // since a rollback would explain a missing record.
+        // Fetch the record before the checkpoint, so that the checkpoint covers its entries. But
+        // report a bad checkpoint first, since a rollback would explain a missing record.
         let signed = match self.get(name) {
             Err(error @ Error::Unreachable { .. }) => return Err(error),
             signed => signed,
@@ -168,7 +169,7 @@ impl Client {
         self.http.get_json(&format!("api/records/{name}"))
     }
 
-    /// The same, with one of its lists continued.
+    /// Like `describe`, with the next page of one of its lists.
     pub(crate) fn describe_from(
         &self,
         name: Name,

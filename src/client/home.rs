@@ -25,7 +25,8 @@ impl Home {
         Self(path.into())
     }
 
-    /// Readable enough to find by eye, and told apart by a hash of the whole address.
+    /// The folder for one commons. Its name is a readable form of the address, plus a hash that
+    /// makes it unique.
     pub fn server(&self, address: &str) -> PathBuf {
         let place = address.split_once("://").map_or(address, |(_, place)| place);
         let plain = |c: char| if c.is_ascii_alphanumeric() || c == '.' { c } else { '-' };
@@ -57,7 +58,7 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>, Error> {
     if_present(fs::read(path)).map_err(Error::at(path))
 }
 
-/// What a folder holds, less hidden files, which is what unfinished writes are.
+/// The files in a folder. Hidden files are unfinished writes, and are left out.
 pub fn list(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     let mut paths = Vec::new();
     for file in if_present(fs::read_dir(folder)).map_err(Error::at(folder))?.into_iter().flatten() {

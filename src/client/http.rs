@@ -91,7 +91,7 @@ impl Http {
         let Some(jittered) = backoff.next().filter(|_| asked <= LONGEST_WAIT) else {
             return Err(error);
         };
-        // Added, so that clients that were told the same time do not all return at once.
+        // Jitter is added to `Retry-After`, so that clients do not all return at once.
         let wait = asked + jittered;
         (self.notify)(&format!("{cause}; trying again in {:.1} s", wait.as_secs_f64()));
         std::thread::sleep(wait);
@@ -125,7 +125,8 @@ impl Http {
         })
     }
 
-    /// Proxies and static hosts refuse too, and not with a problem.
+    /// The body of a successful reply, or the error that any other reply means. Proxies and static
+    /// hosts send errors with no problem document, so those are read by their status.
     fn body(&self, path: &str, reply: Response<Vec<u8>>) -> Result<Vec<u8>, Error> {
         let status = reply.status();
         if status.is_success() {
@@ -138,9 +139,9 @@ impl Http {
                 let cause = problem.map_or(status.to_string(), |problem| problem.to_string());
                 self.unreachable(cause, retry_after(reply.headers()))
             }
-            (401, problem, _) => self.shut_out(problem.is_some()).into(),
+            (401, problem, _) => self.unauthorized(problem.is_some()).into(),
             (_, Some(problem), _) => problem.into(),
-            (403, ..) if self.forbids_everything(path) => self.shut_out(false).into(),
+            (403, ..) if self.forbids_everything(path) => self.unauthorized(false).into(),
             // S3 answers 403 for a missing file, unless anyone may list the bucket.
             (403 | 404, ..) => Problem::new(Code::NotFound, answered).into(),
             (410, ..) => Problem::new(Code::TakenDown, answered).into(),
@@ -152,12 +153,13 @@ impl Http {
         })
     }
 
-    /// After a 403 for `path`. Every commons has its log's key, so that one cannot be missing.
+    /// After a 403 for `path`: whether all access is denied, or the file is just missing. Every
+    /// commons has `log/key`, so a 403 for that means denied.
     fn forbids_everything(&self, path: &str) -> bool {
         path == "log/key" || self.send("log/key", None).is_ok_and(|reply| reply.status() == 403)
     }
 
-    fn shut_out(&self, by_the_commons: bool) -> Problem {
+    fn unauthorized(&self, by_the_commons: bool) -> Problem {
         let why = match (by_the_commons, self.access.has_token()) {
             (true, true) => "does not accept the token that was sent",
             (true, false) => "is private, and no token was sent to it",
@@ -178,19 +180,20 @@ impl Http {
     }
 }
 
-/// For requests to this address, each of which may take as long as `patience`.
-pub fn agent(url: &Url, patience: Duration) -> ureq::Agent {
+/// An HTTP agent for requests to this address. `timeout` limits each request.
+pub fn agent(url: &Url, timeout: Duration) -> ureq::Agent {
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
         .unversioned_rustls_crypto_provider(crate::plumbing::tls::provider());
     let config = ureq::Agent::config_builder()
         .tls_config(tls.build())
         .http_status_as_error(false)
-        // Pins and secrets belong to an address, so no other may answer for it.
+        // Pinned keys and tokens belong to one address, so redirects are not followed.
         .max_redirects(0)
         .timeout_connect(Some(Duration::from_secs(10)))
-        .timeout_global(Some(patience))
-        // A login proxy then answers 401, and not with its page. A static host may send any type.
+        .timeout_global(Some(timeout))
+        // Asking for JSON makes a login proxy answer 401, and not its login page. Other types are
+        // accepted for static hosts.
         .accept("application/json, */*;q=0.1")
         .user_agent(concat!("cairn/", env!("CARGO_PKG_VERSION")));
     let config = if is_loopback(url) { config.proxy(None) } else { config };
@@ -215,7 +218,7 @@ fn base(url: &Url) -> &str {
     url.as_str().trim_end_matches('/')
 }
 
-/// `None` where the result is that nothing is there.
+/// Turns a 404 or a 410 into `None`.
 pub fn if_served<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
     match result {
         Err(Error::Refused(problem)) if matches!(problem.status(), 404 | 410) => Ok(None),
@@ -223,7 +226,7 @@ pub fn if_served<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
     }
 }
 
-/// To a proxy, such an address means the proxy's own machine.
+/// Requests to these must bypass any proxy, which would take them for its own machine.
 fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Ipv4(address)) => address.is_loopback(),

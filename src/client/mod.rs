@@ -1,4 +1,5 @@
-//! A client that trusts nothing but arithmetic, and loses nothing that it was asked to publish.
+//! A client of a commons. It verifies hashes, signatures and proofs itself, and keeps each record
+//! on disk until the commons has answered for it.
 //!
 //! ```no_run
 //! use cairn::client::Client;
@@ -15,7 +16,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Every call blocks. From async code, use a thread that may.
+//! Every call blocks. From async code, use something like `tokio::task::spawn_blocking`.
 
 pub(crate) mod access;
 pub(crate) mod audit;
@@ -95,10 +96,11 @@ impl Client {
         self
     }
 
-    /// Hears of what the client does by itself, such as retrying, pinning and declaring.
+    /// Sets a function that is told what the client does by itself, such as retrying, pinning a log
+    /// key or declaring an identity.
     #[must_use]
-    pub fn with_notices(mut self, hear: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        self.http.notify = Arc::new(hear);
+    pub fn with_notices(mut self, on_notice: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.http.notify = Arc::new(on_notice);
         self
     }
 

@@ -1,9 +1,9 @@
 //! Envelopes on disk, from before they are sent until the commons has answered.
 //!
-//! A letter is one file, named for its record and signer, so queueing it again changes nothing.
-//! Its answer is durable in `receipts/` or `dead/` before it leaves `outbox/`. A crash in between
-//! only sends it once more, and the commons replays. A text that was refused as taken down, or for a
-//! credential in it, is not kept at all.
+//! Each letter is one file, named for its record and signer, so queueing it again changes nothing.
+//! The answer is synced to `receipts/` or `dead/` before the letter is removed from `outbox/`.
+//! After a crash in between, it is sent again and gets the same receipt. A record that was refused
+//! as taken down, or for holding a credential, is not kept at all.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -44,7 +44,8 @@ struct Written {
     queued: u64,
 }
 
-/// The record is taken as it is, since a later release that shares the outbox may have signed it.
+/// An envelope whose record is not validated, since a later release that shares this outbox may
+/// have written it.
 #[derive(Deserialize)]
 struct Signed {
     record: Record,
@@ -109,7 +110,7 @@ impl Outbox {
     /// Letters that were refused for good, oldest first.
     pub fn dead(&self) -> Result<Vec<Letter>, Error> {
         let mut letters = self.letters(DEAD)?;
-        // Earlier releases kept these.
+        // Earlier releases kept letters whose text must not be kept. Remove any that they left.
         for letter in
             letters.extract_if(.., |it| it.problem.as_ref().is_some_and(Letter::is_dropped_for))
         {
@@ -174,7 +175,7 @@ impl Outbox {
         answers.into_iter().try_for_each(|(letter, _)| self.remove(WAITING, letter))
     }
 
-    /// Files that already hold these bytes are left alone, which spares their syncs.
+    /// Writes the files. One that already has these bytes is skipped, which saves a sync.
     fn write(
         &self,
         folder: &str,

@@ -19,20 +19,21 @@ impl Client {
         self.checkpoint_covering(0)
     }
 
-    /// Waits a little for one with `size` entries, and then settles for less.
+    /// Like `checkpoint`, but waits a few seconds for one that covers `size` entries. If none
+    /// comes, it returns the latest.
     pub(super) fn checkpoint_covering(&self, size: u64) -> Result<(LogKey, Checkpoint), Error> {
         let (folder, site) = (self.folder(), self.site());
-        // Held throughout, or a newer checkpoint that another process saves meanwhile would make
-        // ours look like a rollback.
+        // Hold the lock until the end. Otherwise another process could save a newer checkpoint
+        // meanwhile, and ours would look like a rollback.
         let _lock = lock(&folder)?;
         let path = folder.join(PIN_FILE);
         let wanted = |key: &LogKey| self.expected_key.as_ref().is_none_or(|wanted| wanted == key);
         let (pinned, seen) = read(&path)?.filter(|(key, _)| wanted(key)).unzip();
         let key = pinned.or(self.expected_key.clone()).map_or_else(|| site.log_key(), Ok)?;
         let size = seen.as_ref().map_or(0, Checkpoint::size).max(size);
-        let Checkpoints { latest, passed_over } = site.checkpoints_until(&key, size)?;
-        // One that was too short is harmless only if it is of the same history.
-        let shorter = passed_over.iter().filter(|earlier| earlier.size() <= latest.size());
+        let Checkpoints { latest, stale } = site.checkpoints_until(&key, size)?;
+        // The stale checkpoints that were served on the way must belong to the same history too.
+        let shorter = stale.iter().filter(|earlier| earlier.size() <= latest.size());
         for earlier in seen.iter().chain(shorter) {
             if let Some(why) = contradiction(&site, &latest, earlier.size(), earlier.root())? {
                 let evidence = save_evidence(&folder, &key, earlier, &latest)?;
@@ -61,7 +62,8 @@ impl Home {
     }
 }
 
-/// How `latest` fails to extend the `size` entries with this `root`, if it does fail.
+/// Describes the rollback or fork, if `latest` does not extend the log that had `size` entries and
+/// this `root`.
 pub fn contradiction(
     site: &Site,
     latest: &Checkpoint,
@@ -79,7 +81,8 @@ pub fn contradiction(
     Ok(forked.then(|| format!("fork: the log's first {size} entries are not what they were")))
 }
 
-/// Writes a folder under `folder/evidence` that stands after the server has gone.
+/// Saves both checkpoints and the key under `folder/evidence`. They prove the conflict even after
+/// the server has gone.
 pub fn save_evidence(
     folder: &Path,
     key: &LogKey,

@@ -42,8 +42,9 @@ impl Client {
         Ok(answer.expect("every letter is answered, or sending fails")?)
     }
 
-    /// Like [`Letter::new`], but what its signer has published already is a replay, whatever it
-    /// holds. Only its name is sent to find that out.
+    /// Like [`Letter::new`], but a record that its signer has published already is allowed even if
+    /// it holds a credential, since sending it is only a replay. Only the name is sent to find that
+    /// out.
     pub(crate) fn letter(&self, envelope: Envelope) -> Result<Letter, Problem> {
         self.screen(&envelope.record, envelope.signer).map(|()| Letter::unscreened(envelope))
     }
@@ -52,9 +53,10 @@ impl Client {
     /// the commons cannot be asked.
     pub(crate) fn has_published(&self, name: Name, signer: Key) -> bool {
         let client = self.clone().with_retries(0);
-        client.describe(name).is_ok_and(|said| {
+        client.describe(name).is_ok_and(|description| {
             let is_by = |key| {
-                said.signers
+                description
+                    .signers
                     .iter()
                     .any(|it| [Some(it.signer.key), it.signer.delegate_of].contains(&Some(key)))
             };
@@ -67,7 +69,8 @@ impl Client {
         Ok(self.collection(key, "-", 0)?.author)
     }
 
-    /// The same for the very key, and checked, since a credential is sent on its strength.
+    /// Whether this exact key has signed the record. The signature is verified, because a yes lets
+    /// a credential be sent.
     fn has_signed(&self, name: Name, signer: Key) -> bool {
         let signed = self.clone().with_retries(0).get(name);
         signed.is_ok_and(|signed| signed.entries().iter().any(|entry| entry.signer == signer))
@@ -97,8 +100,8 @@ impl Client {
         self.deliver(&letters, identity, Some(&outbox), answered)
     }
 
-    /// Without an `outbox`, nothing is kept: that is for letters that are better made anew than
-    /// sent late.
+    /// Sends the letters. Without an `outbox` nothing is saved. `cairn sync` wants that, since its
+    /// next run makes fresh records, and old ones must not be sent late.
     pub(crate) fn deliver(
         &self,
         letters: &[Letter],
@@ -110,21 +113,22 @@ impl Client {
         let mut backoff = self.http.backoff();
         while !unsent.is_empty() {
             let batch = next_batch(&mut unsent, letters);
-            let envelopes: Vec<_> = batch.iter().map(|place| &letters[*place].envelope).collect();
+            let envelopes: Vec<_> =
+                batch.iter().map(|position| &letters[*position].envelope).collect();
             let outcomes = self.http.retrying(|| self.attempt(&envelopes, &mut identity))?;
-            let (settled, deferred, delay) = triage(batch, outcomes);
+            let (settled, deferred, delay) = split_final_from_temporary(batch, outcomes);
             let receipts = settled.iter().filter_map(|(_, outcome)| outcome.as_ref().ok());
             receipts.for_each(|receipt| self.compare_with_kept(&receipt.entry));
             if let Some(outbox) = outbox {
-                outbox.settle(settled.iter().map(|(place, outcome)| {
-                    (&letters[*place], outcome.as_ref().map(|receipt| &receipt.entry))
+                outbox.settle(settled.iter().map(|(position, outcome)| {
+                    (&letters[*position], outcome.as_ref().map(|receipt| &receipt.entry))
                 }))?;
             }
             if !settled.is_empty() {
                 backoff = self.http.backoff();
             }
-            settled.into_iter().for_each(|(place, outcome)| answered(place, outcome));
-            deferred.into_iter().rev().for_each(|place| unsent.push_front(place));
+            settled.into_iter().for_each(|(position, outcome)| answered(position, outcome));
+            deferred.into_iter().rev().for_each(|position| unsent.push_front(position));
             if let Some(problem) = delay {
                 self.http.wait_out(self.postponed(&problem), &mut backoff)?;
             }
@@ -132,18 +136,19 @@ impl Client {
         Ok(())
     }
 
-    /// The record that makes a profile, attestation, vouch or ban its author's latest: the standing
-    /// one if it says the same, and otherwise one that supersedes it. A takedown gets what it must
-    /// keep of its subject.
+    /// Returns the record to sign so that a profile, attestation, vouch or ban becomes its author's
+    /// latest. That is the current one if it says the same, and otherwise a new one that supersedes
+    /// it. For a takedown, the commons adds what must be remembered of the erased record.
     pub fn restate(&self, record: Record, signer: Key) -> Result<Record, Error> {
         if !record.kind().is_some_and(|kind| kind.is_restated() || kind == Kind::Takedown) {
             return Ok(record);
         }
         let preview = self.preview(&record, signer)?;
-        // This is about to be signed, so the commons may choose what it supersedes and no more.
+        // The caller will sign this, so check that the commons changed only the fields that it may
+        // fill in.
         let restated = Record::parse(preview.canonical.as_bytes()).ok();
-        let lie = || Error::Unverified("the commons asked us to sign something else".into());
-        restated.filter(|restated| restated.says_the_same(&record)).ok_or_else(lie)
+        let altered = || Error::Unverified("the commons asked us to sign something else".into());
+        restated.filter(|restated| restated.says_the_same(&record)).ok_or_else(altered)
     }
 
     pub(crate) fn preview(&self, record: &Record, signer: Key) -> Result<Preview, Error> {
@@ -152,7 +157,8 @@ impl Client {
         self.http.retrying(|| self.http.post(&path, record.as_bytes()))
     }
 
-    /// Sends a batch. `identity` is taken once it has been declared.
+    /// Sends a batch. If the commons does not know `identity`, declares it and sends its records
+    /// again. `identity` is then set to `None`, so that this happens only once.
     fn attempt(
         &self,
         envelopes: &[&Envelope],
@@ -160,15 +166,17 @@ impl Client {
     ) -> Result<Vec<Outcome>, Error> {
         let mut outcomes = self.post(envelopes)?;
         let Some(me) = *identity else { return Ok(outcomes) };
-        let mine = |place: &usize| envelopes[*place].signer == me.key();
-        let unknown = |place: &usize| {
-            outcomes[*place].as_ref().is_err_and(|no| no.code() == Some(Code::Undeclared))
+        let mine = |position: &usize| envelopes[*position].signer == me.key();
+        let unknown = |position: &usize| {
+            outcomes[*position]
+                .as_ref()
+                .is_err_and(|problem| problem.code() == Some(Code::Undeclared))
         };
         let again: Vec<usize> = (0..envelopes.len()).filter(mine).filter(unknown).collect();
         if again.is_empty() {
             return Ok(outcomes);
         }
-        // A profile that is being published must not lose to the one that was saved.
+        // If the batch has a profile, declare the key with that one, and not with the saved one.
         let sent = envelopes.iter().find(|envelope| {
             envelope.signer == me.key() && envelope.record.kind() == Some(Kind::Profile)
         });
@@ -177,7 +185,9 @@ impl Client {
             None => match self.home.profile(me.key())? {
                 Some(saved) => Envelope::sign(saved, me),
                 None => {
-                    again.into_iter().for_each(|place| outcomes[place] = Err(no_profile(me.key())));
+                    again
+                        .into_iter()
+                        .for_each(|position| outcomes[position] = Err(no_profile(me.key())));
                     return Ok(outcomes);
                 }
             },
@@ -188,10 +198,10 @@ impl Client {
             Ok(_) => {
                 self.notice(&format!("declared {} as {}", me.key(), profile.record.title()));
                 *identity = None;
-                self.post(&again.iter().map(|place| envelopes[*place]).collect::<Vec<_>>())?
+                self.post(&again.iter().map(|position| envelopes[*position]).collect::<Vec<_>>())?
             }
         };
-        again.into_iter().zip(redone).for_each(|(place, outcome)| outcomes[place] = outcome);
+        again.into_iter().zip(redone).for_each(|(position, outcome)| outcomes[position] = outcome);
         Ok(outcomes)
     }
 
@@ -206,7 +216,8 @@ impl Client {
         envelopes.iter().zip(results).map(|(envelope, answer)| check(envelope, answer)).collect()
     }
 
-    /// A publisher is the first to be able to tell that a commons has lost something.
+    /// Warns if this receipt differs from the one saved for the same record, which means that the
+    /// commons has lost entries.
     fn compare_with_kept(&self, entry: &Entry) {
         let Entry { name, signer, .. } = *entry;
         if let Ok(Some(kept)) = self.outbox().receipt(name, signer)
@@ -226,7 +237,8 @@ impl Client {
     }
 }
 
-/// None is made up, since only a key's first profile can name the parent that may undo its theft.
+/// The client never makes up a profile. Only a key's first profile can name a parent, which is
+/// needed to undo a theft.
 fn no_profile(key: Key) -> Problem {
     let detail = format!(
         "{key} has no profile in this commons, and none is saved on this machine. Run `cairn id \
@@ -243,7 +255,8 @@ fn check(sent: &Envelope, answer: BatchResult) -> Result<Outcome, Error> {
     let Envelope { record, signer, signature, .. } = sent;
     let is_ours = (entry.name, &*entry.kind, entry.signer)
         == (record.name(), record.kind_word(), *signer)
-        // Some signers are randomised, so a replay may carry their earlier signature.
+        // Some Ed25519 signers add randomness, so a replay may carry an earlier, different
+        // signature.
         && (entry.signature == *signature || entry.verify(record).is_ok());
     if !is_ours {
         return Err(Error::unverified(record.name(), "the receipt is not for what was sent"));
@@ -253,28 +266,29 @@ fn check(sent: &Envelope, answer: BatchResult) -> Result<Outcome, Error> {
 
 fn next_batch(unsent: &mut VecDeque<usize>, letters: &[Letter]) -> Vec<usize> {
     let mut bytes = 0;
-    let fitting = unsent.iter().take(MAX_BATCH_ITEMS).take_while(|place| {
-        bytes += letters[**place].envelope.record.as_bytes().len();
+    let fitting = unsent.iter().take(MAX_BATCH_ITEMS).take_while(|position| {
+        bytes += letters[**position].envelope.record.as_bytes().len();
         bytes <= BATCH_BYTES
     });
     let count = fitting.count();
     unsent.drain(..count).collect()
 }
 
-/// Parts final answers from letters to send again, and gives the reason for the first of those.
-/// A refusal that follows one is not final: it may only lack the record that was put off.
-fn triage(
+/// Returns the final answers, the positions to send again, and the first temporary problem.
+/// Refusals after that problem are sent again too, since they may only be missing the record that
+/// was delayed.
+fn split_final_from_temporary(
     batch: Vec<usize>,
     outcomes: Vec<Outcome>,
 ) -> (Vec<(usize, Outcome)>, Vec<usize>, Option<Problem>) {
     let (mut settled, mut deferred, mut delay) = (Vec::new(), Vec::new(), None);
-    for (place, outcome) in batch.into_iter().zip(outcomes) {
+    for (position, outcome) in batch.into_iter().zip(outcomes) {
         match outcome {
             Err(problem) if problem.is_temporary() || delay.is_some() => {
                 delay.get_or_insert(problem);
-                deferred.push(place);
+                deferred.push(position);
             }
-            outcome => settled.push((place, outcome)),
+            outcome => settled.push((position, outcome)),
         }
     }
     (settled, deferred, delay)

@@ -53,7 +53,7 @@ impl Client {
         self.http.get_json(&format!("api/records?{}", query(parameters)))
     }
 
-    /// The same, with every field that this release knows.
+    /// Like `search`, but parses every field that this release knows.
     pub(crate) fn list<'a>(
         &self,
         parameters: impl IntoIterator<Item = (&'a str, &'a str)>,

@@ -15,13 +15,14 @@ use crate::log::tile::{self, Level, Tile, WIDTH};
 use crate::log::{Checkpoint, CheckpointError, Entry, InclusionProof, LogKey, SignedPolicy};
 use crate::record::{Name, Record};
 
-/// In milliseconds. A checkpoint may be cached for a few seconds.
+/// The pauses, in milliseconds, before each new request for a checkpoint. A cache may serve an old
+/// one for a few seconds.
 const PAUSES_FOR_A_CACHE: [u64; 5] = [0, 250, 750, 1_500, 2_500];
 
 pub struct Checkpoints {
     pub latest: Checkpoint,
-    /// Those that came before it and were too short.
-    pub passed_over: Vec<Checkpoint>,
+    /// The checkpoints that were served before it, and covered too few entries.
+    pub stale: Vec<Checkpoint>,
 }
 
 #[derive(Clone)]
@@ -44,8 +45,8 @@ impl Site {
         opened.map_err(|why| self.wrong("log/checkpoint", why))
     }
 
-    /// `None` for a commons of a release without policies. Ask after the checkpoint, so that the
-    /// policy names whoever moderated under it.
+    /// `None` if the commons is from a release without policies. Fetch it after the checkpoint, so
+    /// that it names every moderator of the entries that the checkpoint covers.
     pub fn policy(&self, key: &LogKey) -> Result<Option<SignedPolicy>, Error> {
         // Some hosts answer for a missing file with their front page.
         let note = self.file("log/policy")?.filter(|note| note.starts_with(b"cairn-policy/"));
@@ -56,7 +57,7 @@ impl Site {
         opened.transpose().map_err(|why| self.wrong("log/policy", why))
     }
 
-    /// The likeliest reason why a signature is not the key's.
+    /// After a bad signature: fails with a clearer error if the site now serves another log key.
     fn check_key_unchanged(&self, key: &LogKey) -> Result<(), Error> {
         match self.log_key() {
             Ok(served) if served != *key => {
@@ -66,18 +67,18 @@ impl Site {
         }
     }
 
-    /// Whether it is read only thanks to a token or a proxy's login.
-    pub fn turns_strangers_away(&self) -> bool {
+    /// Whether the site refuses a request that has no token and no proxy login.
+    pub fn needs_login(&self) -> bool {
         let Self::Remote(http) = self else { return false };
-        let mut stranger = http.uncached();
-        let logs_in = !std::mem::take(&mut stranger.access).is_empty();
-        logs_in && Self::Remote(stranger).log_key().is_err()
+        let mut anonymous = http.uncached();
+        let logs_in = !std::mem::take(&mut anonymous.access).is_empty();
+        logs_in && Self::Remote(anonymous).log_key().is_err()
     }
 
-    /// Checkpoints until one has `size` entries, or it is plain that none will. A cache may give an
-    /// old one, and so may a server that is a moment behind the others.
+    /// Fetches checkpoints until one covers `size` entries, or a few seconds have passed. A cache
+    /// may serve an old one, and so may a server that is a moment behind the others.
     pub fn checkpoints_until(&self, key: &LogKey, size: u64) -> Result<Checkpoints, Error> {
-        let mut seen = Checkpoints { latest: self.checkpoint(key)?, passed_over: Vec::new() };
+        let mut seen = Checkpoints { latest: self.checkpoint(key)?, stale: Vec::new() };
         let Self::Remote(http) = self else { return Ok(seen) };
         for pause in PAUSES_FOR_A_CACHE.map(Duration::from_millis) {
             if seen.latest.size() >= size {
@@ -85,12 +86,12 @@ impl Site {
             }
             std::thread::sleep(pause);
             let next = Self::Remote(http.uncached()).checkpoint(key)?;
-            seen.passed_over.push(std::mem::replace(&mut seen.latest, next));
+            seen.stale.push(std::mem::replace(&mut seen.latest, next));
         }
         Ok(seen)
     }
 
-    /// The record's bytes, as given. Its name is for the caller to compare.
+    /// The record as it is served. The caller must check that it has this name.
     pub fn record(&self, name: Name) -> Result<Option<Record>, Error> {
         let path = format!("r/{name}.json");
         let parse = |bytes: Vec<u8>| Record::parse(&bytes).map_err(|why| self.wrong(&path, why));
@@ -117,7 +118,7 @@ impl Site {
         Ok(found)
     }
 
-    /// A partial tile may be gone once the full one exists.
+    /// Reads a tile. If a partial tile is missing, the full tile that replaced it is used.
     fn tile<T>(&self, tile: Tile, read: impl Fn(&[u8]) -> Option<Vec<T>>) -> Result<Vec<T>, Error> {
         for served in [tile, Tile { width: WIDTH, ..tile }] {
             let path = format!("log/tile/{served}");
@@ -150,19 +151,20 @@ impl Site {
     }
 }
 
-/// Builds proofs from a site's tiles. No tile is believed: each answer is checked against the
+/// Builds proofs from a site's tiles. The tiles are not trusted: each result is checked against the
 /// signed root.
 pub struct Prover<'a> {
     site: &'a Site,
     checkpoint: &'a Checkpoint,
     tiles: RefCell<HashMap<Tile, Vec<Hash>>>,
-    /// Why a tile could not be had, since the tree library's errors cannot carry that.
-    trouble: RefCell<Option<Error>>,
+    /// Why a tile could not be fetched. It is kept here because the errors of `tlog_tiles` cannot
+    /// carry it.
+    fetch_error: RefCell<Option<Error>>,
 }
 
 impl<'a> Prover<'a> {
     pub fn new(site: &'a Site, checkpoint: &'a Checkpoint) -> Self {
-        Self { site, checkpoint, tiles: RefCell::default(), trouble: RefCell::default() }
+        Self { site, checkpoint, tiles: RefCell::default(), fetch_error: RefCell::default() }
     }
 
     /// The root that the checkpoint commits to for its first `size` entries.
@@ -193,7 +195,7 @@ impl<'a> Prover<'a> {
 
     fn failure(&self) -> Error {
         let corrupt = || self.site.wrong("log/tile", "a tile does not match the checkpoint");
-        self.trouble.take().unwrap_or_else(corrupt)
+        self.fetch_error.take().unwrap_or_else(corrupt)
     }
 
     fn stored_hash(&self, index: u64) -> Result<Hash, Error> {
@@ -214,7 +216,7 @@ impl HashReader for Prover<'_> {
     fn read_hashes(&self, indexes: &[u64]) -> Result<Vec<Hash>, tlog_tiles::Error> {
         let hashes: Result<_, _> = indexes.iter().map(|index| self.stored_hash(*index)).collect();
         hashes.map_err(|error| {
-            self.trouble.replace(Some(error));
+            self.fetch_error.replace(Some(error));
             tlog_tiles::Error::InvalidTile
         })
     }

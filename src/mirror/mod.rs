@@ -19,14 +19,14 @@ use crate::log::{LogKey, SignedPolicy, Time};
 use crate::record::visible::visible;
 use crate::server::Following;
 
-/// Between rounds that brought nothing. It doubles while they go on bringing nothing.
+/// The pause after a round that failed. It doubles while rounds keep failing.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const LONG_POLL_SECONDS: u64 = 25;
 
-/// The key for a new mirror's folder, and the origin's policy. From then on the journal's header
-/// pins the key.
-pub fn meet(mut origin: Http) -> Result<(LogKey, Option<SignedPolicy>), Error> {
+/// For a new mirror: fetches the origin's log key and policy. The key is then pinned in the
+/// journal's header.
+pub fn fetch_key_and_policy(mut origin: Http) -> Result<(LogKey, Option<SignedPolicy>), Error> {
     origin.notify = Arc::new(|trouble| {
         tracing::warn!(trouble = %visible(trouble), "a new mirror cannot start without its origin");
     });
@@ -73,12 +73,14 @@ impl Mirror {
                     self.await_more();
                 }
                 Err(Halt::Forked(why)) => return self.alarm(format!("Stopped following: {why}")),
-                // Outliving its origin is what a mirror is for, so this is no alarm.
+                // A mirror is meant to keep serving while its origin is down, so this raises no
+                // alarm.
                 Err(Halt::Origin(error @ Error::Unreachable { retry_after, .. })) => {
                     asked = retry_after.unwrap_or_default().min(6 * LONGEST_PAUSE);
                     self.note(error.to_string());
                 }
-                // A proxy's mistake looks like a lie, so the origin is asked again.
+                // Keep trying, since a faulty proxy or cache can cause this as well as a dishonest
+                // origin.
                 Err(halt @ (Halt::Origin(_) | Halt::Shorter(_))) => {
                     self.alarm(format!("Refusing to follow: {halt}"));
                 }
@@ -101,12 +103,13 @@ impl Mirror {
         }
         let (size, began) = (self.commons.size(), Instant::now());
         let poll = format!("api/entries?from={size}&limit=1&wait={LONG_POLL_SECONDS}");
-        // A static copy cannot be waited on, and an origin may answer at once with nothing.
-        let least = match if_served(self.origin.get(&poll)) {
+        // Always wait a little: a static copy has no long poll, and an origin may answer at once
+        // with nothing.
+        let shortest_wait = match if_served(self.origin.get(&poll)) {
             Ok(None) => LONGEST_PAUSE,
             _ => FIRST_PAUSE,
         };
-        std::thread::sleep(least.saturating_sub(began.elapsed()));
+        std::thread::sleep(shortest_wait.saturating_sub(began.elapsed()));
     }
 
     fn alarm(&mut self, why: String) {

@@ -24,8 +24,8 @@ pub enum Halt {
     /// The origin has signed a history that is not the one here.
     #[error("{0}")]
     Forked(String),
-    /// The origin keeps giving a checkpoint of this history that is shorter than what is here. A
-    /// cache may yet catch up.
+    /// The origin's checkpoint is of the same history, but has fewer entries than the mirror. A
+    /// stale cache can cause that.
     #[error("{0}")]
     Shorter(String),
     #[error(transparent)]
@@ -38,7 +38,7 @@ pub struct Round<'a> {
     commons: &'a Commons,
     site: Site,
     rules: Rules<'a>,
-    /// Over the entries that are stored.
+    /// The right edge of the Merkle tree over the stored entries.
     edge: Edge,
     checkpoint: Checkpoint,
     feed: Feed,
@@ -47,7 +47,7 @@ pub struct Round<'a> {
 impl<'a> Round<'a> {
     pub fn run(commons: &'a Commons, origin: &Http, moderators: &'a [Key]) -> Result<(), Halt> {
         let (site, edge) = (Site::Remote(origin.clone()), commons.edge());
-        let checkpoint = extending(commons, &site, &edge)?;
+        let checkpoint = consistent_checkpoint(commons, &site, &edge)?;
         let feed = Feed::new(site.clone(), checkpoint.size());
         let policy = newest_policy(commons, &site)?;
         let rules = Rules { commons: commons.log_key().key(), moderators, policy };
@@ -98,16 +98,17 @@ impl<'a> Round<'a> {
         Ok(())
     }
 
-    /// An erasure is stored before its takedown is reached, so that is fetched out of turn.
+    /// Checks the takedown of an entry that came without its record. The takedown is later in the
+    /// log, so it is fetched ahead of its turn.
     fn check_takedown(&mut self, erased: &Entry, takedown: u64) -> Result<(), Halt> {
         if takedown >= self.checkpoint.size() {
-            // It may have come since this round began.
-            self.checkpoint = extending(self.commons, &self.site, &self.edge)?;
+            // The takedown may have been logged since this round began.
+            self.checkpoint = consistent_checkpoint(self.commons, &self.site, &self.edge)?;
             self.feed = Feed::new(self.site.clone(), self.checkpoint.size());
             self.rules.policy = newest_policy(self.commons, &self.site)?;
         }
         if takedown >= self.checkpoint.size() {
-            let withheld = AuditError::Outrun { index: erased.index, takedown };
+            let withheld = AuditError::TakedownNotInLog { index: erased.index, takedown };
             return Err(Error::Unverified(withheld.to_string()).into());
         }
         let fetched = self.rules.check_all(takedown, self.feed.read(takedown, 1)?).pop();
@@ -124,11 +125,10 @@ impl<'a> Round<'a> {
 }
 
 /// The origin's checkpoint, if it extends the entries under `edge`.
-fn extending(commons: &Commons, site: &Site, edge: &Edge) -> Result<Checkpoint, Halt> {
-    let Checkpoints { latest, passed_over } =
-        site.checkpoints_until(commons.log_key(), edge.size())?;
-    // One that was too short is harmless only if it is of the same history.
-    let latest = passed_over.into_iter().find(|short| !commons.extends(short)).unwrap_or(latest);
+fn consistent_checkpoint(commons: &Commons, site: &Site, edge: &Edge) -> Result<Checkpoint, Halt> {
+    let Checkpoints { latest, stale } = site.checkpoints_until(commons.log_key(), edge.size())?;
+    // The stale checkpoints that were served on the way must belong to the same history too.
+    let latest = stale.into_iter().find(|short| !commons.extends(short)).unwrap_or(latest);
     let Some(why) = contradiction(site, &latest, edge.size(), edge.root())? else {
         return Ok(latest);
     };

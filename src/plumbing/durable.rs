@@ -16,7 +16,7 @@ pub fn replace_all(
     folder: &Path,
     files: &[(impl AsRef<Path> + Sync, impl AsRef<[u8]> + Sync)],
 ) -> io::Result<()> {
-    /// Syncs that wait together share one commit of the file system's journal.
+    /// Files are written in parallel, because the file system can then commit their syncs together.
     const WRITERS: usize = 16;
 
     if files.is_empty() {
@@ -61,7 +61,7 @@ pub fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// `None` where the result is that no such file exists.
+/// Turns a "not found" error into `None`.
 pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),

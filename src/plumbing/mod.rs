@@ -1,4 +1,4 @@
-//! What several parts need, and none of it is particular to Cairn.
+//! General helpers that several parts need. Nothing here is particular to Cairn.
 
 pub mod durable;
 pub mod spelled;

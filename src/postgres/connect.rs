@@ -39,13 +39,14 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// Whether some commit here stopped waiting for its standby. PostgreSQL reports such a commit
-    /// as a success, and only a warning tells it from one that was replicated.
+    /// Whether a commit on this connection stopped waiting for the synchronous standby. PostgreSQL
+    /// reports such a commit as a success, and only a warning shows that it was not replicated.
     pub fn wait_was_cut(&self) -> bool {
         self.wait_was_cut.load(Ordering::Acquire)
     }
 
-    /// Asks the server to end the running statement. Hanging up would leave it waiting.
+    /// Asks the server to cancel the running statement. Just closing the connection would leave the
+    /// statement waiting.
     pub async fn cancel(&self) -> Result<(), tokio_postgres::Error> {
         self.client.cancel_token().cancel_query(self.tls.clone()).await
     }
@@ -78,7 +79,7 @@ impl Target {
                     let found = resolve(host.name.clone()).await;
                     found.map_err(|error| ConnectError::Unreachable(error.to_string()))
                 };
-                match self.in_time(found).await {
+                match self.with_timeout(found).await {
                     Ok(found) => self.in_order(found).into_iter().map(Some).collect(),
                     Err(why) => {
                         failures.push(format!("{host}: {why}"));
@@ -88,7 +89,7 @@ impl Target {
             };
             for address in addresses {
                 let host = Host { address, ..host.clone() };
-                match self.in_time(self.try_host(&host, wanted)).await {
+                match self.with_timeout(self.try_host(&host, wanted)).await {
                     Ok(connection) => return Ok(connection),
                     Err(ConnectError::Unreachable(why)) => failures.push(format!("{host}: {why}")),
                     Err(ConnectError::Refused(why)) => {
@@ -108,18 +109,18 @@ impl Target {
     }
 
     /// Gives one step the whole of `connect_timeout`.
-    async fn in_time<T>(
+    async fn with_timeout<T>(
         &self,
         step: impl Future<Output = Result<T, ConnectError>>,
     ) -> Result<T, ConnectError> {
-        let patience = self.config.get_connect_timeout().copied().unwrap_or(Duration::MAX);
-        let silent = |_| Err(ConnectError::Unreachable("no answer in time".into()));
-        timeout(patience, step).await.unwrap_or_else(silent)
+        let limit = self.config.get_connect_timeout().copied().unwrap_or(Duration::MAX);
+        let timed_out = |_| Err(ConnectError::Unreachable("no answer in time".into()));
+        timeout(limit, step).await.unwrap_or_else(timed_out)
     }
 
-    /// Only `pg_hba.conf` can turn `prefer` to plain text. libpq also does that after a failed
-    /// handshake, but OpenSSL completes handshakes that rustls will not, so here the same rule would
-    /// send in the clear what libpq encrypts.
+    /// With `prefer`, this falls back to plain text only if `pg_hba.conf` refuses the TLS login.
+    /// libpq also falls back after a failed handshake. But rustls rejects some handshakes that
+    /// OpenSSL completes, so copying that rule would send in the clear what libpq encrypts.
     async fn try_host(&self, host: &Host, wanted: Wanted) -> Result<Connection, ConnectError> {
         let mode = if host.is_socket() { Mode::Disable } else { self.tls.mode };
         let mut refusals = Vec::new();
@@ -130,7 +131,7 @@ impl Target {
             };
             let is_final = *attempt != SslMode::Disable
                 && error.code() != Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION);
-            match judge(error) {
+            match classify(error) {
                 ConnectError::Refused(why) => refusals.push(why),
                 unreachable => return Err(unreachable),
             }
@@ -152,13 +153,15 @@ impl Target {
         }
         let (client, mut link) = config.connect(self.tls.connector.clone()).await?;
         let wait_was_cut = Arc::new(AtomicBool::new(false));
-        let heard = wait_was_cut.clone();
-        // A notice comes out here before the reply that follows it reaches the client.
+        let was_cut = wait_was_cut.clone();
+        // A notice arrives here before the client gets the reply that follows it, so the flag is
+        // set in time.
         tokio::spawn(async move {
             while let Some(Ok(message)) = poll_fn(|context| link.poll_message(context)).await {
-                // The warning has no code of its own, and its words may be translated.
+                // The warning has no error code and its text may be translated, so it is recognised
+                // by its source file.
                 if matches!(message, AsyncMessage::Notice(it) if it.file() == Some("syncrep.c")) {
-                    heard.store(true, Ordering::Release);
+                    was_cut.store(true, Ordering::Release);
                 }
             }
         });
@@ -166,7 +169,8 @@ impl Target {
     }
 }
 
-/// A host of another kind counts as unreachable, since a failover may yet make it the right one.
+/// Checks `target_session_attrs`. A host of the wrong kind counts as unreachable, since a failover
+/// may still make it the right one.
 async fn check_kind(connection: Connection, wanted: Wanted) -> Result<Connection, ConnectError> {
     let (test, otherwise) = match wanted {
         Wanted::Any | Wanted::PreferStandby => return Ok(connection),
@@ -176,13 +180,13 @@ async fn check_kind(connection: Connection, wanted: Wanted) -> Result<Connection
         Wanted::Standby => ("pg_is_in_recovery()", "not a standby"),
     };
     let fits = connection.client.query_typed(&format!("SELECT WHERE {test}"), &[]).await;
-    if fits.map_err(judge)?.is_empty() {
+    if fits.map_err(classify)?.is_empty() {
         return Err(ConnectError::Unreachable(format!("it is {otherwise}")));
     }
     Ok(connection)
 }
 
-fn judge(error: tokio_postgres::Error) -> ConnectError {
+fn classify(error: tokio_postgres::Error) -> ConnectError {
     let io = error.source().and_then(<dyn Error>::downcast_ref::<io::Error>);
     match io.and_then(|io| io.get_ref()?.downcast_ref::<rustls::Error>()) {
         Some(InvalidCertificate(CertificateError::Other(why)))

@@ -22,7 +22,8 @@ impl Environment {
         Self { variables: variables.collect(), home: dirs::home_dir() }
     }
 
-    /// What the address says comes first, then its service, then the variables.
+    /// Fills in what the address leaves out, first from its service file and then from the
+    /// variables.
     pub fn complete(&self, mut given: Parameters) -> Result<Parameters, BadUrl> {
         let mut inherited = Parameters::default();
         // An old spelling, which PGSSLMODE overrules.
@@ -94,7 +95,7 @@ fn service_in(path: &Path, service: &str) -> Result<Option<Parameters>, BadUrl> 
     Ok(Some(parameters))
 }
 
-/// Parted by colons. A backslash escapes a colon or itself.
+/// Splits a line of the password file at its colons. A backslash escapes a colon or a backslash.
 fn password_fields(line: &str) -> Vec<String> {
     let (mut fields, mut field, mut characters) = (Vec::new(), String::new(), line.chars());
     while let Some(character) = characters.next() {

@@ -31,7 +31,8 @@ pub enum ConnectError {
     Refused(String),
 }
 
-/// Whether the server is away, starting, stopping or full, rather than saying no.
+/// Whether the error is temporary: the server is unreachable, starting, stopping or out of
+/// connections.
 pub fn is_passing(error: &tokio_postgres::Error) -> bool {
     match error.code() {
         Some(code) if *code == SqlState::TOO_MANY_CONNECTIONS => true,

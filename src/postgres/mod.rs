@@ -1,7 +1,6 @@
-//! Connecting to PostgreSQL, for the journal and for trials. An address means what it means to
-//! libpq, so that one which works in `psql` works here. The exceptions are stricter:
-//! `sslmode=require` checks the server's certificate, and `prefer` does not answer a failed
-//! handshake with plain text.
+//! Connects to PostgreSQL, for the journal and for trials. Addresses are read as libpq reads them,
+//! so one that works in `psql` works here. Two rules are stricter: `sslmode=require` checks the
+//! server's certificate, and `prefer` does not fall back to plain text after a failed handshake.
 
 mod connect;
 mod defaults;

@@ -67,7 +67,8 @@ pub const KNOWN: &[(&str, Option<&str>)] = &[
     ("user", Some("PGUSER")),
 ];
 
-/// An empty value stands in the way of a default from elsewhere, and otherwise means none.
+/// Parameters by name. An empty value counts as not given, but it still blocks a default from a
+/// service file or a variable.
 #[derive(Default)]
 pub struct Parameters(BTreeMap<&'static str, String>);
 
@@ -95,8 +96,8 @@ impl Parameters {
         self.get(name).map(|value| value.trim().parse().map_err(wrong)).transpose()
     }
 
-    /// What the value stands for among `choices`, of which the first is the default. An empty
-    /// one is no choice: `sslmode=$UNSET` must not turn into `prefer`.
+    /// Looks the value up in `choices`, of which the first is the default. An empty value is an
+    /// error, so that `sslmode=$UNSET` does not turn into `prefer`.
     pub fn choice<T: Copy>(&self, name: &'static str, choices: &[(&str, T)]) -> Result<T, BadUrl> {
         let given = self.0.get(name).map_or(choices[0].0, String::as_str);
         let chosen = choices.iter().find(|(word, _)| *word == given);
@@ -166,8 +167,9 @@ impl Parameters {
     }
 }
 
-/// An @ after a slash is in the database's name or a parameter, unless what precedes the slash is
-/// no host and port. Then the slash is in a password.
+/// Splits a URL into the login and the rest. An @ after a slash normally belongs to the database's
+/// name or a parameter. But if the text before the slash is not a host and port, the slash is part
+/// of a password.
 fn split_login(url: &str) -> (&str, &str) {
     let Some((login, rest)) = url.split_once('@') else { return ("", url) };
     let is_place = |place| split_port(place).1.bytes().all(|byte| byte.is_ascii_digit());

@@ -13,14 +13,14 @@ use super::error::BadUrl;
 use super::parameters::Parameters;
 use super::tls::Tls;
 
-/// libpq would wait for ever, and so never try the next host.
+/// The default `connect_timeout`. libpq has none, so it would never try the next host.
 const CONNECT_SECONDS: i64 = 5;
 /// Where Debian and Red Hat put the socket. PostgreSQL's own default is `/tmp`.
 const PACKAGED_SOCKETS: &str = "/var/run/postgresql";
 
-/// Each is a demand that the driver cannot meet, unless it has one of these values. To pass over
-/// one would give less safety than was asked for.
-const DEMANDS: &[(&str, &[&str])] = &[
+/// Parameters that the driver cannot honour, each with the values that are harmless. Any other
+/// value is refused, since ignoring it would give less safety than was asked for.
+const UNSUPPORTED: &[(&str, &[&str])] = &[
     ("gssencmode", &["disable", "prefer"]),
     ("min_protocol_version", &["3.0"]),
     ("oauth_issuer", &[]),
@@ -73,7 +73,7 @@ impl Target {
 
     pub(super) fn parse_in(address: &str, environment: &Environment) -> Result<Self, BadUrl> {
         let parameters = environment.complete(Parameters::parse(address)?)?;
-        for (name, harmless) in DEMANDS {
+        for (name, harmless) in UNSUPPORTED {
             if parameters.get(name).is_some_and(|value| !harmless.contains(&value)) {
                 return Err(BadUrl::Unsupported(name));
             }

@@ -24,7 +24,8 @@ pub enum Mode {
     VerifyFull,
 }
 
-/// libpq's `require` accepts any certificate, so anyone on the path could read the password.
+/// `require` is treated as `verify-full`. In libpq it accepts any certificate, so anyone on the
+/// path could read the password.
 const MODES: [(&str, Mode); 6] = [
     ("prefer", Mode::Prefer),
     ("disable", Mode::Disable),
@@ -58,12 +59,14 @@ impl Mode {
         Ok(mode)
     }
 
-    /// The other modes accept a server with no TLS, so they gain nothing by refusing a certificate.
+    /// Whether the certificate is checked. The other modes accept a server with no TLS at all, so a
+    /// check would gain them nothing.
     fn verifies(self) -> bool {
         matches!(self, Self::VerifyCa | Self::VerifyFull)
     }
 
-    /// The ways to connect, in order. The second is for a server that answers and refuses the first.
+    /// The ways to connect, in order. The second is tried only if the server answers and refuses
+    /// the first.
     pub fn attempts(self) -> &'static [SslMode] {
         match self {
             Self::Disable => &[SslMode::Disable],
@@ -90,7 +93,7 @@ impl Tls {
             None => builder.with_no_client_auth(),
         };
         config.enable_sni = parameters.get("sslsni") != Some("0");
-        // A server demands this of a client that begins with TLS.
+        // The server requires this for `sslnegotiation=direct`.
         config.alpn_protocols = vec![b"postgresql".into()];
         Ok(Self { mode, connector: MakeRustlsConnect::new(config) })
     }
@@ -160,7 +163,8 @@ impl Files<'_> {
         let key: PrivateKeyDer = read_pem("sslkey", &key)?.remove(0);
         let key = crate::plumbing::tls::provider().key_provider.load_private_key(key);
         let key = key.map_err(|error| BadUrl::File { name: "sslkey", why: error.to_string() })?;
-        // rustls' own comparison refuses a version 1 certificate, which is the server's to judge.
+        // The keys are compared here because rustls' own check refuses an X.509 version 1
+        // certificate, which the server may accept.
         if key.public_key() != public_key(&chain[0]).ok() {
             return Err(wrong("sslkey", "the file of the key that goes with sslcert"));
         }

@@ -24,7 +24,8 @@ pub struct Verifier {
 }
 
 impl Verifier {
-    /// It still checks that the server holds the certificate's key: channel binding rests on that.
+    /// Accepts any certificate, but still checks that the server holds its key, which channel
+    /// binding needs.
     pub fn of_any_certificate() -> Self {
         let algorithms = provider().signature_verification_algorithms;
         Self { authorities: None, roots: Vec::new(), checks_name: false, algorithms }
@@ -43,8 +44,9 @@ impl Verifier {
     }
 }
 
-/// Read as an authority's would be, since only that reader takes X.509 version 1, which is what
-/// `openssl x509 -req` makes before OpenSSL 3.2. Nothing is trusted by this.
+/// A certificate's public key. It is parsed as a trust anchor, because only that parser accepts
+/// X.509 version 1, which `openssl x509 -req` makes before OpenSSL 3.2. This does not make it
+/// trusted.
 pub fn public_key(
     certificate: &CertificateDer<'_>,
 ) -> Result<SubjectPublicKeyInfoDer<'static>, CertificateError> {
@@ -71,7 +73,8 @@ impl ServerCertVerifier for Verifier {
             Err(InvalidCertificate(NotValidForName | NotValidForNameContext { .. }))
                 if !self.checks_name => {}
             // `openssl req -x509` makes a certificate that is its own authority. libpq accepts one
-            // that is among the roots, and the web does not. Its dates have been checked by now.
+            // if it is among the roots, and webpki does not. Its dates have been checked by this
+            // point.
             Err(InvalidCertificate(Other(why)))
                 if why.0.downcast_ref() == Some(&webpki::Error::CaUsedAsEndEntity)
                     && self.roots.contains(certificate) =>

@@ -146,8 +146,8 @@ impl Record {
         self.get(field)?.parse().ok().map(jiff::Timestamp::as_second)
     }
 
-    /// The fields of a known kind that this release does not know, or that hold a word which it does
-    /// not. A later release wrote them, and nothing may be concluded from them.
+    /// The names of the fields that this release does not know, or that hold a choice which it does
+    /// not know. A later release wrote them, so no conclusion may be drawn from them.
     pub(crate) fn unknown_fields(&self) -> impl Iterator<Item = &str> {
         let is_known = |name: &str, value: &Value| match self.kind().and_then(|it| it.field(name)) {
             Some(field) if field.choices().is_empty() => true,
@@ -163,7 +163,7 @@ impl Record {
         self.get(field).filter(|word| known.meaning(word).is_some())
     }
 
-    /// Every name that it gives, with the field that does.
+    /// Every record that this one links to, with the field that holds the link.
     pub(crate) fn links(&self) -> impl Iterator<Item = (&'static str, Name)> {
         let fields = self.kind().into_iter().flat_map(Kind::fields);
         let of_names = fields.filter(|field| field.holds == super::field::Type::Name);
@@ -207,7 +207,8 @@ impl Serialize for Record {
     }
 }
 
-/// Inside other JSON, spacing and order are forgiven, since `jq` changes them. Values are not.
+/// Inside other JSON, any spacing and key order are accepted, since tools like `jq` change them.
+/// Values are not normalised.
 impl<'de> Deserialize<'de> for Record {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let record = Self::from_fields(Fields::deserialize(deserializer)?);
@@ -215,7 +216,7 @@ impl<'de> Deserialize<'de> for Record {
     }
 }
 
-// Written out because `#[serde(untagged)]` would copy every string twice.
+// Written by hand, because `#[serde(untagged)]` would copy every string twice.
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct TextOrList;

@@ -39,7 +39,7 @@ pub struct Field {
     pub required: bool,
     /// Whether the field is a set of its type.
     pub many: bool,
-    /// Whether its kind was released without it.
+    /// Whether it was added after its kind was first released.
     pub later: bool,
     /// Whether a command fills it in, so that no form or tool asks for it.
     pub automatic: bool,
@@ -71,13 +71,14 @@ impl Field {
         Self { automatic: true, ..self }
     }
 
-    /// Its key in a file's front matter. A file may already use a later field's word for something
-    /// else, and must keep its name, so such a field is only read with a prefix.
+    /// Its key in a file's front matter. A field that was added later has the prefix `cairn_`. An
+    /// existing file may already use the plain word for something else, and that file's name must
+    /// not change.
     pub fn front_matter_key(&self) -> String {
         format!("{}{}", if self.later { "cairn_" } else { "" }, self.name)
     }
 
-    /// Its words, each with what it means. None, unless it is a choice.
+    /// The words that it allows, each with its meaning. Empty unless the field is a choice.
     pub fn choices(&self) -> &'static [(&'static str, &'static str)] {
         if let Type::Choice(choices) = self.holds { choices } else { &[] }
     }
@@ -131,7 +132,7 @@ pub fn nearest<'a>(word: &str, candidates: impl Iterator<Item = &'a str>) -> Opt
     let word: String = word.chars().take(MAX_LABEL).flat_map(char::to_lowercase).collect();
     candidates
         .map(|candidate| (strsim::jaro_winkler(&word, candidate), candidate))
-        .filter(|(likeness, it)| *likeness >= 0.87 || strsim::damerau_levenshtein(&word, it) <= 1)
+        .filter(|(score, it)| *score >= 0.87 || strsim::damerau_levenshtein(&word, it) <= 1)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| candidate)
 }

@@ -1,6 +1,7 @@
-//! What a takedown keeps of a lesson, so that its text is known again under another name.
+//! What a takedown keeps of a lesson, so that its text can be recognised under another name.
 //!
-//! A name covers a lesson's path, address and history, so the same text has many. These do not:
+//! A record's name also depends on its path and history, so one text can have many names.
+//! Fingerprints stay the same:
 //!
 //! ```text
 //! text:HEX       a digest of its words
@@ -9,7 +10,7 @@
 //! replaced:NAME  a version that it superseded
 //! ```
 //!
-//! Takedowns hold them for good, so how they are made never changes.
+//! Takedowns store them for good, so the way in which they are computed must never change.
 
 use itertools::Itertools;
 
@@ -17,9 +18,10 @@ use super::{Draft, Kind, Name, Record};
 
 const FIELD: &str = "fingerprints";
 const SKETCH_BITS: usize = u128::BITS as usize;
-/// Unrelated texts differ in 64 bits of 128, and two that share half their wording in 32.
+/// The sketches of unrelated texts differ in about 64 of 128 bits. Those of texts that share half
+/// their word pairs differ in about 32.
 const MOST_BITS_APART: u32 = 36;
-/// In a shorter text, a few words would decide much of the sketch, and could be guessed from it.
+/// A text with fewer word pairs gets no sketch, because its words could be guessed from it.
 const FEWEST_PAIRS: usize = 8;
 const MOST_REPLACED: usize = 32;
 
@@ -32,7 +34,7 @@ pub struct Fingerprints {
 }
 
 impl Fingerprints {
-    /// None, if the record is neither a lesson nor a reproduction.
+    /// Empty if the record is neither a lesson nor a reproduction.
     pub fn of(lesson: &Record) -> Self {
         if !lesson.kind().is_some_and(Kind::is_work) {
             return Self::default();
@@ -51,7 +53,7 @@ impl Fingerprints {
         lesson.kind().is_some_and(Kind::is_work).then(|| text_digest(&words(lesson)))
     }
 
-    /// Those that a takedown holds. One that was signed without them has none.
+    /// The fingerprints that a takedown holds. Empty if it was signed without any.
     pub fn kept_by(takedown: &Record) -> Self {
         let items = takedown.list(FIELD).iter().filter_map(|item| item.split_once(':'));
         let all = |label| items.clone().filter(move |it| it.0 == label).map(|(_, value)| value);
@@ -64,7 +66,7 @@ impl Fingerprints {
         }
     }
 
-    /// In place of any that it has.
+    /// Puts these in a takedown's draft, replacing any that it has.
     pub fn add_to(&self, takedown: Draft) -> Draft {
         let numbers = [("text", self.text), ("sketch", self.sketch), ("path", self.path)];
         let numbers =
@@ -95,9 +97,10 @@ impl Fingerprints {
     }
 }
 
-/// Without what may come from the file's path or from how it was read: the title, a heading that
-/// repeats it or could be taken for it, the date, and a summary that was taken from the body. Also
-/// without tags and the like, since another tag leaves the text as it was.
+/// The words that are fingerprinted. This leaves out whatever may depend on the file's path or on
+/// how it was read: the title, any heading that could be the title, the date, and a summary taken
+/// from the body. It also leaves out tags and the like, so that changing a tag does not make a new
+/// text.
 fn words(lesson: &Record) -> Vec<&str> {
     let is_stated = |name| match name {
         "title" | "occurred" => false,
@@ -114,7 +117,8 @@ fn words(lesson: &Record) -> Vec<&str> {
         .sorted()
         .flat_map(|field| lesson.list(field))
         .flat_map(|text| text.lines())
-        // In code, such a line is a comment, and may be the very text that had to go.
+        // In code, a line that starts with `#` is a comment, and may be the very text that was
+        // taken down.
         .filter(|line| lesson.kind() == Some(Kind::Reproduction) || !is_the_title(line))
         .flat_map(str::split_whitespace)
         .collect()

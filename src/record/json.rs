@@ -9,12 +9,12 @@ use serde::{Deserialize, Deserializer};
 use super::Draft;
 use super::draft::Given;
 
-/// JSON that was sent or saved by an editor may start with a byte-order mark.
+/// Removes the byte-order mark that some editors put before JSON.
 pub(crate) fn without_mark(json: &[u8]) -> &[u8] {
     json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json)
 }
 
-// Written out because a map would silently keep only the last of two repeated fields.
+// Written by hand, because a map would silently keep only the last of two repeated fields.
 impl<'de> Deserialize<'de> for Draft {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct InOrder;
@@ -36,7 +36,8 @@ impl<'de> Deserialize<'de> for Draft {
     }
 }
 
-// Written out because a tree of small objects takes a hundred times the memory of its text.
+// Written by hand, because a `serde_json::Value` of small objects takes a hundred times the memory
+// of its text.
 impl<'de> Deserialize<'de> for Given {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(AnyValue)

@@ -39,7 +39,7 @@ pub(crate) use canonical::Value;
 pub use canonical::{Record, RecordError};
 pub use draft::Draft;
 pub(crate) use file::{
-    COST_PROMPT, FIX_PROMPT, NoticeKind, check_format, lost_for_want_of_a_kind, report,
+    COST_PROMPT, FIX_PROMPT, NoticeKind, check_format, fields_lost_without_kind, report,
 };
 pub use file::{FileDraft, FileError, read_file};
 pub(crate) use fingerprints::Fingerprints;

@@ -22,8 +22,8 @@ pub fn split_id(heading: &str) -> Option<(&str, &str)> {
     Some((&heading[..found.get(0)?.start()], found.get(1)?.as_str()))
 }
 
-/// A title that was taken from a heading holds the heading's anchor, and the record's name covers
-/// that. Readers are spared it.
+/// A title for display, without the anchor of the heading that it was taken from. The anchor must
+/// stay in the record, since the name depends on it.
 pub fn without_anchor(title: &str) -> Cow<'_, str> {
     if !title.contains(['{', '<']) {
         return title.into();
@@ -41,8 +41,8 @@ impl Record {
     }
 }
 
-/// An upper bound. The parser pads short rows before it yields anything, so a few kilobytes of
-/// sparse tables could otherwise cost it gigabytes.
+/// An upper bound on the number of table cells. The Markdown parser pads short rows before it
+/// returns anything, so a few kilobytes of sparse tables could cost it gigabytes.
 pub fn table_cells(markdown: &str) -> usize {
     let (mut cells, mut columns) = (0, 0);
     for line in markdown.lines() {

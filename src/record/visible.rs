@@ -1,4 +1,4 @@
-//! Showing other people's text, in a page or a terminal, as what it is.
+//! Makes other people's text safe to show in a page or a terminal.
 
 use std::borrow::Cow;
 use std::fmt::Write;
@@ -32,7 +32,8 @@ fn is_joiner(character: char) -> bool {
     matches!(character, '\u{200c}' | '\u{200d}')
 }
 
-/// A run of these, or one after each Latin letter, can spell a message that nobody sees.
+/// Whether a joiner or a variation selector has no character that needs it. A run of those can hide
+/// a message.
 fn is_stray(character: char, before: char) -> bool {
     let has_no_base = before.is_ascii() || is_joiner(before) || is_unseen(before);
     let is_keycap = character == '\u{fe0f}' && matches!(before, '0'..='9' | '#' | '*');

@@ -1,5 +1,5 @@
-//! The rules. A rule cannot tell if its field is absent, or holds a word that this release does not
-//! know. The exception is `scope`, whose absence is itself the risk.
+//! The rules. A rule gives `cannot-tell` if its field is absent, or holds a word that this release
+//! does not know. The exception is `scope`, which warns if it is absent.
 
 use super::Finding;
 use super::Outcome::{self, CannotTell, Fail, Pass, Warn};
@@ -18,7 +18,8 @@ fn finding(
     Finding { rule, question, outcome, why: why.into(), cause }
 }
 
-/// For a schema from a later release, which no rule here may pass as a whole.
+/// A `cannot-tell` finding if the schema has a field or a word from a later release, so that its
+/// review cannot be a pass.
 pub fn understood(schema: &Record) -> Option<Finding> {
     let unknown = schema
         .unknown_fields()

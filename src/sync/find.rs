@@ -1,5 +1,5 @@
-//! Finds the lesson that a file was synced as. Its name covers a path and a history that the file
-//! does not tell, so it is searched for by its title, and compared field by field.
+//! Finds the lesson that a file was synced as. The lesson's name depends on a path and a history
+//! that are not in the file, so it is searched for by title and then compared field by field.
 
 use std::path::Path;
 
@@ -28,7 +28,7 @@ pub fn find_lesson(
         title.split(|it: char| !it.is_alphanumeric()).filter(|it| !it.is_empty()).join(" ")
     };
     let (query, mut found) = (words(title), Vec::new());
-    // Current lessons are asked for apart, so that a long history cannot crowd them out.
+    // Search the current lessons first and on their own, so that old versions cannot fill the page.
     for all in ["false", "true"] {
         let page = client.list([("q", &*query), ("all", all), ("limit", "100")])?;
         found.extend(
@@ -39,7 +39,8 @@ pub fn find_lesson(
     for brief in found.into_iter().unique_by(|brief| brief.name) {
         let Some(lesson) = client.record(brief.name)? else { continue };
         if let Some(uncovered) = compare(bytes, &lesson, client)? {
-            // Anyone can sync a copy of a text.
+            // Anyone can sync a copy of a text, so prefer a trusted, current lesson from the same
+            // path.
             let is_elsewhere = lesson.synced_from().is_none_or(|path| !file.ends_with(path.file()));
             let is_past = brief.backing.standing != Standing::Current;
             same.push((
@@ -55,7 +56,8 @@ pub fn find_lesson(
         .map(|(_, name, uncovered)| (name, uncovered)))
 }
 
-/// `None` unless syncing these bytes at the lesson's path says just what the lesson does.
+/// If syncing these bytes at the lesson's path would give this lesson, returns what the file holds
+/// that the lesson does not.
 fn compare(bytes: &[u8], lesson: &Record, client: &Client) -> Result<Option<Vec<String>>, Error> {
     let read = lesson.synced_from().and_then(|path| {
         let file = read_report(bytes, lesson.kind(), path.file()).ok()?;

@@ -28,8 +28,9 @@ pub struct Source {
 }
 
 impl Source {
-    /// Whether a path that was typed means this file, from the folder or from where the command runs.
-    pub fn is_meant(&self, typed: &Path, file: &str) -> bool {
+    /// Whether a path that the user typed refers to this file. It may be relative to the synced
+    /// folder or to the current folder.
+    pub fn refers_to(&self, typed: &Path, file: &str) -> bool {
         let whole = |path: &Path| path.canonicalize().ok();
         let meant = whole(&self.folder.join(typed)).or_else(|| whole(typed));
         meant.is_some() && meant == whole(&self.folder.join(file))
@@ -49,17 +50,18 @@ pub struct Folder {
     pub lessons: BTreeMap<SyncPath, Lesson>,
     /// The files that should be lessons and cannot be, by their paths in the folder.
     pub faults: Vec<(String, Fault)>,
-    /// Those of them that have an address. Their lessons are left as they are.
+    /// The files in `faults` that have a valid path. Their existing lessons are left unchanged.
     pub faulty: BTreeSet<SyncPath>,
     pub skipped: Vec<(String, Skip)>,
-    /// Those of the skipped that are only not checked out. Their lessons are left as they are, too.
+    /// The files in `skipped` that are not checked out. Their existing lessons are left unchanged
+    /// too.
     absent: BTreeSet<PathBuf>,
     checkout: Option<Checkout>,
     pub commit: Option<Commit>,
 }
 
 impl Folder {
-    /// The commons is asked only to complete the names that link fields shorten.
+    /// Reads every file. `client` is used only to complete short names in link fields.
     pub fn read(source: &Source, client: &Client) -> Result<Self, FolderError> {
         let Walk { files, skipped, checkout, .. } = Walk::of(&source.folder, &source.exclude)?;
         let commit = checkout.as_ref().map(Checkout::head).transpose().map_err(WalkError::Git)?;
@@ -67,7 +69,7 @@ impl Folder {
         for (file, why) in skipped {
             let file = file.to_string_lossy().into_owned();
             if why == Skip::NotCheckedOut {
-                // Spelled as a lesson's path is. An empty one is the folder itself.
+                // Normalise it like a lesson's path. An empty path means the whole folder.
                 let path = format!("{}/{file}", source.collection).parse::<SyncPath>();
                 folder.absent.insert(path.as_ref().map_or(&*file, SyncPath::file).into());
             }

@@ -45,7 +45,7 @@ pub struct Commit {
 }
 
 impl Checkout {
-    /// The one whose top this folder is.
+    /// The checkout, if this folder is the top of one.
     pub fn at(folder: &Path) -> Option<Self> {
         let git = folder.join(".git");
         (git.is_file() || git.join("objects").is_dir()).then(|| Self { top: folder.to_owned() })
@@ -84,13 +84,13 @@ impl Checkout {
 
     /// `None` before the first commit.
     pub fn head(&self) -> Result<Option<Commit>, GitError> {
-        if !self.holds(&["rev-parse", "--quiet", "--verify", "HEAD"])? {
+        if !self.succeeds(&["rev-parse", "--quiet", "--verify", "HEAD"])? {
             return Ok(None);
         }
-        let said =
+        let output =
             self.read(&mut self.git(&["rev-list", "--timestamp", "--max-count=1", "HEAD", "--"]))?;
-        let said = String::from_utf8_lossy(&said);
-        let commit = said.trim().split_once(' ').and_then(|(seconds, id)| {
+        let output = String::from_utf8_lossy(&output);
+        let commit = output.trim().split_once(' ').and_then(|(seconds, id)| {
             let time = jiff::Timestamp::from_second(seconds.parse().ok()?).ok()?;
             Some(Commit { id: id.to_owned(), time })
         });
@@ -99,11 +99,12 @@ impl Checkout {
             .ok_or_else(|| GitError::Failed(self.top.clone(), "HEAD has no time".into()))
     }
 
-    /// Whether `head` comes before `other`. A job's clone is often too shallow to have both, and
-    /// history may have been rewritten: then their times decide, and a tie counts as before.
+    /// Whether `head` comes before `other`. A CI job's clone is often too shallow to have both
+    /// commits, and history may have been rewritten. Then their times decide, and a tie counts as
+    /// before.
     pub fn is_before(&self, head: &Commit, other: &Commit) -> Result<bool, GitError> {
         let leads_to =
-            |a: &Commit, b: &Commit| self.holds(&["merge-base", "--is-ancestor", &a.id, &b.id]);
+            |a: &Commit, b: &Commit| self.succeeds(&["merge-base", "--is-ancestor", &a.id, &b.id]);
         // Even the shallowest clone knows the ids of its commit's parents.
         let object = self.read(&mut self.git(&["cat-file", "commit", &head.id]))?;
         let object = String::from_utf8_lossy(&object);
@@ -118,7 +119,7 @@ impl Checkout {
 
     fn git(&self, args: &[&str]) -> Command {
         let mut git = Command::new("git");
-        // A hook is given these for its own repository, which may be another.
+        // Git sets these for a hook, and they may point to another repository.
         git.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
         git.current_dir(&self.top).args(args);
         git
@@ -128,8 +129,8 @@ impl Checkout {
         git.output().map_err(|error| GitError::NotRun(self.top.clone(), error))
     }
 
-    fn holds(&self, question: &[&str]) -> Result<bool, GitError> {
-        Ok(self.run(&mut self.git(question))?.status.success())
+    fn succeeds(&self, args: &[&str]) -> Result<bool, GitError> {
+        Ok(self.run(&mut self.git(args))?.status.success())
     }
 
     fn read(&self, git: &mut Command) -> Result<Vec<u8>, GitError> {
@@ -147,8 +148,8 @@ impl Listing {
 }
 
 impl Commit {
-    /// The one from which a lesson or a retraction was synced. Its id will be an argument to git,
-    /// so nothing but hex digits is taken.
+    /// The commit from which a lesson or a retraction was synced. The id is later passed to git, so
+    /// only hex digits are accepted.
     pub fn of(record: &Record) -> Option<Self> {
         let (id, time) = record.get("synced_commit")?.split_once(' ')?;
         let is_id = [40, 64].contains(&id.len()) && id.bytes().all(|it| it.is_ascii_hexdigit());

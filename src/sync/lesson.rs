@@ -1,4 +1,4 @@
-//! One file, as the lesson that it would be if it had no history.
+//! Reads one file as a lesson, before anything is known of its earlier versions.
 
 use std::io;
 
@@ -11,14 +11,15 @@ use crate::record::field::Type;
 use crate::record::report::read_report;
 use crate::record::synced::{SyncPath, SyncPathError, escape};
 use crate::record::{
-    Draft, DraftError, FileError, Kind, Record, lost_for_want_of_a_kind, read_file,
+    Draft, DraftError, FileError, Kind, Record, fields_lost_without_kind, read_file,
 };
 use crate::wire::Problem;
 
 pub struct Lesson {
     /// Its path in the folder, as it is spelled there.
     pub file: String,
-    /// Without the links that name files, and without the versions that it will supersede.
+    /// The record, without its links to other files and without the versions that it will
+    /// supersede.
     pub base: Record,
     /// Link fields that name files, with those files. `supersedes` is not among them.
     pub links: Vec<(&'static str, SyncPath)>,
@@ -27,7 +28,8 @@ pub struct Lesson {
     /// What `cairn publish` makes of the same bytes.
     pub as_published: Option<Record>,
     pub warnings: Vec<String>,
-    /// Someone has said that it no longer holds what a moderator took down.
+    /// It was given to `--release`: the user says that it no longer holds what a moderator took
+    /// down.
     pub is_released: bool,
 }
 
@@ -58,7 +60,7 @@ pub enum Fault {
     #[error(
         "no kind is given, and only a dedup schema has {0}: add `kind: dedup-schema`, or give --kind"
     )]
-    Unkinded(String),
+    NoKind(String),
     #[error("{0} names {1}, which is no other lesson in this folder: give its path from this file")]
     NoSuchFile(&'static str, String),
     #[error("{0} names {1}, which could not be synced: mend that first")]
@@ -96,16 +98,17 @@ impl Lesson {
             return Ok(Read::Skipped(Skip::Other));
         }
         if source.kind.is_none()
-            && let Some(fields) = lost_for_want_of_a_kind(bytes)
+            && let Some(fields) = fields_lost_without_kind(bytes)
         {
-            return Err(Fault::Unkinded(fields));
+            return Err(Fault::NoKind(fields));
         }
         let (draft, links) = take_file_links(read.draft, path)?;
         let draft = draft.complete_names(|digits| client.resolve(digits))?;
         let draft =
             draft.with("synced_from", path.as_str()).without("link_base").without("synced_commit");
         let mut base = draft.normalise()?;
-        // Only where it is needed, so that a repository that moves revises few lessons.
+        // Set `link_base` only on lessons that have relative links, so that moving the repository
+        // revises few lessons.
         if let Some(folder) =
             source.link_base.as_ref().filter(|_| !base.relative_links().is_empty())
         {
@@ -123,14 +126,14 @@ impl Lesson {
             replaces: replaces.into_iter().map(|(_, path)| path).collect(),
             as_published,
             warnings: read.notices,
-            is_released: source.release.iter().any(|typed| source.is_meant(typed, file)),
+            is_released: source.release.iter().any(|typed| source.refers_to(typed, file)),
         })))
     }
 }
 
 type FileLinks = Vec<(&'static str, SyncPath)>;
 
-/// Takes out of the link fields whatever names a file.
+/// Removes the items that name files from the draft's link fields, and returns them separately.
 pub fn take_file_links(mut draft: Draft, path: &SyncPath) -> Result<(Draft, FileLinks), Fault> {
     let is_file = |item: &str| has_a_lessons_extension(item) && !item.contains("://");
     let mut links = Vec::new();
@@ -151,7 +154,7 @@ pub fn take_file_links(mut draft: Draft, path: &SyncPath) -> Result<(Draft, File
     Ok((draft, links))
 }
 
-/// Commas part the items, but a file's name may have one.
+/// Splits a list at its commas, except for a comma within a file's name.
 fn items_in(text: &str) -> Vec<String> {
     let is_whole = |item: &str| {
         let is_name = item.len() >= 8 && item.bytes().all(|byte| byte.is_ascii_hexdigit());

@@ -1,5 +1,5 @@
-//! Whose history each file continues: its own, a deleted file's, or that of a lesson which was
-//! published by hand.
+//! Decides which earlier lesson each file's new version supersedes: the file's own, that of a
+//! deleted file, or one that was published by hand.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
@@ -40,9 +40,10 @@ pub struct Lineage {
     pub change: Change,
     /// What a new version supersedes.
     pub earlier: Vec<Name>,
-    /// A lesson that was at this path, and has moved on. Superseding it would make two files one
-    /// history. Ignoring it could repeat one of its records, which would be a replay and not current.
-    /// So the new lesson names it as `related`.
+    /// A lesson that was at this path before its file was renamed. The new lesson must not
+    /// supersede it, since that would merge two files' histories. But with no link at all, the new
+    /// record could equal one of the old ones, and publishing it would be a replay. So the new
+    /// lesson names it as `related`.
     pub moved_on: Option<Name>,
 }
 
@@ -69,14 +70,18 @@ pub fn trace<'a>(folder: &'a Folder, remote: &'a Remote) -> Lineages<'a> {
         }
     }
 
-    let is_vacant = |it: &Lineage| matches!(it.change, Change::Added | Change::Restored);
-    let vacant = of.iter().filter(|(_, it)| is_vacant(it)).map(|(path, _)| *path).collect_vec();
+    let has_no_lesson = |it: &Lineage| matches!(it.change, Change::Added | Change::Restored);
+    let without_lesson =
+        of.iter().filter(|(_, it)| has_no_lesson(it)).map(|(path, _)| *path).collect_vec();
     let sources = gone.keys().copied().collect_vec();
-    let new = vacant.iter().map(|path| &folder.lessons[*path].base).collect_vec();
+    let new = without_lesson.iter().map(|path| &folder.lessons[*path].base).collect_vec();
     let newest = gone.values().map(|current| current[current.len() - 1]).collect_vec();
     for (at, from) in pair_up(&new, &newest) {
         let earlier = gone.remove(sources[from]).into_iter().flatten().map(Record::name).collect();
-        of.insert(vacant[at], Lineage { change: renamed(sources[from]), earlier, moved_on: None });
+        of.insert(
+            without_lesson[at],
+            Lineage { change: renamed(sources[from]), earlier, moved_on: None },
+        );
     }
 
     for (path, earlier) in published(folder, remote) {
@@ -87,14 +92,14 @@ pub fn trace<'a>(folder: &'a Folder, remote: &'a Remote) -> Lineages<'a> {
         }
     }
 
-    // What a file supersedes by name is not deleted, but replaced.
+    // A lesson that some file supersedes by name has been replaced, so it is not an orphan.
     let named: HashSet<Name> =
         folder.lessons.values().flat_map(|lesson| lesson.base.names("supersedes")).collect();
     let orphans = gone.into_values().flatten().filter(|it| !named.contains(&it.name())).collect();
     Lineages { of, orphans }
 }
 
-/// What the path's own history says.
+/// The lineage that follows from the earlier versions at this same path.
 fn own(path: &SyncPath, remote: &Remote) -> Lineage {
     let continuing = |change, earlier| Lineage { change, earlier, moved_on: None };
     let current = remote.current(path).collect_vec();
@@ -114,8 +119,9 @@ fn own(path: &SyncPath, remote: &Remote) -> Lineage {
     }
 }
 
-/// Gives each lesson that was published by hand to the one file that is most like it. Files that are
-/// synced already compete too, so that the answer is the same before and after they are.
+/// Matches each lesson that was published by hand with the one file that is most like it. Files
+/// that are synced already are compared too, so that the result is the same before and after a
+/// sync.
 fn published<'a>(folder: &'a Folder, remote: &Remote) -> BTreeMap<&'a SyncPath, Vec<Name>> {
     let mut owners = BTreeMap::new();
     for path in folder.lessons.keys() {
@@ -142,7 +148,8 @@ fn published<'a>(folder: &'a Folder, remote: &Remote) -> BTreeMap<&'a SyncPath, 
     owners.into_iter().map(|(name, path)| (path, name)).into_group_map().into_iter().collect()
 }
 
-/// `publish` takes no date from a body, and a recurring incident's reports may differ in little else.
+/// The date that the body gives. `cairn publish` does not store it, and it may be all that tells
+/// apart two reports of a recurring incident.
 fn day_in_body(lesson: &Record) -> Option<String> {
     let read = read_report(lesson.get("body")?.as_bytes(), None, "").ok()?;
     read.draft.given("occurred").first().cloned()

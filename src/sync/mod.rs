@@ -12,9 +12,9 @@
 //! b.md  comes back    B2 supersedes B1
 //! ```
 //!
-//! One property carries the rest: planning again after any part of a plan has been published gives
-//! the remainder of that plan. So a job that was killed needs no recovery, and two jobs that race on
-//! one commit sign the same records.
+//! The design rests on one property: if part of a plan has been published, planning again gives the
+//! rest of that plan. So a job that was killed needs no recovery, and two jobs that race on one
+//! commit sign the same records.
 
 mod find;
 mod folder;

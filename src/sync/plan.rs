@@ -1,8 +1,8 @@
 //! The records that make a commons agree with a folder. There is no I/O here.
 //!
-//! A link field that names a file gets the name of that file's version, so the file that is linked
-//! to is settled first. The link then keeps that name until its own file changes: otherwise two files
-//! that name each other would revise each other for ever.
+//! A link to a file becomes the name of that file's current version, so the linked file is planned
+//! first. The link keeps that name until the linking file itself changes. Otherwise two files that
+//! link to each other would be revised for ever.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -77,7 +77,8 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// The file's one current version, if the file says just what that does.
+    /// The name of the file's current version, if it has exactly one and the file has not changed
+    /// since.
     fn unchanged(&self, path: &SyncPath, lesson: &Lesson) -> Option<Name> {
         if self.lineages[path].change != Change::Edited {
             return None;
@@ -106,13 +107,14 @@ impl<'a> Planner<'a> {
         if !ready.is_empty() {
             return ready.into_iter().for_each(|path| self.finish(path));
         }
-        // The links go round in a circle. One file must make do with the versions that there are.
+        // The links form a cycle. Finish a file whose targets all have some version already, and
+        // link to those versions.
         let lacks_a_version = |to| self.unsettled.contains(to) && !self.latest.contains_key(to);
         if let Some(path) = unsettled().find(|path| !targets(path).any(lacks_a_version)) {
             return self.finish(path);
         }
-        // There are none, and no record can hold its own hash. So one file goes ahead without those
-        // links, and is revised once they can be made.
+        // No file in the cycle can be finished, because a record cannot hold its own hash. So
+        // publish one file without those links, and revise it once its targets have versions.
         let awaited = unsettled().flat_map(targets).filter(|to| lacks_a_version(to)).min();
         let path = awaited.expect("each unsettled file links to one that lacks a version");
         if let Err(fault) = self.publish(path) {

@@ -1,5 +1,5 @@
-//! What the commons holds that bears on a folder. Which versions are current is the commons' word,
-//! but each name here is the hash of a record that came with it.
+//! What the commons holds for a synced folder. Each name is computed here from its record, but
+//! which versions are current is taken on trust.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -19,7 +19,7 @@ pub struct Remote {
     /// Each path's current versions and its last one, oldest first.
     pub(super) versions: BTreeMap<SyncPath, Vec<SyncedVersion>>,
     pub(super) erased: Vec<ErasedLesson>,
-    /// For those of them whose takedowns have any.
+    /// The fingerprints of the lessons in `erased`, where their takedowns have any.
     pub(super) fingerprints: HashMap<Name, Fingerprints>,
     /// The newest version that was synced from a Git checkout.
     last_from_git: Option<Name>,
@@ -27,7 +27,8 @@ pub struct Remote {
     pub(super) paths: HashMap<Name, SyncPath>,
     /// The author's current lessons that were never synced, and have the title of some file.
     pub(super) published: Vec<Record>,
-    /// For the files that were published just as they are, what is current of that today.
+    /// For each file that was published by hand exactly as it is now: the current versions of that
+    /// lesson.
     pub(super) published_as: BTreeMap<SyncPath, Vec<Name>>,
 }
 
@@ -117,7 +118,7 @@ impl Remote {
         Ok(last.and_then(|signed| Commit::of(signed.record())))
     }
 
-    /// More than one is a fork.
+    /// The path's current versions. More than one means that its history has forked.
     pub(super) fn current(&self, path: &SyncPath) -> impl Iterator<Item = &SyncedVersion> {
         let versions = self.versions.get(path).into_iter().flatten();
         versions.filter(|version| version.state == SyncedState::Current)
@@ -133,7 +134,8 @@ impl Remote {
         current.any(|version| version.record.name() == name && version.held_by_another)
     }
 
-    /// Says whether the author has any current lesson outside the collection, as it was read.
+    /// Fills in `published` and `published_as`. Returns whether the author has any current lesson
+    /// outside the collection.
     fn find_published(&mut self, client: &Client, folder: &Folder) -> Result<bool, Error> {
         let listed = client.list_all(&[("fleet", &self.author.to_string())])?;
         let others = listed.into_iter().map(|found| found.brief).filter(|brief| {
@@ -155,8 +157,8 @@ impl Remote {
                 continue;
             }
             let described = if_served(client.describe(record.name()))?;
-            let own = described.filter(|said| said.backing.author().key == self.author);
-            for current in own.into_iter().flat_map(|said| said.current) {
+            let own = described.filter(|it| it.backing.author().key == self.author);
+            for current in own.into_iter().flat_map(|it| it.current) {
                 if unsynced(client, current)?.is_some() {
                     self.published_as.entry(path.clone()).or_default().push(current);
                 }

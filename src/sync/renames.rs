@@ -14,7 +14,8 @@ use crate::record::similarity::{VersionFinder, WordSet};
 pub fn pair_up(new: &[&Record], gone: &[&Record]) -> Vec<(usize, usize)> {
     let (mut pairs, mut paired_new, mut paired_gone) = (Vec::new(), HashSet::new(), HashSet::new());
     let file_name = |record: &Record| record.synced_from().map(|path| path.file_name().to_owned());
-    // A folder that was moved whole is settled here, without comparing each file with every other.
+    // First match files with the same name and the same text. That handles a moved folder without
+    // comparing each file with every other.
     let identity = |record: &Record| (file_name(record), WordSet::pairs_in(record));
     let mut same =
         gone.iter().enumerate().rev().map(|(at, it)| (identity(it), at)).into_group_map();
@@ -29,9 +30,9 @@ pub fn pair_up(new: &[&Record], gone: &[&Record]) -> Vec<(usize, usize)> {
     let (finder, mut candidates) =
         (VersionFinder::among(left.iter().map(|from| gone[*from])), Vec::new());
     for (at, record) in new.iter().enumerate().filter(|(at, _)| !paired_new.contains(at)) {
-        for (place, score) in finder.versions_of(record) {
-            let is_retitled = record.title() != gone[left[place]].title();
-            candidates.push((std::cmp::Reverse(score), is_retitled, at, left[place]));
+        for (position, score) in finder.versions_of(record) {
+            let is_retitled = record.title() != gone[left[position]].title();
+            candidates.push((std::cmp::Reverse(score), is_retitled, at, left[position]));
         }
     }
     for (.., at, from) in candidates.into_iter().sorted_unstable() {

@@ -1,4 +1,4 @@
-//! What in a folder is no lesson.
+//! Decides which files in a folder are not lessons, such as templates and READMEs.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -72,7 +72,8 @@ fn is_about_the_folder(name: &str) -> bool {
 pub fn by_content(path: &str, bytes: &[u8], kind: Option<Kind>) -> Option<Skip> {
     let (path, text) = (path.to_lowercase(), String::from_utf8_lossy(bytes));
     if path.ends_with(".json") {
-        // Judged by its words, so that a record too broken to read fails rather than goes unseen.
+        // Search the text, and do not parse it, so that a record with a syntax error is reported
+        // instead of being skipped.
         let text = text.to_lowercase().replace(['_', ' '], "-");
         let has = |word: &str| text.contains(&format!("\"{}\"", word.replace('_', "-")));
         let states_a_kind =
@@ -95,6 +96,6 @@ fn names_only_a_template(name: &str) -> bool {
     });
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
     let words = stem.split(|it: char| !it.is_alphanumeric()).filter(|word| !word.is_empty());
-    let telling = words.filter(|word| !FILLER.is_match(word)).collect_vec();
-    telling == ["template"] || stem.starts_with("yyyy-mm")
+    let meaningful = words.filter(|word| !FILLER.is_match(word)).collect_vec();
+    meaningful == ["template"] || stem.starts_with("yyyy-mm")
 }

@@ -1,7 +1,8 @@
 //! Keeps a sync from undoing a takedown.
 //!
 //! An erased text is refused for good. Its file is held back even after an edit, since nothing here
-//! can tell whether the edit took out what had to go: someone must say so with `--release`.
+//! can tell whether the edit removed what was taken down. The user must confirm that with
+//! `--release`.
 
 use super::lesson::{Fault, Lesson};
 use super::lineage::{Change, Lineage};
@@ -10,8 +11,9 @@ use super::{Folder, Remote};
 use crate::record::synced::{SyncPath, escape};
 use crate::record::{Draft, Fingerprints};
 
-/// A new file is hashed twice for each of these and each takedown that has no fingerprints.
-const LEFT_PATHS: usize = 200;
+/// Limits the work: a new file is hashed twice for each old path and each takedown that has no
+/// fingerprints.
+const MOST_OLD_PATHS: usize = 200;
 
 pub struct Takedowns<'a> {
     pub folder: &'a Folder,
@@ -53,8 +55,9 @@ impl Takedowns<'_> {
         }
     }
 
-    /// Where a takedown has no fingerprints, only its subject's name is known. So this tries the
-    /// names that the text had by hand, at this path, and at those that it may have left.
+    /// A takedown without fingerprints gives only the erased record's name. So this computes the
+    /// names that the file's text could have had: published by hand, synced at this path, or synced
+    /// at a path that is no longer in use.
     fn had_an_erased_name(
         &self,
         path: &SyncPath,
@@ -72,7 +75,7 @@ impl Takedowns<'_> {
                 },
             )
         };
-        let is_left = |old: &&SyncPath| {
+        let is_abandoned = |old: &&SyncPath| {
             lineage.change != Change::Edited
                 && !folder.has(old)
                 && remote.current(old).next().is_none()
@@ -86,6 +89,6 @@ impl Takedowns<'_> {
         };
         lesson.as_published.as_ref().is_some_and(|it| is_erased(&it.into()))
             || was_at(path)
-            || remote.versions.keys().filter(is_left).take(LEFT_PATHS).any(was_at)
+            || remote.versions.keys().filter(is_abandoned).take(MOST_OLD_PATHS).any(was_at)
     }
 }

@@ -1,5 +1,5 @@
-//! Finds the files in a folder that may be lessons, for `publish` and `sync` alike. Both are for good,
-//! so nothing hidden or ignored is taken, and no symbolic link is followed.
+//! Finds the files in a folder that may be lessons, for both `publish` and `sync`. Publishing
+//! cannot be undone, so hidden and ignored files are skipped, and symbolic links are not followed.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -12,7 +12,8 @@ use super::git::{Checkout, GitError, Listing};
 use super::skipping::{self, Skip};
 use crate::plumbing::durable::if_present;
 
-/// Each of these stops the walk, since a sync would take files that go unseen for deleted.
+/// Each of these stops the walk. Otherwise a sync would treat the files that it could not see as
+/// deleted.
 #[derive(Debug, thiserror::Error)]
 pub enum WalkError {
     #[error("{}: {}", .0.display(), .1)]
@@ -70,7 +71,7 @@ impl Walk {
         Ok(Repository { top: top.to_owned(), rules: Search::default(), listing })
     }
 
-    /// A folder that is ignored is visited only for the files in it that are tracked all the same.
+    /// An ignored folder is visited only if Git tracks some file in it.
     fn visit(
         &mut self,
         here: &Path,
@@ -87,7 +88,7 @@ impl Walk {
             let (path, kind) = (entry.path(), entry.file_type().map_err(unreadable)?);
             let file = path.strip_prefix(&self.root).unwrap_or(&path);
             let is_ignored = is_ignored || repository.ignores(&path, kind.is_dir());
-            let skip = if names(&self.excluded, file, kind.is_dir()) {
+            let skip = if matches_rules(&self.excluded, file, kind.is_dir()) {
                 Some(Skip::Excluded)
             } else if is_ignored && !repository.listing.tracks(&path) {
                 Some(Skip::Ignored)
@@ -114,10 +115,12 @@ impl Walk {
 impl Repository {
     fn ignores(&self, path: &Path, is_folder: bool) -> bool {
         self.listing.ignored.contains(path)
-            || path.strip_prefix(&self.top).is_ok_and(|path| names(&self.rules, path, is_folder))
+            || path
+                .strip_prefix(&self.top)
+                .is_ok_and(|path| matches_rules(&self.rules, path, is_folder))
     }
 
-    /// One that cannot be read is an error, since it may be what keeps a report private.
+    /// A `.gitignore` that cannot be read is an error, since it may be what keeps a report private.
     fn read_gitignore(&mut self, folder: &Path) -> Result<(), WalkError> {
         let file = folder.join(".gitignore");
         let added = if_present(fs::read(&file)).and_then(|rules| {
@@ -128,7 +131,7 @@ impl Repository {
     }
 }
 
-fn names(rules: &Search, path: &Path, is_folder: bool) -> bool {
+fn matches_rules(rules: &Search, path: &Path, is_folder: bool) -> bool {
     let path = path.as_os_str().as_encoded_bytes();
     let rule = rules.pattern_matching_relative_path(path.into(), Some(is_folder), Case::Sensitive);
     rule.is_some_and(|rule| !rule.pattern.is_negative())

@@ -1,4 +1,5 @@
-//! Strangers write the records, and a model reads them. These types keep the two voices apart.
+//! Records are written by strangers and read by a model. These types mark which text in a result is
+//! a stranger's, so that the model does not take it for instructions.
 
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};

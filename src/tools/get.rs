@@ -10,7 +10,7 @@ use crate::wire::{
     Attestation, Backing, Brief, Code, Description, Page, Problem, Reproduced, Tally, Trial,
 };
 
-/// Of a record's disputes, trials and remedies, this many each are given: those that matter most.
+/// The most items in each of a record's lists, such as its disputes. The most important come first.
 const ITEMS: usize = 10;
 /// About 3,000 tokens, which most lessons fit in.
 const PART_CHARACTERS: usize = 12_000;
@@ -94,13 +94,13 @@ fn few<T>(items: impl IntoIterator<Item = T>) -> Quoted<Vec<T>> {
     Quoted(items.into_iter().take(ITEMS).collect())
 }
 
-/// Less those that are given as remedies.
+/// The lessons that link to the record, without those that are already listed as remedies.
 fn links_here(
     mut links: BTreeMap<String, Page<Brief>>,
     remedies: &[Brief],
 ) -> BTreeMap<String, Quoted<Vec<Line>>> {
     let is_new = |lesson: &Brief| remedies.iter().take(ITEMS).all(|it| it.name != lesson.name);
-    // The fields are named from here, so that a server cannot send any number of them.
+    // Look up only the fields that we know, so that a server cannot send any number of lists.
     let fields = Kind::ALL.iter().flat_map(|kind| kind.fields());
     let lists = fields.filter_map(|field| links.remove_entry(field.name));
     let lists = lists
@@ -109,8 +109,8 @@ fn links_here(
 }
 
 impl Get {
-    /// `said` is the commons' word about the record.
-    pub fn answer(&self, record: &Record, said: Description) -> Result<Reading, Problem> {
+    /// `description` is what the commons says about the record, and is not verified.
+    pub fn answer(&self, record: &Record, description: Description) -> Result<Reading, Problem> {
         let markdown: Vec<char> = record.to_markdown().chars().collect();
         let mut chunks = markdown.chunks(PART_CHARACTERS);
         let (part, parts) = (self.part.unwrap_or(1), chunks.len());
@@ -118,25 +118,25 @@ impl Get {
             Problem::new(Code::Malformed, format!("part: give a number from 1 to {parts}."))
         })?;
         let (mut confirmations, disputes): (Vec<_>, Vec<_>) =
-            said.attestations.items.into_iter().partition(|it| it.verdict == "confirmed");
+            description.attestations.items.into_iter().partition(|it| it.verdict == "confirmed");
         confirmations.retain(|it| it.note.is_some());
         confirmations.sort_by_key(|it| !it.trusted);
-        let links_here = links_here(said.links_here, &said.remedies.items);
+        let links_here = links_here(description.links_here, &description.remedies.items);
         Ok(Reading {
             notice: Notice::default(),
             from: None,
             warnings: Vec::new(),
             name: record.name(),
             verified: false,
-            attestations: said.backing.tally,
-            backing: Quoted(said.backing),
-            signers: said.signer_count,
-            current: said.current,
+            attestations: description.backing.tally,
+            backing: Quoted(description.backing),
+            signers: description.signer_count,
+            current: description.current,
             confirmations: few(confirmations),
-            disputes: few(disputes.into_iter().chain(said.earlier_disputes.items)),
-            trials: few(said.trials.items),
-            reproductions: few(said.reproductions.items),
-            remedies: few(said.remedies.items),
+            disputes: few(disputes.into_iter().chain(description.earlier_disputes.items)),
+            trials: few(description.trials.items),
+            reproductions: few(description.reproductions.items),
+            remedies: few(description.remedies.items),
             links_here,
             part,
             parts,

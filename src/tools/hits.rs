@@ -1,5 +1,5 @@
-//! Search results for a model, which pays for every character. A field is left out where it has
-//! nothing to say, and `get` has the rest.
+//! Search results for a model. They are kept short to save tokens: empty fields are left out, and
+//! `get` has the details.
 
 use std::collections::HashSet;
 
@@ -64,7 +64,7 @@ pub struct Line {
 impl From<Brief> for Line {
     fn from(brief: Brief) -> Self {
         let Brief { name, kind, title, mut backing, review, reproductions, .. } = brief;
-        // Whoever chose to trust a key has weighed where it is kept.
+        // Do not warn that a trusted key is hosted. Whoever chose to trust it knew that.
         for signer in backing.author.iter_mut().chain([&mut backing.publisher]) {
             signer.hosted &= !signer.trusted;
         }

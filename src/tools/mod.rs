@@ -1,7 +1,7 @@
 //! What a model can ask of a commons, and the short answers that it gets.
 //!
-//! Each tool is defined here once: its name, its arguments and its result. A door supplies the
-//! work, from the commons itself (`/mcp`, `/a2a`) or through a client (`cairn mcp`).
+//! Each tool is defined here once: its name, its arguments and its result. The work is done by the
+//! server, for `/mcp` and `/a2a`, or through a client, for `cairn mcp`.
 
 mod foreign;
 mod get;

@@ -1,5 +1,6 @@
-//! Publishing has two shapes. A server holds no key of the caller's, so it previews a draft and
-//! then takes it signed. `cairn mcp` holds the key, and takes the draft alone.
+//! The tools that publish. A server does not hold the caller's key, so it offers a preview of a
+//! draft and then takes the signed record. `cairn mcp` holds the key, so it takes the draft and
+//! signs it.
 
 use itertools::Itertools;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
@@ -14,9 +15,10 @@ use crate::log::Entry;
 use crate::record::{Draft, FieldError, Kind, Name, Record};
 use crate::wire::{Code, Envelope, IdempotencyKey, Problem, Reach};
 
-/// The kinds that a model may sign with its user's key. The rest grant power or cannot be undone,
-/// and a record that the model has just read could ask for one.
-const DELEGATED: &[Kind] = &[Kind::DedupSchema, Kind::Postmortem, Kind::Attestation, Kind::Profile];
+/// The kinds that a model may sign with its user's key. The others grant power or cannot be undone,
+/// and a record that the model has just read could trick it into signing one.
+const KINDS_A_MODEL_MAY_SIGN: &[Kind] =
+    &[Kind::DedupSchema, Kind::Postmortem, Kind::Attestation, Kind::Profile];
 
 const KEY_ADVICE: &str = "An unguessable name for this one publication, the same in each retry. \
                           A retry that rewords the record is then refused, not published twice.";
@@ -29,8 +31,8 @@ fn lesson_kind(_: &mut SchemaGenerator) -> Schema {
     schemas::draft(&[Kind::DedupSchema, Kind::Postmortem])
 }
 
-fn delegated_kind(_: &mut SchemaGenerator) -> Schema {
-    schemas::draft(DELEGATED)
+fn kind_a_model_may_sign(_: &mut SchemaGenerator) -> Schema {
+    schemas::draft(KINDS_A_MODEL_MAY_SIGN)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -127,7 +129,7 @@ impl PublishSigned {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PublishDraft {
-    #[schemars(schema_with = "delegated_kind")]
+    #[schemars(schema_with = "kind_a_model_may_sign")]
     pub record: Draft,
     #[schemars(description = KEY_ADVICE, length(min = 1, max = 255))]
     idempotency_key: Option<String>,
@@ -150,10 +152,10 @@ impl Tool for PublishDraft {
 impl PublishDraft {
     pub fn check(self) -> Result<(Record, Option<IdempotencyKey>), Problem> {
         let record = self.record.normalise()?;
-        if !record.kind().is_some_and(|kind| DELEGATED.contains(&kind)) {
+        if !record.kind().is_some_and(|kind| KINDS_A_MODEL_MAY_SIGN.contains(&kind)) {
             let message = format!(
                 "this tool signs only {}: a {} is for your user to make with the cairn command",
-                DELEGATED.iter().format(", "),
+                KINDS_A_MODEL_MAY_SIGN.iter().format(", "),
                 record.kind_word()
             );
             return Err(Problem::in_fields(

@@ -11,7 +11,7 @@ use crate::record::field::{Field, Type};
 /// The fields whose choices do not explain themselves.
 const TERMS_OF_ART: [&str; 3] = ["causes", "key_origin", "atomicity"];
 
-/// What only a dedup schema has, which is what a review judges.
+/// The JSON Schema of the fields that only a dedup schema has. A review judges those.
 pub fn design() -> Schema {
     let own = Kind::DedupSchema.fields().filter(|field| !is_shared(field));
     let mut properties: Map<_, _> = own.map(|it| (it.name.into(), of_fields(&[it]))).collect();
@@ -20,7 +20,7 @@ pub fn design() -> Schema {
     json_schema!({"type": "object", "properties": properties, "required": ["kind", "title", "key"]})
 }
 
-/// A draft of any of these kinds, less what [`design`] has said.
+/// The JSON Schema of a draft of any of these kinds, without the fields that [`design`] describes.
 pub fn draft(kinds: &[Kind]) -> Schema {
     let fields = |kind: Kind| {
         kind.asked_fields().filter(move |it| kind != Kind::DedupSchema || is_shared(it))
@@ -55,7 +55,7 @@ fn is_shared(field: &Field) -> bool {
     Kind::Postmortem.field(field.name).is_some()
 }
 
-/// For the fields that several kinds have under one name.
+/// One JSON Schema for the fields that several kinds have under the same name.
 fn of_fields(alike: &[&Field]) -> Json {
     let choices = alike.iter().flat_map(|field| field.choices());
     let words = choices.map(|(word, _)| *word).unique().collect_vec();

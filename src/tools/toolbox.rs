@@ -49,30 +49,30 @@ impl From<Problem> for Refusal {
     }
 }
 
-type Call<D> =
-    dyn Fn(D, JsonObject) -> BoxFuture<'static, Result<CallToolResult, Refusal>> + Send + Sync;
+type Call<B> =
+    dyn Fn(B, JsonObject) -> BoxFuture<'static, Result<CallToolResult, Refusal>> + Send + Sync;
 
-/// Tools that do their work through a door of type `D`.
-pub struct Toolbox<D>(Vec<(model::Tool, Box<Call<D>>)>);
+/// A set of tools. Each call is given a backend of type `B` to do its work.
+pub struct Toolbox<B>(Vec<(model::Tool, Box<Call<B>>)>);
 
-impl<D: Clone + Send + Sync + 'static> Toolbox<D> {
+impl<B: Clone + Send + Sync + 'static> Toolbox<B> {
     pub fn new() -> Self {
         Self(Vec::new())
     }
 
     #[must_use]
-    pub fn with<T, F, E>(mut self, work: impl Fn(D, T) -> F + Send + Sync + Copy + 'static) -> Self
+    pub fn with<T, F, E>(mut self, work: impl Fn(B, T) -> F + Send + Sync + Copy + 'static) -> Self
     where
         T: Tool,
         F: Future<Output = Result<T::Output, E>> + Send,
         E: Into<Refusal>,
     {
-        let call = move |door, arguments: JsonObject| {
+        let call = move |backend, arguments: JsonObject| {
             async move {
                 let arguments = serde_json::from_value(arguments.into()).map_err(|error| {
                     Problem::new(Code::Malformed, format!("The arguments do not fit: {error}."))
                 })?;
-                answer(&work(door, arguments).await.map_err(Into::into)?).map_err(Refusal::new)
+                answer(&work(backend, arguments).await.map_err(Into::into)?).map_err(Refusal::new)
             }
             .boxed()
         };
@@ -89,8 +89,8 @@ impl<D: Clone + Send + Sync + 'static> Toolbox<D> {
         self
     }
 
-    pub fn server(self: &Arc<Self>, door: D) -> impl ServerHandler + use<D> {
-        Server { tools: self.clone(), door }
+    pub fn server(self: &Arc<Self>, backend: B) -> impl ServerHandler + use<B> {
+        Server { tools: self.clone(), backend }
     }
 }
 
@@ -109,19 +109,20 @@ fn describe<T: Tool>() -> model::Tool {
         .with_annotations(annotations)
 }
 
-/// The text is written from the type itself, which keeps the notice ahead of what it is about.
+/// The text form is serialised straight from the type, which keeps the fields in order. So the
+/// notice comes before the untrusted text.
 fn answer(output: &impl Serialize) -> serde_json::Result<CallToolResult> {
     let mut result = CallToolResult::structured(serde_json::to_value(output)?);
     result.content = vec![ContentBlock::text(serde_json::to_string(output)?)];
     Ok(result)
 }
 
-struct Server<D> {
-    tools: Arc<Toolbox<D>>,
-    door: D,
+struct Server<B> {
+    tools: Arc<Toolbox<B>>,
+    backend: B,
 }
 
-impl<D: Clone + Send + Sync + 'static> ServerHandler for Server<D> {
+impl<B: Clone + Send + Sync + 'static> ServerHandler for Server<B> {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("cairn", env!("CARGO_PKG_VERSION")))
@@ -152,7 +153,7 @@ impl<D: Clone + Send + Sync + 'static> ServerHandler for Server<D> {
             let message = format!("There is no such tool. Call one of: {}.", names.join(", "));
             return Err(ErrorData::invalid_params(message, None));
         };
-        let outcome = call(self.door.clone(), request.arguments.unwrap_or_default()).await;
+        let outcome = call(self.backend.clone(), request.arguments.unwrap_or_default()).await;
         let refuse = |Refusal(why)| CallToolResult::error(vec![ContentBlock::text(why)]);
         Ok(outcome.unwrap_or_else(refuse).into())
     }

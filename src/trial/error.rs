@@ -57,13 +57,14 @@ pub enum TrialError {
     OutOfTime { seconds: u64 },
     #[error("the trial was interrupted")]
     Cancelled,
-    /// One of the last two, once a scenario had finished. `finished` has a line for each.
+    /// `OutOfTime` or `Cancelled`, after at least one scenario had finished. `finished` has a line
+    /// for each of those.
     #[error("{why}.\nIt was in the {scenario} scenario. These had finished:{finished}")]
     Stopped { why: Box<Self>, scenario: &'static str, finished: String },
 }
 
 impl TrialError {
-    /// Passes whatever a program or a service may have said through `reword`.
+    /// Applies `reword` to each part of the message that may quote a program or a service.
     pub(super) fn reworded(self, reword: impl Fn(&str) -> String) -> Self {
         match self {
             Self::Invalid(why) => Self::Invalid(reword(&why)),
@@ -74,7 +75,7 @@ impl TrialError {
         }
     }
 
-    /// Says where in the schema the SQL was found wanting.
+    /// Adds the field, line and statement that the error is about.
     pub(super) fn at(self, field: &str, line: u64, statement: &str) -> Self {
         let located = |why| format!("{why}\n  in {field}, line {line}: {statement}");
         match self {
@@ -85,7 +86,8 @@ impl TrialError {
     }
 }
 
-/// A stranger's text, or a database's echo of it, cut to one line that cannot steer a terminal.
+/// Untrusted text, or a database's error that may quote it, as one short line that is safe for a
+/// terminal.
 pub(super) fn one_line(text: &str) -> String {
     shorten(&visible(&text.split_whitespace().join(" ")), 240).into_owned()
 }

@@ -5,13 +5,13 @@ use itertools::Itertools;
 use super::report::{Step, Weight};
 use crate::record::visible::shorten;
 
-/// Characters of one call: about three lines of a column.
+/// The most characters shown of one call, which is about three lines of a column.
 const MAX_CALL: usize = 96;
 /// A schedule of more lines than this loses its plain reads even if they would fit.
 const SHORT: usize = 20;
 
-/// Each call in its brief form, and as few lines left out as it takes to fit. A schema's schedule
-/// has no brief forms, and stays whole.
+/// Shows each call in its brief form, and leaves out as few lines as needed to fit. A schema's
+/// schedule has no brief forms, and is returned whole.
 pub fn fold(steps: &[Step], fits: impl Fn(&[Step]) -> bool) -> Vec<Step> {
     if steps.iter().all(|step| step.brief.is_none()) {
         return steps.to_vec();
@@ -23,8 +23,8 @@ pub fn fold(steps: &[Step], fits: impl Fn(&[Step]) -> bool) -> Vec<Step> {
             return folded;
         }
     }
-    // Even the essentials are too many, as when a message is delivered again and again. The
-    // beginning shows what went wrong, and the harm what came of it.
+    // Even the essential lines are too many, as when a message is delivered again and again. Keep
+    // the beginning, which shows what went wrong, and the line that did the harm.
     let until = |end| keep(steps, |line, step| line < end && step.weight == Weight::Essential);
     let ends = (0..steps.len()).collect_vec();
     until(ends.partition_point(|&end| fits(&until(end))).saturating_sub(1))

@@ -1,4 +1,4 @@
-//! The words in which a schedule is written.
+//! The moves that a schedule is made of.
 
 use std::ops::{Index, IndexMut};
 
@@ -12,18 +12,19 @@ pub enum Move {
     Deliver(Worker, Message),
     /// The worker's relay or consumer looks for a job.
     Poll(Worker),
-    /// Fewer, if the worker is done or blocked before.
+    /// The worker takes this many steps, or fewer if it finishes or blocks first.
     Steps(Worker, usize),
-    /// Until the worker is done or blocked.
+    /// The worker runs until it finishes or blocks.
     Run(Worker),
+    /// Both workers take one step at the same time.
     Together,
     /// A's next step goes wrong.
     Faulty(Fault),
-    /// So does each new try at that call, until A gives up.
+    /// A's next step goes wrong, and so does each retry of that call, until A gives up.
     Lasting(Fault),
     /// A's next step is held back, so that calls which it makes at the same time go first.
     HoldBack,
-    /// While A stays stalled and B is turned away, more time passes and B tries again.
+    /// While A stays stalled and B is refused, more time passes and B tries again.
     Insist,
     CrashA,
     Wait(Pause),
@@ -44,7 +45,8 @@ pub enum Message {
     WithOtherKey,
     /// The first's key, with another payload.
     Changed,
-    /// Another way to the first's effects, such as a buyer's return from checkout.
+    /// A different message that leads to the first's effects, such as a buyer's return from
+    /// checkout.
     Twin,
     /// A later event about the same thing as the first.
     Later,
@@ -59,7 +61,8 @@ pub enum Fault {
     Error,
     /// It happens, and the connection drops before the reply.
     ReplyLost,
-    /// It happens, and the reply is an error: a lost reply, for a program that cannot survive one.
+    /// It happens, and the reply is an error. This stands in for a lost reply, for a program that
+    /// crashes on a dropped connection.
     ErrorAfter,
     /// It begins, and stays under way until the worker's next step.
     Slow,
@@ -74,7 +77,7 @@ pub enum Pause {
     Seconds(u64),
     /// The schedule begins at this Unix time.
     Until(i64),
-    /// The sender's wait before it delivers again, for the first time at 0.
+    /// The sender's wait before a redelivery. The first redelivery is number 0.
     Redelivery(u32),
 }
 

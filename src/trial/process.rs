@@ -14,13 +14,14 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use sysinfo::{Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 const MARK: &str = "CAIRN_PROCESS_MARK";
-/// A watcher reads a pipe that only Cairn holds open. Once that closes, it kills whatever has the
-/// mark (its first argument), where /proc shows that, and then its own group.
-const WATCHED: &str = r#"exec 3<&0 </dev/null; mark=$1; shift
+/// A shell script that starts the program and a watcher. The watcher reads a pipe that only Cairn
+/// holds open. When that closes, it kills every process that has the mark (the script's first
+/// argument), on systems with /proc, and then its own process group.
+const START_WITH_WATCHER: &str = r#"exec 3<&0 </dev/null; mark=$1; shift
 (read -r _ <&3; kill -s KILL $(grep -lF "$mark" /proc/[0-9]*/environ | cut -d/ -f3) 0) >/dev/null 2>&1 &
 export "$mark"; exec "$@" 3<&-"#;
-/// How long killed processes get to go.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long to wait for killed processes to exit.
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A program and everything that it starts. Dropping this kills them.
 pub struct Group {
@@ -28,14 +29,19 @@ pub struct Group {
     /// `NAME=value`, as it stands in an environment.
     mark: OsString,
     has_ended: bool,
-    _lifeline: Option<ChildStdin>,
+    _watcher_pipe: Option<ChildStdin>,
 }
 
 impl Group {
-    /// A command to finish and pass to [`Self::start`].
+    /// A command for `program`. Add its arguments, and pass it to [`Self::start`].
     pub fn command(program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", WATCHED, "sh", &format!("{MARK}={:032x}", fastrand::u128(..))]);
+        command.args([
+            "-c",
+            START_WITH_WATCHER,
+            "sh",
+            &format!("{MARK}={:032x}", fastrand::u128(..)),
+        ]);
         command.arg(program).stdin(Stdio::piped()).process_group(0);
         command
     }
@@ -43,11 +49,12 @@ impl Group {
     pub fn start(command: &mut Command) -> io::Result<Self> {
         let mark = command.get_args().nth(3).ok_or(io::ErrorKind::InvalidInput)?.to_owned();
         let mut leader = command.spawn()?;
-        Ok(Self { _lifeline: leader.stdin.take(), leader, mark, has_ended: false })
+        Ok(Self { _watcher_pipe: leader.stdin.take(), leader, mark, has_ended: false })
     }
 
     pub fn signal(&self, signal: Signal) {
-        // The watcher is in the group until it is killed, so the id cannot have been given out again.
+        // The watcher stays in the group until it is killed, so the group's id cannot have been
+        // reused.
         let _ = kill_process_group(Pid::from_child(&self.leader), signal);
     }
 
@@ -75,10 +82,10 @@ impl Group {
         loop {
             let Some(system) = processes(wanted) else { return false };
             let members = self.members(&system, &known);
-            if members.is_empty() || started.elapsed() > PATIENCE {
+            if members.is_empty() || started.elapsed() > KILL_TIMEOUT {
                 return members.is_empty();
             }
-            // A parent that saw its child die might react, so all stop before any dies.
+            // Stop them all before killing any, so that a parent cannot react to its child's death.
             for signal in [sysinfo::Signal::Stop, sysinfo::Signal::Kill] {
                 members.iter().for_each(|member| _ = member.kill_with(signal));
             }
@@ -89,7 +96,7 @@ impl Group {
 
     /// The living processes that are `known` or have the mark, the leader, and their descendants.
     fn members<'a>(&self, system: &'a System, known: &HashSet<sysinfo::Pid>) -> Vec<&'a Process> {
-        // The id of a leader that has been waited for may be someone else's by now.
+        // Once the leader has been waited for, another process may have its id.
         let leader = (!self.has_ended).then(|| sysinfo::Pid::from_u32(self.leader.id()));
         let is_root = |it: &Process| {
             Some(it.pid()) == leader
@@ -97,9 +104,10 @@ impl Group {
                 || it.environ().contains(&self.mark)
         };
         let is_member = |process: &&'a Process| {
-            let line = std::iter::successors(Some(*process), |it| system.process(it.parent()?));
+            let ancestors =
+                std::iter::successors(Some(*process), |it| system.process(it.parent()?));
             let is_dead = matches!(process.status(), ProcessStatus::Zombie | ProcessStatus::Dead);
-            !is_dead && line.take(system.processes().len()).any(is_root)
+            !is_dead && ancestors.take(system.processes().len()).any(is_root)
         };
         system.processes().values().filter(is_member).collect()
     }

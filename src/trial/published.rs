@@ -1,8 +1,8 @@
 //! A live trial's report as a record that everyone with the same result signs.
 //!
 //! It leaves out whatever differs between two runs of one program: the workers' output, timings,
-//! counts of schedules, and the ids in calls. It is hashed, so rewording it parts new trials from
-//! the records that others have signed.
+//! counts of schedules, and the ids in calls. The text is hashed, so after any rewording, new
+//! trials no longer match the records that others have signed.
 
 use std::sync::LazyLock;
 
@@ -30,19 +30,19 @@ static COUNT: LazyLock<Regex> =
 impl Report {
     /// The `trial` record that says this of the reproduction named `subject`, whose plan was run.
     pub fn record_of_plan(&self, plan: &Plan, subject: Name) -> Result<Record, DraftError> {
-        let conditions = self.warnings.iter().cloned().chain(self.concessions(plan)).join(" ");
+        let conditions = self.warnings.iter().cloned().chain(self.weaker_promises(plan)).join(" ");
         Draft::new(Kind::Trial)
             .with("subject", subject.to_string())
             .with("engine", &self.engine)
             .with("verdict", self.verdict.to_string())
             .with("suite", self.suite)
             .with("warning", shorten(&conditions, MAX_SUMMARY))
-            .with("body", self.steady().body())
+            .with("body", self.without_run_details().body())
             .normalise()
     }
 
-    /// What parts an `as-promised` from a `once`.
-    fn concessions(&self, plan: &Plan) -> Vec<String> {
+    /// Why the verdict is `as-promised` and not `once`.
+    fn weaker_promises(&self, plan: &Plan) -> Vec<String> {
         if self.verdict != Verdict::AsPromised {
             return Vec::new();
         }
@@ -56,7 +56,7 @@ impl Report {
         waived.into_iter().chain(promises).collect()
     }
 
-    fn steady(&self) -> Self {
+    fn without_run_details(&self) -> Self {
         let mut report = self.clone();
         for Step { sql, brief, note, .. } in
             report.scenarios.iter_mut().flat_map(|it| &mut it.schedule)

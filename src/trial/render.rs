@@ -1,6 +1,7 @@
 //! A report as text for a terminal, and as Markdown for a record.
 //!
-//! The Markdown is hashed. Rewording it parts new trials from the records that others have signed.
+//! The Markdown is hashed. After any rewording, new trials no longer match the records that others
+//! have signed.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -13,7 +14,7 @@ use crate::record::field::MAX_SUMMARY;
 use crate::record::visible::shorten;
 use crate::record::{Draft, DraftError, Kind, Name, Record};
 
-/// Two columns and their rule fit in 80.
+/// The width of each worker's column, so that both fit in 80 characters.
 const COLUMN: usize = 37;
 /// The most that a live trial prints.
 const REPORT_LINES: usize = 80;
@@ -116,7 +117,7 @@ impl Report {
             .normalise()
     }
 
-    /// The verdict in one line, led by whatever it rests on.
+    /// The verdict in one line. If a pass may depend on SQLite's single writer, that comes first.
     pub fn headline(&self) -> String {
         let Self { engine, verdict, .. } = self;
         let lead = match self.rests_on_single_writer {
@@ -247,7 +248,7 @@ fn cell(step: &Step, quote: fn(&str) -> String, say: fn(&str) -> String) -> Stri
     step.sql.as_deref().map(quote).into_iter().chain(note).join(" ")
 }
 
-/// A code span that nothing in `sql` can close, in a table cell that nothing in it can end.
+/// `sql` as a code span for a table cell, escaped so that it cannot end the span or the cell.
 fn code(sql: &str) -> String {
     let longest_run = sql.split(|character| character != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run + 1);
@@ -255,7 +256,7 @@ fn code(sql: &str) -> String {
     format!("{fence}{padding}{}{padding}{fence}", sql.replace('|', "\\|"))
 }
 
-/// Our sentences quote names that others chose, which must not become markup.
+/// Escapes Markdown, since our sentences quote names that others chose.
 pub fn prose(text: &str) -> String {
     let mut escaped = String::new();
     for character in text.chars() {

@@ -56,7 +56,8 @@ pub struct Cause {
     /// One of a postmortem's `causes`.
     pub word: &'static str,
     pub why: String,
-    /// The tag of the library's designs that mend it, where the word alone would lead to others.
+    /// The tag of the library's designs that fix it, if looking them up by `word` would find the
+    /// wrong ones.
     #[serde(skip)]
     pub mended_by: Option<&'static str>,
 }
@@ -169,7 +170,7 @@ pub enum Answers {
 }
 
 impl Report {
-    /// Of a trial that has played nothing yet.
+    /// The report of a trial that has played nothing yet.
     pub(super) fn new(engine: String) -> Self {
         Self {
             warnings: Vec::new(),
@@ -191,7 +192,8 @@ impl Report {
         }
     }
 
-    /// The failure or, of a replay that passed, its one schedule.
+    /// The scenario whose schedule is shown: the failure, or the one schedule of a replay that
+    /// passed.
     pub fn shown_scenario(&self) -> Option<&Scenario> {
         self.failure().or(self.scenarios.iter().find(|scenario| !scenario.schedule.is_empty()))
     }
@@ -200,8 +202,9 @@ impl Report {
         self.scenarios.iter().map(|scenario| scenario.schedules).sum()
     }
 
-    /// The first scenario with the trial's verdict, if that is a failure. A plain race explains
-    /// more than one that a crash has cut a line short.
+    /// The first scenario with the trial's verdict, if that is a failure. Earlier scenarios are
+    /// simpler: a plain race explains more than a race with a crash, even if that one is a line
+    /// shorter.
     pub fn failure(&self) -> Option<&Scenario> {
         let mut failed = self.scenarios.iter().filter(|scenario| scenario.failures > 0);
         failed.find(|scenario| scenario.verdict == Some(self.verdict))

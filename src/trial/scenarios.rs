@@ -22,7 +22,8 @@ pub struct Trial<'a, S> {
     progress: &'a dyn Fn(&'static str),
     /// How many steps an undisturbed delivery takes. `repeat` finds that out.
     pub steps: usize,
-    /// Whether the scenario under way is one in which a promise excuses a failure.
+    /// Whether an effect's `promise` applies in the current scenario. With `at-least-once`, for
+    /// example, a duplicate after a crash is allowed.
     pub excusable: bool,
     current: Scenario,
     pub report: Report,

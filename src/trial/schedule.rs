@@ -12,7 +12,7 @@ pub struct Played {
     pub judged: Judged,
     /// How many steps each move took.
     pub taken: Vec<usize>,
-    /// Every step ahead of the redeliveries.
+    /// Every step that was taken before the redeliveries.
     pub turns: Vec<Turn>,
 }
 
@@ -23,7 +23,8 @@ pub struct Turn {
     pub contested: bool,
 }
 
-/// Promises are honoured only if `excusable`.
+/// Plays the moves, redelivers whatever was not acknowledged, and judges the result. An effect's
+/// `promise` can excuse a failure only if `excusable`.
 pub fn play(stage: &mut dyn Stage, moves: &[Move], excusable: bool) -> Result<Played, TrialError> {
     stage.open()?;
     if !matches!(moves.first(), Some(Move::Deliver(A, _))) {
@@ -34,7 +35,7 @@ pub fn play(stage: &mut dyn Stage, moves: &[Move], excusable: bool) -> Result<Pl
     player.finish()?;
     let turns = std::mem::take(&mut player.turns);
     let messages = player.stage.transcript().messages();
-    // A worker that has survived an error is the first to be tried again, since it may remember.
+    // After a failed call, redeliver to A first, since it may have kept wrong state in memory.
     let survived = |next: &Move| matches!(next, Move::Faulty(fault) | Move::Lasting(fault) if fault.is_error());
     let first = if moves.iter().any(survived) { A } else { B };
     for &message in &messages {

@@ -1,4 +1,5 @@
-//! The seam between the scenarios and whatever is on trial: deliver, step, crash, pass time, count.
+//! The interface between the scenarios and whatever is on trial: deliver, step, crash, pass time,
+//! count.
 
 use super::error::TrialError;
 use super::moves::{Fault, Message, Pause, Worker};
@@ -23,12 +24,12 @@ pub trait Stage {
     /// Returns once each worker is ready for its next step, has answered, or is blocked.
     fn step(&mut self, worker: Worker, fault: Option<Fault>) -> Result<(), TrialError>;
 
-    /// Like a step with this fault, which also strikes each time that the worker tries again.
+    /// Like a step with this fault, but each retry of the call fails in the same way.
     fn keep_failing(&mut self, worker: Worker, fault: Fault) -> Result<(), TrialError> {
         self.step(worker, Some(fault))
     }
 
-    /// The worker's next step waits until nobody else can go on, while its other calls do not.
+    /// Holds the worker's next call until nothing else can run. Its other calls go ahead.
     fn hold_back(&mut self, _: Worker) -> Result<(), TrialError> {
         Ok(())
     }
@@ -49,7 +50,7 @@ pub trait Stage {
     /// A worker that has a message stands still meanwhile, until its next step.
     fn pass_time(&mut self, pause: Pause) -> Result<(), TrialError>;
 
-    /// Whether something might lapse if more time passed than just has.
+    /// Whether a lease might still expire if more time passed.
     fn has_longer_leases(&self) -> bool {
         false
     }
@@ -57,8 +58,8 @@ pub trait Stage {
     /// Whether the worker has finished with its message, if it had one.
     fn is_idle(&self, worker: Worker) -> bool;
 
-    /// Called when neither worker can step. Gives a blocked one its last chance to go on, and says
-    /// whether it took it.
+    /// Called when neither worker can step. Waits a last time for a blocked worker, and returns
+    /// whether it can now go on.
     fn wait_for_blocked(&mut self) -> Result<bool, TrialError> {
         Ok(false)
     }

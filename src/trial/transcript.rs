@@ -8,7 +8,8 @@ use serde::Deserialize;
 use super::moves::{Message, Worker};
 use super::report::{Answers, Count, GateResult, Step, Verdict, Weight};
 
-/// No design can send an unkeyed email exactly once, so a plan may say which way it errs.
+/// What a plan promises of an effect. No design can send an email exactly once without a key, so a
+/// plan may allow a duplicate or a loss.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Promise {
@@ -31,15 +32,17 @@ pub struct Counted {
 #[derive(Default)]
 pub struct Transcript {
     pub steps: Vec<Step>,
-    fates: BTreeMap<Message, Fate>,
-    /// The schedule itself used up the sender's time, so no acknowledgement proves nothing.
+    outcomes: BTreeMap<Message, MessageOutcome>,
+    /// The schedule itself used up the sender's time for retries, so a missing acknowledgement is
+    /// not a failure.
     pub out_of_time: bool,
-    /// The counts that the rest of the schedule must not change, and the line from which on.
+    /// The counts that the rest of the schedule must not change, and the line at which they were
+    /// taken.
     baseline: Option<(Vec<usize>, usize)>,
 }
 
 #[derive(Default)]
-struct Fate {
+struct MessageOutcome {
     acknowledged_at: Option<usize>,
     refused_at: Option<usize>,
     /// The stored result, if any, that each acknowledged duplicate got.
@@ -52,7 +55,7 @@ pub struct Judged {
     pub answers: Answers,
     /// With the step that did the harm marked.
     pub steps: Vec<Step>,
-    /// Of the message that fared worst.
+    /// The effects' counts for the message with the worst verdict.
     pub effects: Vec<Count>,
 }
 
@@ -75,34 +78,34 @@ impl Transcript {
 
     /// From now on the message must be acknowledged, and have each effect once.
     pub fn expect(&mut self, message: Message) {
-        self.fates.entry(message).or_default();
+        self.outcomes.entry(message).or_default();
     }
 
     pub fn acknowledge(&mut self, worker: Worker, message: Message, words: &str) {
         let line = self.note(worker, words);
-        self.fates.entry(message).or_default().acknowledged_at.get_or_insert(line);
+        self.outcomes.entry(message).or_default().acknowledged_at.get_or_insert(line);
     }
 
     pub fn refuse(&mut self, worker: Worker, message: Message, words: &str) {
         let line = self.note(worker, words);
-        self.fates.entry(message).and_modify(|fate| fate.refused_at = Some(line));
+        self.outcomes.entry(message).and_modify(|outcome| outcome.refused_at = Some(line));
     }
 
     /// Keeps what an acknowledged delivery was told, to compare with what the others were.
     pub fn keep_answer(&mut self, message: Message, answer: Option<Vec<u8>>) {
-        self.fates.entry(message).or_default().answers.push(answer);
+        self.outcomes.entry(message).or_default().answers.push(answer);
     }
 
     pub fn was_answered(&self, message: Message, answer: &Option<Vec<u8>>) -> bool {
-        self.fates.get(&message).is_some_and(|fate| fate.answers.contains(answer))
+        self.outcomes.get(&message).is_some_and(|outcome| outcome.answers.contains(answer))
     }
 
     pub fn messages(&self) -> Vec<Message> {
-        self.fates.keys().copied().collect()
+        self.outcomes.keys().copied().collect()
     }
 
     pub fn is_acknowledged(&self, message: Message) -> bool {
-        self.fates.get(&message).is_some_and(|fate| fate.acknowledged_at.is_some())
+        self.outcomes.get(&message).is_some_and(|outcome| outcome.acknowledged_at.is_some())
     }
 
     pub fn set_baseline(&mut self, counts: &[Counted]) {
@@ -113,7 +116,8 @@ impl Transcript {
         self.baseline.is_some()
     }
 
-    /// Any change from the baseline is the work of a repeat, whether a count rose or fell.
+    /// Judges a schedule that has a baseline. Any change to a count, up or down, was caused by the
+    /// repeat.
     fn judge_changes(mut self, before: Vec<usize>, from: usize, counts: &[Counted]) -> Judged {
         let changed = counts.iter().zip(before).filter(|(effect, before)| effect.times != *before);
         let count = |(effect, before): (&Counted, usize)| Count {
@@ -129,7 +133,8 @@ impl Transcript {
             step.harm = Some(format!("the repeat changes {}", effect.name));
             step.weight = Weight::Essential;
         }
-        // Any of the repeat's writes may be the one, so they outlast the earlier ones in a short report.
+        // Any of the repeat's writes may have done the harm, so a shortened report keeps them over
+        // earlier writes.
         for step in self.steps[from..].iter_mut().filter(|it| it.weight == Weight::Write) {
             step.weight = Weight::Visible;
         }
@@ -142,13 +147,18 @@ impl Transcript {
         if let Some((before, from)) = self.baseline.take() {
             return self.judge_changes(before, from, &counts[0]);
         }
-        let answers = self.fates.values().map(Fate::answers).max().unwrap_or(Answers::Unanswered);
+        let answers = self
+            .outcomes
+            .values()
+            .map(MessageOutcome::answers)
+            .max()
+            .unwrap_or(Answers::Unanswered);
         let (mut verdict, mut harm, mut effects) = (Verdict::Once, None, counts.first());
-        for (fate, counted) in self.fates.values().zip(counts) {
+        for (outcome, counted) in self.outcomes.values().zip(counts) {
             for effect in counted {
-                let found = fate.verdict(effect, excusable);
+                let found = outcome.verdict(effect, excusable);
                 if found > verdict && !(found == Verdict::Stuck && self.out_of_time) {
-                    (verdict, harm, effects) = (found, fate.harm(effect, found), Some(counted));
+                    (verdict, harm, effects) = (found, outcome.harm(effect, found), Some(counted));
                 }
             }
         }
@@ -166,7 +176,7 @@ impl Transcript {
     }
 }
 
-impl Fate {
+impl MessageOutcome {
     fn verdict(&self, effect: &Counted, excusable: bool) -> Verdict {
         let excused = |promise| excusable && effect.promise == promise;
         match (effect.times, self.acknowledged_at) {

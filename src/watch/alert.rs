@@ -1,4 +1,5 @@
-//! An event as it is told: a line for a terminal, and JSON with a `text` for a chat.
+//! An event in the forms that are delivered: a line for a terminal, and JSON with a `text` for a
+//! chat.
 
 use itertools::Itertools;
 use serde::Serialize;
@@ -133,8 +134,8 @@ impl Author {
     }
 }
 
-/// The same from any watch of any copy of the log. The entry is hashed in too: after an old backup
-/// is restored, a receiver must not take a new entry for the one that had its index.
+/// An event's id, which is the same for every watch of any copy of the log. It covers the entry as
+/// well as its index, because an index is used again after an old backup is restored.
 fn id(log: &LogKey, entry: &Entry) -> String {
     let hash = blake3::hash(format!("{log}\n{}", entry.to_json()).as_bytes());
     format!("cairn_{}_{}", entry.index, &hash.to_hex()[..32])

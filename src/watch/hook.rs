@@ -15,14 +15,14 @@ use crate::log::Time;
 use crate::plumbing::webhook_signature::Scheme;
 use crate::record::visible::shorten;
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const POST_TIMEOUT: Duration = Duration::from_secs(20);
 const ANSWER_BYTES_READ: u64 = 16 * 1024;
 const REASON_LENGTH: usize = 400;
 /// A Teams connector answers 200 with these words when it has not posted the message.
 const TEAMS_FAILURES: [&str; 2] =
     ["Microsoft Teams endpoint returned HTTP error", "Webhook message delivery failed"];
 
-/// A chat's address is its password, so no message here shows more of it than the host.
+/// An address to post to. A chat's webhook address is a secret, so messages show only its host.
 pub struct Hook {
     url: Url,
     pub format: Format,
@@ -47,9 +47,9 @@ impl Hook {
         let url =
             Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let mut url = url.ok_or(HookError::Address)?;
-        let is_sound =
+        let is_valid =
             |secret| Scheme::StandardWebhooks.key(secret).is_ok_and(|key| !key.is_empty());
-        if !secret.is_none_or(is_sound) {
+        if !secret.is_none_or(is_valid) {
             return Err(HookError::Secret);
         }
         let format = format.unwrap_or_else(|| Format::of(&url));
@@ -58,7 +58,12 @@ impl Hook {
             let others = url.query_pairs().into_owned().filter(|it| it.0 != "wait").collect_vec();
             url.query_pairs_mut().clear().extend_pairs(others).append_pair("wait", "true");
         }
-        Ok(Self { agent: agent(&url, PATIENCE), url, format, secret: secret.map(str::to_owned) })
+        Ok(Self {
+            agent: agent(&url, POST_TIMEOUT),
+            url,
+            format,
+            secret: secret.map(str::to_owned),
+        })
     }
 
     pub fn post(&self, alert: &Alert) -> Result<(), Undelivered> {
@@ -105,7 +110,8 @@ impl Hook {
         let url = &self.url;
         let values = url.query().unwrap_or_default().split('&');
         let values = values.map(|pair| pair.split_once('=').map_or(pair, |it| it.1));
-        // A refusal may well use a word like "messages", which is in Google Chat's address.
+        // Short plain words in the path are not hidden. Google Chat's has "messages", which an
+        // error may also use.
         let is_word =
             |part: &str| part.len() < 10 && part.bytes().all(|it| it.is_ascii_lowercase());
         let parts = url.path().split('/').filter(|part| !is_word(part));
@@ -117,7 +123,7 @@ impl Hook {
         shorten(&one_line(&hidden), REASON_LENGTH).into_owned()
     }
 
-    /// The time is the attempt's, since a receiver refuses an old one as a replay.
+    /// The timestamp is that of this attempt, since a receiver refuses an old one as a replay.
     fn headers(&self, id: &str, body: &str) -> Vec<(&'static str, String)> {
         let now = Time::now().unix();
         match &self.secret {

@@ -28,13 +28,14 @@ use crate::client::{self, Client};
 use crate::log::LogKey;
 use crate::wire::Event;
 
-/// An answer that is older than this is asked for again before more of it is reported.
+/// If delivering a page of events takes longer than this, the rest is fetched again, since it may
+/// have changed.
 const FRESH_FOR: Duration = Duration::from_secs(5);
 const LONG_POLL: Duration = Duration::from_secs(25);
-/// Between rounds, so that a busy commons is asked about many entries at once.
+/// The shortest time between rounds, so that a busy commons is asked about many entries at once.
 const SHORTEST_ROUND: Duration = Duration::from_millis(250);
 const FIRST_RETRY: Duration = Duration::from_millis(100);
-const FIRST_RETURN: Duration = Duration::from_secs(1);
+const FIRST_RETRY_WHEN_SET_ASIDE: Duration = Duration::from_secs(1);
 const LONGEST_WAIT_FOR_THE_COMMONS: Duration = Duration::from_secs(30);
 const LONGEST_WAIT_FOR_THE_RECEIVER: Duration = Duration::from_secs(300);
 
@@ -54,7 +55,7 @@ pub enum Undelivered {
     Failed { why: String, pause: Duration },
     /// It answered that it will not take this request.
     Refused(String),
-    /// It wants no more.
+    /// The receiver has gone for good, as after a 410 or a closed pipe.
     Closed(String),
 }
 
@@ -67,10 +68,10 @@ pub struct Watch<'a> {
     place: Place,
     has_begun: bool,
     deliver: Deliver<'a>,
-    /// Before an event is set aside.
+    /// How often to retry a delivery before its event is set aside.
     retries: usize,
     /// When each event that was set aside is next tried. One that is not here is due.
-    returns: HashMap<u64, (Instant, ExponentialBackoff)>,
+    next_attempts: HashMap<u64, (Instant, ExponentialBackoff)>,
 }
 
 /// One checkpoint of the log, against which events are checked.
@@ -94,7 +95,7 @@ impl<'a> Watch<'a> {
             has_begun: false,
             deliver,
             retries,
-            returns: HashMap::new(),
+            next_attempts: HashMap::new(),
         }
     }
 
@@ -104,7 +105,8 @@ impl<'a> Watch<'a> {
         Ok(self.place.aside().count())
     }
 
-    /// Waits out a commons that is down, and returns only for what waiting would not mend.
+    /// Watches until an error that waiting would not fix. While the commons is down, it keeps
+    /// trying.
     pub fn forever(mut self) -> WatchError {
         self.client = self.client.with_retries(0);
         let mut outage = None;
@@ -129,7 +131,8 @@ impl<'a> Watch<'a> {
         let (key, checkpoint) = self.client.checkpoint()?;
         let (site, size) = (self.client.site(), checkpoint.size());
         if !self.has_begun {
-            // So that a faulty filter is refused now, and not when the first entry comes.
+            // Ask for an empty range, so that a faulty filter is refused now, and not when the
+            // first entry comes.
             self.client.events(size..size, self.interest)?;
             let where_from = self.place.begin(&checkpoint)?;
             self.client.notice(&where_from);
@@ -137,7 +140,7 @@ impl<'a> Watch<'a> {
         }
         self.place.follow(&site, &key, &checkpoint)?;
         let round = Round { key: &key, prover: Prover::new(&site, &checkpoint) };
-        self.return_to_those_aside(&round)?;
+        self.retry_those_set_aside(&round)?;
         while self.place.next() < size {
             let page = self.client.events(self.place.next()..size, self.interest)?;
             self.report(page.events, page.next, &round)?;
@@ -145,12 +148,13 @@ impl<'a> Watch<'a> {
         Ok(())
     }
 
-    /// Moves the place to `end`, or less far if the answer grows old on the way.
+    /// Delivers the events, and moves the place to `end`. It stops early once the page is older
+    /// than `FRESH_FOR`.
     fn report(&mut self, events: Vec<Event>, end: u64, round: &Round) -> Result<(), WatchError> {
         let asked = Instant::now();
         for event in events {
             let index = event.entry.index;
-            if self.insist(event, self.retries, round)? {
+            if self.try_to_deliver(event, self.retries, round)? {
                 self.place.advance(index + 1)?;
             } else {
                 self.place.set_aside(index)?;
@@ -163,13 +167,14 @@ impl<'a> Watch<'a> {
         self.place.advance(end)
     }
 
-    fn return_to_those_aside(&mut self, round: &Round) -> Result<(), WatchError> {
-        let is_due = |index: &u64| self.returns.get(index).is_none_or(|it| it.0 <= Instant::now());
+    fn retry_those_set_aside(&mut self, round: &Round) -> Result<(), WatchError> {
+        let is_due =
+            |index: &u64| self.next_attempts.get(index).is_none_or(|it| it.0 <= Instant::now());
         for index in self.place.aside().filter(is_due).collect::<Vec<_>>() {
             let event = self.ask_again(index)?;
-            if event.map_or(Ok(true), |event| self.insist(event, 0, round))? {
+            if event.map_or(Ok(true), |event| self.try_to_deliver(event, 0, round))? {
                 self.place.settle(index)?;
-                self.returns.remove(&index);
+                self.next_attempts.remove(&index);
             } else {
                 self.schedule(index);
             }
@@ -177,8 +182,14 @@ impl<'a> Watch<'a> {
         Ok(())
     }
 
-    /// Whether the event is done with: delivered, or no longer true.
-    fn insist(&self, mut event: Event, retries: usize, round: &Round) -> Result<bool, WatchError> {
+    /// Returns true if the event was delivered or no longer counts, and false if it should be set
+    /// aside.
+    fn try_to_deliver(
+        &self,
+        mut event: Event,
+        retries: usize,
+        round: &Round,
+    ) -> Result<bool, WatchError> {
         let index = event.entry.index;
         let mut waits = backoff(FIRST_RETRY, LONGEST_WAIT_FOR_THE_RECEIVER).take(retries);
         loop {
@@ -194,7 +205,7 @@ impl<'a> Watch<'a> {
                 (format!("entry {index}: {why}"), pause.min(LONGEST_WAIT_FOR_THE_RECEIVER));
             let Some(wait) = wait else {
                 self.client.notice(&format!("{why}; set aside, to be tried again"));
-                // The receiver asked this of the next event too.
+                // The pause that the receiver asked for applies to the next event too.
                 sleep(pause);
                 return Ok(false);
             };
@@ -215,14 +226,17 @@ impl<'a> Watch<'a> {
     }
 
     fn schedule(&mut self, index: u64) {
-        let first = || (Instant::now(), backoff(FIRST_RETURN, LONGEST_WAIT_FOR_THE_RECEIVER));
-        let (due, waits) = self.returns.entry(index).or_insert_with(first);
+        let first =
+            || (Instant::now(), backoff(FIRST_RETRY_WHEN_SET_ASIDE, LONGEST_WAIT_FOR_THE_RECEIVER));
+        let (due, waits) = self.next_attempts.entry(index).or_insert_with(first);
         *due = Instant::now() + waits.next().unwrap_or_default();
     }
 
     fn await_more(&self) -> Result<(), WatchError> {
-        let due =
-            self.returns.values().map(|(due, _)| due.saturating_duration_since(Instant::now()));
+        let due = self
+            .next_attempts
+            .values()
+            .map(|(due, _)| due.saturating_duration_since(Instant::now()));
         Ok(self.client.await_entry(self.place.next(), due.fold(LONG_POLL, Duration::min))?)
     }
 

@@ -4,9 +4,9 @@
 //! {"next":42,"aside":[17],"checkpoint":"…","subscription":{"filters":"…","address":"…"}}
 //! ```
 //!
-//! Every event before entry `next` has been delivered, but for those `aside`. The checkpoint says
-//! which history those numbers belong to. The subscription, which 0.2 did not save, lets a watch
-//! whose filters or address were changed find the place that it had before.
+//! Every event before entry `next` has been delivered, except those in `aside`. The checkpoint says
+//! which history those numbers belong to. The subscription lets a watch find its place again after
+//! its filters or address have changed. Files from release 0.2 have none.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -74,14 +74,15 @@ struct Saved {
 }
 
 impl Place {
-    /// Reads the file, if there is one, and keeps other watches from it.
+    /// Reads the file, if there is one, and locks it against other watches.
     pub fn take(
         file: PathBuf,
         from: Option<u64>,
         subscription: Subscription,
     ) -> Result<Self, WatchError> {
         let refuse = |why: &dyn Display| WatchError::Place(format!("{}: {why}", file.display()));
-        // Beside the file, since that is replaced and a lock on it would be lost.
+        // The lock is a separate file, because saving replaces the state file, which would lose a
+        // lock on it.
         let lock = file.with_added_extension("lock");
         let created =
             durable::create_folder(durable::parent(&file)).and_then(|()| File::create(&lock));
@@ -100,11 +101,13 @@ impl Place {
         Ok(Self { file, saved, from, source, subscription, _lock: lock })
     }
 
-    /// On a first run, copies the place of the watch in the same folder that this one may have been
-    /// before a change. That one's file stays, since it may still be in use.
+    /// On a first run, looks in the same folder for a watch that this one may replace, with other
+    /// filters or another address, and copies its place. That watch's file is kept, since it may
+    /// still be in use.
     ///
-    /// Where several are at different places, the latest could skip events and the earliest could
-    /// repeat months of them. A watch that only prints takes the earliest, and one that posts asks.
+    /// If several such watches are at different places, the latest could skip events and the
+    /// earliest could repeat months of them. A watch that only prints takes the earliest. One that
+    /// posts fails, and asks the user to choose.
     pub fn inherit(&mut self) -> Result<(), WatchError> {
         if self.source != Source::Nowhere || self.from.is_some() {
             return Ok(());
@@ -140,7 +143,8 @@ impl Place {
         self.saved.aside.iter().copied()
     }
 
-    /// Saves the place, which may be a first one. Returns words on where the watch begins.
+    /// Chooses the starting place if none is saved, and saves it. Returns a message that says where
+    /// the watch begins.
     pub(super) fn begin(&mut self, latest: &Checkpoint) -> Result<String, WatchError> {
         let (size, file, next) = (latest.size(), self.file.display(), self.next());
         let words = match &self.source {
@@ -167,7 +171,8 @@ impl Place {
         self.save().map(|()| words)
     }
 
-    /// Refuses a log in which the saved numbers would mean other entries.
+    /// Moves to the latest checkpoint. Fails after a fork or a rollback, where the saved indexes
+    /// would mean other entries.
     pub(super) fn follow(
         &mut self,
         site: &Site,

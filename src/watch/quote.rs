@@ -1,4 +1,5 @@
-//! Other people's words, put so that a chat or a terminal shows them and does nothing that they say.
+//! Quotes other people's text so that a chat or a terminal shows it as plain text, with no
+//! mentions, links or markup.
 
 use itertools::Itertools;
 
@@ -35,12 +36,13 @@ pub fn one_line(text: &str) -> String {
     visible(text).split_whitespace().join(" ")
 }
 
-/// A word joiner breaks a mention, and the link that would be made of a bare address.
+/// Inserts an invisible word joiner after `@` and within `://`, so that the chat makes no mention
+/// or link.
 fn without_triggers(words: &str) -> String {
     one_line(words).replace('@', "@\u{2060}").replace("://", ":\u{2060}//")
 }
 
-/// No Markdown is read within one, and only a backtick ends it.
+/// Markdown is not interpreted in a code span. Only a backtick could end it, so those are replaced.
 fn code_span(words: &str) -> String {
     format!("`{}`", shorten(words, LONGEST_QUOTE).replace('`', "'"))
 }

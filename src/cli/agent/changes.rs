@@ -14,8 +14,8 @@ const MAX_BYTES: u64 = 4 << 20;
 
 pub enum Edit {
     Keep,
-    /// With what its owner should know.
-    KeepOwn(&'static str),
+    /// Keep a file that differs from ours, and tell the user this.
+    KeepAndWarn(&'static str),
     Replace(String),
 }
 
@@ -56,7 +56,8 @@ impl<'a> Changes<'a> {
         Self { root, files: Vec::new(), report: Vec::new() }
     }
 
-    /// `edit` is given the file's text without any byte-order mark. A missing file's is empty.
+    /// Plans one edit. `edit` gets the file's text without any byte-order mark, or an empty string
+    /// if the file is missing.
     pub fn plan(
         &mut self,
         file: &str,
@@ -82,7 +83,7 @@ impl<'a> Changes<'a> {
         let (bom, text) = whole.strip_prefix(BOM).map_or(("", whole), |text| (BOM, text));
         let after = match edit(text)? {
             Edit::Keep => return Ok(format!("unchanged {file}")),
-            Edit::KeepOwn(why) => return Ok(format!("unchanged {file}: {why}")),
+            Edit::KeepAndWarn(why) => return Ok(format!("unchanged {file}: {why}")),
             Edit::Replace(edited) => format!("{bom}{edited}"),
         };
         check_writable(&existing)?;
@@ -92,7 +93,8 @@ impl<'a> Changes<'a> {
         Ok(format!("{done} {file}"))
     }
 
-    /// With links followed: the longest part of the file's path that exists, and the whole.
+    /// Follows symbolic links. Returns the longest part of the file's path that exists, and the
+    /// whole path.
     fn resolve(&self, file: &str) -> Result<(PathBuf, PathBuf), FileError> {
         let mut existing = self.root.to_owned();
         let mut parts = Path::new(file).iter().peekable();
@@ -102,7 +104,7 @@ impl<'a> Changes<'a> {
             existing = if_present(next.canonicalize())?.ok_or(FileError::Dangling)?;
             parts.next();
         }
-        // A cloned repository could otherwise have this write anywhere.
+        // Without this check, a link in a cloned repository could make us write anywhere.
         if !existing.starts_with(self.root) || existing.starts_with(self.root.join(".git")) {
             return Err(FileError::Outside);
         }
@@ -112,9 +114,9 @@ impl<'a> Changes<'a> {
 
     /// If one write fails, those that were made are undone.
     pub fn write(&self) -> Result<(), Failure> {
-        for (place, change) in self.files.iter().enumerate() {
+        for (position, change) in self.files.iter().enumerate() {
             if let Err(error) = overwrite(&change.path, &change.after) {
-                for Change { path, before, .. } in &self.files[..=place] {
+                for Change { path, before, .. } in &self.files[..=position] {
                     // The first error is the one to report.
                     let _ = match before {
                         Some(text) => overwrite(path, text),
@@ -131,7 +133,7 @@ impl<'a> Changes<'a> {
         self.report.iter()
     }
 
-    pub fn is_any(&self) -> bool {
+    pub fn has_changes(&self) -> bool {
         !self.files.is_empty()
     }
 }
@@ -141,7 +143,7 @@ fn read(path: &Path) -> Result<String, FileError> {
     if !metadata.is_file() || metadata.len() > MAX_BYTES {
         return Err(FileError::NotAFile);
     }
-    // UTF-16 without a mark is valid UTF-8, full of zeros.
+    // UTF-16 with no byte-order mark can pass as UTF-8, but it has zero bytes.
     String::from_utf8(fs::read(path)?)
         .ok()
         .filter(|it| !it.contains('\0'))
@@ -159,7 +161,8 @@ fn check_writable(existing: &Path) -> Result<(), FileError> {
     Ok(())
 }
 
-/// In place, which keeps the file's mode, owner and hard links. It is never emptied on the way.
+/// Writes over the file, which keeps its mode, owner and hard links. It is truncated only after the
+/// write, so it is never empty.
 fn overwrite(path: &Path, text: &str) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     let mut file = File::options().write(true).create(true).truncate(false).open(path)?;

@@ -42,7 +42,7 @@ pub enum ConfigError {
     #[error("it has {0} twice")]
     Repeated(&'static str),
     #[error("mcp_servers cannot be added to: write its servers as [mcp_servers.NAME] tables")]
-    Closed,
+    CannotExtend,
     #[error(
         "its cairn server lacks `{0}`: add that to its args, or delete the entry, here and in the other hosts' files"
     )]
@@ -56,8 +56,8 @@ pub fn add_entry(text: &str, host: Host, options: &Options) -> Result<Edit, Conf
     }
 }
 
-/// An entry that is there already may have been adjusted, so it stays. But an option that was asked
-/// for must not go missing in silence.
+/// Keeps an existing entry, since the user may have edited it. Fails if the entry lacks an option
+/// that was asked for now, so that the option is not silently ignored.
 fn keep(present: &[&str], wanted: &[String]) -> Result<Edit, ConfigError> {
     match wanted[1..].chunks(2).find(|option| !present.windows(2).any(|it| it == *option)) {
         Some(option) => Err(ConfigError::OtherOptions(option.join(" "))),
@@ -73,7 +73,7 @@ fn add_to_toml(text: &str, host: Host, options: &Options) -> Result<Edit, Config
     })?;
     let (key, args) = (host.servers_key(), host.args(options));
     let servers =
-        settings.get(key).map(|it| it.as_table().ok_or(ConfigError::Closed)).transpose()?;
+        settings.get(key).map(|it| it.as_table().ok_or(ConfigError::CannotExtend)).transpose()?;
     if let Some(entry) = servers.and_then(|servers| servers.get(NAME)) {
         let present = entry.get("args").and_then(toml::Value::as_array).into_iter().flatten();
         return keep(&present.filter_map(toml::Value::as_str).collect_vec(), &args);
@@ -83,7 +83,7 @@ fn add_to_toml(text: &str, host: Host, options: &Options) -> Result<Edit, Config
     let table =
         format!("[{key}.{NAME}]\ncommand = \"cairn\"\nargs = [{args}]\nenv_vars = [{variables}]\n");
     let edited = append(text, &table);
-    toml::from_str::<toml::Table>(&edited).map_err(|_| ConfigError::Closed)?;
+    toml::from_str::<toml::Table>(&edited).map_err(|_| ConfigError::CannotExtend)?;
     Ok(Edit::Replace(edited))
 }
 
@@ -127,7 +127,7 @@ impl JsonFile<'_> {
     fn adding(&self, object: &Object, key: &str, value: &impl Serialize) -> String {
         let (text, last) = (self.text, object.properties.last());
         let (inside, close) = (object.range.start + 1, object.range.end - 1);
-        // After any comment, which belongs to what it follows.
+        // Insert after any trailing comment, since that comment is about the member before it.
         let at = text[..close].trim_end().len();
         let last_end = last.map_or(inside, |last| last.end());
         let mut after_last = self.tokens.iter().filter(|it| it.range.start >= last_end);
@@ -151,7 +151,7 @@ impl JsonFile<'_> {
         [&text[..last_end], comma, &text[last_end..at], &member, &text[at..]].concat()
     }
 
-    /// The white space that begins the line of this offset.
+    /// The indentation of the line that holds this offset.
     fn indent_at(&self, offset: usize) -> &str {
         let line = &self.text[self.text[..offset].rfind('\n').map_or(0, |end| end + 1)..offset];
         &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]

@@ -67,7 +67,7 @@ pub fn run(Args::Init(init): Args) -> Result<(), Failure> {
     changes.plan("AGENTS.md", |text| Ok(add_block(text)))?;
     changes.write()?;
     changes.report().try_for_each(output::line)?;
-    if changes.is_any() {
+    if changes.has_changes() {
         output::notice(format_args!(
             "set up {}. Commit these files, and restart your agent, which may ask you to approve \
              the server. Everyone needs `cairn` on their PATH",
@@ -114,7 +114,7 @@ fn add_skill(text: &str) -> Edit {
     match text {
         "" => Edit::Replace(SKILL.to_owned()),
         _ if text.lines().eq(SKILL.lines()) => Edit::Keep,
-        _ => Edit::KeepOwn("it differs from this release's skill: delete it to get that one"),
+        _ => Edit::KeepAndWarn("it differs from this release's skill: delete it to get that one"),
     }
 }
 

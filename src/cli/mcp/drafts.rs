@@ -11,7 +11,7 @@ use crate::cli::input;
 use crate::record::{MAX_DRAFT_BYTES, Record, read_file};
 use crate::sync;
 
-/// Of a title, in a file's name.
+/// Limits on how much of a title goes into a file's name.
 const MOST_WORDS: usize = 8;
 const LONGEST_WORD: usize = 20;
 
@@ -31,10 +31,10 @@ pub enum DraftsError {
     NotReadBack,
 }
 
-/// The file, and whether it was there already.
+/// Writes the lesson. Returns its path, and whether the file was there already.
 pub fn write(folder: &Path, lesson: &Record) -> Result<(PathBuf, bool), DraftsError> {
     let markdown = lesson.to_markdown();
-    if !holds(markdown.as_bytes(), lesson) {
+    if !reads_as(markdown.as_bytes(), lesson) {
         return Err(DraftsError::NotReadBack);
     }
     let path = folder.join(file_name(lesson, &markdown));
@@ -43,20 +43,20 @@ pub fn write(folder: &Path, lesson: &Record) -> Result<(PathBuf, bool), DraftsEr
         Err(error) if error.kind() == ErrorKind::AlreadyExists && folder.is_dir() => {
             // Git may have changed its line breaks since, which leaves it the same lesson.
             let is_same = path.symlink_metadata().is_ok_and(|it| it.is_file())
-                && input::bytes(&path, MAX_DRAFT_BYTES).is_ok_and(|bytes| holds(&bytes, lesson));
+                && input::bytes(&path, MAX_DRAFT_BYTES).is_ok_and(|bytes| reads_as(&bytes, lesson));
             if is_same { Ok((path, true)) } else { Err(DraftsError::Taken(path)) }
         }
         Err(error) => Err(DraftsError::Io(path, error)),
     }
 }
 
-fn holds(file: &[u8], lesson: &Record) -> bool {
+fn reads_as(file: &[u8], lesson: &Record) -> bool {
     let read = read_file(file, None).ok().filter(|read| read.draft_mark.is_none());
     read.and_then(|read| read.draft.normalise().ok()).is_some_and(|it| it.name() == lesson.name())
 }
 
-/// Only letters and digits come from the title, so the model cannot choose a path. The title is left
-/// out if a sync would then skip the file, as it does a template.
+/// Only letters and digits are taken from the title, so the model cannot choose a path. The title
+/// is left out if it would make `cairn sync` skip the file, for example as a template.
 fn file_name(lesson: &Record, markdown: &str) -> String {
     let (title, digits) = (lesson.title().to_ascii_lowercase(), lesson.name().short());
     let words = title.split(|it: char| !it.is_ascii_alphanumeric());

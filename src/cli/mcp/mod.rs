@@ -13,7 +13,7 @@ use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 
 use self::reading::Sources;
-use super::trial::{Bench, Database, plan};
+use super::trial::{Database, SchemaRunner, plan};
 use super::{Failure, Options, advice};
 use crate::client::{self, Client, Receipt};
 use crate::identity::Key;
@@ -56,21 +56,21 @@ pub fn run(args: Args) -> Result<(), Failure> {
         return Err(Failure::usage("--drafts needs a folder").about(file.display()));
     }
     let (client, sources) = (options.client()?, Sources::new(&options, also.as_deref())?);
-    let door = Arc::new(Door { client, sources, drafts, database, plan, options });
+    let backend = Arc::new(Backend { client, sources, drafts, database, plan, options });
     let tools = Toolbox::new()
-        .with(|door, call| blocking(door, call, Door::search))
-        .with(|door, call| blocking(door, call, Door::get))
-        .with(|door, call| blocking(door, call, Door::review))
-        .with(|door, call| blocking(door, call, Door::trial));
-    let tools = match door.drafts {
-        Some(_) => tools.with(|door, call| blocking(door, call, Door::write_draft)),
-        None => tools.with(|door, call| blocking(door, call, Door::publish)),
+        .with(|backend, call| blocking(backend, call, Backend::search))
+        .with(|backend, call| blocking(backend, call, Backend::get))
+        .with(|backend, call| blocking(backend, call, Backend::review))
+        .with(|backend, call| blocking(backend, call, Backend::trial));
+    let tools = match backend.drafts {
+        Some(_) => tools.with(|backend, call| blocking(backend, call, Backend::write_draft)),
+        None => tools.with(|backend, call| blocking(backend, call, Backend::publish)),
     };
-    let tools = match door.plan {
-        Some(_) => tools.with(|door, call| blocking(door, call, Door::trial_plan)),
+    let tools = match backend.plan {
+        Some(_) => tools.with(|backend, call| blocking(backend, call, Backend::trial_plan)),
         None => tools,
     };
-    let server = Arc::new(if read_only { tools.read_only() } else { tools }).server(door);
+    let server = Arc::new(if read_only { tools.read_only() } else { tools }).server(backend);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(async {
         match server.serve(rmcp::transport::stdio()).await {
@@ -82,14 +82,15 @@ pub fn run(args: Args) -> Result<(), Failure> {
 }
 
 async fn blocking<T: Send + 'static, Output: Send + 'static>(
-    door: Arc<Door>,
+    backend: Arc<Backend>,
     call: T,
-    work: fn(&Door, T) -> Result<Output, Refusal>,
+    work: fn(&Backend, T) -> Result<Output, Refusal>,
 ) -> Result<Output, Refusal> {
-    tokio::task::spawn_blocking(move || work(&door, call)).await.map_err(Refusal::new)?
+    tokio::task::spawn_blocking(move || work(&backend, call)).await.map_err(Refusal::new)?
 }
 
-struct Door {
+/// Does the work of each tool.
+struct Backend {
     /// The commons that is published to.
     client: Client,
     sources: Sources,
@@ -100,7 +101,7 @@ struct Door {
     options: Options,
 }
 
-impl Door {
+impl Backend {
     fn search(&self, search: Search) -> Result<Hits, Refusal> {
         self.sources.search(&search)
     }
@@ -115,7 +116,7 @@ impl Door {
 
     fn trial(&self, call: RunTrial) -> Result<Tried, Refusal> {
         let schema = self.schema(call.subject()?)?;
-        let report = Bench::new(&self.database)
+        let report = SchemaRunner::new(&self.database)
             .run(&schema, &AtomicBool::new(false))
             .map_err(Refusal::quoting)?;
         Ok(Tried::new(schema.name(), &report))
@@ -132,9 +133,11 @@ impl Door {
         let (is_distinct, (record, idempotency_key)) = (publish.distinct, publish.check()?);
         // Read at each call, so that a key can be made without restarting the model's host.
         let identity = self.options.identity()?;
-        let (record, quick) =
+        let (record, no_retries) =
             (self.client.restate(record, identity.key())?, self.client.clone().with_retries(0));
-        if !is_distinct && let Some(earlier) = own_like(&record, identity.key(), &quick) {
+        if !is_distinct
+            && let Some(earlier) = own_lesson_repeated_by(&record, identity.key(), &no_retries)
+        {
             return Err(Refusal::new(format_args!(
                 "Nothing was published: this nearly repeats {earlier}, which you have published. If \
                  this is a retry, you are done. To replace that lesson, add \
@@ -142,15 +145,15 @@ impl Door {
                  again with \"distinct\": true."
             )));
         }
-        let mut warnings = advice::missing_links(record.links(), &quick);
+        let mut warnings = advice::missing_links(record.links(), &no_retries);
         let envelope = Envelope { idempotency_key, ..Envelope::sign(record, &identity) };
         match self.client.publish_envelope(envelope, Some(&identity)) {
             Ok(receipt) => {
-                let unlisted = advice::unlisted(&[(0, receipt.clone())], &quick);
+                let unlisted = advice::unlisted(&[(0, receipt.clone())], &no_retries);
                 warnings.extend(unlisted.into_iter().map(|(_, why)| why));
                 let Receipt { entry, replayed } = receipt;
                 if replayed {
-                    warnings.extend(advice::on_replay(entry.name, entry.signer, &quick));
+                    warnings.extend(advice::on_replay(entry.name, entry.signer, &no_retries));
                 }
                 let mut published = Published::new(self.client.server(), entry, replayed);
                 published.warnings = warnings;
@@ -185,9 +188,9 @@ impl Door {
     }
 }
 
-/// A current lesson by the same author that this one nearly repeats, and does not supersede. If the
-/// commons cannot be asked there is none, so that the record still reaches the outbox.
-fn own_like(record: &Record, signer: Key, client: &Client) -> Option<Name> {
+/// A current lesson by the same author that `record` nearly repeats and does not supersede. Returns
+/// `None` if the commons cannot be reached, so that the record still goes to the outbox.
+fn own_lesson_repeated_by(record: &Record, signer: Key, client: &Client) -> Option<Name> {
     if !record.kind().is_some_and(Kind::is_lesson) {
         return None;
     }

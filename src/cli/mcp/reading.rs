@@ -15,11 +15,12 @@ use crate::record::visible::shorten;
 use crate::tools::{Get, Hits, Reading, Refusal, Search};
 use crate::wire::{Code, Description, Problem, Results};
 
-/// With two commons, one that hangs must not keep the other's answer past the host's own time-out.
-const PATIENCE: Duration = Duration::from_secs(10);
-/// Parts the two commons' cursors in one. Neither has it.
-const BETWEEN_CURSORS: char = '~';
-const LONGEST_COMPLAINT: usize = 500;
+/// How long to wait for each of two commons. If one hangs, the other's answer must still arrive
+/// before the MCP host gives up.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
+/// Joins the two commons' cursors into one. No cursor contains it.
+const CURSOR_SEPARATOR: char = '~';
+const LONGEST_FAILURE_TEXT: usize = 500;
 
 pub struct Sources {
     own: Client,
@@ -40,7 +41,8 @@ impl Sources {
         if is_same_server(also, own.server()) {
             return Err(Failure::usage("--also names the same commons as --server"));
         }
-        // The token, the headers and the log key are all the first commons'.
+        // The log key belongs to the first commons. So do the token and the headers, which
+        // `client_of` leaves out.
         let mut keyless = options.clone();
         keyless.log_key = None;
         let also = keyless.client_of(also).map_err(|failure| failure.about("--also"))?;
@@ -51,7 +53,7 @@ impl Sources {
     pub fn search(&self, search: &Search) -> Result<Hits, Refusal> {
         let Some(also) = &self.also else { return Ok(self.own.list(search.parameters())?.into()) };
         // A commons whose part of a cursor is empty has no more pages.
-        let cursors = match search.cursor().map(|both| both.split_once(BETWEEN_CURSORS)) {
+        let cursors = match search.cursor().map(|both| both.split_once(CURSOR_SEPARATOR)) {
             None => [Some(""); 2],
             Some(Some(pair)) => <[_; 2]>::from(pair).map(|it| Some(it).filter(|it| !it.is_empty())),
             Some(None) => {
@@ -66,12 +68,12 @@ impl Sources {
         let other = other.map(|page| page.and_then(without_trust));
 
         let next = [&own, &other].map(next_cursor);
-        let next = (next != ["", ""]).then(|| format!("{}{BETWEEN_CURSORS}{}", next[0], next[1]));
+        let next = (next != ["", ""]).then(|| format!("{}{CURSOR_SEPARATOR}{}", next[0], next[1]));
         let (mut pages, mut warnings) = (Vec::new(), Vec::new());
         for (client, answer) in [(&self.own, own), (also, other)] {
             match answer {
                 Some(Ok(page)) => pages.push((client.server(), page)),
-                Some(Err(error)) => warnings.push(complaint(client, "searched", &error)),
+                Some(Err(error)) => warnings.push(failure_text(client, "searched", &error)),
                 None => {}
             }
         }
@@ -84,11 +86,15 @@ impl Sources {
     pub fn get(&self, get: &Get) -> Result<Reading, Refusal> {
         let Fetched { bundle, from, warning } = self.fetch(&get.name)?;
         let signed = bundle.signed();
-        let said = self.describe(from, signed.record())?;
-        if signed.entries().first().is_none_or(|first| first.signer != said.backing.publisher.key) {
+        let description = self.describe(from, signed.record())?;
+        if signed
+            .entries()
+            .first()
+            .is_none_or(|first| first.signer != description.backing.publisher.key)
+        {
             return Err(Refusal::new("the commons names a publisher whose signature is not first"));
         }
-        let reading = get.answer(signed.record(), said)?.verified();
+        let reading = get.answer(signed.record(), description)?.verified();
         Ok(if self.also.is_some() { reading.found_in(from.server(), warning) } else { reading })
     }
 
@@ -101,11 +107,13 @@ impl Sources {
         if from.server() == self.own.server() {
             return Ok(from.describe(name)?);
         }
-        let said = start(from, move |client| client.describe(name))().and_then(without_trust);
-        said.map_err(|error| Refusal::quoting(complaint(from, "read", &error)))
+        let description =
+            start(from, move |client| client.describe(name))().and_then(without_trust);
+        description.map_err(|error| Refusal::quoting(failure_text(from, "read", &error)))
     }
 
-    /// A URL only spells a name: the model cannot send this process to another server.
+    /// If `name` is a URL, only its digits are used, so the model cannot make this process call
+    /// another server.
     fn fetch(&self, name: &str) -> Result<Fetched<'_>, Refusal> {
         let digits = target::digits(name)?;
         let verify = |digits: String| move |it: &Client| it.verify(it.resolve(&digits)?);
@@ -113,12 +121,13 @@ impl Sources {
         let Some(also) = &self.also else {
             return Ok(found(verify(digits.into())(&self.own)?, &self.own, None));
         };
-        // The second is asked only if the first lacks the record or cannot say. What the first has
-        // taken down, or serves falsely, is not fetched from elsewhere.
+        // The second commons is asked only if the first lacks the record or is unavailable. A
+        // record that the first has taken down, or that fails verification, is not fetched from the
+        // second.
         let warning = match start(&self.own, verify(digits.into()))() {
             Ok(bundle) => return Ok(found(bundle, &self.own, None)),
             Err(Error::Refused(it)) if it.code() == Some(Code::NotFound) => None,
-            Err(error) if is_unavailable(&error) => Some(complaint(&self.own, "asked", &error)),
+            Err(error) if is_unavailable(&error) => Some(failure_text(&self.own, "asked", &error)),
             Err(error) => return Err(error.into()),
         };
         match start(also, verify(digits.into()))() {
@@ -126,7 +135,7 @@ impl Sources {
             Err(error) => {
                 let first =
                     warning.unwrap_or_else(|| format!("It is not in {}.", self.own.server()));
-                Err(Refusal::quoting(format!("{first}\n{}", complaint(also, "read", &error))))
+                Err(Refusal::quoting(format!("{first}\n{}", failure_text(also, "read", &error))))
             }
         }
     }
@@ -138,12 +147,12 @@ fn start<T: Send + 'static, F: FnOnce(&Client) -> Result<T, Error> + Send + 'sta
     request: F,
 ) -> impl FnOnce() -> Result<T, Error> + use<T, F> {
     let (server, client) = (client.server().to_owned(), client.clone());
-    let ((sender, answer), deadline) = (mpsc::channel(), Instant::now() + PATIENCE);
+    let ((sender, answer), deadline) = (mpsc::channel(), Instant::now() + ANSWER_TIMEOUT);
     std::thread::spawn(move || drop(sender.send(request(&client))));
     move || {
         answer.recv_timeout(deadline.saturating_duration_since(Instant::now())).unwrap_or_else(
             |_| {
-                let cause = format!("no answer in {} s", PATIENCE.as_secs());
+                let cause = format!("no answer in {} s", ANSWER_TIMEOUT.as_secs());
                 Err(Error::Unreachable { server, cause, retry_after: None })
             },
         )
@@ -164,13 +173,14 @@ fn is_unavailable(error: &Error) -> bool {
     }
 }
 
-fn complaint(client: &Client, verb: &str, error: &Error) -> String {
+fn failure_text(client: &Client, verb: &str, error: &Error) -> String {
     let why = error.to_string();
-    format!("{} could not be {verb}: {}", client.server(), shorten(&why, LONGEST_COMPLAINT))
+    format!("{} could not be {verb}: {}", client.server(), shorten(&why, LONGEST_FAILURE_TEXT))
 }
 
-/// Whom another commons trusts says nothing of whom the user's does. Every mark of trust in a reply
-/// is a field called `trusted`, so they are cleared by that name, and none can be forgotten.
+/// Clears every mark of trust in a reply from the second commons, since the user has not chosen
+/// whom that one trusts. All such fields are called `trusted`, and clearing them by name also
+/// covers any that are added later.
 fn without_trust<T: Serialize + DeserializeOwned>(reply: T) -> Result<T, Error> {
     fn clear(json: &mut Json, is_trust: bool) {
         match json {

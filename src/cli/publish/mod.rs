@@ -85,9 +85,9 @@ pub fn run(args: Args) -> Result<(), Failure> {
         let label = input::label(&file.path);
         match reader.read(file, &mut notices) {
             Ok(Read::Skipped(why)) => skipped.push((label, why)),
-            Ok(Read::Ready(record, on_date)) => {
+            Ok(Read::Ready(record, date_warning)) => {
                 match client.letter(Envelope::sign(record, &identity)) {
-                    Ok(letter) => ready.push(((label, letter), on_date)),
+                    Ok(letter) => ready.push(((label, letter), date_warning)),
                     Err(problem) => tally.refuse(&label, problem, &options)?,
                 }
             }
@@ -98,30 +98,30 @@ pub fn run(args: Args) -> Result<(), Failure> {
     if skipped.iter().any(|(_, why)| *why == Skip::Draft) {
         output::notice("give --drafts to publish drafts too");
     }
-    ready.sort_by_key(|((_, letter), _)| turn(&letter.envelope.record));
-    let (letters, on_dates): (Vec<_>, Vec<_>) = ready.into_iter().unzip();
+    ready.sort_by_key(|((_, letter), _)| sending_order(&letter.envelope.record));
+    let (letters, date_warnings): (Vec<_>, Vec<_>) = ready.into_iter().unzip();
     let sent = letters.iter().map(|(label, it)| Sent::of(label, &it.envelope.record)).collect_vec();
     if dry_run {
         let new = list(&letters, &mut tally, &client, &options);
         notices.sum_up();
-        new?.into_iter().for_each(|place| sent[place].mention(on_dates[place].clone()));
+        new?.into_iter().for_each(|position| sent[position].warn(date_warnings[position].clone()));
         return tally.conclude_dry_run();
     }
 
     let accepted = tally.send(letters, Some(&identity), &client, &options);
     notices.sum_up();
     let accepted = accepted?;
-    for (place, _) in accepted.iter().filter(|(_, receipt)| !receipt.replayed) {
-        sent[*place].mention(on_dates[*place].clone());
+    for (position, _) in accepted.iter().filter(|(_, receipt)| !receipt.replayed) {
+        sent[*position].warn(date_warnings[*position].clone());
     }
-    advice::give(&sent, &accepted, identity.key(), &client);
+    advice::print(&sent, &accepted, identity.key(), &client);
     if let waiting @ 1.. = client.outbox().count_waiting()? {
         output::notice(delivery::reminder(waiting, &client));
     }
     tally.conclude(&client)
 }
 
-/// Says what sending these would do. Returns the places of those that are new.
+/// For `--dry-run`: prints what sending these would do. Returns the positions of the new ones.
 fn list(
     letters: &[(String, Letter)],
     tally: &mut Tally,
@@ -131,14 +131,14 @@ fn list(
     let mut erased =
         client.refuse_erased(&letters.iter().map(|(_, it)| &it.envelope).collect_vec())?;
     let mut new = Vec::new();
-    for (place, (label, letter)) in letters.iter().enumerate() {
+    for (position, (label, letter)) in letters.iter().enumerate() {
         let Envelope { record, signer, .. } = &letter.envelope;
         let (name, title, occurred) = (record.name(), record.title(), record.get("occurred"));
         let replayed = match erased
-            .remove(&place)
+            .remove(&position)
             .map_or_else(|| client.describe(name), |it| Err(it.into()))
         {
-            Ok(said) => said.entries.iter().any(|entry| entry.signer == *signer),
+            Ok(description) => description.entries.iter().any(|entry| entry.signer == *signer),
             Err(Error::Refused(problem)) if problem.code() == Some(Code::NotFound) => false,
             Err(Error::Refused(problem)) => {
                 tally.refuse(label, problem, options)?;
@@ -147,7 +147,7 @@ fn list(
             Err(error) => return Err(error.into()),
         };
         *(if replayed { &mut tally.unchanged } else { &mut tally.published }) += 1;
-        new.extend((!replayed).then_some(place));
+        new.extend((!replayed).then_some(position));
         if options.json {
             output::json(&json!({
                 "source": label, "name": name, "title": title, "occurred": occurred,
@@ -165,8 +165,9 @@ fn list(
     Ok(new)
 }
 
-/// A signer must be declared before it speaks, and a subject be here before what is said of it.
-fn turn(record: &Record) -> u8 {
+/// Profiles go first, because a key must be declared before it signs anything else. A record goes
+/// before the statements that are about it.
+fn sending_order(record: &Record) -> u8 {
     match record.kind() {
         Some(Kind::Profile) => 0,
         Some(kind) if kind.is_lesson() => 1,
@@ -176,7 +177,8 @@ fn turn(record: &Record) -> u8 {
     }
 }
 
-/// A folder's drafts are among its files, since `--drafts` takes them and one may be published already.
+/// The file at `path`, or the files in that folder. Drafts are included, because `--drafts`
+/// publishes them and one may be published already.
 fn files_in(
     path: &Path,
     exclude: &[String],

@@ -1,4 +1,5 @@
-//! Makes a record of one file, unless publishing it would be a mistake that cannot be undone.
+//! Turns one file into a record. Publishing cannot be undone, so drafts, templates and files with a
+//! doubtful title are refused.
 
 use std::path::{Path, PathBuf};
 
@@ -8,24 +9,25 @@ use crate::client::Client;
 use crate::identity::Key;
 use crate::record::report::{Missed, missed};
 use crate::record::{
-    Draft, FileDraft, Kind, MAX_DRAFT_BYTES, Name, Record, check_format, lost_for_want_of_a_kind,
+    Draft, FileDraft, Kind, MAX_DRAFT_BYTES, Name, Record, check_format, fields_lost_without_kind,
     read_file,
 };
 use crate::sync::{Skip, by_content, by_path};
 
-/// Besides those that a folder gives, for a file that is named.
+/// Extensions that are accepted on a file named on the command line, besides those that are taken
+/// from a folder.
 const TEXT_EXTENSIONS: [&str; 4] = ["txt", "text", "mdown", "mkd"];
-/// What follows a dot and is longer than this is no file type: `mktemp` makes such names.
+/// A longer ending is not taken for a file type. `mktemp` makes names like `tmp.x7Gq2LmZ0a`.
 const LONGEST_EXTENSION: usize = 5;
 
 pub struct File {
     pub path: PathBuf,
-    /// Its path in the folder where it was found. `None` if it was named.
+    /// Its path within the folder that was given. `None` if the file itself was named.
     pub in_folder: Option<String>,
 }
 
 pub enum Read {
-    /// With what to say of its date, if the record turns out to be new.
+    /// The record, and a warning about its date, to print only if the record is new.
     Ready(Record, Option<String>),
     Skipped(Skip),
 }
@@ -66,10 +68,13 @@ impl Reader<'_> {
                 "it is a draft ({mark}), and publishing is for good. If it is ready, take the mark \
                  away, or give --drafts"
             )),
-            (_, Some(Missed::Title(why))) => Some(file.misfit(bytes).unwrap_or(why.clone())),
-            _ => file.misfit(bytes),
+            (_, Some(Missed::Title(why))) => {
+                Some(file.why_not_a_lesson(bytes).unwrap_or(why.clone()))
+            }
+            _ => file.why_not_a_lesson(bytes),
         };
-        // For a record that is published already, it is too late for any of that to matter.
+        // A record that is published already is let through, since sending it again changes
+        // nothing.
         if let Some(why) = objection
             && !record.as_ref().is_ok_and(|it| self.client.has_published(it.name(), self.signer))
         {
@@ -80,7 +85,7 @@ impl Reader<'_> {
                 Err(Failure::refused(why))
             };
         }
-        read.iter().for_each(|read| notices.hear(label, read));
+        read.iter().for_each(|read| notices.add(label, read));
         let record = record?;
         self.check_link_base(&record)?;
         if !self.supersedes.is_empty() {
@@ -98,7 +103,7 @@ impl Reader<'_> {
 
     fn record(&self, read: &FileDraft, bytes: &[u8]) -> Result<Record, Failure> {
         if self.kind.is_none()
-            && let Some(fields) = lost_for_want_of_a_kind(bytes)
+            && let Some(fields) = fields_lost_without_kind(bytes)
         {
             return Err(Failure::refused(format_args!(
                 "no kind is given, and only a dedup schema has {fields}: add `kind: dedup-schema`, \
@@ -110,7 +115,8 @@ impl Reader<'_> {
         Ok(self.supersedes.iter().fold(draft, add).normalise()?)
     }
 
-    /// A copy of a synced lesson holds its repository's address, which a reader of it easily misses.
+    /// Refuses a copy of a synced lesson that still holds its repository's address. That address
+    /// may be internal, and is easy to overlook.
     fn check_link_base(&self, record: &Record) -> Result<(), Failure> {
         let is_here = || self.client.clone().with_retries(0).describe(record.name()).is_ok();
         match record.get("link_base") {
@@ -127,7 +133,8 @@ impl Reader<'_> {
 }
 
 impl File {
-    /// With its folder, which names a report that is called `README.md`. Standard input has none.
+    /// The file's name with its folder's, since the folder gives the title of a report called
+    /// `README.md`. Empty for standard input.
     fn name(&self) -> String {
         let whole = self.path.canonicalize().ok().filter(|_| !input::is_stdin(&self.path));
         let whole = whole.unwrap_or_default();
@@ -136,8 +143,9 @@ impl File {
     }
 
     fn draft_mark(&self, read: Option<&FileDraft>) -> Option<String> {
-        // Site generators keep them in `_drafts`, at any depth. A `drafts` above the folder that was
-        // given may be anything.
+        // Site generators keep drafts under `_drafts`, at any depth. A folder called `drafts`
+        // counts only as the file's own folder, or within the folder that was given, since one
+        // higher up may mean anything.
         let whole = self.path.canonicalize().unwrap_or_default();
         let is_among_drafts = whole.iter().any(|folder| folder.eq_ignore_ascii_case("_drafts"))
             || whole.iter().nth_back(1).is_some_and(|folder| folder.eq_ignore_ascii_case("drafts"))
@@ -146,8 +154,9 @@ impl File {
         stated.or_else(|| is_among_drafts.then(|| "it is in a folder of drafts".into()))
     }
 
-    /// Why it is no record at all. A shell's `*` names such files as readily as a person does.
-    fn misfit(&self, bytes: &[u8]) -> Option<String> {
+    /// Why the file is not a lesson at all. Such files get named by accident, through a shell's
+    /// `*`.
+    fn why_not_a_lesson(&self, bytes: &[u8]) -> Option<String> {
         if let Err(error) = check_format(bytes) {
             return Some(error.to_string());
         }
@@ -157,7 +166,7 @@ impl File {
             extension.len() <= LONGEST_EXTENSION && extension.starts_with(char::is_alphabetic);
         let what = match by_path(&name) {
             Some(Skip::Other) if is_a_type && !TEXT_EXTENSIONS.contains(&&*extension) => {
-                // Of a PDF or an image, the reader says more.
+                // For a PDF or an image, `read_file` has a better error, so leave it to that.
                 read_file(bytes, None).ok()?;
                 format!("a .{extension} file is neither Markdown nor JSON")
             }

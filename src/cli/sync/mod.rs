@@ -17,7 +17,7 @@ use crate::sync::{Folder, FolderError, Plan, Remote, Source};
 use crate::wire::{Code, Envelope, Problem};
 
 const MAX_NAME: usize = 64;
-/// How often a version that another author signed first is revised again, to make one's own.
+/// How many times to revise a version again, if another author keeps signing it first.
 const ROUNDS: usize = 8;
 
 #[derive(clap::Args)]
@@ -82,7 +82,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
                    To retract a whole collection, give --prune --force";
         return Err(Failure::refused(why).about(source.folder.display()));
     }
-    let is_a_lesson = |typed| folder.lessons.values().any(|it| source.is_meant(typed, &it.file));
+    let is_a_lesson = |typed| folder.lessons.values().any(|it| source.refers_to(typed, &it.file));
     if let Some(typed) = source.release.iter().find(|typed| !is_a_lesson(typed)) {
         let why = "--release names no lesson in this folder: give a file's path as sync prints it";
         return Err(Failure::usage(why).about(typed.display()));
@@ -147,7 +147,8 @@ impl Job<'_> {
 
     fn carry_out(&self, plan: &Plan, gone: &[&Record], report: &mut Report) -> Result<(), Failure> {
         let mut sent = self.send(plan, gone, report)?;
-        // Anyone who can read the repository can sign a version first, and its page is then theirs.
+        // Anyone who can read the repository can sign a version before we do, and so become its
+        // author. Such a version is revised again, to get one that is ours.
         for _ in 0..ROUNDS {
             if sent.is_empty() {
                 return Ok(());
@@ -189,28 +190,28 @@ impl Job<'_> {
         let sign = |record| Letter::new(Envelope::sign(record, self.identity));
         let letters: Vec<Letter> = records.into_iter().map(sign).collect::<Result<_, _>>()?;
         let bar = output::progress("syncing", letters.len() as u64);
-        let (mut accepted, mut barred) = (Vec::new(), None);
+        let (mut accepted, mut key_problem) = (Vec::new(), None);
         let delivered =
-            self.client.deliver(&letters, Some(self.identity), None, |place, outcome| {
+            self.client.deliver(&letters, Some(self.identity), None, |position, outcome| {
                 bar.inc(1);
-                let Some(path) = &paths[place] else { return };
+                let Some(path) = &paths[position] else { return };
                 match outcome {
-                    Ok(receipt) if place < plan.records.len() => {
+                    Ok(receipt) if position < plan.records.len() => {
                         report.published(path, receipt.entry.name);
                         accepted.push(receipt.entry.name);
                     }
                     Ok(_) => {}
-                    Err(problem) if is_about_the_key(&problem) => barred = Some(problem),
+                    Err(problem) if is_about_the_key(&problem) => key_problem = Some(problem),
                     Err(problem) => report.refused(path, problem),
                 }
             });
         let again = "Part of the sync may be done. Running it again does the rest";
         delivered.map_err(|error| Failure::from(error).advise(again))?;
-        barred.map_or(Ok(accepted), |problem| Err(problem.into()))
+        key_problem.map_or(Ok(accepted), |problem| Err(problem.into()))
     }
 }
 
-/// Every record would get the same answer, so it is given once.
+/// Whether the refusal is about the signing key. Every record would get it, so it is reported once.
 fn is_about_the_key(problem: &Problem) -> bool {
     use Code::{Banned, Expired, NotAdmitted, ReadOnly, Revoked, Undeclared};
     matches!(problem.code(), Some(NotAdmitted | Revoked | Expired | Banned | ReadOnly | Undeclared))

@@ -51,14 +51,14 @@ enum Outcome {
     Revised,
     Retracted,
     Unchanged,
-    /// Its file is gone, and its lesson stays for want of `--prune`.
+    /// Its file is gone, but its lesson stays because `--prune` was not given.
     Deleted,
     #[default]
     Failed,
 }
 
 impl<'a> Report<'a> {
-    /// As it will be if the commons takes every record.
+    /// The report as it will be if the commons accepts every record.
     pub fn new(
         source: &'a Source,
         folder: &'a Folder,
@@ -191,7 +191,7 @@ impl<'a> Report<'a> {
 }
 
 impl File {
-    /// Without its title, which may be where a credential was found.
+    /// The title is left out, since the file may have failed for a credential in it.
     fn failed(file: &str, why: &dyn std::fmt::Display) -> Self {
         let error = Some(credentials::redact(&why.to_string()).into_owned());
         Self { file: file.to_owned(), error, ..Self::default() }

@@ -1,17 +1,18 @@
-//! Paths of the author's machine. One would tell strangers about it, would not work for them, and
-//! could let a trial run code that its record does not hold.
+//! Finds paths of the author's machine in a reproduction. Such a path leaks details of that
+//! machine, does not work for readers, and could let the trial run code that is not published.
 
 use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// Every machine has these.
+/// Top-level folders that every machine has.
 const SYSTEM: [&str; 8] = ["bin", "dev", "etc", "lib", "proc", "sbin", "sys", "usr"];
 /// Where interpreters look for modules.
 const SEARCH_PATHS: [&str; 4] = ["PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB"];
 
-/// An absolute path of two parts or more, which does not go on from a host, a word or a placeholder.
+/// An absolute path of two parts or more that does not directly follow a host name, a word or a
+/// placeholder.
 static ABSOLUTE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?:^|[^\w.})\]])((/([\w.@+-]+)/[\w.@+-]+)(?:/[\w.@+-]+)*)"));
 static IN_A_HOME: LazyLock<Regex> = LazyLock::new(|| pattern(r"^/(?:(?:home|Users)/[^/]+|root)/"));
@@ -22,8 +23,9 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a fixed pattern")
 }
 
-/// The first such path in a text, and its line. A route such as `/v1/charges` looks like one too, so
-/// a path counts only if it leads somewhere here, or into a home folder. `folder` is the plan's.
+/// The first local path in a text, with its line number. A route such as `/v1/charges` looks like a
+/// path too, so one counts only if it exists on this machine or is in a home folder. `folder` is
+/// the plan's folder.
 pub fn first_in<'a>(text: &'a str, is_plan: bool, folder: &Path) -> Option<(usize, &'a str)> {
     let in_line = |line: &'a str| {
         let paths = ABSOLUTE.captures_iter(line).map(|found| found.extract::<3>().1);
@@ -35,14 +37,15 @@ pub fn first_in<'a>(text: &'a str, is_plan: bool, folder: &Path) -> Option<(usiz
                     && Path::new(path).exists()
                 || is_here && !SYSTEM.contains(&top)
         });
-        // In a program, `~/` is as often the root of its own sources.
+        // `~/` counts only in a plan. In a program it often means the root of its own sources.
         let from_home = || FROM_HOME.find(line).filter(|_| is_plan).map(|_| "the home folder");
         local.next().map(|[path, ..]| path).or_else(from_home)
     };
     (1..).zip(text.lines()).find_map(|(number, line)| Some((number, in_line(line)?)))
 }
 
-/// A variable through which a copy of the files could import others than installed packages.
+/// The first variable, such as `PYTHONPATH`, that would let the trial import code which is neither
+/// published nor an installed package.
 pub fn variable_with_own_code() -> Option<&'static str> {
     let has_own_code = |entry: &Path| {
         let has_packages = entry.ends_with("node_modules") || entry.ends_with("site-packages");

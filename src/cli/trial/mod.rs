@@ -14,7 +14,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use self::reproduction::Candidate;
-pub use self::schema::{Bench, Database};
+pub use self::schema::{Database, SchemaRunner};
 use self::signals::interruptibly;
 use super::{Failure, Options, output};
 use crate::identity::Identity;
@@ -70,20 +70,22 @@ pub fn run(args: Args) -> Result<(), Failure> {
         return plan::init(args.targets.first().map_or("plan.toml", String::as_str), args.consumer);
     }
     let targets = targets::expand(&args.targets)?;
-    let in_brief = targets != args.targets || targets.len() > 1;
-    args.check(in_brief)?;
-    // Better to hear of a missing key before the trial than after it.
+    let is_several = targets != args.targets || targets.len() > 1;
+    args.check(is_several)?;
+    // Read the key now, so that a missing one is reported before the trial has taken its time.
     let identity = args.publish.then(|| args.options.identity()).transpose()?;
     interruptibly(|cancel| {
-        let bench = Bench::new(&args.database);
-        let mut court = Court { args: &args, bench, identity, cancel, results: Vec::new() };
-        let tried = if in_brief { court.try_each(&targets) } else { court.try_one(&targets[0]) };
-        court.write_files().and(tried)
+        let schemas = SchemaRunner::new(&args.database);
+        let mut command =
+            TrialCommand { args: &args, schemas, identity, cancel, results: Vec::new() };
+        let tried =
+            if is_several { command.try_each(&targets) } else { command.try_one(&targets[0]) };
+        command.write_files().and(tried)
     })?
 }
 
 impl Args {
-    /// Whatever can be refused is refused before a trial has taken its time.
+    /// Refuses wrong combinations of flags before any trial runs.
     fn check(&self, several: bool) -> Result<(), Failure> {
         let has_plan = self.targets.iter().any(|target| plan::is_plan(target));
         let wrong = if several
@@ -109,7 +111,7 @@ impl Args {
     }
 
     /// What follows a plan's report: the workers' output, or how to get it.
-    fn sequel(&self, path: &str, report: &Report) -> String {
+    fn replay_section(&self, path: &str, report: &Report) -> String {
         if self.replay.is_none() {
             let path = output::shell_word(path);
             let command = |schedule| {
@@ -131,9 +133,10 @@ impl Args {
     }
 }
 
-struct Court<'a> {
+/// One run of `cairn trial`, over one target or several.
+struct TrialCommand<'a> {
     args: &'a Args,
-    bench: Bench,
+    schemas: SchemaRunner,
     identity: Option<Identity>,
     cancel: &'a AtomicBool,
     /// Each target so far, with its report or why it has none.
@@ -150,14 +153,14 @@ struct Line<'a> {
     error: Option<String>,
 }
 
-impl Court<'_> {
+impl TrialCommand<'_> {
     fn try_one(&mut self, target: &str) -> Result<(), Failure> {
         let args = self.args;
         let text = |report: &Report| match args.replay {
-            Some(_) => format!("{report:#}{}", args.sequel(target, report)),
-            None => format!("{report}{}", args.sequel(target, report)),
+            Some(_) => format!("{report:#}{}", args.replay_section(target, report)),
+            None => format!("{report}{}", args.replay_section(target, report)),
         };
-        let report = self.hear(target, text)?;
+        let report = self.run_target(target, text)?;
         if self.args.options.json && self.identity.is_none() {
             output::json(&report)?;
         }
@@ -172,13 +175,13 @@ impl Court<'_> {
         let mut failed = 0;
         for target in targets {
             let name = output::inline(target);
-            let heard =
-                self.hear(target, |it| format!("{:<11} {name}: {}", it.verdict, it.in_brief()));
+            let result = self
+                .run_target(target, |it| format!("{:<11} {name}: {}", it.verdict, it.in_brief()));
             if self.cancel.load(Ordering::Relaxed) {
                 return Err(TrialError::Cancelled.into());
             }
-            failed += usize::from(!heard.as_ref().is_ok_and(|report| report.verdict.passes()));
-            match heard.as_ref().err().map(Failure::to_string) {
+            failed += usize::from(!result.as_ref().is_ok_and(|report| report.verdict.passes()));
+            match result.as_ref().err().map(Failure::to_string) {
                 // Signing has printed the report already.
                 None if !json || self.identity.is_some() => {}
                 Some(why) if !json => {
@@ -187,7 +190,7 @@ impl Court<'_> {
                     let why = why.trim_start_matches(NO_VERDICT).lines().map(str::trim).join("; ");
                     output::line(format_args!("no verdict  {name}: {why}"))?;
                 }
-                error => output::json(&Line { target, report: heard.as_ref().ok(), error })?,
+                error => output::json(&Line { target, report: result.as_ref().ok(), error })?,
             }
         }
         match failed {
@@ -198,7 +201,11 @@ impl Court<'_> {
     }
 
     /// Runs one trial, prints `text` unless JSON is wanted, and publishes the report if asked to.
-    fn hear(&mut self, target: &str, text: impl Fn(&Report) -> String) -> Result<Report, Failure> {
+    fn run_target(
+        &mut self,
+        target: &str,
+        text: impl Fn(&Report) -> String,
+    ) -> Result<Report, Failure> {
         let options = &self.args.options;
         let (mut schema, mut reproduction) = (None, None);
         let result = if let Some(about) = &self.args.about {
@@ -209,7 +216,7 @@ impl Court<'_> {
         } else {
             schema::fetch(target, options).and_then(|fetched| {
                 let (_, record) = schema.insert(fetched);
-                Ok(self.bench.run(record, self.cancel)?)
+                Ok(self.schemas.run(record, self.cancel)?)
             })
         };
         self.results.push((target.into(), result.as_ref().cloned().map_err(Failure::to_string)));

@@ -68,7 +68,7 @@ pub fn run(
             began.set(Instant::now());
         }
         let left = began.get().elapsed().mul_f64((expected - played) as f64 / played as f64);
-        // The first schedules say little about the rest.
+        // The first few schedules are too few to estimate from.
         let left = if played < 5 || left.as_secs() == 0 {
             String::new()
         } else {
@@ -106,8 +106,8 @@ fn from_commons(cause: &str, options: &Options) -> Result<Vec<Lesson>, Failure> 
     Ok(found.into_iter().map(lesson).collect())
 }
 
-/// The postmortems with this cause, and then the runnable schemas that would have prevented them,
-/// or else those with `tag`.
+/// Lessons from the starter library: postmortems with this cause, and then runnable schemas. The
+/// schemas are those with `tag` or, without a tag, those that fix the postmortems.
 fn from_library(cause: &str, tag: Option<&str>) -> Vec<Lesson> {
     let library = demo::lessons().unwrap_or_default();
     let has_cause = |lesson: &&Record| lesson.list("causes").iter().any(|word| word == cause);

@@ -1,5 +1,5 @@
-//! `cairn trial PLAN --publish`. The record is made first, and the trial runs on a fresh copy of its
-//! files, so that what is signed is a verdict on just what a reader gets.
+//! `cairn trial PLAN --publish`. The record is made first, and the trial runs on a fresh copy of
+//! the record's files. So the signed verdict is about exactly the files that a reader gets.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -30,7 +30,7 @@ pub struct Candidate {
     record: Record,
     plan: Arc<Plan>,
     client: Client,
-    /// The author's own, with the plan in it.
+    /// The author's folder, which holds the plan.
     folder: PathBuf,
     /// Holds the copy.
     scratch: TempDir,
@@ -60,7 +60,8 @@ impl Candidate {
         let scratch = tempfile::Builder::new().prefix("cairn-reproduction-").tempdir()?;
         let copy = copy_in(&scratch);
         files_of(&record).write_into(&copy).map_err(Failure::refused)?;
-        // Node finds its packages by the folder, where other languages go by the environment.
+        // Node looks for packages in folders above the program, so link the author's. Other
+        // languages find theirs through the environment.
         if let Some(packages) =
             folder.ancestors().map(|it| it.join(PACKAGES)).find(|it| it.is_dir())
         {
@@ -136,7 +137,8 @@ impl Candidate {
         refusal.map_or(Ok(()), |problem| Err(problem.into()))
     }
 
-    /// What can be known only once the trial has run.
+    /// The checks that must wait until the trial has run: no file was changed, and the report shows
+    /// no local path.
     fn check(&self, trial: &Record) -> Result<(), Failure> {
         let copy = copy_in(&self.scratch);
         for file in files_of(&self.record).all() {

@@ -20,13 +20,14 @@ pub struct Database {
     postgres: Option<String>,
 }
 
-/// Runs schemas on the chosen engine. A scratch server starts with the first, and ends with this.
-pub struct Bench {
+/// Runs schemas on the chosen engine. A scratch server is started for the first schema, and stopped
+/// when this is dropped.
+pub struct SchemaRunner {
     postgres: Option<String>,
     scratch: Option<ScratchServer>,
 }
 
-impl Bench {
+impl SchemaRunner {
     pub fn new(database: &Database) -> Self {
         Self { postgres: database.postgres.clone().filter(|it| !it.is_empty()), scratch: None }
     }
@@ -46,7 +47,7 @@ impl Bench {
     }
 }
 
-/// The schema, and the commons that it came from unless it is a file.
+/// The schema, with a client of its commons if it was not read from a file.
 pub fn fetch(target: &str, options: &Options) -> Result<(Option<Client>, Record), Failure> {
     if target::is_file(target) {
         return Ok((None, input::record(target.as_ref(), Some(Kind::DedupSchema))?));

@@ -21,7 +21,8 @@ pub fn interruptibly<T>(work: impl FnOnce(&AtomicBool) -> T) -> io::Result<T> {
             signal(SignalKind::hangup())?,
         ]
     };
-    // A handler cannot be taken off again, so this one stays, and afterwards ends the process.
+    // tokio cannot remove a signal handler. So this thread stays, and once `work` is done it exits
+    // the process on a signal, as the default handler would.
     thread::spawn(move || {
         loop {
             runtime.block_on(async {

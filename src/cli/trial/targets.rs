@@ -1,4 +1,4 @@
-//! A folder stands for the files in it that can be put on trial.
+//! Replaces each folder among the arguments with the runnable schemas in it.
 
 use std::path::Path;
 
@@ -37,7 +37,8 @@ fn runnable_files(folder: &str) -> Result<Vec<String>, Failure> {
         if !path.is_file() || !["md", "markdown", "json"].contains(&extension.as_str()) {
             continue;
         }
-        // Judged by its bytes, so that a schema too broken to read fails rather than goes unseen.
+        // Search the bytes, and do not parse them, so that a schema with a syntax error fails its
+        // trial instead of being skipped.
         let mut bytes = input::bytes(&path, MAX_DRAFT_BYTES)?.to_ascii_lowercase();
         bytes.retain(|byte| !b"\0 -_\"".contains(byte));
         if [b"sqlhandler:", b"sqlhandler="].iter().any(|key| memmem::find(&bytes, *key).is_some()) {

@@ -44,7 +44,8 @@ impl Source {
             }
             Ok(items)
         };
-        // An audit of no entries reads nothing, so what follows the header is looked at here.
+        // An audit of an empty log never calls the reader, so check here that nothing follows the
+        // header.
         if size == 0 {
             run(0)?.into_iter().try_for_each(|item| item.map(drop))?;
         }

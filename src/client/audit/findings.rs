@@ -1,5 +1,5 @@
-//! Faults that only the whole log shows. They leave every proof sound, so a copy that has them can
-//! still be exported and restored.
+//! Faults that can be seen only by comparing entries across the whole log. Every proof still holds,
+//! so a copy that has them can be exported and restored.
 
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
@@ -32,10 +32,10 @@ impl fmt::Display for Finding {
     }
 }
 
-/// Keeps 32 bytes of each entry. Names and keys are hashed with a secret of this run's, so nobody
-/// can prepare two that look the same here.
+/// Keeps 32 bytes for each entry. Names and keys are stored as short hashes with a random key, so
+/// nobody can prepare a collision.
 #[derive(Default)]
-pub struct Ledger {
+pub struct FindingCollector {
     hasher: RandomState,
     entries: Vec<Seen>,
     /// Each takedown's subject, and its index.
@@ -50,7 +50,7 @@ struct Seen {
     index: u64,
 }
 
-impl Ledger {
+impl FindingCollector {
     pub fn note(&mut self, FeedItem { entry, content, .. }: &FeedItem) {
         self.entries.push(Seen {
             name: self.hasher.hash_one(entry.name),

@@ -12,7 +12,7 @@ use std::sync::mpsc;
 use serde::Serialize;
 
 pub use self::findings::Finding;
-use self::findings::Ledger;
+use self::findings::FindingCollector;
 pub use self::rules::Rules;
 use self::tiles::TileCheck;
 use super::Error;
@@ -26,7 +26,7 @@ use crate::wire::FeedItem;
 
 const ATTEMPTS: usize = 5;
 
-/// Gives the items from an index on. It is never asked for one that it has given.
+/// Returns some items, starting at the given index. The index only ever moves forward.
 pub type Reader = Box<dyn FnMut(u64) -> Result<Vec<Read>, Error> + Send>;
 
 /// A commons at one size, wherever it is kept.
@@ -52,7 +52,8 @@ pub struct Report {
     pub root: String,
     /// How many records each moderator has erased.
     pub erasures: BTreeMap<Key, u64>,
-    /// How many takedowns and bans nothing could be held to, since they are older than any policy.
+    /// How many takedowns and bans are older than any policy, so that their signers could not be
+    /// checked against a list of moderators.
     #[serde(skip_serializing_if = "is_zero")]
     pub unchecked_orders: u64,
     /// The time of the last entry.
@@ -68,11 +69,12 @@ fn is_zero(count: &u64) -> bool {
 
 #[derive(Debug, thiserror::Error)]
 pub enum AuditError {
-    /// Honest if the takedown came during the audit, which a second one then shows.
+    /// This is no fault if the takedown was logged during the audit. A second audit shows whether
+    /// it was.
     #[error(
         "entry {index}: the record is withheld, and its takedown ({takedown}) is not in the log"
     )]
-    Outrun { index: u64, takedown: u64 },
+    TakedownNotInLog { index: u64, takedown: u64 },
     #[error(transparent)]
     Failed(#[from] Error),
 }
@@ -86,8 +88,8 @@ impl Source {
         Ok(Self { log_key, size, checkpoint, policy, folder: None, reader, tiles: Some(site) })
     }
 
-    /// Gives each run of items to `take` once its signatures are checked. They are proved to be
-    /// the log's only when this returns. No `moderators` means those of the policy.
+    /// Passes each run of items to `take` once their signatures are checked. They are proved to be
+    /// in the log only when this returns `Ok`. If `moderators` is empty, the policy's are used.
     pub fn audit(
         self,
         moderators: &[Key],
@@ -102,11 +104,11 @@ impl Source {
             tiles: tiles.map(TileCheck::new),
             edge: Edge::default(),
             time: None,
-            owed: BTreeMap::new(),
+            awaiting_takedown: BTreeMap::new(),
             erasures: BTreeMap::new(),
             unchecked_orders: 0,
             bans: HashSet::new(),
-            ledger: Ledger::default(),
+            collector: FindingCollector::default(),
         };
         auditor.check_root()?;
         std::thread::scope(|threads| {
@@ -120,7 +122,7 @@ impl Source {
         }
         auditor.tiles.map(TileCheck::finish).transpose()?;
         let (root, erasures) = (auditor.edge.root().to_string(), auditor.erasures);
-        let (latest, findings) = (auditor.time, auditor.ledger.findings());
+        let (latest, findings) = (auditor.time, auditor.collector.findings());
         let unchecked_orders = auditor.unchecked_orders;
         Ok(Report {
             log_key,
@@ -135,16 +137,17 @@ impl Source {
     }
 }
 
-/// Runs `audit` on a commons that may be growing, and again while a takedown outruns it.
-pub fn until_settled<T>(
+/// Runs `audit` on a commons that may be growing. If a record was taken down during the audit, its
+/// takedown is past the audited size, so the audit is repeated on the larger log.
+pub fn retry_if_log_grew<T>(
     mut open: impl FnMut() -> Result<Source, Error>,
     mut audit: impl FnMut(Source) -> Result<T, AuditError>,
 ) -> Result<T, AuditError> {
     let mut source = open()?;
     for _ in 1..ATTEMPTS {
         match audit(source) {
-            Err(outrun @ AuditError::Outrun { takedown, .. }) => {
-                source = Some(open()?).filter(|newer| newer.size > takedown).ok_or(outrun)?;
+            Err(missing @ AuditError::TakedownNotInLog { takedown, .. }) => {
+                source = Some(open()?).filter(|newer| newer.size > takedown).ok_or(missing)?;
             }
             done => return done,
         }
@@ -171,12 +174,13 @@ struct Auditor<'a> {
     tiles: Option<TileCheck>,
     edge: Edge,
     time: Option<Time>,
-    /// The first entry of each missing record, by the index of the takedown that it names.
-    owed: BTreeMap<u64, Entry>,
+    /// For each takedown that is yet to be read, by its index: the first entry whose record it is
+    /// said to have erased.
+    awaiting_takedown: BTreeMap<u64, Entry>,
     erasures: BTreeMap<Key, u64>,
     unchecked_orders: u64,
     bans: HashSet<Name>,
-    ledger: Ledger,
+    collector: FindingCollector,
 }
 
 impl Auditor<'_> {
@@ -195,7 +199,7 @@ impl Auditor<'_> {
             let is_order = matches!(item.entry.known_kind(), Some(Kind::Takedown | Kind::Ban));
             self.unchecked_orders +=
                 u64::from(is_order && !self.rules.knows_moderators(&item.entry));
-            self.ledger.note(&item);
+            self.collector.note(&item);
             self.edge.push(leaf);
             self.tiles.as_mut().map(|tiles| tiles.push(leaf)).transpose()?;
             self.check_root()?;
@@ -206,15 +210,17 @@ impl Auditor<'_> {
 
     fn account_for_erasures(&mut self, item: &FeedItem) -> Result<(), AuditError> {
         let index = item.entry.index;
-        if let Some(erased) = self.owed.remove(&index) {
+        if let Some(erased) = self.awaiting_takedown.remove(&index) {
             Rules::check_erasure(&erased, item)?;
             *self.erasures.entry(item.entry.signer).or_default() += 1;
         }
         let Some(takedown) = item.content.takedown() else { return Ok(()) };
         if takedown >= self.size {
-            return Err(AuditError::Outrun { index, takedown });
+            return Err(AuditError::TakedownNotInLog { index, takedown });
         }
-        if self.owed.entry(takedown).or_insert_with(|| item.entry.clone()).name != item.entry.name {
+        if self.awaiting_takedown.entry(takedown).or_insert_with(|| item.entry.clone()).name
+            != item.entry.name
+        {
             let why = format!("the record is withheld, and entry {takedown} cannot erase two");
             return Err(Error::entry(index, why).into());
         }

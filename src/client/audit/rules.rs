@@ -1,4 +1,4 @@
-//! What each entry must satisfy by itself. An audit and a mirror ask the same.
+//! The checks on each single entry. An audit and a mirror both use them.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ pub struct Rules<'a> {
     pub commons: Key,
     /// If any are given, nobody else's takedown, ban or lifting of a ban is accepted.
     pub moderators: &'a [Key],
-    /// Otherwise this says who the moderators are.
+    /// Says who the moderators are, if `moderators` is empty.
     pub policy: Option<Arc<Policy>>,
 }
 
@@ -34,7 +34,8 @@ impl Rules<'_> {
         checked.collect()
     }
 
-    /// Whether `takedown`, itself already checked, is the reason that `erased` has no record.
+    /// Checks that `takedown` is a takedown of the record that `erased` lacks. Its signature must
+    /// have been checked already.
     pub fn check_erasure(erased: &Entry, takedown: &FeedItem) -> Result<(), Error> {
         let order = takedown.content.record().filter(|r| r.kind() == Some(Kind::Takedown));
         if order.and_then(|order| order.subject()) == Some(erased.name) {
@@ -63,7 +64,8 @@ impl Rules<'_> {
         }
     }
 
-    /// Whether the entry may retract what it does. `is_ban` says whether a name is a ban's.
+    /// If the entry retracts a ban, checks that a moderator signed it. `is_ban` says whether a name
+    /// is that of a ban.
     pub fn check_lifting(
         &self,
         item: &FeedItem,

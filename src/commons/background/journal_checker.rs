@@ -1,5 +1,5 @@
-//! The thread that looks for trouble before a visitor meets it. It checks that the journal can be
-//! written, and reads all of it over and over, so that damage is found while backups still lack it.
+//! The thread that checks the journal. It tests that the journal can be written, and reads all of
+//! it over and over, so that damage is found while the backups are still good.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,9 +11,10 @@ use crate::wire::Problem;
 
 const CHECK_EVERY: Duration = Duration::from_secs(1);
 /// The scan reads for this long at a time.
-const STRETCH: Duration = Duration::from_millis(50);
-/// It rests this many times as long between stretches, and between whole rounds. So a small journal
-/// is read every few seconds, and a large one a few times a day.
+const SCAN_SLICE: Duration = Duration::from_millis(50);
+/// After each slice, the scan rests for this multiple of the slice's time. After a whole round, it
+/// rests for the second multiple of the round's time. So a small journal is read every few seconds,
+/// and a large one a few times a day.
 const REST_IN_A_ROUND: u32 = 20;
 const REST_AFTER_A_ROUND: u32 = 1_000;
 
@@ -45,7 +46,7 @@ struct Worker {
 
 struct Scan {
     position: u64,
-    /// In this round so far.
+    /// The time spent reading in this round.
     worked: Duration,
     due: Instant,
 }
@@ -54,10 +55,11 @@ impl Worker {
     fn run(mut self, requests: &Requests<()>) {
         let mut is_warming_up = true;
         loop {
-            // After an error, the reads that need the work meet it again and report it.
+            // An error only ends the warm-up. A read that needs the same data will meet it and
+            // report it.
             is_warming_up = is_warming_up && self.store.journal().warm_up().unwrap_or(false);
             if !is_warming_up && self.scan.due <= Instant::now() {
-                self.scan.walk(&self.store);
+                self.scan.read_some(&self.store);
             }
             let wait = if is_warming_up { Duration::ZERO } else { CHECK_EVERY };
             let Some(callers) = requests.next(wait) else { return };
@@ -68,7 +70,8 @@ impl Worker {
     }
 
     fn check_up(&mut self) -> Result<(), Problem> {
-        // Reading a line that has been mended takes it off the list.
+        // Read the damaged lines again, up to the first that still fails. One that has been
+        // repaired is taken off the list by that.
         let _still_damaged =
             self.store.damaged_lines().into_iter().find(|index| self.store.item(*index).is_err());
         let checked = self.store.check_up();
@@ -86,10 +89,11 @@ impl Worker {
 }
 
 impl Scan {
-    /// Reading is all it takes: the store notes what is damaged, or should have been erased.
-    fn walk(&mut self, store: &Store) {
+    /// Reads on for one slice of time. The store itself notes any line that is damaged, or that
+    /// should have been erased.
+    fn read_some(&mut self, store: &Store) {
         let began = Instant::now();
-        while self.position < store.size() && began.elapsed() < STRETCH {
+        while self.position < store.size() && began.elapsed() < SCAN_SLICE {
             match store.items(self.position, MAX_BATCH_LINES) {
                 Ok(items) => self.position += items.len() as u64,
                 Err(StoreError::DamagedLine { .. }) => self.position += 1,
@@ -97,9 +101,9 @@ impl Scan {
                 Err(_) => break,
             }
         }
-        let stretch = began.elapsed().min(2 * STRETCH);
-        self.worked += stretch;
-        let mut rest = stretch * REST_IN_A_ROUND;
+        let slice = began.elapsed().min(2 * SCAN_SLICE);
+        self.worked += slice;
+        let mut rest = slice * REST_IN_A_ROUND;
         if self.position >= store.size() {
             rest = std::mem::take(&mut self.worked) * REST_AFTER_A_ROUND;
             self.position = 0;

@@ -1,5 +1,6 @@
-//! The thread that asks a shared journal how it ends, so that a read sees all that other servers
-//! have acknowledged. Nearly always nothing is new, and the read need not queue behind the writer.
+//! The thread that fetches the last entry of a shared journal, so that a read sees all that other
+//! servers have acknowledged. Usually nothing is new, and the read then does not have to wait for
+//! the sequencer.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,7 +28,8 @@ impl Commons {
         let Some(journal_poller) = &self.journal_poller else { return Ok(()) };
         match journal_poller.0.ask().await? {
             JournalEnd::NothingNew => Ok(()),
-            // They may be this server's own, which it is about to index.
+            // The new entries may be this server's own, which it is about to index. Then there is
+            // no need to catch up.
             JournalEnd::Ahead(last) => tokio::select! {
                 biased;
                 () = self.sequencer.grown_past(last) => Ok(()),

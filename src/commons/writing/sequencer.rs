@@ -1,5 +1,5 @@
-//! The one thread that writes. It takes whatever is waiting, never on a timer, so a lone request
-//! gets its own sync at once and a crowd shares one.
+//! The one thread that writes. It takes whatever is waiting and never waits for more, so a lone
+//! request is synced at once, and many requests share one sync.
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
@@ -18,13 +18,13 @@ use crate::store::journal::Appended;
 use crate::store::{Batch, Diligence, Store, StoreError};
 use crate::wire::{Code, Content, Envelope, FeedItem, Problem};
 
-/// A batch stops growing at this many items. One request's items are never parted.
+/// A batch stops growing at this many items. One request's items are never split between batches.
 const BATCH_ITEMS: usize = 64;
 /// Requests that may wait. More are refused, so the queue cannot grow.
 const QUEUE: usize = 2_048;
 /// How often an idle sequencer tries recovery and looks for other servers' entries.
 const TICK: Duration = Duration::from_millis(250);
-const TIDY: Duration = Duration::from_secs(60);
+const TIDY_QUOTA_EVERY: Duration = Duration::from_secs(60);
 
 pub type Outcome = Result<Receipt, Problem>;
 
@@ -105,7 +105,7 @@ impl Sequencer {
 struct Worker {
     shared: Shared,
     announce: watch::Sender<u64>,
-    /// What keeps it from writing, and when that was last tried.
+    /// The error that stops it from writing, and the time of the last attempt.
     trouble: Option<(String, Instant)>,
 }
 
@@ -133,7 +133,8 @@ impl Worker {
                 let full = candidates.len() >= BATCH_ITEMS || readers.len() >= QUEUE;
                 next = if full { None } else { queue.try_recv().ok() };
             }
-            // A caller who has gone is no reason to stop: their retry will be replayed.
+            // Records are written even if their caller has disconnected. Its retry will get the
+            // receipt.
             let current = self.prepare(diligence);
             readers.into_iter().for_each(|reply| drop(reply.send(current.clone())));
             let mut outcomes = match current {
@@ -146,18 +147,19 @@ impl Worker {
                 let _ = reply.send(outcomes.by_ref().take(count).collect());
             }
             self.announce.send_if_modified(|announced| std::mem::replace(announced, size) != size);
-            if tidied.elapsed() > TIDY {
+            if tidied.elapsed() > TIDY_QUOTA_EVERY {
                 self.shared.quota.tidy();
                 tidied = Instant::now();
             }
         }
     }
 
-    /// Tries any recovery that is due. Fails if this server may be behind the others.
+    /// Runs any recovery that is due, and reads what other servers have written. Fails if this
+    /// server may still be behind them.
     fn prepare(&mut self, diligence: Diligence) -> Result<(), Problem> {
         let store = self.shared.store.clone();
-        let rested = self.trouble.as_ref().is_none_or(|(_, tried)| tried.elapsed() >= TICK);
-        let settled = if store.needs_recovery() && rested {
+        let may_retry = self.trouble.as_ref().is_none_or(|(_, tried)| tried.elapsed() >= TICK);
+        let settled = if store.needs_recovery() && may_retry {
             store.journal().check_writable().and_then(|()| store.recover())
         } else {
             store.erase_what_came_back()
@@ -169,7 +171,8 @@ impl Worker {
             return Ok(());
         }
         match store.catch_up(diligence).inspect_err(|error| self.note(error)) {
-            // No publish can be acknowledged meanwhile, so what is here is still worth reading.
+            // While the standby is not confirming, no server acknowledges a publish, so reads here
+            // miss nothing.
             Ok(()) | Err(StoreError::Unreplicated) => Ok(()),
             Err(error) => Err(crate::commons::explain(&error)),
         }
@@ -192,7 +195,8 @@ impl Worker {
             Ok(outcomes) => return outcomes,
             Err(problem) => problem,
         };
-        // Nothing was acknowledged, so only what was here before can be answered for.
+        // The write failed. Records that were published earlier still get their receipts, and the
+        // rest get the error.
         let answer = |candidate: &Candidate| {
             let earlier = self.earlier(&self.shared.store.batch()?, candidate)?;
             earlier.ok_or_else(|| problem.clone())
@@ -259,7 +263,8 @@ impl Worker {
         let policy = self.shared.settings.in_force(&self.shared.store);
         let author = policy.admit(view, commons, candidate, self.shared.clock.now())?;
         let Envelope { record, signer, .. } = &candidate.envelope;
-        // Undoing a flood takes as many entries as the flood had.
+        // Takedowns and bans are not rate limited, since undoing a flood may take as many entries
+        // as the flood had.
         let moderates = matches!(record.kind(), Some(Kind::Takedown | Kind::Ban));
         if !candidate.paid && !moderates {
             let is_new =

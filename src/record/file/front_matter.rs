@@ -15,7 +15,7 @@ pub struct Split<'a> {
     /// Keys whose value a `#` cut short, as in `title: Incident #42`.
     pub cut_by_comment: Vec<String>,
     pub has_comment: bool,
-    /// It has a YAML anchor or tag, whose name is no part of any value.
+    /// It has a YAML anchor or tag. The names of those end up in no field.
     pub has_anchor_or_tag: bool,
     pub body: &'a str,
 }

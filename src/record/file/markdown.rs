@@ -10,8 +10,8 @@ use crate::record::normalise::value;
 use crate::record::visible::shorten;
 use crate::record::{Draft, Kind};
 
-/// Keys that other tools use, and the field that each stands for. Aliases of a list are merged.
-/// For any other field its own name wins, and then the first alias here.
+/// Keys that other tools use, and the field that each stands for. For a list, all aliases are
+/// merged. For any other field, the field's own name wins, and then the first alias here.
 const ALIASES: &[(&str, &str)] = &[
     ("start_time", "occurred"),
     ("date", "occurred"),
@@ -38,7 +38,7 @@ pub fn from_split(split: front_matter::Split<'_>, kind: Option<Kind>) -> FileDra
     // Normalising reports an unknown kind.
     let Ok(kind) = file.draft.kind() else { return file };
 
-    // Fields by their own names come first, so that an alias finds its place taken.
+    // Handle the fields' own names before their aliases, so that the own name wins.
     keys.sort_by_cached_key(|(written, _)| alias_position(&fold(written)));
     let (mut left_out, mut has_misspelt_field) = (Vec::new(), false);
     for (key, given) in keys {
@@ -183,7 +183,8 @@ fn add_key(file: &mut FileDraft, kind: Kind, written: &str, given: Given) -> Opt
     None
 }
 
-/// An alias was written for another tool, so a fault in it is no reason to refuse the file.
+/// Keeps the valid addresses in `url`, and warns about the others. That key was written for another
+/// tool, so a bad value must not make the file fail.
 fn keep_whole_addresses(file: &mut FileDraft, sources: &Field, written: &str, given: Given) {
     let Given::List(items) = given else { return leave_out_address(file, written) };
     let is_whole = |item: &String| value(sources, &Given::Text(item.clone())).is_ok();
@@ -200,7 +201,7 @@ fn leave_out_address(file: &mut FileDraft, what: &str) {
     file.uncovered.push(format!("the malformed address in {what}"));
 }
 
-/// Other tools say `format: html`.
+/// Whether a `format` key is Cairn's. Other tools use it too, as in `format: html`.
 fn is_ours(format: &Given) -> bool {
     matches!(format, Given::Text(format) if format.starts_with("cairn/"))
 }

@@ -1,25 +1,26 @@
 //! Drafts as people keep them: JSON, or Markdown with or without front matter.
 //!
-//! A file's name depends on these rules as it does on normalising, so they never change either.
-//! Only the content is looked at, never what the file is called.
+//! The name of a file's record depends on these rules, so they never change. Only the file's
+//! content is read, never its path.
 
 mod front_matter;
 mod markdown;
+mod not_lessons;
 pub mod report;
 mod title;
-mod unfit;
 mod write;
 
 use itertools::Itertools;
 
-pub use self::unfit::{COST_PROMPT, FIX_PROMPT, check_format};
+pub use self::not_lessons::{COST_PROMPT, FIX_PROMPT, check_format};
 use super::field::Type;
 use super::normalise::LINK_TO_IMAGES;
 use super::prose::embedded_bytes;
 use super::visible::visible;
 use super::{Draft, Kind, MAX_DRAFT_BYTES};
 
-/// Many times what any kind has fields for. Placing a key costs a pass over the others.
+/// A limit on front-matter keys, far above what any kind needs. The work grows with the square of
+/// their number.
 const MAX_KEYS: usize = 256;
 
 /// A draft read from a file.
@@ -29,7 +30,7 @@ pub struct FileDraft {
     pub draft: Draft,
     /// What was inferred or left out, for the author to check.
     pub notices: Vec<String>,
-    /// What says that it is not ready to publish, such as `draft: true`.
+    /// The mark that says it is not ready to publish, such as `draft: true`.
     pub draft_mark: Option<String>,
     /// Why a title that was inferred may not be the one that its author had in mind.
     title_doubt: Option<&'static str>,
@@ -102,7 +103,7 @@ pub fn read_file(bytes: &[u8], kind: Option<Kind>) -> Result<FileDraft, FileErro
     }
     if !looks_like_json(&text) {
         let mut file = markdown::read(&text, kind)?;
-        file.draft_mark = file.draft_mark.or_else(|| unfit::draft_mark(&text));
+        file.draft_mark = file.draft_mark.or_else(|| not_lessons::draft_mark(&text));
         // Notices quote the file, and are printed to a terminal.
         for notice in file.notices.iter_mut().chain(&mut file.uncovered) {
             *notice = visible(notice).replace(['\n', '\t'], " ");
@@ -114,8 +115,9 @@ pub fn read_file(bytes: &[u8], kind: Option<Kind>) -> Result<FileDraft, FileErro
     Ok(file)
 }
 
-/// The fields of a schema that a file would lose, for good, by being taken for a postmortem.
-pub fn lost_for_want_of_a_kind(bytes: &[u8]) -> Option<String> {
+/// If a file states no kind and has fields that only a dedup schema has, returns those fields.
+/// Publishing it as a postmortem, the default, would drop them for good.
+pub fn fields_lost_without_kind(bytes: &[u8]) -> Option<String> {
     let read_as = |kind| {
         let draft = read_file(bytes, Some(kind)).ok()?.draft;
         (draft.kind().ok()? == kind).then_some(draft)
@@ -161,8 +163,8 @@ impl FileDraft {
         self.notices.iter().zip(&self.notice_kinds)
     }
 
-    /// What a reader of the file sees that a signature of its record does not cover. In a file that
-    /// states Cairn's format, as a download does, any such thing is an error.
+    /// What the file shows a reader that the record's signature does not cover, such as a comment.
+    /// If the file states Cairn's format, as a download does, any such thing is an error.
     pub fn uncovered(&self) -> Result<Vec<String>, FileError> {
         let mut uncovered = self.uncovered.clone();
         for field in self.draft.kind().into_iter().flat_map(Kind::fields) {
@@ -210,7 +212,7 @@ fn decode(mut bytes: &[u8]) -> Result<&str, FileError> {
         line: memchr::memchr_iter(b'\n', &bytes[..offset]).count() + 1,
     };
     let text = std::str::from_utf8(bytes).map_err(|error| not_text(error.valid_up_to()))?;
-    // UTF-16 without a byte-order mark is valid UTF-8, full of these.
+    // UTF-16 with no byte-order mark can pass as UTF-8, but it has zero bytes.
     if let Some(offset) = text.find('\0') {
         return Err(not_text(offset));
     }
@@ -221,14 +223,14 @@ fn with_line_feeds(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
-/// As a model's answer often is, when it is saved whole.
+/// Whether the text is JSON inside a code fence, as a model's saved answer often is.
 fn is_fenced_json(text: &str) -> bool {
     let inside = || Some(text.trim().strip_prefix("```")?.strip_suffix("```")?.split_once('\n')?.1);
     inside().is_some_and(|inside| looks_like_json(inside) && !inside.contains("\n```"))
 }
 
-/// Broken JSON must not pass for prose, so this is generous. It leaves to Markdown an opening
-/// link and the `{{` and `{%` of site generators.
+/// This errs towards yes, so that broken JSON is reported and not published as prose. A file that
+/// opens with a link, or with the `{{` or `{%` of a site generator, is Markdown.
 fn looks_like_json(text: &str) -> bool {
     let text = text.trim_start();
     match text.strip_prefix('[') {

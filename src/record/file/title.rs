@@ -18,7 +18,7 @@ pub struct Found<'a> {
     pub body: &'a str,
     /// The heading that was taken out held a link, an image or a comment, which is in no field.
     pub has_dropped: bool,
-    /// Why its place in the file speaks against it.
+    /// Why its position in the file suggests that it is not the title.
     misplaced: Option<&'static str>,
 }
 
@@ -102,7 +102,7 @@ fn plain_text<'a>(events: impl Iterator<Item = Event<'a>>) -> Option<String> {
             _ => {}
         }
     }
-    // Composed now, since a long sentence is cut at a count of characters.
+    // Normalise to NFC now, because a long sentence is later cut at a count of characters.
     let text: String = text.split_ascii_whitespace().join(" ").nfc().collect();
     (!text.is_empty()).then_some(text)
 }

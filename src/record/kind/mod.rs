@@ -85,12 +85,13 @@ impl Kind {
         Self::Attestation.subjects().contains(&self)
     }
 
-    /// The fields that a writer is asked for, as against those that a command fills in.
+    /// The fields that a writer is asked for, without those that a command fills in.
     pub(crate) fn asked_fields(self) -> impl Iterator<Item = &'static Field> {
         self.fields().filter(|field| !field.automatic)
     }
 
-    /// Whether what one supersedes is worked out from its signer, so that its name depends on them.
+    /// Whether the commons fills in `supersedes` with the signer's previous record of this kind.
+    /// The name then depends on who signs.
     pub(crate) fn is_restated(self) -> bool {
         matches!(self, Self::Profile | Self::Attestation | Self::Vouch | Self::Ban)
     }
@@ -114,8 +115,8 @@ impl Kind {
         Self::Takedown.subjects().contains(&self)
     }
 
-    /// Changes whenever a kind, a field or a choice is added. What is derived from records is
-    /// marked with it, and so is made again by a release that understands more of them.
+    /// A checksum that changes whenever a kind, a field or a choice is added. The index and the
+    /// catalog store it, so a release that understands more rebuilds them.
     pub(crate) fn table_digest() -> u32 {
         let mut words = Vec::new();
         for kind in Self::ALL {

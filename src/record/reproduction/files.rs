@@ -8,7 +8,8 @@
 //! CREATE TABLE paid (id text PRIMARY KEY);
 //! ```
 //!
-//! Names depend on these rules, so they may come to accept more but never to answer differently.
+//! Records' names depend on these rules. They may accept more input later, but must never give
+//! another result for input that they accept today.
 
 use itertools::Itertools;
 
@@ -18,8 +19,9 @@ use crate::record::visible::{shorten, visible};
 
 pub const MAX_FILES: usize = 32;
 const MAX_PATH: usize = 200;
-/// A reader's packages are linked under the first name. The second would make a folder a Git
-/// repository, whose settings can run commands as soon as a prompt looks at it.
+/// `node_modules` is where a trial links the installed packages. A file called `HEAD` could make
+/// the folder a Git repository, whose settings can run commands as soon as a shell's prompt looks
+/// at it.
 const RESERVED: [&str; 2] = ["node_modules", "HEAD"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,7 +36,7 @@ pub fn heading(line: &str) -> Option<&str> {
     line.trim_end_matches(BLANKS).strip_prefix("==> ")?.strip_suffix(" <==")
 }
 
-/// It checks nothing, so the paths in a record that came from elsewhere may be anything.
+/// Splits the field into files. Nothing is checked, so a record from elsewhere may give any paths.
 pub fn split(field: &str) -> Vec<File<'_>> {
     let (mut headings, mut end) = (Vec::new(), 0);
     for line in field.split_inclusive('\n') {
@@ -79,7 +81,8 @@ pub fn normalise(field: &str) -> Result<String, String> {
     Ok(join(files))
 }
 
-/// Such a path stays inside its folder, means the same on every file system, and needs no quotes.
+/// Accepts only a path that stays inside its folder, means the same on every file system, and needs
+/// no quotes in a shell.
 pub fn check_path(path: &str) -> Result<(), String> {
     for part in path.split('/') {
         let is_plain = part.chars().all(|it| it.is_ascii_alphanumeric() || "._-".contains(it));
@@ -104,7 +107,7 @@ pub fn check_path(path: &str) -> Result<(), String> {
     }
 }
 
-/// Readers judge code by eye before they run it, so it must hold nothing that they cannot see.
+/// Refuses invisible characters, since readers check the code by eye before they run it.
 pub fn check_shown(code: &str) -> Result<(), String> {
     match code.lines().enumerate().find(|(_, line)| visible(line) != *line) {
         None => Ok(()),

@@ -65,7 +65,7 @@ fn publishable(text: &str) -> Result<String, String> {
     }
 }
 
-/// A record of that kind, read as it stands.
+/// A view of a `reproduction` record. Its files have not been checked.
 pub struct Reproduction<'a> {
     record: &'a Record,
     pub plan: File<'a>,
@@ -110,7 +110,8 @@ impl<'a> Reproduction<'a> {
         self.program().map(|(_, language)| language)
     }
 
-    /// The record has none, since the same files must have the same name whoever publishes them.
+    /// A title for display. The record stores none, so that the same files have the same name
+    /// whoever publishes them.
     pub fn title(&self) -> String {
         match self.program() {
             Some((file, language)) => {
@@ -120,8 +121,8 @@ impl<'a> Reproduction<'a> {
         }
     }
 
-    /// Makes `folder`, with the files in it. A record may come from a commons that checks nothing,
-    /// so it must first be just what normalising gives.
+    /// Creates `folder` and writes the files in it. The record may come from a commons that checks
+    /// nothing, so it is refused unless normalising leaves it unchanged.
     pub fn write_into(&self, folder: &Path) -> Result<(), WriteError> {
         match Draft::from(self.record).normalise() {
             Ok(normal) if normal == *self.record => {}
@@ -152,7 +153,7 @@ impl File<'_> {
     fn write_into(&self, folder: &Path) -> io::Result<()> {
         let path = folder.join(self.path);
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        // A record keeps no modes, so the text says whether it is a command.
+        // A record stores no file modes, so a file is executable if it starts with `#!`.
         let mode = if self.text.starts_with("#!") { 0o777 } else { 0o666 };
         let mut file = OpenOptions::new().write(true).create_new(true).mode(mode).open(path)?;
         file.write_all(self.content().as_bytes())

@@ -1,13 +1,13 @@
-//! What a verdict depends on that no schedule decides, and what a failing schema could do next.
+//! Adds warnings about what the schedules could not test, and advice for a schema that failed.
 
 use itertools::Itertools;
 
-use super::calendar::USUAL_HORIZON;
 use super::design::Design;
 use super::probes;
 use super::runner::Runner;
-use super::sql::{Dialect, Role, Statement, beyond_sql};
+use super::sql::{Dialect, Role, Statement, needs_live_trial};
 use super::suite::{ANOTHER_KEY, CHANGED_PAYLOAD, REPEAT, SCOPE};
+use super::trial_clock::USUAL_HORIZON;
 use crate::record::Span;
 use crate::trial::error::{TrialError, one_line};
 use crate::trial::moves::Move;
@@ -53,7 +53,7 @@ pub fn add(report: &mut Report, runner: &mut Runner) -> Result<(), TrialError> {
     report.warnings.extend(nullable_columns(runner)?);
     report.warnings.extend(hazards(design));
     report.warnings.extend(probes::key_warnings(runner)?);
-    report.warnings.extend(forgetting(design, runner.calendar.horizon));
+    report.warnings.extend(untried_expiry_warnings(design, runner.clock.horizon));
     report.notes.extend(notes(design));
     Ok(())
 }
@@ -76,8 +76,8 @@ fn nullable_columns(runner: &mut Runner) -> Result<Option<String>, TrialError> {
     }))
 }
 
-/// Ways in which keys go that the schedules did not reach.
-fn forgetting(design: &Design, horizon: u64) -> Vec<String> {
+/// Warnings that keys expire later than any retry that was played.
+fn untried_expiry_warnings(design: &Design, horizon: u64) -> Vec<String> {
     let mut warnings = Vec::new();
     let words = |seconds| Span::Seconds(seconds).in_words();
     match (design.retention, design.retry_horizon) {
@@ -96,7 +96,7 @@ fn forgetting(design: &Design, horizon: u64) -> Vec<String> {
     warnings
 }
 
-/// What the SQL's own words give away.
+/// Warnings about risky patterns in the text of the SQL.
 fn hazards(design: &Design) -> Vec<String> {
     type Hazard = (fn(&Statement) -> bool, &'static str);
     const HAZARDS: [Hazard; 2] = [
@@ -126,12 +126,13 @@ fn takes_advisory_lock(statement: &Statement) -> bool {
     statement.words.iter().any(|word| word.contains("advisory") && word.ends_with("_lock"))
 }
 
-/// A pass on one of our engines says nothing of another store's locks and isolation.
+/// Gives no verdict for a schema that is written for another store. A pass on SQLite or PostgreSQL
+/// says nothing about that store's locks and isolation.
 fn refuse_other_store(design: &Design) -> Result<(), TrialError> {
     let names_an_engine =
         design.dialect != Dialect::Portable || design.is_for("postgres") || design.is_for("sqlite");
     match OTHER_STORES.into_iter().find(|store| design.is_for(store)) {
-        Some(store) if !names_an_engine => Err(beyond_sql(&format!(
+        Some(store) if !names_an_engine => Err(needs_live_trial(&format!(
             "the schema names {store}, and a schema trial runs only on SQLite and PostgreSQL. If \
              its tables are in one of those, add that one to `systems`"
         ))),
@@ -139,7 +140,8 @@ fn refuse_other_store(design: &Design) -> Result<(), TrialError> {
     }
 }
 
-/// Faults that the schema shows and no schedule can play, so that a pass would hide them.
+/// Gives no verdict if the schema shows a fault that no schedule can play, since a pass would hide
+/// it.
 fn refuse_untried(design: &Design) -> Result<(), TrialError> {
     for statement in design.statements() {
         let reads = statement.says(&["from"]) && statement.verb() != "create";
@@ -172,7 +174,7 @@ fn notes(design: &Design) -> Vec<String> {
     let untried =
         "Not tried: three workers at once, a race inside one statement, a crash of the database.";
     let mut notes = vec![untried.to_owned()];
-    if design.has_keyed_effect() && design.provider_memory().is_none() {
+    if design.has_keyed_effect() && design.provider_retention().is_none() {
         let note = "The provider of a keyed effect was taken to keep keys for ever. To say how \
                     long it does, declare gate: downstream and retention.";
         notes.push(note.into());
@@ -229,8 +231,9 @@ fn advice(runner: &Runner, failure: &Scenario) -> Vec<String> {
     advice
 }
 
-/// In a handler with recovery points, a lost gate means "this phase is done: go on to the next".
-/// Here it means "a duplicate", so a failure in which one was lost says nothing of the design.
+/// Gives no verdict for a handler with recovery points. There, a lost gate means "this phase is
+/// done: go on to the next". A schema trial takes it to mean "a duplicate", so such a failure says
+/// nothing about the design.
 fn refuse_recovery_points(design: &Design, failure: &Scenario) -> Result<(), TrialError> {
     if failure.verdict == Some(Verdict::Duplicated) {
         return Ok(());
@@ -247,7 +250,7 @@ fn refuse_recovery_points(design: &Design, failure: &Scenario) -> Result<(), Tri
             own.any(|step| step.gate_result == Some(GateResult::Lost))
         };
         if let Some(gate) = phase.iter().filter(claims).find(was_lost).filter(|_| is_checkpoint) {
-            return Err(gate.blame(beyond_sql(
+            return Err(gate.locate(needs_live_trial(
                 "this handler seems to have recovery points, where a retry skips the phases that \
                  are done. A schema trial cannot branch: to it, a lost gate ends the delivery",
             )));

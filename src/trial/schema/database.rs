@@ -1,4 +1,4 @@
-//! What a trial asks of an engine.
+//! The interface that SQLite and PostgreSQL each implement for a schema trial.
 
 use std::time::Duration;
 
@@ -14,10 +14,12 @@ pub trait Database {
     /// The engine and its major version.
     fn name(&self) -> String;
 
-    /// Puts the database back as the setup left it or, failing that, as the setup found it.
+    /// Puts the database back to its state after the setup. If it cannot, it empties the database
+    /// and returns `NeedsSetup`.
     fn reset(&mut self) -> Result<Reset, TrialError>;
 
-    /// Called once the setup has run, in case there is a quicker way back than to run it again.
+    /// Called after the setup has run, so that the engine can prepare a quicker reset than running
+    /// it again.
     fn remember_setup(&mut self) -> Result<(), TrialError>;
 
     /// Returns when the work is done, or when the database says that it waits for the other worker.
@@ -95,13 +97,14 @@ pub enum Reply {
         answer: Answer,
     },
     UniqueViolation,
-    /// The database gave up on the transaction, in these words of ours. Trying again may work.
+    /// The database aborted the transaction, and a retry may work. The text is ours, so that it is
+    /// the same on every server.
     Aborted(&'static str),
     /// Any other error, in the database's words.
     Error(String),
 }
 
-/// What a row says, if its statement is a gate. Of several rows, the greatest counts.
+/// Whether a gate's row means that the gate was won. With several rows, the greatest answer counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Answer {
     No,
@@ -124,7 +127,8 @@ pub enum Cell {
 }
 
 impl Answer {
-    /// Among several columns only a test decides, so `RETURNING *` wins whatever flags the row has.
+    /// If a row has several columns, only a computed boolean decides. So `RETURNING *` wins,
+    /// whatever the row's stored booleans are.
     pub fn of(row: &[Cell]) -> Self {
         let has = |truth| row.iter().any(|cell| matches!(cell, Cell::Test(it) if *it == truth));
         match (row, has(true), has(false)) {
@@ -139,7 +143,7 @@ impl Answer {
 /// Columns in an engine's own encoding, good only for comparing.
 pub type Row = Vec<Option<Vec<u8>>>;
 
-pub fn overdue() -> TrialError {
+pub fn deadline_passed() -> TrialError {
     let seconds = STATEMENT_DEADLINE.as_secs();
     TrialError::Invalid(format!("a statement was stopped at its deadline of {seconds} seconds"))
 }

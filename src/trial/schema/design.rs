@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::sql::{self, Dialect, Role, Statement, beyond_sql};
+use super::sql::{self, Dialect, Role, Statement, needs_live_trial};
 use crate::record::{Kind, Record, Span};
 use crate::trial::error::{TrialError, one_line};
 
@@ -14,7 +14,7 @@ const MAX_SETUP_STATEMENTS: usize = 200;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum KeyOrigin {
-    /// Another key then means another payload.
+    /// The key is derived from the payload, so another key means another payload.
     Content,
     /// Each attempt has a new key.
     Delivery,
@@ -29,7 +29,7 @@ pub enum Mismatch {
     Overwrite,
 }
 
-/// A schema whose SQL keeps the contract, as far as reading it can tell.
+/// A schema whose SQL follows the rules for trials, as far as can be told without running it.
 #[derive(Debug, Clone)]
 pub struct Design {
     pub(super) dialect: Dialect,
@@ -40,10 +40,11 @@ pub struct Design {
     /// Whether a key is unique only within a scope: one is declared, or a delivery uses `:scope`.
     pub(super) scoped: bool,
     pub(super) key_origin: KeyOrigin,
-    /// Whether the other side of a keyed effect is the gate, so that the declared facts are its own.
+    /// Whether the provider of a keyed effect is the gate. `retention` and `on_mismatch` then
+    /// describe that provider.
     pub(super) downstream: bool,
     pub(super) on_mismatch: Option<Mismatch>,
-    /// In seconds. A lease that never lapses is no lease.
+    /// In seconds. A lease of `forever` counts as none.
     pub(super) lease: Option<u64>,
     pub(super) retention: Option<Span>,
     pub(super) retry_horizon: Option<Span>,
@@ -62,7 +63,7 @@ impl Design {
             Some("sqlite") => Dialect::Sqlite,
             Some("postgresql") => Dialect::Postgres,
             Some(other) => {
-                return Err(beyond_sql(&format!(
+                return Err(needs_live_trial(&format!(
                     "its sql_dialect is {}, and a schema trial runs only on SQLite and PostgreSQL",
                     one_line(other)
                 )));
@@ -129,8 +130,9 @@ impl Design {
         self.effects().any(|effect| effect.role == Role::Effect(sql::Effect::Keyed))
     }
 
-    /// How long the other side of a keyed effect keeps a key, if it is said to forget.
-    pub(super) fn provider_memory(&self) -> Option<u64> {
+    /// How many seconds the provider of a keyed effect keeps a key, if the schema says that it
+    /// forgets keys.
+    pub(super) fn provider_retention(&self) -> Option<u64> {
         match self.retention {
             Some(Span::Seconds(kept)) if self.downstream && self.has_keyed_effect() => Some(kept),
             _ => None,
@@ -138,7 +140,7 @@ impl Design {
     }
 
     pub(super) fn depends_on_time(&self) -> bool {
-        self.statements().any(Statement::reads_clock) || self.provider_memory().is_some()
+        self.statements().any(Statement::reads_clock) || self.provider_retention().is_some()
     }
 
     /// Whether `store` or `systems` name this product.
@@ -152,7 +154,8 @@ impl Design {
             && !["postgres", "mysql", "mariadb", "sql server"].iter().any(|it| self.is_for(it))
     }
 
-    /// The handler's transactions, a statement that commits by itself being one.
+    /// The handler's transactions, as ranges of statements. A statement outside any transaction
+    /// counts as one.
     pub(super) fn transactions(&self) -> Vec<Range<usize>> {
         let (mut transactions, mut start, mut open) = (Vec::new(), 0, false);
         for (index, statement) in self.handler.iter().enumerate() {

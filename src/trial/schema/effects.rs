@@ -1,4 +1,4 @@
-//! What the handler's effects did in one schedule, and the provider at the far end of keyed ones.
+//! Records the effects of one schedule, and plays the provider that receives keyed effects.
 
 use std::collections::HashMap;
 
@@ -10,7 +10,7 @@ use crate::trial::random::secret;
 use crate::trial::transcript::{Counted, Promise};
 
 #[derive(Clone)]
-pub struct Happening {
+pub struct Occurrence {
     pub message: Message,
     pub effect: String,
     /// Its line in the transcript.
@@ -19,10 +19,11 @@ pub struct Happening {
 
 #[derive(Default)]
 pub struct Effects {
-    /// Those that are beyond rolling back.
-    done: Vec<Happening>,
-    /// What each token stands for. Only those that reach the ledger count.
-    tokens: HashMap<String, Happening>,
+    /// The effects that can no longer be rolled back.
+    done: Vec<Occurrence>,
+    /// The effect that each token stands for. An effect in the database writes its token to the
+    /// ledger table, and counts only if that row is committed.
+    tokens: HashMap<String, Occurrence>,
     /// By effect, scope and key: when the provider took the call, and its payload's hash.
     calls: HashMap<[String; 3], (i64, String)>,
 }
@@ -38,21 +39,21 @@ pub enum Call {
 }
 
 impl Effects {
-    pub fn happen(&mut self, happening: Happening) {
-        self.done.push(happening);
+    pub fn record(&mut self, occurrence: Occurrence) {
+        self.done.push(occurrence);
     }
 
-    /// A ledger row that the schema's SQL could not have made up.
-    pub fn token(&mut self, happening: Happening) -> Result<String, TrialError> {
+    /// A random token for this effect, so that the schema's SQL cannot forge its ledger row.
+    pub fn token(&mut self, occurrence: Occurrence) -> Result<String, TrialError> {
         let token = secret()?;
-        self.tokens.insert(token.clone(), happening);
+        self.tokens.insert(token.clone(), occurrence);
         Ok(token)
     }
 
-    pub fn call(&mut self, design: &Design, happening: Happening, sent: Arguments) -> Call {
-        let key = [happening.effect.clone(), sent.scope, sent.key];
+    pub fn call(&mut self, design: &Design, occurrence: Occurrence, sent: Arguments) -> Call {
+        let key = [occurrence.effect.clone(), sent.scope, sent.key];
         let forgotten =
-            |at: i64| design.provider_memory().is_some_and(|it| sent.now.abs_diff(at) > it);
+            |at: i64| design.provider_retention().is_some_and(|it| sent.now.abs_diff(at) > it);
         let compares = design.downstream && design.on_mismatch == Some(Mismatch::Reject);
         let call = match self.calls.get(&key) {
             None => Call::Taken,
@@ -61,7 +62,7 @@ impl Effects {
             Some(_) => return Call::Repeat,
         };
         self.calls.insert(key, (sent.now, sent.hash));
-        self.happen(happening);
+        self.record(occurrence);
         call
     }
 
@@ -69,17 +70,18 @@ impl Effects {
     pub fn settle(&mut self, ledger: Vec<String>) -> Result<(), TrialError> {
         for token in ledger {
             let forged = "the SQL wrote to the ledger, which only `effect` may do";
-            let happening = self.tokens.remove(&token).ok_or(TrialError::Invalid(forged.into()))?;
-            self.happen(happening);
+            let occurrence =
+                self.tokens.remove(&token).ok_or(TrialError::Invalid(forged.into()))?;
+            self.record(occurrence);
         }
-        self.done.sort_by_key(|happening| happening.line);
+        self.done.sort_by_key(|occurrence| occurrence.line);
         Ok(())
     }
 
     pub fn count(&self, design: &Design, message: Message) -> Vec<Counted> {
         let count = |name: String| {
             let own = self.done.iter().filter(|it| it.message == message && it.effect == name);
-            let lines: Vec<usize> = own.map(|happening| happening.line).collect();
+            let lines: Vec<usize> = own.map(|occurrence| occurrence.line).collect();
             Counted { name, promise: Promise::Once, times: lines.len(), lines }
         };
         design.effect_names().into_iter().map(count).collect()

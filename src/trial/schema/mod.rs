@@ -3,7 +3,6 @@
 //! [`design`] reads the schema, [`runner`] is its stage, and a [`database::Database`] runs each
 //! statement. The SQL is a stranger's, so each engine also confines it.
 
-mod calendar;
 mod caveats;
 mod database;
 mod design;
@@ -16,6 +15,7 @@ mod single_writer;
 mod sql;
 mod sqlite;
 mod suite;
+mod trial_clock;
 
 use std::sync::atomic::AtomicBool;
 

@@ -1,11 +1,12 @@
-//! Schedules that are no part of the verdict, played to find what a pass depends on.
+//! Extra schedules that do not affect the verdict. They are played after a pass, to find what to
+//! warn about.
 
 use itertools::Itertools;
 
-use super::calendar::{DAY, USUAL_HORIZON};
 use super::runner::{Keys, Runner, id};
 use super::single_writer::StaleReads;
 use super::sql::Statement;
+use super::trial_clock::{DAY, USUAL_HORIZON};
 use crate::trial::error::TrialError;
 use crate::trial::moves::Move::{self, Deliver, Run, Steps, Wait};
 use crate::trial::moves::Worker::{A, B};
@@ -45,7 +46,7 @@ pub fn rests_on_single_writer(runner: &mut Runner) -> Result<bool, TrialError> {
     Ok(false)
 }
 
-/// The ways in which two keys are taken for one, or one is forgotten.
+/// Warnings that the SQL mistakes two keys for one, or forgets a key.
 pub fn key_warnings(runner: &mut Runner) -> Result<Vec<String>, TrialError> {
     // As a number or a UUID, a key has no case and only so many digits.
     let types = ["uuid", "bigint", "int", "integer", "numeric"];
@@ -66,7 +67,7 @@ pub fn key_warnings(runner: &mut Runner) -> Result<Vec<String>, TrialError> {
         .collect())
 }
 
-/// `None` if the SQL cannot take what was tried.
+/// Runs a probe. Returns `None` if the SQL fails on the probe's input.
 fn attempt<T>(
     runner: &mut Runner,
     probe: impl FnOnce(&mut Runner) -> Result<T, TrialError>,
@@ -83,7 +84,8 @@ fn verdict_of(runner: &mut Runner, moves: &[Move]) -> Result<Option<Verdict>, Tr
 
 fn confuses(runner: &mut Runner, keys: Keys) -> Result<bool, TrialError> {
     let usual = std::mem::replace(&mut runner.keys, keys);
-    // A handler that needs the rows of its setup fails with the first key alone.
+    // Try the first key alone first. A handler that needs rows from its setup fails with any new
+    // key, and that is not confusion.
     let both = [Run(A), Deliver(B, Message::WithOtherKey)];
     let confused = verdict_of(runner, &[])? == Some(Verdict::Once)
         && verdict_of(runner, &both)?.is_some_and(|verdict| !verdict.passes());
@@ -91,8 +93,9 @@ fn confuses(runner: &mut Runner, keys: Keys) -> Result<bool, TrialError> {
     Ok(confused)
 }
 
-/// After the first key come the next few, and then those that are as far from it as any number in
-/// the SQL, which may be the size of a ring or a window. Then the first comes again.
+/// Whether other keys push the first one out. This sends the first key, then the next few keys,
+/// then keys at each distance that appears as a number in the SQL (it may be the size of a ring or
+/// a window), and then the first key again.
 fn is_crowded_out(runner: &mut Runner) -> Result<bool, TrialError> {
     let words = runner.design.statements().flat_map(|statement| statement.words.iter());
     let numbers = words
@@ -117,14 +120,15 @@ fn is_crowded_out(runner: &mut Runner) -> Result<bool, TrialError> {
     Ok(counts.iter().flatten().any(|effect| effect.times > 1))
 }
 
-/// Whether keys go at some time beyond the horizon that was assumed for want of a declared one.
+/// With no `retry_horizon` declared: whether keys expire at some time after the 3 days that were
+/// assumed.
 fn expires_unannounced(runner: &mut Runner) -> Result<bool, TrialError> {
-    if runner.design.retry_horizon.is_some() || runner.calendar.horizon < USUAL_HORIZON {
+    if runner.design.retry_horizon.is_some() || runner.clock.horizon < USUAL_HORIZON {
         return Ok(false);
     }
     let late = 3650 * DAY;
-    let horizon = std::mem::replace(&mut runner.calendar.horizon, late);
+    let horizon = std::mem::replace(&mut runner.clock.horizon, late);
     let verdict = verdict_of(runner, &[Run(A), Wait(Pause::Seconds(late)), DUPLICATE]);
-    runner.calendar.horizon = horizon;
+    runner.clock.horizon = horizon;
     Ok(verdict? == Some(Verdict::Duplicated))
 }

@@ -15,9 +15,10 @@ use crate::trial::scenarios::{DUPLICATE, Trial};
 const MAX_INTERLEAVINGS: usize = 500;
 
 impl Trial<'_, Runner<'_>> {
-    /// Which moves are possible depends on who blocks and who loses a gate, so interleavings are
-    /// found by playing. Each play follows an opening, then keeps to one worker for as long as it
-    /// can; every switch that it passes up is a new opening. So fewer switches come first.
+    /// Plays the interleavings of two deliveries. Which moves are possible depends on who blocks
+    /// and who loses a gate, so they are discovered by playing. Each play follows an opening, which
+    /// is a list of turns, and then stays with one worker for as long as it can. Each switch that
+    /// it could have made becomes a new opening. So schedules with fewer switches are played first.
     pub fn race(&mut self) -> Result<(), TrialError> {
         // The workers are alike, so those in which B moves first would be mirror images.
         let mut openings = VecDeque::from([vec![A]]);
@@ -54,7 +55,8 @@ impl Trial<'_, Runner<'_>> {
         Ok(())
     }
 
-    /// A crashes once each step has happened, before it hears so. Then `then` follows.
+    /// One schedule for each step: the step happens, A crashes before it gets the reply, and the
+    /// moves in `then` follow.
     pub fn crash_after_each_step(&mut self, then: &[Move]) -> Result<(), TrialError> {
         for before in 0..self.steps {
             self.play(&[&[Steps(A, before), Faulty(Fault::Unheard), CrashA], then].concat())?;

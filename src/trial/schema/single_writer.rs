@@ -1,9 +1,9 @@
 //! Whether a pass on SQLite rests on its having one writer at a time.
 //!
-//! On PostgreSQL two transactions overlap. Each writes to the latest rows, under their constraints,
-//! but reads only what was committed before, until it has to wait for the other's row. SQLite cannot
-//! overlap them, but it can imitate that: A's transaction runs first, and B's then reads from a copy
-//! of the tables that was made before it.
+//! On PostgreSQL two transactions can overlap. Each writes to the latest rows and obeys their
+//! constraints. But each reads only what was committed before, until it has to wait for a row that
+//! the other has locked. SQLite cannot overlap transactions, so this imitates that: A's transaction
+//! runs first, and B's then reads from a copy of the tables that was made before A's.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -50,7 +50,8 @@ impl StaleReads {
         Ok(())
     }
 
-    /// Called once it has run. Says whether it only read, and so saw just what A had seen.
+    /// Called after the statement has run. Returns whether it was one of B's reads from the copies,
+    /// which sees exactly what A saw.
     pub fn after(
         &mut self,
         attempt: u32,

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use super::calendar::USUAL_HORIZON;
 use super::caveats;
 use super::database::Database;
 use super::design::{Design, KeyOrigin};
 use super::runner::Runner;
 use super::sql::Statement;
+use super::trial_clock::USUAL_HORIZON;
 use crate::trial::error::TrialError;
 use crate::trial::moves::Move::{CrashA, Deliver, Faulty, Run, Steps, Wait};
 use crate::trial::moves::Worker::{A, B};
@@ -16,8 +16,9 @@ use crate::trial::report::Report;
 use crate::trial::scenarios::{DUPLICATE, Trial};
 use crate::trial::schedule::play;
 
-/// Midnight on Monday 1 January 2024, when every calendar period turns, and a later midnight that
-/// periods of 2, 3, 7, 14 and 30 days divide if they are counted from 1970.
+/// Moments at which a time bucket may change. The first is midnight on Monday 1 January 2024, which
+/// starts a day, a week, a month and a year. The second starts periods of 2, 3, 7, 14 and 30 days
+/// that are counted from 1970.
 const EDGES: [i64; 2] = [1_704_067_200, 1_705_536_000];
 
 // The scenarios that have their own advice after a failure.
@@ -55,26 +56,27 @@ pub fn play_all(
     Ok(report)
 }
 
-/// A purge is meant to forget keys. If no field says when, retries stop short of that.
+/// A purge is meant to forget keys. If the schema declares neither a retention nor a horizon, this
+/// sets the horizon to the longest wait after which a key is still known.
 fn fit_horizon_to_purge(runner: &mut Runner) -> Result<(), TrialError> {
     let Design { purge, retention, retry_horizon, .. } = runner.design;
     if purge.is_empty() || retention.is_some() || retry_horizon.is_some() {
         return Ok(());
     }
-    for length in runner.calendar.lengths().into_iter().rev() {
+    for length in runner.clock.lengths().into_iter().rev() {
         let late = [Run(A), Wait(Pause::Seconds(length)), DUPLICATE];
         if play(runner, &late, false)?.judged.verdict.passes() {
-            runner.calendar.horizon = length;
+            runner.clock.horizon = length;
             return Ok(());
         }
     }
-    runner.calendar.horizon = USUAL_HORIZON;
+    runner.clock.horizon = USUAL_HORIZON;
     Ok(())
 }
 
 /// The lengths of time worth trying besides the declared lease: none, if nothing tells the time.
 fn pauses(trial: &SchemaTrial) -> Vec<Pause> {
-    let lengths = trial.stage.calendar.lengths().into_iter();
+    let lengths = trial.stage.clock.lengths().into_iter();
     lengths.filter(|_| trial.stage.design.depends_on_time()).map(Pause::Seconds).collect()
 }
 
@@ -99,7 +101,7 @@ fn race_and_crash(trial: &mut SchemaTrial) -> Result<(), TrialError> {
 
 fn stall(trial: &mut SchemaTrial) -> Result<(), TrialError> {
     trial.stall(1..=trial.steps, Pause::Lease)?;
-    // With A finished, it would be a late retry.
+    // Stop before A's last step, since the "late retry" scenario covers a finished A.
     pauses(trial).into_iter().try_for_each(|pause| trial.stall(1..trial.steps, pause))
 }
 
@@ -113,7 +115,7 @@ fn scope(trial: &mut SchemaTrial) -> Result<(), TrialError> {
 fn late_retry(trial: &mut SchemaTrial) -> Result<(), TrialError> {
     let mut pauses = pauses(trial);
     if pauses.is_empty() {
-        pauses.push(Pause::Seconds(trial.stage.calendar.horizon));
+        pauses.push(Pause::Seconds(trial.stage.clock.horizon));
     }
     pauses.into_iter().try_for_each(|pause| trial.stall([trial.steps], pause))
 }
@@ -146,7 +148,7 @@ fn clock_edge(trial: &mut SchemaTrial) -> Result<(), TrialError> {
     if !design.statements().any(Statement::reads_clock) {
         return trial.skip("the SQL does not read the clock");
     }
-    let (steps, horizon) = (trial.steps, trial.stage.calendar.horizon);
+    let (steps, horizon) = (trial.steps, trial.stage.clock.horizon);
     let mut crossings = vec![(EDGES[0], steps, horizon)];
     crossings.extend((1..=steps).map(|taken| (EDGES[0], taken, 2)));
     crossings.push((EDGES[1], steps, 2));
@@ -164,7 +166,8 @@ fn clock_edge(trial: &mut SchemaTrial) -> Result<(), TrialError> {
     Ok(())
 }
 
-/// A true duplicate goes first, to show what one is told.
+/// A true duplicate is sent first, so that the changed payload's answer can be compared with its
+/// answer.
 fn changed_payload(trial: &mut SchemaTrial) -> Result<(), TrialError> {
     let design = trial.stage.design;
     if design.key_origin != KeyOrigin::Elsewhere {

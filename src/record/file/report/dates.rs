@@ -1,4 +1,5 @@
-//! When the incident began, from the surest place that says so, unless another contradicts it.
+//! Finds the date on which an incident began. It takes the most reliable place that gives one, and
+//! takes none if another place contradicts that.
 
 use std::sync::LazyLock;
 
@@ -15,7 +16,7 @@ pub struct Keys {
     pub stated: Option<String>,
     /// Such as `start_time`.
     pub started: Vec<String>,
-    /// `date`, which to a site generator is the day of the post.
+    /// `date`, which site generators use for the day of the post.
     pub posted: Vec<String>,
 }
 
@@ -50,7 +51,8 @@ static SPELLINGS: LazyLock<[Regex; 6]> = LazyLock::new(|| {
     })
 });
 
-/// A stated date that cannot be read is given back as it is, for normalising to refuse.
+/// If the file states `occurred` and that cannot be read, it is returned unchanged, so that
+/// normalising reports it.
 pub fn occurred(
     keys: &Keys,
     outline: &Outline,
@@ -85,43 +87,46 @@ pub fn occurred(
     let places = || tiers.iter().flat_map(|(_, dates)| dates);
     // The first tier that has a date decides.
     let deciding = tiers.iter().find(|(_, dates)| dates.iter().any(Result::is_ok));
-    let (Some((tier, dates)), Some(surest)) = (deciding, places().flatten().next()) else {
+    let (Some((tier, dates)), Some(best)) = (deciding, places().flatten().next()) else {
         notices.extend(places().find_map(|it| it.as_ref().err()).map(|Ambiguous(text)| {
             format!("no date is taken, since {text} may be day or month first: write YYYY-MM-DD")
         }));
         return None;
     };
     // A title may give only the month, and a later place the day.
-    let finer = places().flatten().find(|it| it.len() > surest.len() && it.starts_with(surest));
-    let taken = finer.unwrap_or(surest);
+    let finer = places().flatten().find(|it| it.len() > best.len() && it.starts_with(best));
+    let taken = finer.unwrap_or(best);
     let differs = |other: &String| !taken.starts_with(other) && !other.starts_with(taken);
     let mut others = dates.iter().flatten().filter(|it| differs(it)).cloned();
-    let rival = match tier {
+    let conflicting = match tier {
         Tier::Started => others.next(),
         Tier::Document => others.next().or_else(|| {
             let days = |text: &str| days_in(text, taken).into_iter().filter(|it| it.len() == DAY);
             let opening =
                 outline.sentences().map(|it| days(&it).collect_vec()).find(|it| !it.is_empty());
-            let told = days(&summary).chain(opening.into_iter().flatten()).chain(days(&timeline));
+            let in_story =
+                days(&summary).chain(opening.into_iter().flatten()).chain(days(&timeline));
             let posted = keys.posted.iter().filter_map(|text| whole(text)?.ok());
-            told.chain(posted).find(|day| day < taken && differs(day))
+            in_story.chain(posted).find(|day| day < taken && differs(day))
         }),
         Tier::Story => others.find(|other| Some(other) != day_after(taken).as_ref()),
     };
-    let Some(rival) = rival else { return Some(taken.clone()) };
-    notices
-        .push(format!("no date is taken, since it gives both {taken} and {rival}: set `occurred`"));
+    let Some(conflicting) = conflicting else { return Some(taken.clone()) };
+    notices.push(format!(
+        "no date is taken, since it gives both {taken} and {conflicting}: set `occurred`"
+    ));
     None
 }
 
-/// What a date is the date of, which decides what would contradict it.
+/// Where a date was found. This decides which other dates contradict it.
 enum Tier {
     /// It is labelled as the incident's start. Only another such date contradicts it.
     Started,
-    /// It may be the day of the writing, so an earlier day in the story, or an earlier post,
-    /// contradicts it.
+    /// It is in the title, the path or a `date` label, so it may be the day of writing. An earlier
+    /// day in the story, or an earlier `date` key, contradicts it.
     Document,
-    /// The first that the story gives. Any other contradicts it, unless the story ran overnight.
+    /// It is the first date in the summary or the timeline. Any other date there contradicts it,
+    /// except the next day.
     Story,
 }
 
@@ -158,7 +163,7 @@ fn days_in(text: &str, near: &str) -> Vec<String> {
 
 struct Ambiguous(String);
 
-/// A value that is meant as a date, so that a year alone will do.
+/// Reads a value that is known to be a date, so a year alone is accepted.
 fn whole(text: &str) -> Option<Result<String, Ambiguous>> {
     date::normalise(text.trim()).ok().map(Ok).or_else(|| first_in(text))
 }

@@ -10,7 +10,7 @@ use super::outline::{Block, Outline, words};
 use crate::record::field::MAX_LINE;
 use crate::record::visible::shorten;
 
-/// Headings that any report may have, and that so name none.
+/// Headings that any report may have, such as "Summary". They are no use as a title.
 static SECTION: LazyLock<Regex> = LazyLock::new(|| {
     let sections = "summary|overview|abstract|introduction|background|context|description|details\
                     |tl dr|tldr|timeline|impact|root causes?|causes?|what happened|resolution\
@@ -30,14 +30,14 @@ pub fn split(body: &str, outline: &Outline, stated: Option<&str>, path: &str) ->
     };
     let short = shorten(&title, MAX_LINE).into_owned();
     let rest = [&body[..block.source.start], &body[block.source.end..]].concat();
-    // Nothing that the file says is lost, and a postmortem must have a body.
+    // Keep the heading in the body if the title lost part of it, or if the body would be empty.
     let stays =
         short != title || rest.trim().is_empty() || body[block.source.clone()].contains("](");
     (short, if stays { body.to_owned() } else { rest })
 }
 
-/// The first of level 1 that is no placeholder. Without one, a heading that opens the file and stands
-/// above all the rest.
+/// The first level 1 heading that is not a placeholder. Failing that, a level 2 heading that opens
+/// the file, if all other headings are deeper.
 fn top_heading(outline: &Outline) -> Option<&Block> {
     let blocks = outline.blocks();
     let is_top = |block: &&Block| block.level == Some(1) && !is_placeholder(&text_of(block));
@@ -48,7 +48,8 @@ fn top_heading(outline: &Outline) -> Option<&Block> {
     })
 }
 
-/// What an editor calls a new tab or document, a bare address, or no word at all.
+/// Whether a title says nothing: an editor's default such as "Untitled", a bare address, or text
+/// with no letter or digit.
 pub fn is_placeholder(title: &str) -> bool {
     static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
         let names = "tab|sheet|page|slide|untitled( document| page| tab)?|(new )?document|new page|todo|tbd";
@@ -63,7 +64,7 @@ pub fn is_no_title(heading: &str) -> bool {
 }
 
 pub fn is_section(heading: &str) -> bool {
-    // "2. Summary" is one, and "Postmortem 42" and "Postmortem (billing)" are not.
+    // "2. Summary" is a section, but "Postmortem 42" and "Postmortem (billing)" are titles.
     let unnumbered = heading.trim_start_matches(|it: char| !it.is_alphabetic());
     let is_dated =
         heading[..heading.len() - unnumbered.len()].matches(char::is_numeric).count() > 3;

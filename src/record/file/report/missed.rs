@@ -1,8 +1,9 @@
-//! What `publish` reads worse than `sync` does, as front matter that would mend it.
+//! Finds a title or date that `cairn sync` would read from a file and `cairn publish` would miss,
+//! and suggests the front matter to add.
 
 use super::headline::is_no_title;
 use super::read_report;
-use crate::record::file::{FileDraft, decode, looks_like_json, unfit, with_line_feeds};
+use crate::record::file::{FileDraft, decode, looks_like_json, not_lessons, with_line_feeds};
 use crate::record::visible::shorten;
 use crate::record::{Kind, date};
 
@@ -17,7 +18,7 @@ pub fn missed(bytes: &[u8], read: &FileDraft, path: &str) -> Option<Missed> {
     let text = decode(bytes).ok().filter(|text| !looks_like_json(text))?;
     let text = with_line_feeds(text);
     let kind = read.draft.kind().ok().filter(|kind| Kind::is_lesson(*kind))?;
-    if unfit::late_front_matter(&text).is_some() {
+    if not_lessons::late_front_matter(&text).is_some() {
         let why = "its front matter would be read as text, since a comment comes first: move the \
                    comment below the front matter";
         return Some(Missed::Title(why.into()));
@@ -40,7 +41,8 @@ pub fn missed(bytes: &[u8], read: &FileDraft, path: &str) -> Option<Missed> {
     Some(Missed::Title(format!("the title is \"{wrong}\", {doubt}. To give it another, {lines}")))
 }
 
-/// In the language of the file's front matter, or with fences if it has none.
+/// Advice to add these fields, in the language of the file's front matter. If it has none, the
+/// `---` lines are included.
 fn to_add<'a>(text: &str, fields: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
     let opening = text.trim_start().lines().next().unwrap_or_default().trim_end();
     let sign = if opening == "+++" { " =" } else { ":" };

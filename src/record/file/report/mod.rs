@@ -1,7 +1,7 @@
 //! Reads a file as teams really write one, for `cairn sync`.
 //!
-//! [`read_file`](super::read_file) can never read better than it first did, since a file's name
-//! depends on it. A synced lesson is found by its path, so these rules may improve.
+//! The rules of [`read_file`](super::read_file) can never change, since they decide a record's
+//! name. A synced lesson is found by its path instead, so the rules here may improve.
 
 mod dates;
 mod headline;
@@ -18,7 +18,7 @@ pub(super) use self::headline::{is_placeholder, is_section};
 pub use self::missed::{Missed, missed};
 use self::outline::Outline;
 use super::markdown::{self, fold};
-use super::{FileDraft, FileError, NoticeKind, front_matter, unfit};
+use super::{FileDraft, FileError, NoticeKind, front_matter, not_lessons};
 use crate::record::draft::Given;
 use crate::record::field::MAX_SUMMARY;
 use crate::record::visible::shorten;
@@ -28,16 +28,17 @@ use crate::record::{Draft, DraftError, Kind, Record};
 const START_KEYS: [&str; 5] =
     ["incident_date", "date_of_incident", "incident_start", "start_time", "start_date"];
 
-/// `path` is the file's, within the folder. Unlike `read_file`'s, the notices are only warnings.
+/// `path` is the file's path within the synced folder. The notices are only warnings, where
+/// `read_file` also reports what it inferred.
 pub fn read_report(bytes: &[u8], kind: Option<Kind>, path: &str) -> Result<FileDraft, FileError> {
-    unfit::check_format(bytes)?;
+    not_lessons::check_format(bytes)?;
     let text = super::with_line_feeds(super::decode(bytes)?);
     let kind = Some(kind.unwrap_or(Kind::Postmortem));
     let is_mdx = path.to_ascii_lowercase().ends_with(".mdx");
     if !is_mdx && (super::looks_like_json(&text) || super::is_fenced_json(&text)) {
         return super::read_file(bytes, kind);
     }
-    let (comments, mut split) = match unfit::late_front_matter(&text) {
+    let (comments, mut split) = match not_lessons::late_front_matter(&text) {
         Some(late) => late,
         None => ("", front_matter::split(&text)?),
     };
@@ -55,15 +56,15 @@ pub fn read_report(bytes: &[u8], kind: Option<Kind>, path: &str) -> Result<FileD
             dates.extend(if let Given::Text(text) = given { Some(text.clone()) } else { None });
             false
         }
-        (key, _) => misfit(key, given).map(|why| notices.push(why)).is_none(),
+        (key, _) => why_alias_is_unusable(key, given).map(|why| notices.push(why)).is_none(),
     });
     let taken_out: Vec<_> = keys.into_iter().filter(|key| !split.keys.contains(key)).collect();
     let has_imports = written.len() < std::mem::take(&mut split.body).len();
     let mut file = markdown::from_split(split, kind);
-    file.draft_mark = file.draft_mark.or_else(|| unfit::draft_mark(written));
+    file.draft_mark = file.draft_mark.or_else(|| not_lessons::draft_mark(written));
     file.uncovered.extend(has_imports.then(|| "its import lines".into()));
     file.uncovered.extend((!comments.is_empty()).then(|| "the comment that opens it".into()));
-    // Of what `publish` would say, only these tell of something that the author may have meant.
+    // Keep only the notices that point to a mistake by the author.
     file.keep_notices(|kind| {
         matches!(
             kind,
@@ -76,8 +77,8 @@ pub fn read_report(bytes: &[u8], kind: Option<Kind>, path: &str) -> Result<FileD
     let outline = Outline::of(written);
     let stated = file.draft.given("title").first().filter(|_| !file.draft.is_blank("title"));
     let (title, body) = headline::split(written, &outline, stated.map(String::as_str), path);
-    let signs = |text: &str| text.matches(['<', '[', '{']).count();
-    if signs(&title) + signs(&body) < signs(written) {
+    let count_brackets = |text: &str| text.matches(['<', '[', '{']).count();
+    if count_brackets(&title) + count_brackets(&body) < count_brackets(written) {
         file.uncovered.push("a link, an anchor or a comment in the title's heading".into());
     }
     if kind == Kind::Postmortem
@@ -117,7 +118,8 @@ pub(super) fn has_prose(markdown: &str) -> bool {
 }
 
 impl Record {
-    /// Whether sync took its summary from its body, so that a page would say it twice.
+    /// Whether `cairn sync` took the summary from the body, in which case a page should not show it
+    /// twice.
     pub(crate) fn repeats_its_summary(&self) -> bool {
         let found = || summary_in(&Outline::of(self.get("body")?));
         self.synced_from().is_some() && found().as_deref() == self.get("summary")
@@ -128,9 +130,9 @@ fn summary_in(outline: &Outline) -> Option<String> {
     Some(shorten(&outline.summary()?, MAX_SUMMARY).into_owned())
 }
 
-/// Why another tool's key cannot stand for its field. The file was not written for Cairn, so that
-/// costs only the key.
-fn misfit(key: &str, given: &Given) -> Option<String> {
+/// Why another tool's key, such as `keywords`, is not valid as the field that it stands for. The
+/// file was not written for Cairn, so only that key is dropped.
+fn why_alias_is_unusable(key: &str, given: &Given) -> Option<String> {
     let field = markdown::alias_of(key)?;
     if key == "url" && markdown::is_path(given) {
         return None;

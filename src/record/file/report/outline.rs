@@ -15,7 +15,7 @@ const SUMMARY_LABELS: [&str; 7] = [
     "tl dr",
     "tldr",
 ];
-/// More than any label has, so that a sentence with a colon in it is not taken for one.
+/// No label is longer than this. It keeps a sentence with a colon from being taken for a label.
 const MAX_LABEL_BYTES: usize = 40;
 
 /// Code blocks and comments are left out. Tables are not parsed: each row is a line.
@@ -102,7 +102,7 @@ impl Outline {
     pub fn summary(&self) -> Option<String> {
         let is_prose = |value: &str| !value.is_empty() && !value.starts_with('|');
         let mut labelled = self.labelled();
-        // Only the first: a later one sums up a section, or heads a table's column.
+        // Only the first counts. A later one sums up a section, or heads a table's column.
         let (_, value) = labelled.find(|(label, _)| SUMMARY_LABELS.contains(&label.as_str()))?;
         is_prose(&value).then_some(value)
     }
@@ -147,7 +147,7 @@ fn split_label(line: &str) -> Option<(&str, &str)> {
     (label.trim().len() <= MAX_LABEL_BYTES).then_some((label, value.trim()))
 }
 
-/// A value runs on over wrapped lines, up to the next label.
+/// A value, with the wrapped lines that continue it, up to the next label.
 fn value_from(first: &str, rest: &[String]) -> String {
     let is_label = |line: &str| {
         split_label(line).is_some_and(|(label, _)| {
@@ -160,7 +160,7 @@ fn value_from(first: &str, rest: &[String]) -> String {
     std::iter::once(first).chain(wrapped).filter(|line| !line.is_empty()).join(" ")
 }
 
-/// As against `List<Order>`, which only looks like it.
+/// Whether this is a real HTML tag or comment, and not text like the `<Order>` in `List<Order>`.
 fn is_markup(tag: &str) -> bool {
     const TAGS: [&str; 14] = [
         "a", "b", "br", "code", "em", "i", "img", "kbd", "small", "span", "strong", "sub", "sup",

@@ -39,7 +39,7 @@ pub fn run(design: &Design, url: &str, cancel: &AtomicBool) -> Result<Report, Tr
         .build()
         .map_err(|error| TrialError::Environment(format!("could not start a runtime: {error}")))?;
     let scratch = runtime.block_on(Scratch::reach(target))?;
-    let report = runtime.block_on(Workers::hire(&scratch, cancel)).and_then(|workers| {
+    let report = runtime.block_on(Workers::connect(&scratch, cancel)).and_then(|workers| {
         let mut database = Postgres { design, runtime: &runtime, workers, wipe: None };
         suite::play_all(design, &mut database, TIME_LIMIT)
     });
@@ -64,7 +64,7 @@ impl Database for Postgres<'_> {
             Some(wipe) => (wipe.as_str(), Reset::Ready),
             None => ("DROP OWNED BY CURRENT_USER", Reset::NeedsSetup),
         };
-        self.runtime.block_on(self.workers.sessions[Worker::A].tidy(sql))?;
+        self.runtime.block_on(self.workers.sessions[Worker::A].run_own_sql(sql))?;
         Ok(reset)
     }
 
@@ -86,7 +86,7 @@ impl Database for Postgres<'_> {
     }
 
     fn roll_back(&mut self, worker: Worker) -> Result<(), TrialError> {
-        self.runtime.block_on(self.workers.sessions[worker].tidy("ROLLBACK")).map(drop)
+        self.runtime.block_on(self.workers.sessions[worker].run_own_sql("ROLLBACK")).map(drop)
     }
 
     fn end_session(&mut self, worker: Worker) -> Result<(), TrialError> {

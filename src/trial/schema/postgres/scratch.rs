@@ -1,5 +1,5 @@
-//! The throwaway database and its login. None of the schema's SQL runs on a connection made here
-//! with the rights of the given URL.
+//! Creates and removes the trial's own database and login. The schema's SQL only ever runs as that
+//! login, never with the rights of the URL that the user gave.
 
 use std::error::Error as _;
 use std::time::Duration;
@@ -13,9 +13,10 @@ use crate::record::visible::visible;
 use crate::trial::error::{TrialError, one_line};
 use crate::trial::random::secret;
 
-/// For our own statements. Making or dropping a database can wait for a checkpoint.
-const PATIENCE: Duration = Duration::from_secs(60);
-/// The runner keeps the real deadline. This one ends a statement if the runner is killed.
+/// This is long because creating or dropping a database can wait for a checkpoint.
+const OWN_STATEMENT_TIMEOUT: Duration = Duration::from_secs(60);
+/// The runner enforces its own, shorter deadline. The `statement_timeout` here ends a statement if
+/// the runner is killed.
 const LOGIN_OPTIONS: &str = "-c statement_timeout=60s -c lock_timeout=0 -c search_path=public \
     -c synchronous_commit=off -c client_min_messages=error -c jit=off -c timezone=UTC";
 const OWNER_OPTIONS: &str = "-c search_path=pg_catalog -c synchronous_commit=off";
@@ -30,7 +31,7 @@ const CLOCKS: &str = "CREATE FUNCTION cairn.now() RETURNS timestamptz STABLE LAN
 pub struct Scratch {
     given: Target,
     admin: Client,
-    /// Of both the database and the login.
+    /// The name of both the database and the login.
     name: String,
     password: String,
 }
@@ -55,23 +56,23 @@ impl Scratch {
                  GRANT CONNECT, TEMPORARY ON DATABASE {name} TO {name}"
             ),
         ] {
-            ours(self.admin.batch_execute(&sql)).await?;
+            own_statement(self.admin.batch_execute(&sql)).await?;
         }
         // Only a superuser may set these, and a trial can do without them.
         let limits = format!(
             "ALTER ROLE {name} SET deadlock_timeout = '60s';
              ALTER ROLE {name} SET temp_file_limit = '256MB'"
         );
-        let _ = ours(self.admin.batch_execute(&limits)).await;
+        let _ = own_statement(self.admin.batch_execute(&limits)).await;
 
         let owner = self.connect_as_owner().await?;
-        let furnish = "GRANT USAGE, CREATE ON SCHEMA public TO PUBLIC;
+        let create_ledger = "GRANT USAGE, CREATE ON SCHEMA public TO PUBLIC;
             CREATE SCHEMA cairn;
             CREATE TABLE cairn.ledger (token text NOT NULL) WITH (autovacuum_enabled = false);
             GRANT USAGE ON SCHEMA cairn TO PUBLIC;
             GRANT INSERT ON cairn.ledger TO PUBLIC";
-        ours(owner.batch_execute(furnish)).await?;
-        ours(owner.batch_execute(CLOCKS)).await?;
+        own_statement(owner.batch_execute(create_ledger)).await?;
+        own_statement(owner.batch_execute(CLOCKS)).await?;
         Ok(owner)
     }
 
@@ -106,23 +107,23 @@ impl Scratch {
     }
 
     async fn try_to_remove(&mut self) -> Result<(), TrialError> {
-        if ours(self.admin.check_connection()).await.is_err() {
+        if own_statement(self.admin.check_connection()).await.is_err() {
             self.admin = connect(&self.given).await?;
         }
         let name = &self.name;
         let made = "SELECT FROM pg_catalog.pg_roles WHERE rolname = $1";
-        if ours(self.admin.query(made, &[name])).await?.is_empty() {
+        if own_statement(self.admin.query(made, &[name])).await?.is_empty() {
             return Ok(());
         }
         // A prepared transaction outlives its session, and would keep the database from going.
         let prepared = "SELECT pg_catalog.format('ROLLBACK PREPARED %L', gid)
             FROM pg_catalog.pg_prepared_xacts WHERE database = $1";
-        for row in ours(self.admin.query(prepared, &[name])).await? {
-            ours(self.connect_as_owner().await?.batch_execute(row.get(0))).await?;
+        for row in own_statement(self.admin.query(prepared, &[name])).await? {
+            own_statement(self.connect_as_owner().await?.batch_execute(row.get(0))).await?;
         }
         let database = format!("DROP DATABASE IF EXISTS {name} WITH (FORCE)");
-        ours(self.admin.batch_execute(&database)).await?;
-        ours(self.admin.batch_execute(&format!("DROP ROLE {name}"))).await
+        own_statement(self.admin.batch_execute(&database)).await?;
+        own_statement(self.admin.batch_execute(&format!("DROP ROLE {name}"))).await
     }
 }
 
@@ -137,20 +138,22 @@ async fn connect(target: &Target) -> Result<Client, TrialError> {
 }
 
 /// Awaits one of our own statements, whose failure says nothing about the schema.
-pub async fn ours<T>(
+pub async fn own_statement<T>(
     statement: impl Future<Output = Result<T, tokio_postgres::Error>>,
 ) -> Result<T, TrialError> {
-    timeout(PATIENCE, statement).await.map_err(|_| silent())?.map_err(|error| match error.code() {
-        Some(&SqlState::INSUFFICIENT_PRIVILEGE) => TrialError::Environment(format!(
-            "the URL's user needs CREATEDB and CREATEROLE: {}",
-            words(&error)
-        )),
-        Some(_) => TrialError::Environment(words(&error)),
-        None => TrialError::Unreachable(words(&error)),
+    timeout(OWN_STATEMENT_TIMEOUT, statement).await.map_err(|_| timed_out())?.map_err(|error| {
+        match error.code() {
+            Some(&SqlState::INSUFFICIENT_PRIVILEGE) => TrialError::Environment(format!(
+                "the URL's user needs CREATEDB and CREATEROLE: {}",
+                words(&error)
+            )),
+            Some(_) => TrialError::Environment(words(&error)),
+            None => TrialError::Unreachable(words(&error)),
+        }
     })
 }
 
-fn silent() -> TrialError {
+fn timed_out() -> TrialError {
     TrialError::Unreachable("the server did not answer in time".into())
 }
 

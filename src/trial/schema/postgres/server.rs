@@ -19,8 +19,8 @@ use crate::trial::process::Group;
 
 /// PostgreSQL refuses to run as root, so root runs it as this user and group.
 const NOBODY: u32 = 65534;
-const PATIENCE: Duration = Duration::from_secs(60);
-const GLANCE: Duration = Duration::from_millis(10);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
+const POLL_EVERY: Duration = Duration::from_millis(10);
 const NOT_INSTALLED: &str = "--postgres scratch needs PostgreSQL's server programs, and found no \
     initdb: install them (the package is often called postgresql), put their folder on PATH, or \
     give the URL of a scratch server";
@@ -64,7 +64,8 @@ impl ScratchServer {
         format!("postgres://cairn@{}:5432/postgres", utf8_percent_encode(&socket, NON_ALPHANUMERIC))
     }
 
-    /// `None` while it starts. This is where `pg_ctl` looks too.
+    /// Whether the server came up, or `None` while it is still starting. `pg_ctl` reads the same
+    /// file.
     fn readiness(&mut self) -> Option<bool> {
         let status = fs::read_to_string(self.folder.path().join("data/postmaster.pid"));
         if status.is_ok_and(|lines| lines.lines().any(|line| line.trim() == "ready")) {
@@ -88,7 +89,7 @@ fn programs() -> Option<PathBuf> {
         env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
     let configured = Command::new("pg_config").arg("--bindir").output().ok();
     let configured =
-        configured.map(|said| PathBuf::from(String::from_utf8_lossy(&said.stdout).trim()));
+        configured.map(|output| PathBuf::from(String::from_utf8_lossy(&output.stdout).trim()));
     let packaged = (13..30).rev().flat_map(|version| {
         [format!("/usr/lib/postgresql/{version}/bin"), format!("/usr/pgsql-{version}/bin")]
     });
@@ -114,14 +115,14 @@ fn launch(
 
 fn wait<T>(cancel: &AtomicBool, mut look: impl FnMut() -> Option<T>) -> Result<T, TrialError> {
     let started = Instant::now();
-    while started.elapsed() < PATIENCE {
+    while started.elapsed() < WAIT_TIMEOUT {
         if cancel.load(Ordering::Relaxed) {
             return Err(TrialError::Cancelled);
         }
         if let Some(found) = look() {
             return Ok(found);
         }
-        thread::sleep(GLANCE);
+        thread::sleep(POLL_EVERY);
     }
     Err(not_started(io::ErrorKind::TimedOut.into()))
 }

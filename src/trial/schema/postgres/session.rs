@@ -12,18 +12,21 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{FromSql, ToSql, Type};
 use tokio_postgres::{Client, Column, SimpleQueryMessage};
 
-use super::scratch::{Scratch, ours, words};
+use super::scratch::{Scratch, own_statement, words};
 use crate::trial::error::TrialError;
 use crate::trial::schema::database::{
-    Answer, Arguments, Cell, Reply, Row, STATEMENT_DEADLINE, Times, Work, left_open, overdue,
+    Answer, Arguments, Cell, Reply, Row, STATEMENT_DEADLINE, Times, Work, deadline_passed,
+    left_open,
 };
 
-/// The two times are equal only in a transaction's first statement. The rest is `DISCARD ALL`, but
-/// for the prepared statements with which the driver looks up types.
+/// The first statement checks that no transaction is open: the two times are equal only in a
+/// transaction's first statement. The rest does what `DISCARD ALL` does, but keeps the prepared
+/// statements with which the driver looks up types.
 const END_SESSION: &str = "SELECT pg_catalog.now() = pg_catalog.statement_timestamp();
     CLOSE ALL; RESET ALL; UNLISTEN *; DISCARD TEMP; DISCARD SEQUENCES;
     SELECT pg_catalog.pg_advisory_unlock_all()";
-/// A schema's own timeouts would fire or not by how fast this machine is.
+/// Undoes any timeouts that the schema sets, since they would make the verdict depend on this
+/// machine's speed.
 const UNDO_TIMEOUTS: &str =
     "RESET statement_timeout; RESET lock_timeout; RESET idle_in_transaction_session_timeout";
 
@@ -35,15 +38,16 @@ pub struct Session {
     running: Option<JoinHandle<Outcome>>,
     finished: Option<Outcome>,
     /// Whether the runner cancelled the statement to break a deadlock.
-    pub sacrificed: bool,
+    pub is_deadlock_victim: bool,
 }
 
 impl Session {
     pub async fn open(scratch: &Scratch) -> Result<Self, TrialError> {
         let client = scratch.connect_as_login().await?;
-        let pid = ours(client.query_typed_one("SELECT pg_catalog.pg_backend_pid()", &[])).await?;
+        let pid = own_statement(client.query_typed_one("SELECT pg_catalog.pg_backend_pid()", &[]))
+            .await?;
         let (client, pid) = (Arc::new(client), pid.get(0));
-        Ok(Self { client, pid, running: None, finished: None, sacrificed: false })
+        Ok(Self { client, pid, running: None, finished: None, is_deadlock_victim: false })
     }
 
     pub fn start(&mut self, work: Work) {
@@ -51,7 +55,8 @@ impl Session {
         self.running = Some(tokio::spawn(async move {
             let outcome = execute(&client, &work).await;
             if outcome.is_err() {
-                // An error is sent before the locks of the failed statement are freed.
+                // The server sends an error before it frees the failed statement's locks, so wait
+                // for one more round trip.
                 let _ = client.check_connection().await;
             }
             outcome
@@ -72,7 +77,7 @@ impl Session {
     }
 
     pub fn take_reply(&mut self) -> Result<Reply, TrialError> {
-        let sacrificed = std::mem::take(&mut self.sacrificed);
+        let is_deadlock_victim = std::mem::take(&mut self.is_deadlock_victim);
         let outcome = self.finished.take().expect("only a finished statement has a reply");
         outcome.or_else(|error| match error.code() {
             Some(&SqlState::UNIQUE_VIOLATION) => Ok(Reply::UniqueViolation),
@@ -80,7 +85,7 @@ impl Session {
                 Ok(Reply::Aborted("serialization failure"))
             }
             Some(&SqlState::T_R_DEADLOCK_DETECTED) => Ok(Reply::Aborted("deadlock")),
-            Some(&SqlState::QUERY_CANCELED) if sacrificed => Ok(Reply::Aborted("deadlock")),
+            Some(&SqlState::QUERY_CANCELED) if is_deadlock_victim => Ok(Reply::Aborted("deadlock")),
             Some(&SqlState::LOCK_NOT_AVAILABLE) => Ok(Reply::Aborted("lock not available")),
             Some(_) => Ok(Reply::Error(words(&error))),
             None => Err(refused(&error)),
@@ -88,17 +93,17 @@ impl Session {
     }
 
     pub async fn end(&self) -> Result<(), TrialError> {
-        match self.tidy(END_SESSION).await?.first().map(String::as_str) {
+        match self.run_own_sql(END_SESSION).await?.first().map(String::as_str) {
             Some("t") => Ok(()),
             _ => Err(left_open()),
         }
     }
 
-    /// Runs SQL of ours that the schema's may have made slow or impossible, and returns the first
-    /// column of each row.
-    pub async fn tidy(&self, sql: &str) -> Result<Vec<String>, TrialError> {
+    /// Runs our own SQL on this session, and returns the first column of each row. The schema's SQL
+    /// may have made it slow or impossible, so a failure counts against the schema.
+    pub async fn run_own_sql(&self, sql: &str) -> Result<Vec<String>, TrialError> {
         let answer = timeout(STATEMENT_DEADLINE, self.client.simple_query(sql)).await;
-        let messages = answer.map_err(|_| overdue())?.map_err(|error| refused(&error))?;
+        let messages = answer.map_err(|_| deadline_passed())?.map_err(|error| refused(&error))?;
         let firsts = messages.iter().filter_map(|message| match message {
             SimpleQueryMessage::Row(row) => row.try_get(0).ok().flatten().map(str::to_owned),
             _ => None,
@@ -138,7 +143,8 @@ async fn execute(client: &Client, work: &Work) -> Outcome {
                 (attempt, text),
                 (now, Type::INT8),
             ];
-            // Binding even an unused one takes a snapshot, which `BEGIN` and `LOCK` must not.
+            // Bind only the parameters in use. Binding any takes a snapshot, which `BEGIN` and
+            // `LOCK` must not do.
             let sql = &statement.for_postgres;
             let reply = query(client, sql, &values[..statement.parameters]).await?;
             if sql.to_ascii_lowercase().contains("_timeout") {

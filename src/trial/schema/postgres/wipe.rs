@@ -1,5 +1,5 @@
-//! A quicker way back to what the setup made. Dropping and creating tables takes about half of a
-//! trial's time, and most schemas only ever put rows in tables that began empty.
+//! Resets the database between schedules by deleting rows. Dropping and creating the tables takes
+//! about half of a trial's time, and most schemas only add rows to tables that began empty.
 
 use itertools::Itertools;
 
@@ -14,18 +14,19 @@ const ROW_WORK: [&str; 9] =
 const TABLES: &str = "SELECT oid::regclass FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind = 'r'";
 const REWIND_SEQUENCES: &str = "SELECT setval(seqrelid, seqstart, false) FROM pg_sequence";
 
-/// SQL that undoes any schedule of this design, if there is such. The setup has just run.
+/// SQL that undoes any schedule of this design, or `None` if deleting rows is not enough. Call it
+/// right after the setup.
 pub async fn prepare(design: &Design, session: &Session) -> Result<Option<String>, TrialError> {
     if !only_touches_rows(design) {
         return Ok(None);
     }
-    let tables = session.tidy(TABLES).await?;
+    let tables = session.run_own_sql(TABLES).await?;
     for table in &tables {
-        // Dead rows will pile up, and a vacuum would take locks at a time of its own choosing.
+        // Turn off autovacuum, which would take locks at unpredictable times as dead rows pile up.
         let settle = format!(
             "ALTER TABLE {table} SET (autovacuum_enabled = false); SELECT 1 FROM {table} LIMIT 1"
         );
-        if !session.tidy(&settle).await?.is_empty() {
+        if !session.run_own_sql(&settle).await?.is_empty() {
             return Ok(None);
         }
     }
@@ -38,11 +39,13 @@ pub async fn prepare(design: &Design, session: &Session) -> Result<Option<String
     Ok(Some(format!("{with} {} {REWIND_SEQUENCES}", deletes.format(", "))))
 }
 
-/// Errs towards no. A setup of tables and indexes alone has no trigger or function to surprise us.
+/// Whether the setup only creates tables and indexes, and the rest only reads and writes rows. Then
+/// there is no trigger or function that could change anything else. In doubt, this says no.
 fn only_touches_rows(design: &Design) -> bool {
     let begins = |statement: &Statement, openings: &[&str]| {
         let sql = statement.for_postgres.to_ascii_lowercase();
-        // Serializable transactions conflict by page, so dead rows could change their fate.
+        // Serializable transactions conflict by page, so dead rows could change which of them is
+        // aborted.
         openings.iter().any(|opening| sql.starts_with(opening)) && !sql.contains("serializable")
     };
     let mut others = design.handler.iter().chain(&design.replay).chain(&design.purge);

@@ -5,15 +5,16 @@ use std::time::{Duration, Instant};
 
 use tokio_postgres::{Client, Statement};
 
-use super::scratch::{Scratch, ours};
+use super::scratch::{Scratch, own_statement};
 use super::session::Session;
 use crate::trial::error::TrialError;
 use crate::trial::moves::Worker;
-use crate::trial::schema::database::{Progress, STATEMENT_DEADLINE, overdue};
+use crate::trial::schema::database::{Progress, STATEMENT_DEADLINE, deadline_passed};
 
-/// How often to ask. Only the answer decides anything, never the time that has passed.
-const FIRST_GLANCE: Duration = Duration::from_millis(1);
-const SLOWEST_GLANCE: Duration = Duration::from_millis(20);
+/// How often to ask PostgreSQL whether a worker is blocked. Only its answer decides that, never the
+/// time that has passed.
+const FIRST_POLL: Duration = Duration::from_millis(1);
+const SLOWEST_POLL: Duration = Duration::from_millis(20);
 
 pub struct Workers<'a> {
     scratch: &'a Scratch,
@@ -25,13 +26,13 @@ pub struct Workers<'a> {
 }
 
 impl<'a> Workers<'a> {
-    pub async fn hire(scratch: &'a Scratch, cancel: &'a AtomicBool) -> Result<Self, TrialError> {
+    pub async fn connect(scratch: &'a Scratch, cancel: &'a AtomicBool) -> Result<Self, TrialError> {
         let owner = scratch.create().await?;
         let version = "SELECT current_setting('server_version_num')::int / 10000";
-        let major_version = ours(owner.query_one(version, &[])).await?.get(0);
+        let major_version = own_statement(owner.query_one(version, &[])).await?.get(0);
         let waits_for =
             "SELECT $2 = ANY (pg_blocking_pids($1) || pg_safe_snapshot_blocking_pids($1))";
-        let waits_for = ours(owner.prepare(waits_for)).await?;
+        let waits_for = own_statement(owner.prepare(waits_for)).await?;
         let sessions = [Session::open(scratch).await?, Session::open(scratch).await?];
         Ok(Self { scratch, cancel, owner, waits_for, sessions, major_version })
     }
@@ -47,7 +48,7 @@ impl<'a> Workers<'a> {
                 return Ok(Progress::Blocked);
             }
             if self.is_blocked(other).await? && self.is_blocked(worker).await? {
-                self.sacrifice(other).await?;
+                self.cancel_for_deadlock(other).await?;
             }
         }
         self.sessions[worker].take_reply().map(Progress::Done)
@@ -55,30 +56,34 @@ impl<'a> Workers<'a> {
 
     /// Returns `false` only once the statement has finished.
     async fn is_blocked(&mut self, worker: Worker) -> Result<bool, TrialError> {
-        let (started, mut glance) = (Instant::now(), FIRST_GLANCE);
+        let (started, mut pause) = (Instant::now(), FIRST_POLL);
         let (pid, other) = (self.sessions[worker].pid, self.sessions[worker.other()].pid);
         loop {
             if self.cancel.load(Ordering::Relaxed) {
                 return Err(TrialError::Cancelled);
             }
-            if self.sessions[worker].finishes_within(glance).await {
+            if self.sessions[worker].finishes_within(pause).await {
                 return Ok(false);
             }
-            if ours(self.owner.query_one(&self.waits_for, &[&pid, &other])).await?.get(0) {
+            if own_statement(self.owner.query_one(&self.waits_for, &[&pid, &other])).await?.get(0) {
                 return Ok(true);
             }
             if started.elapsed() > STATEMENT_DEADLINE {
-                return Err(overdue());
+                return Err(deadline_passed());
             }
-            glance = SLOWEST_GLANCE.min(glance * 2);
+            pause = SLOWEST_POLL.min(pause * 2);
         }
     }
 
-    async fn sacrifice(&mut self, worker: Worker) -> Result<(), TrialError> {
+    async fn cancel_for_deadlock(&mut self, worker: Worker) -> Result<(), TrialError> {
         let session = &mut self.sessions[worker];
-        session.sacrificed = true;
-        ours(self.owner.execute("SELECT pg_cancel_backend($1)", &[&session.pid])).await?;
-        if session.finishes_within(STATEMENT_DEADLINE).await { Ok(()) } else { Err(overdue()) }
+        session.is_deadlock_victim = true;
+        own_statement(self.owner.execute("SELECT pg_cancel_backend($1)", &[&session.pid])).await?;
+        if session.finishes_within(STATEMENT_DEADLINE).await {
+            Ok(())
+        } else {
+            Err(deadline_passed())
+        }
     }
 
     /// Ends a worker's server process, waits until it is gone with its locks, and connects anew.
@@ -86,11 +91,11 @@ impl<'a> Workers<'a> {
         let pid = self.sessions[worker].pid;
         let terminate = "SELECT pg_terminate_backend(pid) FROM pg_stat_get_activity($1)";
         let started = Instant::now();
-        while ours(self.owner.execute(terminate, &[&pid])).await? > 0 {
+        while own_statement(self.owner.execute(terminate, &[&pid])).await? > 0 {
             if started.elapsed() > STATEMENT_DEADLINE {
-                return Err(overdue());
+                return Err(deadline_passed());
             }
-            tokio::time::sleep(FIRST_GLANCE).await;
+            tokio::time::sleep(FIRST_POLL).await;
         }
         self.sessions[worker] = Session::open(self.scratch).await?;
         Ok(())
@@ -103,7 +108,7 @@ impl<'a> Workers<'a> {
                 AND c.attnum = ANY (i.indkey[0:i.indnkeyatts - 1])
             WHERE i.indisunique AND NOT c.attnotnull AND t.relnamespace = 'public'::regnamespace
                 AND pg_get_indexdef(i.indexrelid) NOT LIKE '%NULLS NOT DISTINCT%'";
-        let rows = ours(self.owner.query_typed(columns, &[])).await?;
+        let rows = own_statement(self.owner.query_typed(columns, &[])).await?;
         Ok(rows.iter().map(|row| (row.get(0), row.get(1))).collect())
     }
 
@@ -111,7 +116,7 @@ impl<'a> Workers<'a> {
         // No schedule has nearly this many effects, so a flood of forged rows still shows.
         let drain = "WITH gone AS (DELETE FROM cairn.ledger RETURNING left(token, 64))
             SELECT * FROM gone LIMIT 1000";
-        let rows = ours(self.owner.query_typed(drain, &[])).await?;
+        let rows = own_statement(self.owner.query_typed(drain, &[])).await?;
         Ok(rows.iter().map(|row| row.get(0)).collect())
     }
 }

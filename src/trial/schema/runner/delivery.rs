@@ -1,10 +1,10 @@
 //! One attempt at a message, and the values that its statements are given.
 
 use crate::trial::moves::Message;
-use crate::trial::schema::calendar::Calendar;
 use crate::trial::schema::database::{Arguments, Row, Times};
 use crate::trial::schema::design::{Design, KeyOrigin, Mismatch};
 use crate::trial::schema::sql::Statement;
+use crate::trial::schema::trial_clock::TrialClock;
 
 /// The first message's key and the next one's.
 pub type Keys = [String; 2];
@@ -57,12 +57,13 @@ impl<'a> Delivery<'a> {
         Self { phase, script, stored_result: None, began: None, ..self }
     }
 
-    /// Where in the handler it is, if it is there.
+    /// The index of its next statement in the handler, if it is running the handler.
     pub fn place(&self, design: &Design) -> Option<usize> {
         (self.phase == Phase::Handling).then(|| design.handler.len() - self.script.len())
     }
 
-    /// Whose effects it has. Unless a changed payload may replace the first, it is a repeat of it.
+    /// The message that its effects are counted for. A changed payload counts as a repeat of the
+    /// first message, unless the schema lets it overwrite that.
     pub fn counts_for(&self, design: &Design) -> Message {
         match self.message {
             Message::Changed if design.on_mismatch != Some(Mismatch::Overwrite) => Message::First,
@@ -70,13 +71,13 @@ impl<'a> Delivery<'a> {
         }
     }
 
-    /// Takes the time of `statement` from the calendar.
+    /// The parameters for `statement`. This moves the clock on by one tick.
     pub fn arguments(
         &mut self,
         statement: &Statement,
         design: &Design,
         keys: &Keys,
-        calendar: &mut Calendar,
+        clock: &mut TrialClock,
     ) -> Arguments {
         let is_other = self.message == Message::WithOtherKey;
         let key = match design.key_origin {
@@ -87,7 +88,7 @@ impl<'a> Delivery<'a> {
             || is_other && design.key_origin != KeyOrigin::Elsewhere;
         let payload = if differs { format!("payload {key}") } else { "payload".into() };
 
-        let now = calendar.tick();
+        let now = clock.tick();
         let times = Times { transaction: self.began.unwrap_or(now), statement: now };
         if statement.begins_transaction() {
             self.began = Some(times.transaction);
@@ -99,7 +100,7 @@ impl<'a> Delivery<'a> {
             key,
             hash: blake3::hash(payload.as_bytes()).to_string(),
             attempt: id(self.attempt),
-            now: calendar.seconds(),
+            now: clock.seconds(),
             clock: design.statements().any(|it| it.reads_database_clock).then_some(times),
         }
     }

@@ -7,11 +7,11 @@ use std::collections::BTreeSet;
 
 use self::delivery::{Delivery, Phase};
 pub use self::delivery::{Keys, id};
-use super::calendar::Calendar;
 use super::database::{Database, Progress, Reply, Reset, Work};
 use super::design::Design;
 use super::effects::Effects;
 use super::single_writer::StaleReads;
+use super::trial_clock::TrialClock;
 use crate::record::Span;
 use crate::trial::error::TrialError;
 use crate::trial::moves::{Fault, Message, Pause, Worker};
@@ -21,17 +21,17 @@ use crate::trial::transcript::{Counted, Transcript};
 pub struct Runner<'a> {
     pub design: &'a Design,
     pub database: &'a mut dyn Database,
-    pub calendar: Calendar,
+    pub clock: TrialClock,
     pub keys: Keys,
     /// Set to play as if B could not see what A has yet to commit.
     pub stale: Option<StaleReads>,
-    /// By their place in the handler, over all schedules: the gates that were ever lost, and those
-    /// that were won with a computed 0 or NULL.
+    /// The gates that were lost in any schedule, and those that were won with a computed 0 or NULL.
+    /// Each is known by its index in the handler.
     pub lost_gates: BTreeSet<usize>,
     pub won_with_zero: BTreeSet<usize>,
     deliveries: [Option<Delivery<'a>>; 2],
     /// A worker that is about to crash: whatever it answers never reaches the sender.
-    doomed: Option<Worker>,
+    about_to_crash: Option<Worker>,
     /// Time has passed, so the purge runs ahead of the next delivery.
     purge_is_due: bool,
     attempts: u32,
@@ -44,13 +44,13 @@ impl<'a> Runner<'a> {
         Self {
             design,
             database,
-            calendar: Calendar::new(design),
+            clock: TrialClock::new(design),
             keys: [id(1), id(2)],
             stale: None,
             lost_gates: BTreeSet::new(),
             won_with_zero: BTreeSet::new(),
             deliveries: [None, None],
-            doomed: None,
+            about_to_crash: None,
             purge_is_due: false,
             attempts: 0,
             effects: Effects::default(),
@@ -67,7 +67,7 @@ impl<'a> Runner<'a> {
         let mut setup = Delivery::new(Message::First, 0, Phase::Handling, &self.design.setup);
         for statement in &self.design.setup {
             let work = Work::Sql(statement.clone().into(), self.arguments(&mut setup, statement));
-            let why = match self.database.start(Worker::A, work).map_err(|e| statement.blame(e))? {
+            let why = match self.database.start(Worker::A, work).map_err(|e| statement.locate(e))? {
                 Progress::Done(Reply::Rows { .. }) => continue,
                 Progress::Done(Reply::UniqueViolation) => "it violates a unique constraint".into(),
                 Progress::Done(Reply::Aborted(why)) => why.into(),
@@ -77,7 +77,7 @@ impl<'a> Runner<'a> {
             return Err(statement.invalid(why));
         }
         if let Some(last) = self.design.setup.last() {
-            self.database.end_session(Worker::A).map_err(|error| last.blame(error))?;
+            self.database.end_session(Worker::A).map_err(|error| last.locate(error))?;
         }
         self.database.remember_setup()
     }
@@ -85,9 +85,10 @@ impl<'a> Runner<'a> {
 
 impl Stage for Runner<'_> {
     fn open(&mut self) -> Result<(), TrialError> {
-        (self.deliveries, self.doomed, self.purge_is_due, self.attempts) = Default::default();
+        (self.deliveries, self.about_to_crash, self.purge_is_due, self.attempts) =
+            Default::default();
         (self.effects, self.transcript) = Default::default();
-        self.calendar.rewind();
+        self.clock.rewind();
         if self.database.reset()? == Reset::NeedsSetup {
             self.set_up()?;
         }
@@ -119,7 +120,7 @@ impl Stage for Runner<'_> {
     /// A schema has no error handling, so to it every fault is a crash.
     fn step(&mut self, worker: Worker, fault: Option<Fault>) -> Result<(), TrialError> {
         if fault.is_some() {
-            self.doomed = Some(worker);
+            self.about_to_crash = Some(worker);
         }
         let Some(delivery) = self.deliveries[worker].take() else { return Ok(()) };
         self.run_statement(worker, delivery)?;
@@ -135,7 +136,7 @@ impl Stage for Runner<'_> {
     }
 
     fn pass_time(&mut self, pause: Pause) -> Result<(), TrialError> {
-        let seconds = self.calendar.pass(pause);
+        let seconds = self.clock.pass(pause);
         if let Pause::Until(time) = pause {
             let time = jiff::Timestamp::from_second(time).unwrap_or_default();
             self.transcript.note(Worker::A, &format!("at {}", time.strftime("%F %T UTC")));
@@ -144,7 +145,7 @@ impl Stage for Runner<'_> {
                 .note(Worker::B, &format!("{} later", Span::Seconds(seconds).in_words()));
             self.purge_is_due = true;
         }
-        if matches!(pause, Pause::Seconds(_)) && self.calendar.left() < self.calendar.horizon / 2 {
+        if matches!(pause, Pause::Seconds(_)) && self.clock.left() < self.clock.horizon / 2 {
             self.transcript.out_of_time = true;
         }
         Ok(())

@@ -7,7 +7,7 @@ use crate::trial::moves::{Message, Worker};
 use crate::trial::report::GateResult;
 use crate::trial::schema::database::{Answer, Arguments, Progress, Reply, Work};
 use crate::trial::schema::design::Mismatch;
-use crate::trial::schema::effects::{Call, Happening};
+use crate::trial::schema::effects::{Call, Occurrence};
 use crate::trial::schema::sql::{Effect, Role, Statement};
 
 const UNCLEAR: &str = "this gate returned both true and false: return one boolean, true if it won";
@@ -18,7 +18,7 @@ impl<'a> Runner<'a> {
         delivery: &mut Delivery,
         statement: &Statement,
     ) -> Arguments {
-        delivery.arguments(statement, self.design, &self.keys, &mut self.calendar)
+        delivery.arguments(statement, self.design, &self.keys, &mut self.clock)
     }
 
     pub(super) fn run_statement(
@@ -35,7 +35,7 @@ impl<'a> Runner<'a> {
         let work = match statement.role {
             Role::Plain | Role::Gate => Work::Sql(sql.into(), arguments),
             Role::Effect(effect) => {
-                let happening = Happening {
+                let occurrence = Occurrence {
                     message: delivery.counts_for(self.design),
                     effect: statement.name.clone(),
                     line: self.transcript.steps.len(),
@@ -43,23 +43,25 @@ impl<'a> Runner<'a> {
                 let call = match effect {
                     Effect::Local => None,
                     Effect::Keyed => {
-                        Some(self.effects.call(self.design, happening.clone(), arguments))
+                        Some(self.effects.call(self.design, occurrence.clone(), arguments))
                     }
                     Effect::External => {
-                        self.effects.happen(happening.clone());
+                        self.effects.record(occurrence.clone());
                         Some(Call::Taken)
                     }
                 };
                 delivery.worked |= !matches!(call, Some(Call::Repeat | Call::Rejected));
                 match call {
                     Some(call) => {
-                        return self.called(worker, delivery, call).map_err(|e| statement.blame(e));
+                        return self
+                            .after_external_call(worker, delivery, call)
+                            .map_err(|e| statement.locate(e));
                     }
-                    None => Work::Effect(self.effects.token(happening)?),
+                    None => Work::Effect(self.effects.token(occurrence)?),
                 }
             }
         };
-        match self.database.start(worker, work).map_err(|error| statement.blame(error))? {
+        match self.database.start(worker, work).map_err(|error| statement.locate(error))? {
             Progress::Done(reply) => self.conclude(worker, delivery, reply),
             Progress::Blocked => {
                 self.transcript.show(worker, Some(&statement.shown), Some("blocked"));
@@ -70,7 +72,7 @@ impl<'a> Runner<'a> {
     }
 
     /// Goes on after an effect outside the database.
-    fn called(
+    fn after_external_call(
         &mut self,
         worker: Worker,
         delivery: Delivery<'a>,
@@ -93,7 +95,7 @@ impl<'a> Runner<'a> {
     pub(super) fn wake(&mut self) -> Result<(), TrialError> {
         for worker in Worker::BOTH {
             let Some(delivery) = self.deliveries[worker].take_if(|it| it.blocked) else { continue };
-            match self.database.resume(worker).map_err(|error| delivery.script[0].blame(error))? {
+            match self.database.resume(worker).map_err(|error| delivery.script[0].locate(error))? {
                 Progress::Blocked => self.deliveries[worker] = Some(delivery),
                 Progress::Done(reply) => {
                     self.conclude(worker, delivery, reply)?;
@@ -112,8 +114,9 @@ impl<'a> Runner<'a> {
         reply: Reply,
     ) -> Result<(), TrialError> {
         let statement = &delivery.script[0];
-        let passes = self.weigh(&mut delivery, &reply).map_err(|error| statement.blame(error))?;
-        self.tell(worker, &mut delivery, &reply, passes);
+        let passes =
+            self.may_continue(&mut delivery, &reply).map_err(|error| statement.locate(error))?;
+        self.show_reply(worker, &mut delivery, &reply, passes);
         let next = match reply {
             Reply::Rows { first, .. } if passes => {
                 let stored_result = first.or(delivery.stored_result.take());
@@ -135,11 +138,11 @@ impl<'a> Runner<'a> {
             }
             Reply::Aborted(_) | Reply::Error(_) => self.give_up(worker, &delivery),
         };
-        next.map_err(|error| statement.blame(error))
+        next.map_err(|error| statement.locate(error))
     }
 
     /// Whether the delivery goes on to its next statement.
-    fn weigh(&mut self, delivery: &mut Delivery, reply: &Reply) -> Result<bool, TrialError> {
+    fn may_continue(&mut self, delivery: &mut Delivery, reply: &Reply) -> Result<bool, TrialError> {
         let statement = &delivery.script[0];
         let (touched, answer) = match reply {
             Reply::Rows { touched, answer, .. } => (*touched, *answer),
@@ -165,7 +168,7 @@ impl<'a> Runner<'a> {
         Ok(won)
     }
 
-    fn tell(&mut self, worker: Worker, delivery: &mut Delivery, reply: &Reply, passes: bool) {
+    fn show_reply(&mut self, worker: Worker, delivery: &mut Delivery, reply: &Reply, passes: bool) {
         let statement = &delivery.script[0];
         let note = match reply {
             Reply::Rows { touched, .. } if delivery.phase == Phase::Purging => {
@@ -194,7 +197,7 @@ impl<'a> Runner<'a> {
 
     fn give_up(&mut self, worker: Worker, delivery: &Delivery) -> Result<(), TrialError> {
         self.database.roll_back(worker)?;
-        if self.doomed != Some(worker) {
+        if self.about_to_crash != Some(worker) {
             self.transcript.refuse(worker, delivery.message, "answers with an error");
         }
         self.database.end_session(worker)
@@ -209,7 +212,7 @@ impl<'a> Runner<'a> {
         self.database.end_session(worker)?;
         if delivery.phase == Phase::Purging {
             self.deliveries[worker] = Some(delivery.enter(Phase::Handling, &self.design.handler));
-        } else if self.doomed != Some(worker) {
+        } else if self.about_to_crash != Some(worker) {
             self.answer(worker, &delivery);
             let is_duplicate = delivery.phase == Phase::Replaying;
             if is_duplicate && self.design.replay.is_empty() {
@@ -238,7 +241,8 @@ impl<'a> Runner<'a> {
             }
             return;
         }
-        // A changed payload is lost if it is told just what a true duplicate was, and nothing is done.
+        // A changed payload is lost if it gets the same answer as a true duplicate, and nothing is
+        // done for it.
         let unnoticed = !is_duplicate || self.transcript.was_answered(Message::First, &result);
         let swallowed = match self.design.on_mismatch {
             Some(Mismatch::Reject) => unnoticed && !delivery.worked,

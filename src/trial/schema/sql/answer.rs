@@ -1,5 +1,5 @@
-//! Which of a gate's columns are true or false. SQLite gives both as numbers, like any id, so only
-//! the SQL can tell.
+//! Finds which of a gate's columns are booleans. SQLite returns booleans as plain numbers, so only
+//! the text of the SQL can tell them from ids.
 
 use super::lexer::outermost;
 
@@ -85,7 +85,7 @@ fn enclosed(words: &[String]) -> &[String] {
 
 fn is_test(expression: &[String], depth: usize) -> bool {
     let [first, rest @ ..] = expression else { return false };
-    // Inside a CASE, what matters is what it gives, not what it asks.
+    // Inside a CASE, only its results count, and not its conditions.
     let (mut cases, mut previous) = (0, "");
     for (_, word) in outermost(expression) {
         cases += i32::from(word == "case") - i32::from(word == "end");

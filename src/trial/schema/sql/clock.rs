@@ -37,7 +37,7 @@ const KEYWORDS: [(&str, &str); 5] = [
     ("localtimestamp", "timestamp"),
     ("localtime", "time"),
 ];
-/// What else knows the real time.
+/// Other sources of the real time, which cannot be redirected.
 const FIXED: [&str; 6] = [
     "pg_conf_load_time",
     "pg_last_committed_xact",
@@ -67,7 +67,7 @@ pub struct Moved {
     pub fixed: Option<String>,
 }
 
-pub fn follow_the_trial(statement: &str) -> Moved {
+pub fn use_trial_clock(statement: &str) -> Moved {
     let mut moved = Moved::default();
     moved.sql = moved.rewrite(statement, false);
     moved
@@ -112,7 +112,8 @@ impl Moved {
         rewritten
     }
 
-    /// If a clock comes first: what to write in its place, and what follows it.
+    /// If the lexemes start with a clock function: the text to write in its place, and the lexemes
+    /// after it.
     fn clock<'a, 'b>(&self, lexemes: &'a [Lexeme<'b>]) -> Option<(String, &'a [Lexeme<'b>])> {
         let (word, after) = match lexemes {
             [schema, dot, word, after @ ..] if schema.is("pg_catalog") && dot.is(".") => {

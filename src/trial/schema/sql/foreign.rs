@@ -1,4 +1,5 @@
-//! Handlers that are more than one straight line of SQLite's or PostgreSQL's SQL.
+//! Recognises handlers that a schema trial cannot run: those that branch, and those for Redis or
+//! MySQL.
 
 use super::marker::Role;
 use crate::trial::error::TrialError;
@@ -32,7 +33,7 @@ const MYSQL: [&[&str]; 4] =
 pub fn recognise(role: Role, words: &[String]) -> Option<&'static str> {
     let first = words.first()?.as_str();
     let says = |phrase: &&[&str]| words.windows(phrase.len()).any(|found| found == *phrase);
-    // SQL has a SET too, but it returns no row to be a gate by.
+    // SQL has a SET too. It returns no row, so a SET that is a gate, or that has NX, must be Redis.
     let sets_a_key = first == "set" && (role == Role::Gate || says(&["nx"].as_slice()));
     if BRANCHES.contains(&first) {
         Some("this handler branches, and a schema trial runs one straight line of statements")
@@ -45,6 +46,6 @@ pub fn recognise(role: Role, words: &[String]) -> Option<&'static str> {
     }
 }
 
-pub fn beyond_sql(why: &str) -> TrialError {
+pub fn needs_live_trial(why: &str) -> TrialError {
     TrialError::NeedsLiveTrial(why.into())
 }

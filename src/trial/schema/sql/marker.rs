@@ -4,8 +4,8 @@ use super::lexer::{Lexeme, trim};
 use crate::trial::error::one_line;
 
 const KINDS: [(&str, Effect); 2] = [("external", Effect::External), ("keyed", Effect::Keyed)];
-/// What follows an effect whose `;` was forgotten.
-const NO_NAMES: [&str; 6] = ["commit", "end", "rollback", "begin", "effect", "gate"];
+/// These cannot name an effect. If one follows `effect`, a `;` was forgotten.
+const NOT_NAMES: [&str; 6] = ["commit", "end", "rollback", "begin", "effect", "gate"];
 const HOW: &str = "write `effect;`, `effect external;` or `effect keyed;`, with its `;`. A name of \
                    one word may follow, as in `effect external receipt;`";
 
@@ -53,10 +53,11 @@ pub fn read<'a, 'b>(lexemes: &'a [Lexeme<'b>]) -> Result<(Role, String, &'a [Lex
 fn check_name(word: &Lexeme) -> Result<String, String> {
     let name = word.text.trim_matches(['"', '\'']).to_lowercase();
     let is_plain = name.chars().all(|it| it.is_alphanumeric() || " _-".contains(it));
-    if !is_plain || !name.starts_with(char::is_alphabetic) || NO_NAMES.contains(&name.as_str()) {
+    if !is_plain || !name.starts_with(char::is_alphabetic) || NOT_NAMES.contains(&name.as_str()) {
         return Err(HOW.into());
     }
-    // Taken for a name, a misspelt kind would turn an email into a row that rolls back.
+    // A misspelt `external` must not be taken for a name. The effect would then be treated as a row
+    // that can be rolled back.
     match KINDS.iter().find(|(kind, _)| strsim::damerau_levenshtein(kind, &name) <= 2) {
         Some((kind, _)) => Err(format!("`{name}` is too like `{kind}` for a name: is it that?")),
         None => Ok(one_line(&name)),

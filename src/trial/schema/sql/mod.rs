@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 pub use self::answer::{Shape, shapes};
 pub use self::clock::SQLITE_CLOCKS;
-pub use self::foreign::beyond_sql;
+pub use self::foreign::needs_live_trial;
 pub use self::lexer::Dialect;
 use self::lexer::{Lexeme, lex, outermost, trim};
 pub use self::marker::{Effect, Role};
@@ -75,12 +75,12 @@ impl Statement {
         matches!(self.verb(), "commit" | "end" | "rollback" | "abort") && !self.says(&["to"])
     }
 
-    pub fn blame(&self, error: TrialError) -> TrialError {
+    pub fn locate(&self, error: TrialError) -> TrialError {
         error.at(self.field, self.line, &self.shown)
     }
 
     pub fn invalid(&self, why: impl Into<String>) -> TrialError {
-        self.blame(TrialError::Invalid(why.into()))
+        self.locate(TrialError::Invalid(why.into()))
     }
 }
 
@@ -133,10 +133,10 @@ fn statement(field: &'static str, lexemes: &[Lexeme]) -> Result<Statement, Trial
     let (role, name, sql) = marker::read(lexemes).map_err(invalid)?;
     let words = lexer::words(sql);
     if let Some(what) = foreign::recognise(role, &words) {
-        return Err(beyond_sql(what).at(field, line, &shown));
+        return Err(needs_live_trial(what).at(field, line, &shown));
     }
     let pieces = Pieces::read(sql).map_err(invalid)?;
-    let moved = clock::follow_the_trial(&pieces.spell('$'));
+    let moved = clock::use_trial_clock(&pieces.spell('$'));
     let on_sqlite = words.iter().any(|word| SQLITE_CLOCKS.contains(&word.as_str()));
     Ok(Statement {
         field,

@@ -1,4 +1,5 @@
-//! `:key` and its kin, and the placeholders of drivers that people write in their place.
+//! Finds parameters such as `:key`, and refuses the placeholders of drivers, such as `?` and `%s`,
+//! that people write by mistake.
 
 use itertools::Itertools;
 use sqlparser::tokenizer::Token;

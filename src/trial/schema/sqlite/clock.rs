@@ -14,16 +14,18 @@ use crate::trial::schema::sql::SQLITE_CLOCKS;
 pub struct Clock {
     milliseconds: AtomicI64,
     /// A connection that still has the built-in functions, which do the arithmetic.
-    almanac: Mutex<Connection>,
+    calculator: Mutex<Connection>,
 }
 
 impl Clock {
     pub fn install(connection: &Connection) -> rusqlite::Result<Arc<Self>> {
-        let almanac = Connection::open_in_memory()?;
+        let calculator = Connection::open_in_memory()?;
         let longest = connection.limit(Limit::SQLITE_LIMIT_LENGTH)?;
-        almanac.set_limit(Limit::SQLITE_LIMIT_LENGTH, longest)?;
-        let clock = Arc::new(Self { milliseconds: AtomicI64::new(0), almanac: almanac.into() });
-        // As the built-in ones are, so that they may stand in an index or a generated column.
+        calculator.set_limit(Limit::SQLITE_LIMIT_LENGTH, longest)?;
+        let clock =
+            Arc::new(Self { milliseconds: AtomicI64::new(0), calculator: calculator.into() });
+        // The built-in functions have these flags too. They allow use in an index or a generated
+        // column.
         let flags = FunctionFlags::SQLITE_UTF8
             | FunctionFlags::SQLITE_DETERMINISTIC
             | FunctionFlags::SQLITE_INNOCUOUS;
@@ -62,6 +64,6 @@ impl Clock {
             other => other.trim_start_matches("current_"),
         };
         let sql = format!("SELECT {built_in}({})", vec!["?"; arguments.len()].join(", "));
-        self.almanac.lock().query_row(&sql, params_from_iter(arguments), |row| row.get(0))
+        self.calculator.lock().query_row(&sql, params_from_iter(arguments), |row| row.get(0))
     }
 }

@@ -1,8 +1,8 @@
 //! Trials on embedded SQLite, in WAL mode, in a temporary folder.
 
 mod clock;
+mod guard;
 mod sandbox;
-mod watch;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,9 +11,9 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{fs, io, thread};
 
+use self::guard::Guard;
 use self::sandbox::Sandbox;
-use self::watch::Watch;
-use super::database::{Database, Progress, Reset, Work, left_open, overdue};
+use super::database::{Database, Progress, Reset, Work, deadline_passed, left_open};
 use super::design::Design;
 use super::suite;
 use crate::trial::error::TrialError;
@@ -24,12 +24,12 @@ const TIME_LIMIT: Duration = Duration::from_secs(60);
 /// SQLite recurses over expressions, as deep as its limits allow.
 const STACK_BYTES: usize = 16 << 20;
 
-/// SQLite looks up from a statement only between instructions, and one instruction can be made to
-/// take very long. So the trial has a thread of its own, which this one can stop waiting for.
+/// SQLite can be interrupted only between instructions, and a single instruction can be made to
+/// take very long. So the trial runs on its own thread, which this one can stop waiting for.
 pub fn run(design: &Design, cancel: &AtomicBool) -> Result<Report, TrialError> {
     let folder = tempfile::Builder::new().prefix("cairn-trial-").tempdir().map_err(no_room)?;
-    let watch = Arc::new(Watch::default());
-    let mut database = Sqlite::new(folder.path().join("trial.db"), watch.clone());
+    let guard = Arc::new(Guard::default());
+    let mut database = Sqlite::new(folder.path().join("trial.db"), guard.clone());
     let (design, (sender, receiver)) = (design.clone(), mpsc::channel());
     let trial = move || {
         let result = suite::play_all(&design, &mut database, TIME_LIMIT);
@@ -39,12 +39,12 @@ pub fn run(design: &Design, cancel: &AtomicBool) -> Result<Report, TrialError> {
     thread::Builder::new().stack_size(STACK_BYTES).spawn(trial).map_err(no_room)?;
     loop {
         if cancel.load(Ordering::Relaxed) {
-            watch.stop();
+            guard.stop();
         }
         match receiver.recv_timeout(Duration::from_millis(20)) {
             Ok(result) => return result,
-            Err(RecvTimeoutError::Timeout) if !watch.is_wedged() => {}
-            Err(RecvTimeoutError::Timeout) => return Err(overdue()),
+            Err(RecvTimeoutError::Timeout) if !guard.is_stuck() => {}
+            Err(RecvTimeoutError::Timeout) => return Err(deadline_passed()),
             Err(RecvTimeoutError::Disconnected) => {
                 return Err(TrialError::Environment("the trial's thread failed".into()));
             }
@@ -58,24 +58,25 @@ fn no_room(error: io::Error) -> TrialError {
 
 struct Sqlite {
     path: PathBuf,
-    watch: Arc<Watch>,
+    guard: Arc<Guard>,
     /// The file as the setup left it.
     template: Option<Vec<u8>>,
     /// Reads the ledger, and keeps the write-ahead log open while workers come and go.
-    keeper: Option<Sandbox>,
+    ledger_reader: Option<Sandbox>,
     sessions: [Option<Sandbox>; 2],
-    /// SQLite queues nobody, so waiting means trying this again after each move.
+    /// Each worker's blocked work. SQLite has no queue for locks, so it is tried again after each
+    /// move.
     blocked: [Option<Work>; 2],
 }
 
 impl Sqlite {
-    fn new(path: PathBuf, watch: Arc<Watch>) -> Self {
+    fn new(path: PathBuf, guard: Arc<Guard>) -> Self {
         let (sessions, blocked) = Default::default();
-        Self { path, watch, template: None, keeper: None, sessions, blocked }
+        Self { path, guard, template: None, ledger_reader: None, sessions, blocked }
     }
 
     fn open(&self) -> Result<Sandbox, TrialError> {
-        Sandbox::open(&self.path, &self.watch)
+        Sandbox::open(&self.path, &self.guard)
     }
 
     fn session(&mut self, worker: Worker) -> Result<&Sandbox, TrialError> {
@@ -91,7 +92,7 @@ impl Database for Sqlite {
 
     fn reset(&mut self) -> Result<Reset, TrialError> {
         // Closing the last connection folds the log into the file and removes it.
-        (self.sessions, self.blocked, self.keeper) = Default::default();
+        (self.sessions, self.blocked, self.ledger_reader) = Default::default();
         let Some(template) = &self.template else {
             self.open()?.create_ledger()?;
             return Ok(Reset::NeedsSetup);
@@ -100,7 +101,7 @@ impl Database for Sqlite {
         fs::remove_file(&self.path)
             .and_then(|()| fs::write(&self.path, template))
             .map_err(no_room)?;
-        self.keeper = Some(self.open()?);
+        self.ledger_reader = Some(self.open()?);
         Ok(Reset::Ready)
     }
 
@@ -137,7 +138,7 @@ impl Database for Sqlite {
     }
 
     fn ledger(&mut self) -> Result<Vec<String>, TrialError> {
-        self.keeper.take().map_or_else(|| self.open(), Ok)?.ledger()
+        self.ledger_reader.take().map_or_else(|| self.open(), Ok)?.ledger()
     }
 
     fn nullable_unique_columns(&mut self) -> Result<Vec<(String, String)>, TrialError> {

@@ -13,10 +13,10 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, ToSql, ffi};
 
 use super::clock::Clock;
-use super::watch::{INSTRUCTIONS_PER_CHECK, LEDGER, MAX_INSTRUCTIONS, Running, Watch};
+use super::guard::{Guard, INSTRUCTIONS_PER_CHECK, LEDGER, MAX_INSTRUCTIONS, Running};
 use crate::trial::error::{TrialError, one_line};
 use crate::trial::schema::database::{
-    Answer, Arguments, Cell, Progress, Reply, Row, Work, overdue,
+    Answer, Arguments, Cell, Progress, Reply, Row, Work, deadline_passed,
 };
 use crate::trial::schema::sql::Shape;
 
@@ -33,17 +33,17 @@ const NULLABLE_UNIQUE_COLUMNS: &str = "SELECT t.name, c.name
 
 pub struct Sandbox {
     connection: Connection,
-    watch: Arc<Watch>,
+    guard: Arc<Guard>,
     /// Installed once the SQL is known to need it.
     clock: OnceCell<Arc<Clock>>,
 }
 
 impl Sandbox {
-    pub fn open(path: &Path, watch: &Arc<Watch>) -> Result<Self, TrialError> {
-        let connection = Connection::open(path).and_then(|connection| confine(connection, watch));
+    pub fn open(path: &Path, guard: &Arc<Guard>) -> Result<Self, TrialError> {
+        let connection = Connection::open(path).and_then(|connection| confine(connection, guard));
         Ok(Self {
             connection: connection.map_err(broken)?,
-            watch: watch.clone(),
+            guard: guard.clone(),
             clock: OnceCell::new(),
         })
     }
@@ -87,7 +87,7 @@ impl Sandbox {
         for (number, table) in tables.iter().enumerate() {
             // A view is the schema's own SQL, so this is confined like the rest of it.
             let copy = format!("CREATE TEMP TABLE cairn_copy_{number} AS SELECT * FROM {table}");
-            let (copied, _) = self.watch.over(true, || self.connection.execute_batch(&copy));
+            let (copied, _) = self.guard.run(true, || self.connection.execute_batch(&copy));
             copied.map_err(|error| TrialError::Invalid(one_line(&error.to_string())))?;
             copies.push(format!("{table} AS (SELECT * FROM cairn_copy_{number})"));
         }
@@ -95,7 +95,7 @@ impl Sandbox {
     }
 
     pub fn execute(&self, work: &Work) -> Result<Progress, TrialError> {
-        let (result, ran) = self.watch.over(matches!(work, Work::Sql(..)), || match work {
+        let (result, ran) = self.guard.run(matches!(work, Work::Sql(..)), || match work {
             Work::Sql(statement, arguments) => {
                 let Arguments { scope, key, hash, attempt, now, clock } = arguments;
                 if let Some(times) = clock {
@@ -112,7 +112,7 @@ impl Sandbox {
                 self.query(&format!("INSERT INTO main.{LEDGER} VALUES (?1)"), &[token], &[])
             }
         });
-        if self.watch.is_stopped() {
+        if self.guard.is_stopped() {
             return Err(TrialError::Cancelled);
         }
         result.map(Progress::Done).or_else(|error| interpret(&error, &ran))
@@ -166,11 +166,11 @@ fn cell(shape: Option<&Shape>, value: ValueRef) -> Cell {
     }
 }
 
-fn confine(mut connection: Connection, watch: &Arc<Watch>) -> rusqlite::Result<Connection> {
+fn confine(mut connection: Connection, guard: &Arc<Guard>) -> rusqlite::Result<Connection> {
     connection.execute_batch(SETTINGS)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
     connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
-    let [waits, runs, asks] = [(); 3].map(|()| watch.clone());
+    let [waits, runs, asks] = [(); 3].map(|()| guard.clone());
     connection.busy_handler(Some(move |_| {
         waits.with(|running| running.would_wait = true);
         false
@@ -200,7 +200,7 @@ fn interpret(error: &rusqlite::Error, ran: &Running) -> Result<Progress, TrialEr
         Some(ErrorCode::OperationInterrupted) if ran.instructions > MAX_INSTRUCTIONS => {
             invalid("a statement was stopped after ten million instructions: does it ever end?")
         }
-        Some(ErrorCode::OperationInterrupted) => Err(overdue()),
+        Some(ErrorCode::OperationInterrupted) => Err(deadline_passed()),
         Some(ErrorCode::DiskFull) => invalid("the database is full: a trial may store 16 MiB"),
         Some(ErrorCode::OutOfMemory) => invalid("out of memory: a trial may use 256 MiB"),
         Some(ErrorCode::TooBig) => invalid("a value or row is over a trial's limit of 128 KiB"),

@@ -13,9 +13,10 @@ pub const LEDGER: &str = "cairn_ledger";
 pub const MAX_INSTRUCTIONS: u32 = 10_000_000;
 pub const INSTRUCTIONS_PER_CHECK: u32 = 100;
 
-/// The statement that is running, as the trial's thread and the one waiting for it both see it.
+/// Limits the statement that is running. The trial's thread and the thread that waits for it share
+/// this.
 #[derive(Default)]
-pub struct Watch {
+pub struct Guard {
     stopped: AtomicBool,
     running: Mutex<Option<Running>>,
 }
@@ -30,7 +31,7 @@ pub struct Running {
     pub denied: Option<&'static str>,
 }
 
-impl Watch {
+impl Guard {
     pub fn stop(&self) {
         self.stopped.store(true, Relaxed);
     }
@@ -39,8 +40,8 @@ impl Watch {
         self.stopped.load(Relaxed)
     }
 
-    /// Runs one statement, and returns with its result what was seen of it.
-    pub fn over<T>(&self, confined: bool, statement: impl FnOnce() -> T) -> (T, Running) {
+    /// Runs one statement, and returns its result and what was observed while it ran.
+    pub fn run<T>(&self, confined: bool, statement: impl FnOnce() -> T) -> (T, Running) {
         let since = Instant::now();
         let running = Running { since, instructions: 0, confined, would_wait: false, denied: None };
         *self.running.lock() = Some(running);
@@ -48,10 +49,10 @@ impl Watch {
         (result, self.running.lock().take().expect("set above"))
     }
 
-    /// Whether a statement is well past its deadline and has still not noticed.
-    pub fn is_wedged(&self) -> bool {
-        let patience = STATEMENT_DEADLINE + Duration::from_secs(1);
-        self.with(|running| running.since.elapsed() > patience)
+    /// Whether a statement is well past its deadline, and SQLite has still not interrupted it.
+    pub fn is_stuck(&self) -> bool {
+        let limit = STATEMENT_DEADLINE + Duration::from_secs(1);
+        self.with(|running| running.since.elapsed() > limit)
     }
 
     pub fn with<T: Default>(&self, look: impl FnOnce(&mut Running) -> T) -> T {

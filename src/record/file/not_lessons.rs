@@ -1,5 +1,6 @@
-//! Files that can be read as a lesson, and were never meant as one. Some have had a name since the
-//! first release, so [`read_file`](super::read_file) takes them, and the commands ask here first.
+//! Recognises files that were never meant as lessons, such as HTML pages and unfinished drafts.
+//! [`read_file`](super::read_file) has always accepted some of them, and its rules cannot change,
+//! so the commands check here first.
 
 use std::sync::LazyLock;
 
@@ -51,7 +52,8 @@ pub(super) fn late_front_matter(text: &str) -> Option<(&str, front_matter::Split
     Some((comments, split))
 }
 
-/// What says that a text is not ready, besides front matter in its usual place.
+/// A draft mark outside normal front matter: in front matter that follows a comment, or a prompt
+/// that was never replaced.
 pub(super) fn draft_mark(text: &str) -> Option<String> {
     let late = late_front_matter(text).map(|(_, split)| split.keys).unwrap_or_default();
     let prompt =

@@ -11,10 +11,11 @@ const EPOCH: i64 = 1_700_000_000;
 /// How late a retry comes when no horizon is declared, and when it is `forever`.
 pub const USUAL_HORIZON: u64 = 3 * DAY;
 const TEN_YEARS: u64 = 3650 * DAY;
-/// A lease of any length ends before one of these, or before the horizon.
+/// Lengths of time to wait, in seconds. Any lease in the SQL ends before one of these, or before
+/// the horizon.
 const LENGTHS: [u64; 6] = [10, 60, 600, HOUR, 6 * HOUR, DAY];
 
-pub struct Calendar {
+pub struct TrialClock {
     /// No delivery comes later than this many seconds after the first.
     pub horizon: u64,
     lease: Option<u64>,
@@ -24,13 +25,14 @@ pub struct Calendar {
     ticks: i64,
 }
 
-impl Calendar {
+impl TrialClock {
     pub fn new(design: &Design) -> Self {
         let horizon = match (design.retry_horizon, design.retention) {
             (Some(Span::Seconds(declared)), _) => declared,
             (Some(Span::Forever), Some(Span::Seconds(kept))) => TEN_YEARS.max(kept + 1),
             (Some(Span::Forever), _) => TEN_YEARS,
-            // That a retry after the retention gets through is no finding, but a warning.
+            // With no horizon declared, stop retrying within the retention. A later retry would get
+            // through, but that earns only a warning.
             (None, Some(Span::Seconds(kept))) => USUAL_HORIZON.min(kept - 1),
             (None, _) => USUAL_HORIZON.max(design.lease.map_or(0, |lease| 4 * lease)),
         };
