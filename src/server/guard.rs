@@ -15,7 +15,7 @@ use futures_util::FutureExt;
 use tower::{Layer, ServiceExt};
 use tower_http::csrf::{Csrf, CsrfLayer, ProtectionError};
 
-use super::{App, Base, Parameters, compression, readers, reply, routes};
+use super::{App, Base, Parameters, compression, paths, readers, reply, routes};
 use crate::templates;
 use crate::wire::{Code, Problem};
 
@@ -69,7 +69,7 @@ impl Guard {
             let for_people = is_for_people(uri.path(), accept.as_ref());
             response = self.refusal(problem, response, &uri, for_people);
         }
-        let is_shared = (is_read || method == Method::OPTIONS) && !routes::is_private(uri.path());
+        let is_shared = (is_read || method == Method::OPTIONS) && !paths::is_private(uri.path());
         let is_public = self.app().readers.is_none();
         add_headers(response.headers_mut(), is_shared && is_public);
         if !is_public {
@@ -135,10 +135,10 @@ impl Guard {
             Method::HEAD => *request.method_mut() = Method::GET,
             _ => {}
         }
-        if routes::needs_fresh_reads(request.method(), request.uri().path()) {
+        if paths::needs_fresh_reads(request.method(), request.uri().path()) {
             app.commons.refresh().await?;
         }
-        let is_open = app.readers.is_some() || routes::needs_no_token(request.uri().path());
+        let is_open = app.readers.is_some() || paths::needs_no_token(request.uri().path());
         let check_public = || if is_open { Ok(()) } else { app.commons.check_public() };
         check_public()?;
         let Ok::<_, Infallible>(response) = routes.clone().oneshot(request).await;
@@ -201,7 +201,7 @@ fn is_among(tag: &HeaderValue, known: &HeaderValue) -> bool {
 }
 
 fn is_for_people(path: &str, accept: Option<&HeaderValue>) -> bool {
-    !routes::is_for_programs(path) && reply::Format::accepted(accept) == reply::Format::Html
+    !paths::is_for_programs(path) && reply::Format::accepted(accept) == reply::Format::Html
 }
 
 fn preflight() -> Response {

@@ -20,6 +20,7 @@ mod mcp;
 mod openapi;
 mod operations;
 mod pages;
+mod paths;
 mod readers;
 mod record;
 mod reply;

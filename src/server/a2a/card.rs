@@ -7,8 +7,8 @@ use a2a::{
 use axum::Json;
 use axum::extract::State;
 
-use super::{App, Base};
 use crate::server::readers::SCHEMES;
+use crate::server::{App, Base};
 use crate::tools::Notice;
 
 pub async fn card(State(app): State<App>, base: Base) -> Json<AgentCard> {

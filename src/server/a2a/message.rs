@@ -6,8 +6,10 @@ use a2a::{
 };
 use serde_json::{Map, Value};
 
-use super::{Call, Door, task, to_json};
+use super::{task, to_json};
 use crate::record::Name;
+use crate::server::Call;
+use crate::server::tools::Door;
 use crate::tools::{Get, Search};
 use crate::wire::{Code, Envelope, Problem};
 

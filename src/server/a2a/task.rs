@@ -4,9 +4,9 @@ use a2a::{
     A2AError, Artifact, ListTasksRequest, ListTasksResponse, Part, Task, TaskState, TaskStatus,
 };
 
-use super::Door;
 use crate::commons::Commons;
 use crate::log::Entry;
+use crate::server::tools::Door;
 use crate::wire::Problem;
 
 const DEFAULT_PAGE: i32 = 50;

@@ -11,7 +11,7 @@ use axum::response::Response;
 use base64::prelude::*;
 
 pub use self::file::Readers;
-use super::routes;
+use super::paths;
 use crate::commons::{Address, Quota};
 use crate::wire::{Code, Problem};
 
@@ -32,7 +32,7 @@ impl Readers {
         quota: &Quota,
     ) -> Result<Option<String>, Problem> {
         let authorization = headers.remove(header::AUTHORIZATION);
-        if routes::needs_no_token(path) {
+        if paths::needs_no_token(path) {
             return Ok(None);
         }
         // This is never limited: a browser asks its user for the password only after a 401.
