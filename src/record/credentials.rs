@@ -1,11 +1,14 @@
 //! Recognises credentials by their published shapes, so that prose about them passes.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use super::{FieldError, Record};
+
+const REMOVED: &str = "[credential removed]";
 
 /// What each credential is called, and its shape. Tokens are matched from a word boundary.
 const SHAPES: &[(&str, &str)] = &[
@@ -71,10 +74,21 @@ static IN_QUERY: LazyLock<Regex> =
 static BEFORE_HOST: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^[a-z+]*:\\?/\\?/[^:]*:(.*)@").expect("a fixed pattern"));
 
+/// What comes before the secret in the other shapes that say whose it is.
+static LABEL: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?x) ^ (?: hooks\.slack\.com/\w+/ | discord(?:app)?\.com/api/webhooks/
+        | (?:Account|SharedAccess)Key= | (?i:aws\w+) ["']? \s* [=:] \s* ["']? )"#;
+    Regex::new(pattern).expect("a fixed pattern")
+});
+
+/// The password in a credential that is part of a URL.
+fn password_in(found: &str) -> Option<regex::Match<'_>> {
+    IN_QUERY.captures(found).or_else(|| BEFORE_HOST.captures(found))?.get(1)
+}
+
 fn is_placeholder(found: &str) -> bool {
-    let in_query = || IN_QUERY.captures(found);
-    match in_query().or_else(|| BEFORE_HOST.captures(found)).map(|it| it.extract::<1>().1[0]) {
-        Some(password) => NO_PASSWORD.is_match(password),
+    match password_in(found) {
+        Some(password) => NO_PASSWORD.is_match(password.as_str()),
         None => !found.starts_with("-----") && EXAMPLE.is_match(found),
     }
 }
@@ -101,12 +115,32 @@ pub fn find(record: &Record) -> Vec<FieldError> {
         .collect()
 }
 
-/// The text without its credentials, for when it has to be shown again.
+/// The text without its credentials, for when it has to be shown again. A URL keeps its host.
 pub fn redact(text: &str) -> Cow<'_, str> {
-    ANY.replace_all(text, |found: &regex::Captures| match is_placeholder(&found[0]) {
-        true => found[0].to_owned(),
-        false => "[credential removed]".to_owned(),
-    })
+    let (mut shown, mut copied) = (String::new(), 0);
+    for found in ANY.find_iter(text).filter(|found| !is_placeholder(found.as_str())) {
+        let secret = secret_part(text, found);
+        if secret.start >= copied {
+            // A URL's user or query may hold a token as well.
+            let start = found.start().max(copied);
+            shown.extend([&text[copied..start], &*redact(&text[start..secret.start]), REMOVED]);
+        }
+        copied = copied.max(secret.end);
+    }
+    if copied == 0 { text.into() } else { (shown + &text[copied..]).into() }
+}
+
+/// Where in `text` the part of a credential is that must not be shown.
+fn secret_part(text: &str, found: regex::Match) -> Range<usize> {
+    let Some(password) = password_in(found.as_str()) else {
+        let label = LABEL.find(found.as_str()).map_or(0, |label| label.end());
+        return found.start() + label..found.end();
+    };
+    let (start, end) = (found.start() + password.start(), found.start() + password.end());
+    // A password may hold an unescaped `@`, and the host follows the last one.
+    let ends_host = |it: char| it.is_whitespace() || "/\"'`,".contains(it);
+    let rest = text[end..].split(ends_host).next().unwrap_or_default();
+    start..end + rest.rfind('@').filter(|_| rest.starts_with('@')).unwrap_or(0)
 }
 
 #[cfg(test)]
@@ -163,6 +197,29 @@ mod tests {
             assert!(!shown.contains("AwMD"), "{shown}");
             assert!(shown.ends_with("that day."), "{shown}");
         }
+    }
+
+    #[test]
+    fn only_the_secret_is_removed_and_what_is_left_passes() {
+        let secret = "Q7".repeat(20);
+        for shape in [
+            "postgres://app:§@db.internal:5432/app?sslmode=require",
+            "https://ada:§@[::1]:8443/hook, redis://:§@cache and ada@example.com",
+            r"mysql:\/\/app:§@db\/app",
+            "jdbc:postgresql://db.internal/app?user=app&password=§&ssl=true",
+            "jdbc:mysql://app:§@db/app?password=§",
+            "https://hooks.slack.com/services/§",
+            "AccountName=acme;AccountKey=§;EndpointSuffix=example.com",
+            "aws_secret_access_key = §",
+        ] {
+            let left = shape.replace('§', REMOVED);
+            assert_eq!(redact(&shape.replace('§', &secret)), left);
+            assert_eq!(found_in(&left), []);
+        }
+        let in_two_parts = format!("amqp://app:{secret}@{secret}@broker/");
+        assert_eq!(redact(&in_two_parts), format!("amqp://app:{REMOVED}@broker/"));
+        let as_user = format!("https://ghp_{secret}:x-oauth-basic@example.com");
+        assert_eq!(redact(&as_user), format!("https://{REMOVED}:{REMOVED}@example.com"));
     }
 
     #[test]
