@@ -35,7 +35,7 @@ pub fn run(Args { target, kind, options }: Args) -> Result<(), Failure> {
     } else {
         let (client, name) = target::locate(&target, &options)?;
         let bundle = client.verify(name).map_err(explain)?;
-        Checked { bundle, uncovered: Vec::new(), staleness: client.staleness() }
+        Checked::at(&client, bundle, Vec::new())
     };
     get::warn(checked.bundle.signed());
     if let Some(why) = &checked.staleness {
@@ -51,6 +51,16 @@ struct Checked {
     uncovered: Vec<String>,
     /// Why what is known of the record's standing may be out of date.
     staleness: Option<String>,
+    /// Whether the commons trusts any signer. A bundle and a static copy cannot be asked.
+    is_trusted: Option<bool>,
+}
+
+impl Checked {
+    fn at(client: &Client, bundle: Bundle, uncovered: Vec<String>) -> Self {
+        let said = client.describe(bundle.signed().record().name()).ok();
+        let is_trusted = said.map(|said| said.backing.trusted || said.backing.author().trusted);
+        Self { bundle, uncovered, staleness: client.staleness(), is_trusted }
+    }
 }
 
 fn from_file(
@@ -63,7 +73,7 @@ fn from_file(
         let bundle = Bundle::open(bytes)?;
         options.check_log_key(bundle.log_key())?;
         let staleness = Some("this is a bundle".into());
-        return Ok(Checked { bundle, uncovered: Vec::new(), staleness });
+        return Ok(Checked { bundle, uncovered: Vec::new(), staleness, is_trusted: None });
     }
     let client = options.client()?;
     let published = as_published(bytes, kind, &client);
@@ -76,7 +86,7 @@ fn from_file(
         false => if_served(find_lesson(bytes, path, kind, &client))?.flatten(),
     };
     let (name, uncovered) = synced.map_or(published, Ok)?;
-    let checked = |bundle| Checked { bundle, uncovered, staleness: client.staleness() };
+    let checked = |bundle| Checked::at(&client, bundle, uncovered);
     client.verify(name).map(checked).map_err(|error| match &error {
         Error::Refused(problem) if problem.code() == Some(Code::NotFound) => Failure::from(error).advise(
             "No lesson was synced from this text either. Any edit to a file changes its name, and so \
@@ -126,14 +136,14 @@ fn explain(error: Error) -> Failure {
 }
 
 fn print(checked: &Checked, options: &Options) -> Result<(), Failure> {
-    let Checked { bundle, uncovered, staleness } = checked;
+    let Checked { bundle, uncovered, staleness, is_trusted } = checked;
     let (signed, log_key, size) = (bundle.signed(), bundle.log_key(), bundle.checkpoint().size());
     let (record, entries) = (signed.record(), signed.entries());
     if options.json {
         return output::json(&json!({
             "name": record.name(), "kind": record.kind_word(), "title": record.title(),
             "entries": entries, "cautions": signed.cautions(), "uncovered": uncovered, "stale": staleness,
-            "log_key": log_key, "checkpoint": bundle.checkpoint().as_str(),
+            "trusted": is_trusted, "log_key": log_key, "checkpoint": bundle.checkpoint().as_str(),
         }));
     }
     let what = output::inline(&format!("{}: {}", record.kind_word(), record.title()));
@@ -145,6 +155,13 @@ fn print(checked: &Checked, options: &Options) -> Result<(), Failure> {
         let (signer, time, index) = (entry.signer, entry.time, entry.index);
         output::line(format_args!("  signed by {signer}, entry {index}, {time}"))?;
     }
+    output::line(match is_trusted {
+        Some(true) => "  the commons trusts a key that signed it",
+        Some(false) => {
+            "  the commons trusts no key that signed it: compare with a key that you know"
+        }
+        None => "  anyone can sign: compare with a key that you know",
+    })?;
     if !uncovered.is_empty() {
         let list = output::inline(&uncovered.join(", "));
         output::line(format_args!("  not covered by any signature: {list}"))?;

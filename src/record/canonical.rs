@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::de::{SeqAccess, Visitor};
+use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
@@ -211,8 +211,29 @@ impl Serialize for Record {
 /// Values are not normalised.
 impl<'de> Deserialize<'de> for Record {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let record = Self::from_fields(Fields::deserialize(deserializer)?);
+        let record = Self::from_fields(deserializer.deserialize_map(EachFieldOnce)?);
         record.well_formed().map_err(serde::de::Error::custom)
+    }
+}
+
+/// A map would keep the last of two repeated fields, and a forged first one would pass as signed.
+struct EachFieldOnce;
+
+impl<'de> Visitor<'de> for EachFieldOnce {
+    type Value = Fields;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a record: one JSON object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Fields, A::Error> {
+        let mut fields = Fields::new();
+        while let Some((name, value)) = map.next_entry()? {
+            if fields.insert(name, value).is_some() {
+                return Err(serde::de::Error::custom("the record has a field twice"));
+            }
+        }
+        Ok(fields)
     }
 }
 

@@ -38,6 +38,10 @@ pub fn from_split(split: front_matter::Split<'_>, kind: Option<Kind>) -> FileDra
     // Normalising reports an unknown kind.
     let Ok(kind) = file.draft.kind() else { return file };
 
+    // Repeated lists are merged here, but other readers show only one of them.
+    let repeated = keys.iter().map(|(written, _)| fold(written)).duplicates();
+    file.uncovered.extend(repeated.map(|key| super::second(&key)));
+
     // Handle the fields' own names before their aliases, so that the own name wins.
     keys.sort_by_cached_key(|(written, _)| alias_position(&fold(written)));
     let (mut left_out, mut has_misspelt_field) = (Vec::new(), false);

@@ -16,7 +16,7 @@ pub use self::not_lessons::{COST_PROMPT, FIX_PROMPT, check_format};
 use super::field::Type;
 use super::normalise::LINK_TO_IMAGES;
 use super::prose::embedded_bytes;
-use super::visible::visible;
+use super::visible::{shorten, visible};
 use super::{Draft, Kind, MAX_DRAFT_BYTES};
 
 /// A limit on front-matter keys, far above what any kind needs. The work grows with the square of
@@ -167,6 +167,9 @@ impl FileDraft {
     /// If the file states Cairn's format, as a download does, any such thing is an error.
     pub fn uncovered(&self) -> Result<Vec<String>, FileError> {
         let mut uncovered = self.uncovered.clone();
+        let repeated = self.draft.fields.iter().map(|(name, _)| name).duplicates().take(MAX_KEYS);
+        uncovered.extend(repeated.map(|name| second(name)));
+        uncovered = uncovered.into_iter().unique().collect();
         for field in self.draft.kind().into_iter().flat_map(Kind::fields) {
             let holds = |sign| self.draft.given(field.name).iter().any(|it| it.contains(sign));
             match field.holds {
@@ -193,6 +196,11 @@ impl FileDraft {
         let kind = kind.unwrap_or(Kind::Postmortem);
         self.draft = std::mem::take(&mut self.draft).with("kind", kind.as_str());
     }
+}
+
+/// How a repeated field is listed among what is not covered.
+fn second(field: &str) -> String {
+    format!("a second {}", visible(&shorten(field, 40)))
 }
 
 fn decode(mut bytes: &[u8]) -> Result<&str, FileError> {
