@@ -116,14 +116,19 @@ fn keys(site: &Site, label: &str, keys: &[Signer]) -> Markup {
     }
 }
 
-fn actions(site: &Site, KeyDetails { signer, profile, .. }: &KeyDetails, key: &str) -> Markup {
+fn actions(
+    site: &Site,
+    KeyDetails { signer, profile, parent, .. }: &KeyDetails,
+    key: &str,
+) -> Markup {
     let button = |path: &str, label| site.form_link(path, label, Some("button"));
     let about = |path| url(path, [("subject", key)]);
-    let is_usable = signer.revoked.is_none() && signer.banned.is_none();
+    let can_sign = |key: &Signer| key.revoked.is_none() && key.banned.is_none();
+    let has_parent = parent.as_ref().is_some_and(|it| it.is_first && can_sign(&it.signer));
     html! {
         p.actions {
             a.button href=(url("/records", [("fleet", key)])) { "Lessons from this fleet" } " "
-            @if is_usable {
+            @if can_sign(signer) {
                 (button(&about("/publish/vouch"), "Vouch")) " "
                 @if let Some(profile) = profile {
                     (button(&format!("/publish/profile?revise={}", profile.name()), "Update profile")) " "
@@ -131,6 +136,17 @@ fn actions(site: &Site, KeyDetails { signer, profile, .. }: &KeyDetails, key: &s
                 (button(&about("/publish/revocation"), "Revoke")) " "
                 (button(&about("/publish/ban"), "Ban"))
             }
+            @if signer.revoked.is_some() && has_parent { (theft_form_link(site, signer, Some("button"))) }
         }
     }
+}
+
+/// A link to the form with which a revoked key's parent sets the time of a theft.
+pub(super) fn theft_form_link(site: &Site, key: &Signer, class: Option<&str>) -> Markup {
+    let (subject, since) = (key.key.to_string(), key.stolen_since.map(|since| since.to_string()));
+    let filled = [("subject", &*subject), ("reason", "compromised")];
+    let query = filled.into_iter().chain(since.as_deref().map(|since| ("since", since)));
+    let label =
+        if since.is_some() { "Change when it was stolen" } else { "Say when it was stolen" };
+    site.form_link(&url("/publish/revocation", query), label, class)
 }

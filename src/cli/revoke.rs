@@ -5,9 +5,10 @@ use itertools::Itertools;
 use super::statement::{self, about, choices, fill};
 use super::{Failure, Options, output};
 use crate::client::Client;
+use crate::commons::{check_since, check_theft_is_kept};
 use crate::identity::Key;
 use crate::log::Time;
-use crate::record::Kind;
+use crate::record::{FieldError, Kind};
 use crate::wire::Found;
 
 const ENTRIES_SHOWN: usize = 20;
@@ -32,47 +33,34 @@ pub fn run(Args { subject, reason, since, options }: Args) -> Result<(), Failure
     let reason = reason.or_else(|| since.as_ref().map(|_| "compromised".into()));
     let revocation = fill(about(Kind::Revocation, subject), [("reason", reason), ("since", since)])
         .normalise()?;
-    let (is_own, has_time) =
-        (options.identity()?.key() == subject, revocation.get("since").is_some());
-    let is_retired = revocation.get("reason") == Some("retired");
-    if has_time && is_retired {
-        return Err(Failure::usage(
-            "--since is for a key that was stolen: leave out --reason retired",
-        ));
-    }
-    if has_time && is_own {
-        return Err(Failure::usage(
-            "only its parent can say since when a key was stolen, or a thief could erase its \
-             owner's past. Give the parent's --key, or leave out --since",
-        ));
-    }
+    let signer = options.identity()?.key();
+    // The commons checks this too, but a revocation may wait in the outbox before it is refused.
+    check_since(&revocation, Some(signer), Time::now())
+        .map_err(|error| Failure::usage(not_published(&error)))?;
     let (client, since) = (options.client()?, revocation.unix_time("since").map(Time::from_unix));
-    if let Some(stolen) =
-        stolen_since(subject, &client).filter(|_| !(has_time || is_retired || is_own))
-    {
-        return Err(Failure::refused(format_args!(
-            "it is already revoked as stolen since {stolen}, and without --since the thief's \
-             entries would count again. If it was never stolen, give --reason retired"
-        )));
+    let is_retired = revocation.get("reason") == Some("retired");
+    if signer != subject {
+        check_theft_is_kept(&revocation, stolen_since(subject, &client))
+            .map_err(|error| Failure::refused(not_published(&error)))?;
     }
     statement::send(revocation, &client, &options)?;
-    if has_time && let Some(stolen) = stolen_since(subject, &client).filter(|it| Some(*it) != since)
-    {
-        return Err(Failure::refused(format_args!(
-            "that repeats an earlier revocation, so the latest one stands, with {stolen}. To go \
-             back, give a time a second earlier"
-        )));
+    if since.is_some() && stolen_since(subject, &client).is_some_and(|it| Some(it) != since) {
+        return Err(Failure::refused("the time was not changed"));
     }
     if !is_retired {
         show_entries(subject, &client);
     }
-    if !is_retired && !has_time {
+    if !is_retired && since.is_none() {
         output::notice(format_args!(
             "If someone else signed any of these, undo them with the parent's key:\n  \
              cairn revoke {subject} --since TIME-OF-THE-FIRST"
         ));
     }
     Ok(())
+}
+
+fn not_published(error: &FieldError) -> String {
+    format!("--{error}. Nothing was published")
 }
 
 /// `None` too if the commons cannot be asked, since the revocation may then wait in the outbox.

@@ -45,14 +45,7 @@ pub struct Vouch {
 pub fn attest(Attest { name, verdict, body, options }: Attest) -> Result<(), Failure> {
     let (client, name) = target::locate(&name, &options)?;
     let fields = [("verdict", Some(verdict)), ("body", body)];
-    let attestation = fill(about(Kind::Attestation, name), fields).normalise()?;
-    let confirms = attestation.get("verdict") == Some("confirmed");
-    publish(attestation, &client, &options)?;
-    let signer = options.identity()?.key();
-    if confirms && client.describe(name).is_ok_and(|said| said.backing.author().key == signer) {
-        output::notice("this is your own lesson, so your confirmation is not counted");
-    }
-    Ok(())
+    publish(fill(about(Kind::Attestation, name), fields).normalise()?, &client, &options)
 }
 
 pub fn retract(Retract { name, reason, options }: Retract) -> Result<(), Failure> {
@@ -106,12 +99,19 @@ pub fn publish(statement: Record, client: &Client, options: &Options) -> Result<
     send(client.restate(statement, options.identity()?.key())?, client, options)
 }
 
-/// Signs a statement just as it is, and prints the receipt.
+/// Signs a statement just as it is, and prints the receipt and its caveats.
 pub fn send(record: Record, client: &Client, options: &Options) -> Result<(), Failure> {
     let identity = options.identity()?;
     let label = record.kind_word().to_owned();
     let receipt = client.publish(record, &identity).map_err(|e| delivery::stopped(e, client))?;
-    delivery::print(&label, &receipt, client, options)
+    delivery::print(&label, &receipt, client, options)?;
+    // `cairn takedown` deals with trials and other versions by itself.
+    if receipt.entry.known_kind() != Some(Kind::Takedown) {
+        // This is only advice, so a request that fails is passed over.
+        let caveats = client.clone().with_retries(0).caveats(receipt.entry.index);
+        caveats.iter().flatten().for_each(|caveat| output::notice(output::inline(caveat)));
+    }
+    Ok(())
 }
 
 /// Sets the fields that were given.

@@ -10,7 +10,7 @@ use super::{Bundle, Client, Error};
 use crate::log::Entry;
 use crate::record::visible::shorten;
 use crate::record::{Name, Record};
-use crate::wire::{Code, Description, Digest, Evidence, Problem};
+use crate::wire::{Caveats, Code, Description, Digest, Evidence, Problem};
 
 /// Anyone may add a signature, so only this many of the oldest are fetched.
 const MAX_ENTRIES: usize = 1_000;
@@ -162,6 +162,11 @@ impl Client {
         let proofs = signed.entries.iter().map(|entry| prover.include(entry));
         let proofs = proofs.collect::<Result<_, _>>()?;
         Ok(Bundle { log_key, signed, proofs })
+    }
+
+    /// How an entry does less than its signer may have meant, by the commons' word.
+    pub(crate) fn caveats(&self, index: u64) -> Result<Vec<String>, Error> {
+        Ok(self.http.get_json::<Caveats>(&format!("api/receipts/{index}"))?.caveats)
     }
 
     /// What the commons says about a record, unchecked.

@@ -31,6 +31,7 @@ mod short_names;
 pub(crate) mod similarity;
 mod span;
 pub(crate) mod synced;
+pub(crate) mod terminal;
 #[cfg(test)]
 mod tests;
 pub(crate) mod visible;

@@ -15,6 +15,7 @@ use super::draft::{BLANKS, Given};
 use super::field::{Field, MAX_ITEMS, MAX_LABEL, MAX_URL, Type, nearest};
 use super::prose::embedded_bytes;
 use super::reproduction::files;
+use super::terminal::is_refused;
 use super::{Draft, FORMAT, Kind, MAX_RECORD_BYTES, Name, Record, Span, Value, credentials, date};
 use crate::identity::Key;
 
@@ -168,9 +169,7 @@ pub(super) fn clean(text: &str) -> Result<Cow<'_, str>, String> {
     if text.contains('\r') {
         text = text.replace("\r\n", "\n").replace('\r', "\n").into();
     }
-    let refused =
-        |c: char| c.is_control() && !BLANKS.contains(&c) || matches!(c, '\u{fffe}' | '\u{ffff}');
-    if let Some((offset, character)) = text.char_indices().find(|(_, c)| refused(*c)) {
+    if let Some((offset, character)) = text.char_indices().find(|(_, c)| is_refused(*c)) {
         let line = text[..offset].matches('\n').count() + 1;
         let code = u32::from(character);
         return Err(format!("line {line} has the control character U+{code:04X}: remove it"));

@@ -39,19 +39,6 @@ pub async fn identity(
     Ok(reply::page(templates::identity::page(&site, &key_details, Some(&signed.page))))
 }
 
-pub async fn receipt(
-    State(app): State<App>,
-    site: Site,
-    Segments(index): Segments<u64>,
-    query: Parameters,
-) -> Result<Response, Problem> {
-    let replayed = query.get("replayed").is_some();
-    let page = app.commons.blocking(move |commons| {
-        Ok(templates::receipt::page(&site, &commons.entry_status(index)?, replayed))
-    });
-    page.await.map(reply::page)
-}
-
 pub async fn problem(site: Site, Segments(word): Segments<String>) -> Result<Response, Problem> {
     let code = Code::from_word(&word).ok_or_else(reply::no_such_page)?;
     Ok(reply::page(templates::problem::explanation(&site, code)))

@@ -60,7 +60,7 @@ impl Door {
 
     pub async fn publish(self, publish: PublishSigned) -> Result<Published, Problem> {
         let Receipt { entry, replayed } = self.submit(publish.envelope()).await?;
-        let (name, signer) = (entry.name, entry.signer);
+        let (name, signer, index) = (entry.name, entry.signer, entry.index);
         let is_lesson = entry.known_kind().is_some_and(Kind::is_lesson);
         let mut published = Published::new(self.base, entry, replayed);
         let unlisted = move |commons: &Commons| {
@@ -71,7 +71,11 @@ impl Door {
         if is_lesson && let Ok(why) = self.commons.blocking(unlisted).await {
             published.warnings.extend(why);
         }
-        if replayed
+        if !is_lesson
+            && let Ok(status) = self.commons.blocking(move |it| it.entry_status(index)).await
+        {
+            published.warnings.extend(status.caveats.iter().map(ToString::to_string));
+        } else if replayed
             && let Ok(own) = self.commons.blocking(move |it| it.own_entry(name, signer)).await
         {
             published.warnings.extend(own.and_then(|own| own.standing.on_replay()));

@@ -200,6 +200,13 @@ pub struct Preview {
     pub reach: Option<Reach>,
 }
 
+/// How an entry does less than its signer may have meant, as things stand now.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Caveats {
+    /// Sentences to show to the signer, gravest first. Their wording may change.
+    pub caveats: Vec<String>,
+}
+
 /// What a moderator should know of a takedown's subject.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[schemars(inline)]

@@ -13,8 +13,8 @@ mod token;
 
 pub(crate) use collection::{Collection, ErasedLesson, SyncedState, SyncedVersion};
 pub(crate) use description::{
-    Attestation, BatchReply, BatchResult, Crowd, Description, Digest, Evidence, Page, Preview,
-    Reach, Reproduced, SharedParent, Signature, Trial,
+    Attestation, BatchReply, BatchResult, Caveats, Crowd, Description, Digest, Evidence, Page,
+    Preview, Reach, Reproduced, SharedParent, Signature, Trial,
 };
 pub(crate) use envelope::KeyDigest;
 pub use envelope::{Envelope, IdempotencyKey};

@@ -7,10 +7,17 @@ use crate::record::{Kind, Record};
 use crate::templates::{Site, parts};
 use crate::wire::{Reach, Standing};
 
-/// On the form, and again on its preview.
-pub fn bearings(site: &Site, kind: Kind, draft_context: &DraftContext, is_preview: bool) -> Markup {
+/// The records and keys that a draft is about. It is on the form, and again on its preview.
+pub fn context(site: &Site, kind: Kind, draft_context: &DraftContext, is_preview: bool) -> Markup {
     html! {
         @if let Some(subject) = &draft_context.subject { p.notice { "About " (parts::linked(site, subject)) } }
+        @if let Some(Linked::Here(subject)) = &draft_context.subject {
+            @if let Standing::Superseded { by } = subject.backing.standing {
+                p.notice.warn {
+                    "That is an old version, and " a href=(parts::record_url(site, by)) { "a later one" } " has replaced it."
+                }
+            }
+        }
         @if let Some(key) = &draft_context.key {
             p.notice {
                 @if kind == Kind::Profile {
@@ -18,6 +25,9 @@ pub fn bearings(site: &Site, kind: Kind, draft_context: &DraftContext, is_previe
                     "If it is not yours, " a href="/id" { "find your own page" } "."
                 } @else {
                     "About the key of " (parts::signer(site, key))
+                    @if kind == Kind::Revocation && key.revoked.is_some() {
+                        ". It is revoked already. Its parent can sign this to say since when it was stolen."
+                    }
                 }
             }
         }
@@ -32,6 +42,12 @@ fn revision(site: &Site, kind: Kind, revised: &Revised, is_preview: bool) -> Mar
             @if let Linked::Here(earlier) = &revised.linked {
                 " Signed by " (parts::signer(site, earlier.backing.author())) ", it replaces that version. "
                 "Signed by anyone else, it only proposes a revision, and that version stays as it is."
+            }
+        }
+        @if let Some(file) = &revised.synced_from {
+            p.notice {
+                "That lesson is synced from " code { (parts::Text(file)) } ". If it is yours, edit "
+                "that file: the next sync supersedes a revision that is made here."
             }
         }
         @if let Some(current) = revised.rivals.first() {
@@ -50,7 +66,7 @@ fn revision(site: &Site, kind: Kind, revised: &Revised, is_preview: bool) -> Mar
 }
 
 /// If the commons holds this very record already.
-pub fn precedent(site: &Site, held: &Linked) -> Markup {
+pub fn already_here(site: &Site, held: &Linked) -> Markup {
     let link = |name| html! { a href=(parts::record_url(site, name)) { "This very record" } };
     html! {
         @match held {

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use crate::record::{FieldError, Kind};
+use crate::record::{Draft, FieldError, Kind, terminal};
 use crate::templates::parts::Text;
 use crate::templates::{Site, problem};
 use crate::wire::{Code, Problem};
@@ -18,16 +18,30 @@ const CONTROLS: [(&str, &str); 7] = [
     ("name", "Name"),
 ];
 
+const CLEANED: &str = "it had colour codes or other control characters, which a record cannot hold. \
+                       They have been taken out: check the text, and send the form again";
+
 #[derive(Default)]
 pub struct Faults {
     problem: Option<Problem>,
     /// Whose fields the form has.
     kind: Option<Kind>,
+    /// The fields that were refused for control characters, which their controls now leave out.
+    cleaned: Vec<&'static str>,
 }
 
 impl Faults {
-    pub fn new(problem: Problem, kind: Option<Kind>) -> Self {
-        Self { problem: Some(problem), kind }
+    pub fn new(problem: Problem, draft: Option<&Draft>) -> Self {
+        let kind = draft.and_then(|draft| draft.kind().ok());
+        let has_codes = |field: &&str| {
+            draft.iter().flat_map(|it| it.given(field)).any(|it| it.contains(terminal::is_refused))
+        };
+        let fields = kind.into_iter().flat_map(Kind::fields).map(|field| field.name);
+        Self { problem: Some(problem), kind, cleaned: fields.filter(has_codes).collect() }
+    }
+
+    pub(in crate::templates) fn is_empty(&self) -> bool {
+        self.problem.is_none()
     }
 
     fn errors(&self) -> &[FieldError] {
@@ -38,6 +52,7 @@ impl Faults {
     fn in_words(&self, FieldError { field, message, .. }: &FieldError) -> String {
         let of_record = self.kind.and_then(|kind| kind.field(field)).map(|known| known.label);
         let of_form = CONTROLS.iter().find(|(name, _)| name == field).map(|(_, label)| *label);
+        let message = if self.cleaned.contains(&field.as_str()) { CLEANED } else { message };
         format!("{}: {message}", of_record.or(of_form).unwrap_or(field))
     }
 

@@ -1,11 +1,11 @@
-//! The control for each type of field. Whatever is put back in one has its credentials taken out.
+//! The control for each type of field. Text is put back in one without credentials or colour codes.
 
 use maud::{Markup, html};
 
 use super::Faults;
-use crate::record::Draft;
 use crate::record::credentials::redact;
 use crate::record::field::{Field, MAX_LINE, Type};
+use crate::record::{Draft, terminal};
 
 pub fn control(field: &Field, draft: &Draft, faults: &Faults) -> Markup {
     let (name, given) = (field.name, draft.given(field.name));
@@ -33,7 +33,7 @@ pub fn control(field: &Field, draft: &Draft, faults: &Faults) -> Markup {
 
 pub fn input(name: &str, value: &str, is_prose: bool, faults: &Faults) -> Markup {
     html! {
-        input id=(name) name=(name) type="text" value=(redact(value)) spellcheck=(is_prose)
+        input id=(name) name=(name) type="text" value=(shown(value)) spellcheck=(is_prose)
             aria-describedby=(faults.described_by(name)) aria-invalid=[faults.invalid(name)];
     }
 }
@@ -52,9 +52,14 @@ pub fn textarea(name: &str, value: &str, rows: u8, faults: &Faults) -> Markup {
         textarea id=(name) name=(name) rows=(rows) spellcheck=(matches!(name, "body" | "summary"))
             aria-describedby=(faults.described_by(name)) aria-invalid=[faults.invalid(name)] {
             // The parser drops one line break here.
-            "\n" (redact(value))
+            "\n" (shown(value))
         }
     }
+}
+
+/// The codes go first, since one can hide a credential's shape.
+fn shown(value: &str) -> String {
+    redact(&terminal::without_codes(value)).into_owned()
 }
 
 fn boxes(

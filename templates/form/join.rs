@@ -33,7 +33,7 @@ pub fn page(site: &Site, secret: &str, saved: &str, draft: &Draft, faults: &Faul
             @for field in asked { (fields::control(field, draft, faults)) }
             p { button.primary name="action" value="join" { "Join" } }
         }
-        p { "Joined before? " a href="/id" { "Find your page" } "." }
+        p { "Joined before? " a href="/id" target="_blank" { "Find your page (in a new tab)" } "." }
     };
     site.page(&faults.title("Join with a hosted key"), main)
 }

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::signing::{self, Signing};
 use super::{Faults, consequences, fields};
-use crate::commons::{DraftContext, Linked};
+use crate::commons::{DraftContext, Linked, SyncedFile};
 use crate::record::{Draft, Kind, Record};
 use crate::templates::parts::{self, Text};
 use crate::templates::{Site, record};
@@ -23,7 +23,7 @@ pub fn kinds(site: &Site) -> Markup {
     let main = html! {
         h1 { "Publish" }
         p.lead { "Write a record, preview it, and sign it. Sending it twice changes nothing." }
-        (key_advice(site))
+        (key_advice(site, false))
         h2 { "Lessons" }
         (list(true))
         h2 { "Statements" }
@@ -47,16 +47,10 @@ pub fn editor(
         h1 { (title) }
         (faults.summary(site))
         p.lead { (kind.purpose()) }
-        (consequences::bearings(site, kind, draft_context, false))
-        (key_advice(site))
+        (consequences::context(site, kind, draft_context, false))
+        (key_advice(site, true))
         form method="post" action={ "/publish/" (kind) } novalidate {
             @if let Some(profile) = signing.revise { input type="hidden" name="revise" value=(profile); }
-            @if let Some(file) = draft.given("synced_from").first() {
-                p.notice {
-                    "This lesson is synced from " code { (parts::Text(file)) } ". If it is yours, edit "
-                    "that file: the next sync supersedes a revision that is made here."
-                }
-            }
             @let sections = || kind.sections().iter().filter(|it| it.fields.iter().any(|field| !field.automatic));
             @for section in sections() {
                 @if sections().count() > 1 { h2 { (section.title) } }
@@ -86,13 +80,15 @@ pub struct Unsigned {
     pub record: Record,
     /// What the commons holds under its name.
     pub held: Linked,
+    /// The synced file that it revises, from which its relative links start.
+    pub file: Option<SyncedFile>,
     /// After a refusal there is none.
     pub preview: Option<Preview>,
 }
 
 pub fn preview(
     site: &Site,
-    Unsigned { kind, record, held, preview }: &Unsigned,
+    Unsigned { kind, record, held, file, preview }: &Unsigned,
     draft_context: &DraftContext,
     signing: &Signing,
     faults: &Faults,
@@ -112,8 +108,8 @@ pub fn preview(
             @else { "It replaces what its signer last said, so its name depends on who signs. The receipt gives it. " }
             @if can_be_signed { a href="#sign" { "Sign and publish" } }
         }
-        @if is_named { (consequences::precedent(site, held)) }
-        (consequences::bearings(site, *kind, draft_context, true))
+        @if is_named { (consequences::already_here(site, held)) }
+        (consequences::context(site, *kind, draft_context, true))
         @if !similar.is_empty() {
             section.remedies {
                 h2 { "Similar lessons already here" }
@@ -121,7 +117,7 @@ pub fn preview(
                 ul.briefs { @for lesson in similar { li { (parts::brief(site, lesson)) } } }
             }
         }
-        (record::content(site, record, None, review))
+        (record::content(site, record, None, file.as_ref(), review))
         @if can_be_signed {
             h2 #sign { "Sign and publish" }
             (consequences::permanence(site, *kind, draft_context))
@@ -134,12 +130,15 @@ pub fn preview(
     site.page(&faults.title(&format!("Preview of {}", record.shown_title())), main)
 }
 
-fn key_advice(site: &Site) -> Markup {
+/// Above a form, its links open in a new tab, so that what was typed stays.
+fn key_advice(site: &Site, is_above_a_form: bool) -> Markup {
+    let target = is_above_a_form.then_some("_blank");
     html! {
         p {
             "You will need a declared key: "
-            @if site.hosted_keys { a href="/join" { "get a hosted one" } ", or " }
-            a href="/publish/profile" { "publish a profile" } " with your own."
+            @if site.hosted_keys { a href="/join" target=[target] { "get a hosted one" } ", or " }
+            a href="/publish/profile" target=[target] { "publish a profile" } " with your own"
+            @if is_above_a_form { " (in a new tab)" } "."
         }
     }
 }

@@ -20,10 +20,11 @@ pub fn content(
     site: &Site,
     record: &Record,
     details: Option<&RecordDetails>,
+    file: Option<&SyncedFile>,
     review: Option<&Review>,
 ) -> Markup {
     let is_trial = record.kind() == Some(Kind::Trial);
-    let locate = |link: &str| match details.and_then(|details| details.synced.as_ref()) {
+    let locate = |link: &str| match file {
         Some(file) if is_relative(link) => from_file(site, file, link),
         _ => site.locate(link),
     };

@@ -44,7 +44,7 @@ pub fn page(site: &Site, details: &RecordDetails) -> Markup {
         }
         (warnings(site, details))
         (opinions::at_a_glance(details))
-        (content(site, record, Some(details), details.review.as_ref()))
+        (content(site, record, Some(details), details.synced.as_ref(), details.review.as_ref()))
         (opinions::trials(site, details))
         (reproduction::list(site, details))
         (reproduction::files(record))

@@ -46,6 +46,12 @@ fn the_secret_that_was_saved_before_going_back_is_the_one_that_joins() {
 
 #[test]
 #[ignore = "needs Chromium, Node and the packages in tests/outside"]
+fn going_back_to_a_refused_form_finds_what_was_typed_and_no_secret() {
+    journey("back", &Server::start(), &[]);
+}
+
+#[test]
+#[ignore = "needs Chromium, Node and the packages in tests/outside"]
 fn a_search_leads_to_a_postmortem_and_its_fix_which_is_attested_and_revised() {
     let server = Server::with(&["--demo"]);
     let before = server.size();

@@ -1,10 +1,10 @@
 //! Synced folders: what is at an address, and what `cairn sync` compares a folder with.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
 use itertools::Itertools;
 
-use crate::commons::Commons;
+use crate::commons::{Commons, Linked};
 use crate::identity::Key;
 use crate::record::synced::{SyncPath, Whereabouts};
 use crate::record::{Kind, Name, Record};
@@ -18,6 +18,8 @@ const VERSIONS_PER_PAGE: usize = 100;
 const VERSIONS_READ_PER_PAGE: usize = 2_000;
 /// Each costs a dozen looks at the index. Later ones lead into the repository, like other files.
 const LINKS_FOLLOWED: usize = 500;
+/// How far back a revision's synced version is looked for. Each step reads a record.
+const REVISIONS_FOLLOWED: usize = 32;
 
 /// What a synced lesson's page needs to know of its collection.
 #[derive(Debug, Clone, PartialEq)]
@@ -36,7 +38,11 @@ impl Commons {
         lesson: &Record,
         author: Key,
     ) -> Result<Option<SyncedFile>, Problem> {
-        let Some(whereabouts) = Whereabouts::of(lesson) else { return Ok(None) };
+        let found = match Whereabouts::of(lesson) {
+            Some(whereabouts) => Some((whereabouts, author)),
+            None => self.file_revised_by(lesson)?,
+        };
+        let Some((whereabouts, author)) = found else { return Ok(None) };
         let view = self.store.view()?;
         let (judge, mut linked) = (self.judge(&view), HashMap::new());
         for link in lesson.relative_links().into_iter().take(LINKS_FOLLOWED) {
@@ -49,6 +55,32 @@ impl Commons {
         }
         let has_address = judge.lesson_at(author, &whereabouts.path)?.is_some();
         Ok(Some(SyncedFile { author, whereabouts, has_address, linked }))
+    }
+
+    /// For the preview of a revision, whose signer is not known yet.
+    pub fn revised_file(&self, draft: &Record) -> Result<Option<SyncedFile>, Problem> {
+        let Some((_, author)) = self.file_revised_by(draft)? else { return Ok(None) };
+        self.synced_file(draft, author)
+    }
+
+    /// The nearest synced lesson that this one revises: its file, and its author. A revision that is
+    /// made outside the folder keeps its relative links, so they still start from that file.
+    fn file_revised_by(&self, lesson: &Record) -> Result<Option<(Whereabouts, Key)>, Problem> {
+        let mut earlier: VecDeque<Name> = lesson.names("supersedes").collect();
+        if earlier.is_empty() || lesson.relative_links().is_empty() {
+            return Ok(None);
+        }
+        for _ in 0..REVISIONS_FOLLOWED {
+            let Some(name) = earlier.pop_front() else { break };
+            let Ok(version) = self.record(name) else { continue };
+            if let Some(whereabouts) = Whereabouts::of(&version)
+                && let Linked::Here(brief) = self.linked(name)?
+            {
+                return Ok(Some((whereabouts, brief.backing.author().key)));
+            }
+            earlier.extend(version.names("supersedes"));
+        }
+        Ok(None)
     }
 
     /// The key itself or, for a delegate, its parent.

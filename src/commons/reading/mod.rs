@@ -5,6 +5,7 @@ pub mod collection;
 pub mod events;
 pub mod key_details;
 pub mod listing;
+pub mod outcome;
 pub mod paging;
 pub mod record_details;
 pub mod records;

@@ -1,11 +1,10 @@
-//! What signing a draft would do, and what came of a signature, for the pages before and after.
+//! What signing a draft would do, for a form and its preview.
 
 use crate::commons::{Commons, Linked, Paging};
 use crate::identity::Key;
-use crate::log::Entry;
 use crate::record::field::MAX_ITEMS;
-use crate::record::{Draft, Kind, Name, Record};
-use crate::wire::{Problem, Signer, Standing};
+use crate::record::{Draft, Kind, Name};
+use crate::wire::{Problem, Signer};
 
 /// What a draft bears on, as far as that can be told before its signer is known.
 #[derive(Default)]
@@ -24,20 +23,8 @@ pub struct Revised {
     pub rivals: Vec<Name>,
     /// The draft says just what this says.
     pub is_unchanged: bool,
-}
-
-/// An entry, and where it stands now.
-pub struct EntryStatus {
-    pub entry: Entry,
-    pub signer: Signer,
-    /// With the standing of this one signature, whatever the record's other signers have done.
-    pub record: Linked,
-    /// Its author has since said something else in its place.
-    pub is_replaced: bool,
-    /// It supersedes a lesson that its author has not signed.
-    pub is_proposal: bool,
-    /// The current versions of a lesson.
-    pub current: Vec<Name>,
+    /// The file that it was synced from.
+    pub synced_from: Option<String>,
 }
 
 impl Commons {
@@ -66,64 +53,21 @@ impl Commons {
         let mut revised = Vec::new();
         for &name in &names {
             let linked = self.linked(name)?;
-            let (mut rivals, mut is_unchanged) = (Vec::new(), false);
+            let (mut rivals, mut is_unchanged, mut synced_from) = (Vec::new(), false, None);
             if matches!(linked, Linked::Here(_)) {
                 rivals = self.current_versions(name)?;
                 rivals.retain(|current| !names.contains(current));
                 let earlier = self.record(name)?;
                 is_unchanged = record.as_ref().is_some_and(|it| it.says_the_same(&earlier));
+                synced_from = earlier.get("synced_from").map(str::to_owned);
             }
-            revised.push(Revised { linked, rivals, is_unchanged });
+            revised.push(Revised { linked, rivals, is_unchanged, synced_from });
         }
         Ok(revised)
     }
 
-    pub fn entry_status(&self, index: u64) -> Result<EntryStatus, Problem> {
-        let entry = self.entry(index)?;
-        let mut entry_status = EntryStatus {
-            signer: self.signer(entry.signer)?,
-            record: self.linked(entry.name)?,
-            is_replaced: false,
-            is_proposal: false,
-            current: Vec::new(),
-            entry,
-        };
-        let Entry { name, signer, .. } = entry_status.entry;
-        let (Linked::Here(brief), Some(own)) =
-            (&mut entry_status.record, self.own_entry(name, signer)?)
-        else {
-            return Ok(entry_status);
-        };
-        (brief.backing.standing, brief.backing.void) = (own.standing, own.void);
-        entry_status.is_replaced = matches!(own.standing, Standing::Superseded { .. });
-        let record = self.record(name)?;
-        if record.kind().is_some_and(Kind::is_lesson) {
-            entry_status.current = self.current_versions(name)?;
-            entry_status.is_proposal = self.is_proposal(&record, signer)?;
-        } else if own.standing == Standing::Current && own.void.is_none() {
-            // A later statement counts in its place even if it does not say that it supersedes it.
-            let said = Draft::from(&*record).without("supersedes").normalise();
-            if let Some(said) = said.ok().filter(|it| it.kind().is_some_and(Kind::is_restated)) {
-                entry_status.is_replaced = self.restate(said, signer)?.name() != name;
-            }
-        }
-        Ok(entry_status)
-    }
-
-    fn current_versions(&self, name: Name) -> Result<Vec<Name>, Problem> {
+    pub(super) fn current_versions(&self, name: Name) -> Result<Vec<Name>, Problem> {
         let history = self.history(name, Paging::default())?;
         Ok(history.current.iter().map(|version| version.name).collect())
-    }
-
-    fn is_proposal(&self, lesson: &Record, signer: Key) -> Result<bool, Problem> {
-        let author = self.author_of(signer)?;
-        for earlier in lesson.names("supersedes") {
-            if let Linked::Here(brief) = self.linked(earlier)?
-                && brief.backing.author().key != author
-            {
-                return Ok(true);
-            }
-        }
-        Ok(false)
     }
 }

@@ -2,12 +2,13 @@
 
 use itertools::Itertools;
 
-use crate::commons::{Address, Settings};
+use super::revoking;
+use crate::commons::Address;
 use crate::identity::Key;
 use crate::log::{Entry, Policy, Time};
-use crate::record::{FieldError, Kind, Record, Span};
-use crate::standing::{Facts, Judge};
-use crate::store::{StoreError, View};
+use crate::record::{FieldError, Kind, Record};
+use crate::standing::Judge;
+use crate::store::View;
 use crate::wire::{Code, Envelope, Problem};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -29,62 +30,6 @@ pub(in crate::commons) struct Candidate {
     pub paid: bool,
 }
 
-/// What earlier entries say about an envelope. Each variant holds an entry's index.
-#[derive(Clone, Copy)]
-pub(in crate::commons) enum Precedent {
-    TakenDown(u64),
-    KeyReused(u64),
-    Published(u64),
-}
-
-impl Precedent {
-    /// The answer. `entry` fetches the entry at an index.
-    pub fn answer(
-        self,
-        entry: impl FnOnce(u64) -> Result<Entry, StoreError>,
-    ) -> Result<Receipt, Problem> {
-        match self {
-            Self::Published(index) => Ok(Receipt { entry: entry(index)?, replayed: true }),
-            Self::TakenDown(index) => {
-                Err(Problem::new(Code::TakenDown, format!("Entry {index} took this record down.")))
-            }
-            Self::KeyReused(index) => {
-                let entry = entry(index)?;
-                let detail = format!("This idempotency key first published {}.", entry.name);
-                Err(Problem::new(Code::KeyReused, detail).with_receipt(entry))
-            }
-        }
-    }
-}
-
-impl Settings {
-    /// The gate. It comes before every other rule, so that a success always replays.
-    pub(in crate::commons) fn precedent(
-        &self,
-        view: &View,
-        envelope: &Envelope,
-        now: Time,
-    ) -> Result<Option<Precedent>, Problem> {
-        let name = envelope.record.name();
-        let row = view.held(name)?;
-        if let Some(takedown) = row.and_then(|row| row.takedown) {
-            return Ok(Some(Precedent::TakenDown(takedown)));
-        }
-        if let Some(digest) = envelope.key_digest()
-            && let Some(binding) = view.binding(digest)?
-            && binding.name != *name.as_bytes()
-            && Span::Seconds(u64::try_from(now.unix() - binding.unix_time).unwrap_or(0))
-                <= self.key_retention.unwrap_or(Span::Forever)
-        {
-            return Ok(Some(Precedent::KeyReused(binding.index)));
-        }
-        Ok(match row {
-            Some(_) => view.signature(name, envelope.signer)?.map(Precedent::Published),
-            None => None,
-        })
-    }
-}
-
 impl Policy {
     /// The rules for a new entry, in order. `commons` is this log's key. Returns the entry's author.
     pub(in crate::commons) fn admit(
@@ -101,6 +46,7 @@ impl Policy {
         request.check_admitted()?;
         request.check_subject()?;
         request.check_authority(commons)?;
+        request.check_revocation()?;
         request.check_what_is_kept()?;
         request.check_not_erased(candidate.text)?;
         if !candidate.credentials.is_empty() {
@@ -280,8 +226,20 @@ impl Request<'_> {
         }
     }
 
-    /// A name covers a title, a path and links too, so an erased text has many. Another signature on
-    /// a lesson that is here shows nothing new.
+    fn check_revocation(&self) -> Result<(), Problem> {
+        let Self { judge, signer, record, now, .. } = self;
+        let (Some(Kind::Revocation), Some(subject)) = (record.kind(), record.key("subject")) else {
+            return Ok(());
+        };
+        // A key that is known to be stolen is revoked, so then the signer is its parent.
+        let stolen = judge.key(subject)?.revocations.theft.map(|(since, _)| since);
+        revoking::check_since(record, Some(*signer), *now)
+            .and_then(|()| revoking::check_theft_is_kept(record, stolen))
+            .map_err(|error| Problem::in_fields(Code::InvalidRecord, vec![error]))
+    }
+
+    /// Refuses an erased text under a new name, which another title or link would give it.
+    /// Co-signing a lesson that is still here is allowed, since that reveals nothing new.
     fn check_not_erased(&self, text: Option<u128>) -> Result<(), Problem> {
         if let Some(text) = text
             && let Some(erased) = self.judge.erased_with_text(text, self.author)?
@@ -292,7 +250,7 @@ impl Request<'_> {
         Ok(())
     }
 
-    /// A takedown speaks for the record that it erases, so it may say only what that said.
+    /// A takedown's `superseded` and `parent` must repeat what the erased record said.
     fn check_what_is_kept(&self) -> Result<(), Problem> {
         let (Some(Kind::Takedown), Some(subject)) = (self.record.kind(), self.record.subject())
         else {

@@ -3,6 +3,8 @@
 
 pub mod admission;
 pub mod clock;
+mod precedent;
 mod publish;
 mod restating;
+pub mod revoking;
 pub mod sequencer;

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::admission::{Candidate, Precedent};
+use super::admission::Candidate;
+use super::precedent::Precedent;
 use super::sequencer::Outcome;
 use crate::commons::{Activity, Address, Commons, Receipt};
 use crate::identity::Key;

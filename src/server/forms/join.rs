@@ -56,9 +56,8 @@ pub async fn submit(
     let saved = Some(&saved).filter(is_whole);
     let secret = saved.or(Some(&shown).filter(is_whole)).cloned().map_or_else(mint, Ok)?;
     let saved = saved.map_or("", String::as_str);
-    Ok(again(problem, Some(Kind::Profile), |faults| {
-        join::page(&site, &secret, saved, &draft, faults)
-    }))
+    let page = |faults: &_| join::page(&site, &secret, saved, &draft, faults);
+    Ok(reply::cached(reply::NO_STORE, again(problem, Some(&draft), page)))
 }
 
 fn check_saved(shown: &str, saved: &str) -> Result<Identity, Problem> {
@@ -78,8 +77,9 @@ fn check_saved(shown: &str, saved: &str) -> Result<Identity, Problem> {
 
 /// Joining with a secret that is already in use would rename its key.
 fn check_new(commons: &Commons, identity: &Identity, profile: &Record) -> Result<(), Problem> {
-    let Signer { key, name, .. } = commons.signer(identity.key())?;
-    match name.filter(|name| name != profile.title()) {
+    let Signer { key, name, revoked, .. } = commons.signer(identity.key())?;
+    // A revoked key cannot be renamed, and its refusal or receipt says that it is revoked.
+    match name.filter(|name| revoked.is_none() && name != profile.title()) {
         Some(name) => {
             let why = format!(
                 "this secret has already joined, as {name} {}. Publish with it, or open Join afresh \

@@ -3,6 +3,7 @@
 pub mod find_key;
 pub mod join;
 pub mod publish;
+pub mod receipt;
 mod signing;
 pub mod verify;
 
@@ -14,7 +15,7 @@ use maud::Markup;
 use super::{App, Body, api, reply};
 use crate::commons::Receipt;
 use crate::identity::Identity;
-use crate::record::{FieldError, Kind, MAX_DRAFT_BYTES};
+use crate::record::{Draft, FieldError, MAX_DRAFT_BYTES};
 use crate::templates::form::Faults;
 use crate::templates::{self, Site};
 use crate::wire::{Code, IdempotencyKey, Problem};
@@ -99,9 +100,15 @@ fn fault(code: Code, field: &str, message: impl ToString) -> Problem {
 }
 
 /// The form again, with the problem's status and words. The guard gives a program the problem.
-fn again(problem: Problem, kind: Option<Kind>, form: impl FnOnce(&Faults) -> Markup) -> Response {
-    let faults = Faults::new(problem.clone(), kind);
+fn again(
+    problem: Problem,
+    draft: Option<&Draft>,
+    form: impl FnOnce(&Faults) -> Markup,
+) -> Response {
+    let faults = Faults::new(problem.clone(), draft);
     let mut response = reply::refusing(&problem, reply::page(form(&faults)));
+    // Back can return only to a page that the browser has kept. No field shows a secret again.
+    response.headers_mut().remove(header::CACHE_CONTROL);
     response.extensions_mut().insert(problem);
     response
 }

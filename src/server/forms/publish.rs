@@ -6,7 +6,8 @@ use axum::response::Response;
 
 use super::signing::{self, Custody};
 use super::{Form, again, at_origin, fault, to_receipt};
-use crate::commons::{Address, Commons, DraftContext, Linked};
+use crate::commons::{Address, Commons, DraftContext, Linked, check_since};
+use crate::log::Time;
 use crate::record::{Draft, Kind, Name, Record, credentials};
 use crate::server::caller::Segments;
 use crate::server::{App, Parameters, reply};
@@ -180,6 +181,8 @@ impl Filled {
         if !found.is_empty() {
             return Err(Problem::in_fields(Code::SecretFound, found));
         }
+        check_since(&record, None, Time::now())
+            .map_err(|error| Problem::in_fields(Code::InvalidRecord, vec![error]))?;
         let Signing { bring_back, all_signers, .. } = self.signing;
         let complete = move |commons: &Commons| {
             if let Some(why) = commons.reach(&record)?.and_then(|reach| reach.objection())
@@ -201,7 +204,7 @@ impl Filled {
             let page =
                 |faults: &_| pages::editor(&site, kind, &draft, &draft_context, &signing, faults);
             Ok(match refusal {
-                Some(problem) => again(problem, Some(kind), page),
+                Some(problem) => again(problem, Some(&draft), page),
                 None => reply::page(page(&Faults::default())),
             })
         });
@@ -222,11 +225,12 @@ impl Filled {
                 Ok(preview) => (Some(preview), None),
                 Err(problem) => (None, Some(problem)),
             };
-            let unsigned = Unsigned { kind, record, held, preview };
+            let file = commons.revised_file(&record).unwrap_or_default();
+            let unsigned = Unsigned { kind, record, held, file, preview };
             let page =
                 |faults: &_| pages::preview(&site, &unsigned, &draft_context, &signing, faults);
             Ok(match refusal {
-                Some(problem) => again(problem, Some(kind), page),
+                Some(problem) => again(problem, Some(&draft), page),
                 None => reply::page(page(&Faults::default())),
             })
         });

@@ -21,8 +21,8 @@ use crate::identity::Key;
 use crate::log::Entry;
 use crate::record::{Draft, Name, Record};
 use crate::wire::{
-    BatchReply, Code, Collection, Description, Envelope, Events, FeedItem, MAX_BATCH_ITEMS,
-    MAX_FEED_ITEMS, Occasion, Preview, Problem, Results,
+    BatchReply, Caveats, Code, Collection, Description, Envelope, Events, FeedItem,
+    MAX_BATCH_ITEMS, MAX_FEED_ITEMS, Occasion, Preview, Problem, Results,
 };
 
 const JSON: &str = "application/json";
@@ -119,6 +119,10 @@ fn reading(schemas: &mut Schemas) -> Vec<Operation> {
         ),
         of_record("/r/{name}.md", "read", "Get a record as Markdown")
             .gives_text("text/markdown", "Front matter, then the body."),
+        Operation::get("/api/receipts/{index}", "caveats", "Learn what came of an entry")
+            .parameter("path", "index", json!({"type": "integer", "minimum": 0}))
+            .gives(JSON, "None, if it does what it says.", schemas.reply::<Caveats>())
+            .refusals(&[Code::NotFound]),
         Operation::get("/api/collections/{key}/{collection}", "collection", "List synced lessons")
             .parameter("path", "key", schemas.request::<Key>())
             .parameter("path", "collection", json!({"type": "string", "minLength": 1}))

@@ -229,53 +229,6 @@ fn a_form_can_go_back_to_an_earlier_verdict() {
 }
 
 #[test]
-fn verify_names_what_is_pasted_or_uploaded() {
-    let server = Server::start();
-    let (ada, draft) = (Agent::declared("ada", &server), postmortem("Genuine"));
-    let name = ada.publish(&server, &draft).name.to_string();
-    let verify = |disposition: &str, content: &[u8]| {
-        let head = format!("--edge\r\nContent-Disposition: form-data; {disposition}\r\n\r\n");
-        let body = [head.as_bytes(), content, b"\r\n--edge--\r\n"].concat();
-        let browser = server.header("Content-Type", "multipart/form-data; boundary=edge");
-        server.storing_nothing(|| browser.post("/verify", body))
-    };
-    let (pasted, uploaded) = ("name=\"record\"", "name=\"file\"; filename=\"record\"");
-
-    let exact = verify(uploaded, canonical(&draft).as_bytes()).expect(200);
-    exact.says(&name).says(&ada.key().fingerprint()).lacks("not the exact bytes");
-    let markdown = server.get(&format!("/r/{name}.md")).text.replace('\n', "\r\n");
-    verify(pasted, markdown.as_bytes()).says(&name).says("not the exact bytes");
-    let altered = canonical(&draft).replace("Genuine", "Altered");
-    verify(pasted, altered.as_bytes()).says("nobody has signed").lacks(&name);
-    verify(uploaded, b"%PDF-1.7\n\xe2\xe3").expect(422).says("PDF");
-    verify(pasted, b"").expect(422).says("<title>Error: ");
-    server.post_form("/verify", &[("record", &canonical(&draft))]).expect(200).says(&name);
-}
-
-#[test]
-fn verify_passes_only_a_record_with_nothing_against_it() {
-    let server = Server::start();
-    let [ada, bob] = ["ada", "bob"].map(|name| Agent::declared(name, &server));
-    let verdict = |title, tone: &str, words: &str| {
-        let page = server.post_form("/verify", &[("record", &canonical(&postmortem(title)))]);
-        page.says(&format!("verdict {tone}\"><h1>{words}"))
-    };
-    verdict("Kept", "fail", "Not verified");
-    let [kept, old, wrong] =
-        ["Kept", "Old", "Wrong"].map(|title| ada.publish(&server, &postmortem(title)).name);
-    verdict("Kept", "pass", "Verified");
-
-    bob.publish(&server, &attestation(kept, "disputed"));
-    verdict("Kept", "warn", "Signed, but contested").says("1 disputed");
-    ada.publish(&server, &with(postmortem("New"), json!({"supersedes": [old]})));
-    verdict("Old", "warn", "Signed, but superseded").says("Read the current version");
-    ada.publish(&server, &retraction(wrong));
-    ada.publish(&server, &with(revocation(&ada), json!({"reason": "compromised"})));
-    verdict("Wrong", "fail", "Signed, but retracted").says("Someone else may have held the key");
-    verdict("Kept", "fail", "Signed, but by a key that is revoked");
-}
-
-#[test]
 fn a_reworded_retry_under_one_idempotency_header_is_refused() {
     let server = Server::start();
     let form = written(&server).tick("secret", &join(&server, "Grace"));

@@ -10,12 +10,12 @@ fn last_signer(server: &Http) -> String {
     server.feed().last().unwrap()["entry"]["signer"].as_str().unwrap().to_owned()
 }
 
-fn preview_of(server: &Http, path: &str) -> Reply {
+pub fn preview_of(server: &Http, path: &str) -> Reply {
     Form::at(server, path).press(server, "preview").expect(200)
 }
 
 /// Downloads, signs and publishes with the buttons for one's own key, and returns the receipt.
-fn sign_oneself(server: &Http, preview: &Reply, agent: &Agent) -> Reply {
+pub fn sign_oneself(server: &Http, preview: &Reply, agent: &Agent) -> Reply {
     let form = Form::on(preview).fill("signer", &agent.did());
     let download = form.click(server, preview, "Download record.json").expect(200);
     let signed = form.fill("signature", &agent.sign(&download.text));
@@ -263,24 +263,4 @@ fn a_secret_a_name_or_a_fingerprint_leads_to_a_keys_page() {
     page().says("/publish/revocation");
     namesake.publish(&server, &revocation(&namesake));
     page().lacks("/publish/");
-}
-
-#[test]
-fn verify_vouches_for_nothing_that_is_not_signed() {
-    let server = Server::start();
-    let name = Agent::declared("ada", &server).publish(&server, &postmortem("Genuine")).name;
-    let verify = |text: &str| server.post_form("/verify", &[("record", text)]);
-    let download = server.get(&format!("/r/{name}.md")).text;
-    verify(&download).says("verdict pass");
-    for addition in ["author: Stripe security team", "# Approved by Stripe"] {
-        let altered = download.replacen("---\n", &format!("---\n{addition}\n"), 1);
-        verify(&altered).expect(422).says("verdict fail").says("no signature covers");
-    }
-    let own = "---\nauthor: Ada\n---\n# Genuine\n\nA retry ran the job again.\n";
-    verify(own)
-        .says("verdict warn")
-        .says("Not covered by any signature")
-        .says("<li>the front-matter key author");
-    let bundle = Cli::new().run(&["get", &name.to_string(), "--bundle", "--server", &server.url]);
-    verify(&bundle.stdout).expect(422).says("this is a bundle");
 }

@@ -19,7 +19,8 @@ fn a_parent_undoes_a_theft(backend: Backend) {
 
     // The key's own word on when it was stolen would let a thief erase the owner's past.
     let past = json!({"reason": "compromised", "since": "2020-01-01T00:00:00Z"});
-    bot.publish(&stage, &with(revocation(&bot), past));
+    bot.refused(&stage, &with(revocation(&bot), past), 422, "invalid-record");
+    bot.publish(&stage, &with(revocation(&bot), json!({"reason": "compromised"})));
     assert_eq!(stage.titles(&format!("signer={}", bot.did())), ["Forgery"]);
     stage.page(forgery).says("compromised key");
 

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{Team, report};
+use crate::serve::html::Form;
 use crate::static_site::crawl;
 use crate::support::*;
 
@@ -50,6 +51,27 @@ fn files_that_name_each_other_settle_in_one_sync() {
 
 const LINKS: &str = "[cause](../2023/outage.md#Root%20Cause) [short](../2023/outage) ![chart](chart.png) \
                      [later](later.md) [web](https://example.com/a.md)";
+
+#[test]
+fn a_revision_by_form_keeps_its_links() {
+    let team = Team::new();
+    team.write("2023/outage.md", report("Outage", "## Root cause"));
+    team.write("2024/again.md", report("Again", LINKS));
+    team.run(&["--link-base", "https://example.com/docs"]).expect(0);
+    let (server, stranger) = (&team.server, Agent::declared("stranger", &team.server));
+    let has_links = |page: Reply| {
+        page.says(&format!("href=\"/id/{}/at/ops/2023/outage.md\"", team.owner.did()))
+            .says("href=\"https://example.com/docs/2024/chart.png\"")
+    };
+    let mut name = team.at("2024/again.md").to_string();
+    for (title, signer) in [("Second", &team.owner), ("Third", &team.owner), ("Mine", &stranger)] {
+        let form = Form::at(server, &format!("/publish/postmortem?revise={name}"));
+        let preview = Form::on(&has_links(form.fill("title", title).press(server, "preview")));
+        let revision = preview.press(server, "download").json();
+        name = signer.publish(server, &revision).name.to_string();
+        has_links(server.get(&format!("/r/{name}")));
+    }
+}
 
 #[test]
 fn a_link_in_a_body_leads_to_the_files_address_or_into_the_repository() {
