@@ -12,8 +12,9 @@ use url::Url;
 use crate::record::visible::is_unseen;
 
 /// None of these runs, styles or loads anything.
-const TAGS: &str = "a aside blockquote br caption code del details div em h2 h3 h4 h5 h6 hr kbd li \
-                    nav ol p pre span strong sub summary sup table tbody td tfoot th thead tr ul";
+const TAGS: &str = "a aside blockquote br caption code dd del details div dl dt em h2 h3 h4 h5 h6 hr \
+                    ins kbd li mark nav ol p pre q span strong sub summary sup table tbody td tfoot \
+                    th thead tr ul";
 /// The style sheet's other classes would let a text pass for the site's own notices and badges.
 const CLASSES: &str = "alert caution contents important label lower meta note notes own prose \
                        quiet scroll tip unshown warning";

@@ -17,6 +17,7 @@ mod canonical;
 pub(crate) mod credentials;
 mod date;
 mod draft;
+pub(crate) mod elements;
 pub(crate) mod field;
 mod file;
 mod fingerprints;

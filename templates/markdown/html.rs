@@ -1,30 +1,25 @@
 //! Decides which of an author's HTML is markup. The rest stays text.
 //!
 //! A sanitiser alone would delete `List<Order>`, and obey the tag in `DROP TABLE <table>`.
-//! So a tag counts only if it is one of a few, is closed, and stands where it has a meaning. It is
+//! So a tag counts only if it is a known one, is closed, and stands where it has a meaning. It is
 //! then written afresh: none of the author's bytes reach the page as markup.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use itertools::Itertools;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 use regex::Regex;
 
-use super::events::{MAX_DEPTH, OPTIONS, TooIntricate, ours};
+use super::events::{OPTIONS, TooIntricate, ours};
+use super::pairing;
 use super::tag::Candidate;
 use super::unshown::Unshown;
-
-/// These count only in pairs.
-const PAIRED: [&str; 8] = ["details", "summary", "aside", "kbd", "sub", "sup", "table", "a"];
-/// These count in a table, where HTML lets them go unclosed.
-const TABLE_PARTS: [&str; 7] = ["caption", "thead", "tbody", "tfoot", "tr", "th", "td"];
-const MAX_PAIRS: usize = 1_000;
+use crate::record::elements::Role;
 
 /// A comment, in which nothing is a tag, or a tag.
 static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
-    let tag = r#"<(?<slash>/?)(?<name>[a-zA-Z]+)(?<rest>/|\s(?:[^<>"']|"[^"<]*"|'[^'<]*')*)?>"#;
+    let tag = r#"<(?<slash>/?)(?<name>[a-zA-Z][a-zA-Z0-9:_-]*)(?<rest>/|\s(?:[^<>"']|"[^"<]*"|'[^'<]*')*)?>"#;
     Regex::new(&format!("(?s)<!--.*?(?:-->|$)|{tag}")).expect("a fixed pattern")
 });
 
@@ -54,18 +49,18 @@ pub fn judge<'a>(
     unshown: &mut Unshown,
 ) -> Result<(Vec<Event<'a>>, bool), TooIntricate> {
     let (pieces, mut candidates) = split(events);
-    pair(&mut candidates);
-    check_places(&mut candidates)?;
+    pairing::choose(&mut candidates)?;
     candidates.retain(|tag| tag.counts);
     let has_tags = !candidates.is_empty();
 
     let block_ends = pieces.iter().positions(|piece| *piece == Event::End(TagEnd::HtmlBlock));
     let mut block_ends = block_ends.collect_vec().into_iter();
+    let mut anchors = Vec::new();
     let (mut tags, mut judged) = (candidates.iter(), Vec::with_capacity(pieces.len()));
     let (mut among_tags, mut wrapper) = (false, None);
     for (at, piece) in pieces.into_iter().enumerate() {
         if let Some(tag) = tags.take_while_ref(|tag| tag.at == at).next() {
-            judged.extend(tag.write(unshown));
+            judged.extend(tag.write(&mut anchors, unshown));
             continue;
         }
         match piece {
@@ -91,19 +86,22 @@ pub fn judge<'a>(
     Ok((judged, has_tags))
 }
 
-/// A block in which no tag counts is shown as code, and one of images or anchors as a paragraph.
+/// A block in which no tag counts is shown as code, and one with no block tag as a paragraph.
 fn wrapper_of<'a>(mut tags: impl Iterator<Item = &'a Candidate> + Clone) -> Option<Tag<'static>> {
     if tags.clone().next().is_none() {
         return Some(Tag::CodeBlock(CodeBlockKind::Indented));
     }
-    tags.all(|tag| ["img", "a"].contains(&tag.name)).then_some(Tag::Paragraph)
+    tags.all(|tag| !tag.role.is_block()).then_some(Tag::Paragraph)
 }
 
 /// Gives each possible tag an event of its own.
 fn split(events: Vec<Event<'_>>) -> (Vec<Event<'_>>, Vec<Candidate>) {
     let (mut pieces, mut candidates) = (Vec::new(), Vec::new());
     let mut events = events.into_iter().peekable();
+    let mut position = Position::default();
     while let Some(event) = events.next() {
+        position.pass(&event);
+        let is_in_html_block = matches!(event, Event::Html(_));
         let (Event::Html(html) | Event::InlineHtml(html)) = event else {
             pieces.push(event);
             continue;
@@ -116,11 +114,8 @@ fn split(events: Vec<Event<'_>>) -> (Vec<Event<'_>>, Vec<Candidate>) {
         let piece = |text: &str| Event::Html(text.to_owned().into());
         let mut done = 0;
         for found in MARKUP.captures_iter(&html) {
-            let written = found.name("name").map_or("", |name| name.as_str());
-            let mut known = PAIRED.into_iter().chain(TABLE_PARTS).chain(["br", "img"]);
-            let Some(name) = known.find(|name| name.eq_ignore_ascii_case(written)) else {
-                continue;
-            };
+            let Some(name) = found.name("name") else { continue };
+            let name = name.as_str().to_ascii_lowercase();
             let whole = found.get_match();
             if whole.start() > done {
                 pieces.push(piece(&html[done..whole.start()]));
@@ -129,6 +124,10 @@ fn split(events: Vec<Event<'_>>) -> (Vec<Event<'_>>, Vec<Candidate>) {
             let closes = !found["slash"].is_empty();
             candidates.push(Candidate {
                 at: pieces.len(),
+                run: position.run,
+                is_in_span: position.spans > 0,
+                is_in_html_block,
+                role: Role::of(&name),
                 name,
                 closes,
                 attributes,
@@ -144,46 +143,33 @@ fn split(events: Vec<Event<'_>>) -> (Vec<Event<'_>>, Vec<Candidate>) {
     (pieces, candidates)
 }
 
-/// Lets each closing tag count, with the nearest opening tag of its name.
-fn pair(tags: &mut [Candidate]) {
-    let mut open = HashMap::<_, Vec<usize>>::new();
-    for place in 0..tags.len() {
-        let tag = &tags[place];
-        if !PAIRED.contains(&tag.name) {
-            continue;
-        }
-        let open = open.entry(tag.name).or_default();
-        if !tag.closes {
-            open.push(place);
-        } else if let Some(opening) = open.pop() {
-            // An `a` is taken only as a place to link to.
-            let counts = tag.name != "a" || tags[opening].anchor().is_some();
-            (tags[opening].counts, tags[place].counts) = (counts, counts);
-        }
-    }
+/// Where an event stands in the Markdown.
+#[derive(Default)]
+struct Position {
+    /// How many starts and ends of blocks came before it.
+    run: usize,
+    /// How many links, emphases and headings it is in.
+    spans: usize,
 }
 
-/// Judges the tags that need no partner, and bounds the sanitiser's work on the rest.
-fn check_places(tags: &mut [Candidate]) -> Result<(), TooIntricate> {
-    let (mut depth, mut tables, mut pairs) = (0, 0, 0);
-    for tag in tags {
-        match (tag.name, tag.closes) {
-            ("br", _) => tag.counts = true,
-            ("img", closes) => tag.counts = !closes && tag.image().is_some(),
-            (name, _) if TABLE_PARTS.contains(&name) => tag.counts = tables > 0,
-            _ if !tag.counts => {}
-            (name, false) => {
-                (depth, pairs) = (depth + 1, pairs + 1);
-                tables += usize::from(name == "table");
-            }
-            (name, true) => {
-                depth -= 1;
-                tables -= usize::from(name == "table");
-            }
-        }
-        if depth > MAX_DEPTH || pairs > MAX_PAIRS {
-            return Err(TooIntricate);
+impl Position {
+    fn pass(&mut self, event: &Event) {
+        let (tag, starts) = match event {
+            Event::Start(tag) => (tag.to_end(), true),
+            Event::End(tag) => (*tag, false),
+            _ => return,
+        };
+        let is_inline = matches!(
+            tag,
+            TagEnd::Emphasis
+                | TagEnd::Strong
+                | TagEnd::Strikethrough
+                | TagEnd::Link
+                | TagEnd::Image
+        );
+        self.run += usize::from(!is_inline);
+        if is_inline || matches!(tag, TagEnd::Heading(_)) {
+            self.spans = if starts { self.spans + 1 } else { self.spans - 1 };
         }
     }
-    Ok(())
 }

@@ -11,7 +11,10 @@ mod events;
 mod footnotes;
 mod headings;
 mod html;
+#[cfg(test)]
+mod html_tests;
 mod links;
+mod pairing;
 #[cfg(test)]
 #[path = "../../fuzz/src/safe_html.rs"]
 mod safe_html;

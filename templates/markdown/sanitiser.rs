@@ -8,8 +8,9 @@ use std::sync::LazyLock;
 
 use ammonia::Builder;
 
-const TAGS: &str = "a aside blockquote br caption code del details div em h2 h3 h4 h5 h6 hr kbd li \
-                    ol p pre span strong sub summary sup table tbody td tfoot th thead tr ul";
+const TAGS: &str = "a aside blockquote br caption code dd del details div dl dt em h2 h3 h4 h5 h6 hr \
+                    ins kbd li mark ol p pre q span strong sub summary sup table tbody td tfoot th \
+                    thead tr ul";
 
 static SANITISER: LazyLock<Builder> = LazyLock::new(|| {
     let attributes: [(&str, &[&str]); 5] = [

@@ -4,7 +4,7 @@ use super::*;
 
 const TITLE: &str = "Refunds paid twice";
 
-fn html(markdown: &str) -> String {
+pub(super) fn html(markdown: &str) -> String {
     to_html(markdown, &Setting::body_under(TITLE)).unwrap()
 }
 
@@ -13,7 +13,7 @@ fn all(pattern: &str, html: &str) -> Vec<String> {
 }
 
 /// What a reader sees.
-fn text(markdown: &str) -> String {
+pub(super) fn text(markdown: &str) -> String {
     let text = Regex::new("<[^>]*>").unwrap().replace_all(&html(markdown), "").trim().to_owned();
     text.replace("&lt;", "<").replace("&gt;", ">").replace("&quot;", "\"").replace("&amp;", "&")
 }
@@ -25,11 +25,13 @@ fn other_html_stays_visible_text() {
         "<pre tabindex=\"0\"><code>&lt;script&gt;x&lt;/script&gt;</code></pre>\n"
     );
     for written in [
-        "a <b>c</b>",
+        "a <b>c, and a </i>",
         "It took List<Order> and wrote <nil>.",
         "Run DROP TABLE <table>, then see <details> and <summary>.",
         "A <td>cell</td> outside a table",
-        "A <a href=\"/x\">link</a>",
+        "An <a>anchor</a> of nothing, a <p> and an <li>",
+        "It said <error><code>42</code><b>no</b></error>.",
+        "<html><body><h1>502 Bad Gateway</h1><hr></body></html>",
         "An <img src=x onerror=alert(1)>",
         "<!-- a <br> in a comment -->",
         "<iframe src=\"https://a.example\"></iframe>",
@@ -93,6 +95,14 @@ fn nothing_that_a_model_would_read_is_hidden() {
         "<kbd>a\n\n<table></table title='WORDS'>",
         "<img src=/a alt=a alt='WORDS'>",
         "<a name='WORDS'></a>",
+        "<a href=/x name='WORDS'>a</a>",
+        "<a href=/x href='WORDS'>a</a>",
+        "<a href=/x rel='WORDS'>a</a>",
+        "<a href='javascript:WORDS'>a</a>",
+        "<span hidden style='display:none'>WORDS</span>",
+        "<abbr title='WORDS'>a</abbr>",
+        "<h2 id='WORDS'>a</h2>",
+        "<picture><source srcset='WORDS'></picture>",
         "# a {#WORDS}",
         "<table>WORDS<tr><td>a</table>",
     ] {

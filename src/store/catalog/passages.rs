@@ -1,23 +1,24 @@
 //! A record's text as a reader sees it, on one line, for cutting snippets from.
 
+use std::borrow::Cow;
+use std::cell::LazyCell;
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use itertools::Itertools;
 use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd};
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use crate::record::Record;
+use crate::record::elements::{Role, written_as};
 use crate::record::field::Type;
 use crate::record::prose::{table_cells, without_anchor};
 
 /// A page of results parses many records, so each may cost little.
 const MAX_CELLS: usize = 4_000;
 
-/// The tags that a page takes for markup.
 static TAG: LazyLock<Regex> = LazyLock::new(|| {
-    let names =
-        "a|aside|br|caption|details|img|kbd|sub|summary|sup|table|tbody|td|tfoot|th|thead|tr";
-    Regex::new(&format!(r"(?i)</?(?:{names})(?:[\s/][^<>]*)?>")).expect("a fixed pattern")
+    Regex::new(r"<(/?)([a-zA-Z][a-zA-Z0-9]*)(?:[\s/][^<>]*)?>").expect("a fixed pattern")
 });
 
 /// The summary, the body and the SQL. A label, such as a tag or a cause, is no passage.
@@ -57,19 +58,17 @@ fn of_markdown(markdown: &str, title: &str) -> String {
         .set(Options::ENABLE_TABLES, markdown.contains('|') && table_cells(markdown) <= MAX_CELLS);
     let events: Vec<Event> = Parser::new_ext(markdown, options).collect();
     let (mut plain, mut block) = (String::with_capacity(markdown.len()), String::new());
+    let closed = LazyCell::new(|| closed_elements(&events));
     for event in without_footer(&events) {
         match event {
             Event::Text(text) | Event::Code(text) => block.push_str(text),
-            // In a sentence, this is a table's name that was left out.
-            Event::InlineHtml(html) if &**html == "<table>" => block.push_str(html),
             // Without these marks, a snippet could say the opposite of its lesson.
             Event::Start(Tag::Strikethrough) => block.push_str("[struck out: "),
             Event::End(TagEnd::Strikethrough) => block.push(']'),
             Event::TaskListMarker(is_done) => {
                 block.push_str(if *is_done { "☑ " } else { "☐ " })
             }
-            Event::InlineHtml(html) if html.eq_ignore_ascii_case("<sup>") => block.push('^'),
-            Event::Html(html) | Event::InlineHtml(html) => block += &TAG.replace_all(html, " "),
+            Event::Html(html) | Event::InlineHtml(html) => block += &without_tags(html, &closed),
             Event::SoftBreak | Event::HardBreak => block.push(' '),
             Event::End(TagEnd::Heading(_)) => {
                 let heading = std::mem::take(&mut block);
@@ -93,6 +92,33 @@ fn of_markdown(markdown: &str, title: &str) -> String {
         }
     }
     plain.trim_end_matches([' ', '·']).to_owned()
+}
+
+/// The names that have a closing tag.
+fn closed_elements(events: &[Event]) -> HashSet<String> {
+    let html = events.iter().filter_map(|event| match event {
+        Event::Html(html) | Event::InlineHtml(html) => Some(html),
+        _ => None,
+    });
+    let closings = html.flat_map(|html| TAG.captures_iter(html)).filter(|tag| !tag[1].is_empty());
+    closings.map(|tag| tag[2].to_ascii_lowercase()).collect()
+}
+
+/// Leaves what a page shows as text, such as `List<Order>` or the `<table>` of a sentence.
+fn without_tags<'a>(html: &'a str, closed: &HashSet<String>) -> Cow<'a, str> {
+    TAG.replace_all(html, |tag: &Captures| {
+        let (name, closes) = (tag[2].to_ascii_lowercase(), !tag[1].is_empty());
+        let shown = match (Role::of(&name), written_as(&name)) {
+            (Role::Unknown, _) => &tag[0],
+            (Role::Inline | Role::Heading | Role::Block, _) if !closed.contains(&name) => &tag[0],
+            (_, Some("del")) if closes => "]",
+            (_, Some("del")) => "[struck out: ",
+            (_, Some("sup")) if !closes => "^",
+            (Role::Inline, _) => "",
+            _ => " ",
+        };
+        shown.to_owned()
+    })
 }
 
 /// Adds a block, and `separator` unless its own punctuation parts it from the next.
