@@ -12,17 +12,16 @@ const SHOWN_VALUES: usize = 8;
 /// Each link repeats the query. A longer one is written once, in a form that each filter submits.
 const LONGEST_LINKED_QUERY: usize = 200;
 
-/// Folded on a narrow screen, where it comes before the results.
+/// They follow the results in the page, so that a keyboard or a screen reader comes to those first.
 pub(super) fn offered(listing: &Listing, counts: Option<&Counts>) -> Markup {
     html! {
-        nav.facets aria-label="Filters" {
-            details {
-                summary { "Filters" }
-                @if has_long_query(listing) {
-                    form #narrow action="/records" { (hidden(listing.parameters())) }
-                }
-                @for (facet, values) in counts.iter().flat_map(|counts| &counts.facets) {
-                    @let (shown, rest) = values.split_at(values.len().min(SHOWN_VALUES));
+        nav.facets #filters aria-label="Filters" {
+            @if has_long_query(listing) {
+                form #narrow action="/records" { (hidden(listing.parameters())) }
+            }
+            @for (facet, values) in counts.iter().flat_map(|counts| &counts.facets) {
+                @let (shown, rest) = values.split_at(values.len().min(SHOWN_VALUES));
+                div {
                     h2 { (heading(*facet)) }
                     (choices(listing, *facet, shown))
                     @if !rest.is_empty() {
@@ -35,13 +34,9 @@ pub(super) fn offered(listing: &Listing, counts: Option<&Counts>) -> Markup {
                         }
                     }
                 }
-                h2 { "More" }
-                ul {
-                    @if listing.get("all").is_none() {
-                        li { (narrowing(listing, ("all", "yes"), "Include superseded, retracted and void")) }
-                    }
-                    li { a href=(url("/feed.atom", listing.parameters())) { "Follow as an Atom feed" } }
-                }
+            }
+            @if listing.get("all").is_none() {
+                p { (narrowing(listing, ("all", "yes"), "Include superseded, retracted and void")) }
             }
         }
     }

@@ -8,8 +8,7 @@ use super::parts::{self, Text};
 use crate::commons::{KeyDetails, Parent};
 use crate::wire::{Results, Signer};
 
-/// A static copy has no list of what the key `signed`.
-pub fn page(site: &Site, key_details: &KeyDetails, signed: Option<&Results>) -> Markup {
+pub fn page(site: &Site, key_details: &KeyDetails, signed: &Results) -> Markup {
     let KeyDetails { signer, profile, .. } = key_details;
     let (name, key) = (signer.name.as_deref().unwrap_or("Unnamed key"), signer.key.to_string());
     let field = |name| profile.as_ref().and_then(|profile| profile.get(name));
@@ -29,7 +28,7 @@ pub fn page(site: &Site, key_details: &KeyDetails, signed: Option<&Results>) -> 
                     ul.plain {
                         @for (by, until) in &key_details.delegators {
                             li {
-                                (parts::signer(site, by))
+                                (parts::mentioned(site, by))
                                 @if signer.first_seen.is_some() && signer.delegate_of != Some(by.key) { ", to no effect" }
                                 @else if let Some(until) = until { ", until " time { (until) } }
                                 @else { ", no longer" }
@@ -46,22 +45,20 @@ pub fn page(site: &Site, key_details: &KeyDetails, signed: Option<&Results>) -> 
                 dd { a href=(parts::record_url(site, profile.name())) { code { (profile.name()) } } }
             }
         }
-        @if let Some(signed) = signed {
-            (actions(site, key_details, &key))
-            h2 { "Signed by this key" }
-            @if signed.results.is_empty() { p { "Nothing yet." } }
-            (results(site, &signed.results, 3))
-            (other_pages(&format!("/id/{key}"), std::iter::empty(), signed))
-        }
+        @if site.is_live() { (actions(site, key_details, &key)) }
+        h2 { "Signed by this key" }
+        @if signed.results.is_empty() { p { "Nothing yet." } }
+        (results(site, &signed.results, 3))
+        (other_pages(site, &format!("/id/{key}"), std::iter::empty(), signed))
     };
     site.page(&format!("{name} {}", signer.key.fingerprint()), main)
 }
 
 fn parent(site: &Site, child: &Signer, Parent { signer, is_first, vouches }: &Parent) -> Markup {
     html! {
-        (parts::signer(site, signer)) " "
+        @if child.trusted { (parts::signer(site, signer)) } @else { (parts::mentioned(site, signer)) } " "
         @if child.delegate_of.is_some() { span.badge { "the author of this key's entries" } }
-        @else if *vouches { span.badge.pass[signer.trusted] { "vouches for this key" } }
+        @else if *vouches { span.badge.pass[signer.trusted && child.trusted] { "vouches for this key" } }
         @else { span.badge.warn { "only a claim" } }
         @if !is_first { " " span.meta { "It is not in the first profile, so it cannot revoke this key." } }
     }
@@ -102,7 +99,7 @@ fn warnings(site: &Site, signer: &Signer) -> Markup {
             p.notice.warn { "This key's name holds the fingerprint of another key, " (parts::key_link(site, other)) "." }
         }
         @if signer.hosted {
-            p.notice { "A server has handled this key, so its operator could have signed with it." }
+            p.notice { (parts::HOSTED) }
         }
     }
 }
@@ -111,7 +108,7 @@ fn keys(site: &Site, label: &str, keys: &[Signer]) -> Markup {
     html! {
         @if !keys.is_empty() {
             dt { (label) }
-            dd { ul.plain { @for signer in keys { li { (parts::signer(site, signer)) } } } }
+            dd { ul.plain { @for signer in keys { li { (parts::mentioned(site, signer)) } } } }
         }
     }
 }

@@ -46,6 +46,8 @@ pub struct Site {
     /// What a static copy holds.
     pub contents: Option<Arc<Contents>>,
     pub hosted_keys: bool,
+    /// The commons trusts some keys, so the others are worth pointing out.
+    pub trusts_anyone: bool,
     /// Reading needs a token.
     pub is_private: bool,
 }

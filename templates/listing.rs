@@ -18,24 +18,30 @@ pub fn page(site: &Site, listing: &Listing, found: &Listed) -> Markup {
     let title = query.map_or("Lessons".into(), |it| format!("Search for {}", shorten(it, 80)));
     let close = found.results.iter().take_while(|it| it.close != Some(false)).count();
     let (close, loose) = found.results.split_at(close);
+    let feed = url("/feed.atom", listing.parameters());
     let main = html! {
         h1 { @if query.is_some() { "Search" } @else { "Lessons" } }
         (search_form(query.unwrap_or_default(), filters::hidden(listing.filters())))
         (filters::in_use(listing))
         div.listing {
-            (filters::offered(listing, found.counts.as_ref()))
             section aria-label="Results" {
-                (tally(listing, found))
+                (shortfall(listing, found))
+                p.toolbar {
+                    span.meta { (tally(found)) } " "
+                    a href="#filters" { "Filters" } " "
+                    a href=(feed) { "Follow as a feed" }
+                }
                 (results(site, close, 2))
                 @if !loose.is_empty() && !found.nothing_close {
                     p.notice { "The records below only share a few words with the search." }
                 }
                 (results(site, loose, 2))
-                (other_pages("/records", listing.parameters(), found))
+                (other_pages(site, "/records", listing.parameters(), found))
             }
+            (filters::offered(listing, found.counts.as_ref()))
         }
     };
-    site.page_with_feed(&title, &url("/feed.atom", listing.parameters()), main)
+    site.page_with_feed(&title, &feed, main)
 }
 
 /// A search that was not run, with its words still in the box.
@@ -74,18 +80,22 @@ pub(super) fn results(site: &Site, results: &[Found], level: u8) -> Markup {
                 @let title = parts::title_link(site, &found.brief);
                 @if level == 2 { h2 { (title) } } @else { h3 { (title) } }
                 @if let Some(about) = &found.about { p { (subject(site, about)) } }
-                p {
-                    @for (text, matched) in &found.snippet.0 {
-                        @if *matched { mark { (Text(text)) } } @else { (Text(text)) }
+                @if found.snippet.0.iter().any(|(text, _)| !text.is_empty()) {
+                    p {
+                        @for (text, matched) in &found.snippet.0 {
+                            @if *matched { mark { (Text(text)) } } @else { (Text(text)) }
+                        }
                     }
                 }
                 p {
                     (badges::of(&found.brief))
                     @if let Some(own) = found.signed {
                         span.meta {
-                            (Text(parts::kind_label(&found.brief.kind))) " · signed by this key at " time { (own.time) }
+                            (Text(parts::kind_label(&found.brief.kind)))
+                            @if found.brief.occurred.is_some() { " · " (parts::occurred(&found.brief)) }
+                            " · signed by this key at " time { (own.time) }
                             (parts::standing(site, own.standing, own.void))
-                            @if found.brief.signers > 1 { " · first signed by " (parts::signer(site, &found.brief.backing.publisher)) }
+                            @if found.brief.signers > 1 { " · first signed by " (parts::mentioned(site, &found.brief.backing.publisher)) }
                         }
                     } @else {
                         (parts::byline(site, &found.brief))
@@ -106,13 +116,18 @@ fn subject(site: &Site, About { name, key, title, says }: &About) -> Markup {
     }
 }
 
+/// On a static copy, each cursor is the path of its page.
 pub(super) fn other_pages<'a>(
+    site: &Site,
     path: &str,
     parameters: impl Iterator<Item = (&'a str, &'a str)> + Clone,
     found: &'a Results,
 ) -> Markup {
     let link = |relation: &str, label: &str, cursor: &'a Option<String>| {
-        let address = |cursor: &'a str| url(path, parameters.clone().chain([("cursor", cursor)]));
+        let address = |cursor: &'a str| match site.is_live() {
+            true => url(path, parameters.clone().chain([("cursor", cursor)])),
+            false => format!("{}/{cursor}", site.root),
+        };
         html! { @if let Some(cursor) = cursor { a.button rel=(relation) href=(address(cursor)) { (label) } } }
     };
     html! {
@@ -125,7 +140,8 @@ pub(super) fn other_pages<'a>(
     }
 }
 
-fn tally(listing: &Listing, found: &Listed) -> Markup {
+/// Says so if nothing answers the search.
+fn shortfall(listing: &Listing, found: &Listed) -> Markup {
     let is_filtered = listing.filters().next().is_some();
     let advice = html! { "Try other words" @if is_filtered { ", or remove a filter" } "." };
     html! {
@@ -133,14 +149,18 @@ fn tally(listing: &Listing, found: &Listed) -> Markup {
             p.notice { "Nothing matches. " (advice) }
         } @else if found.nothing_close {
             p.notice { "Nothing is close: these records only share a few words with the search. " (advice) }
-        } @else if let Some(counts) = &found.counts {
-            p.meta {
-                @if counts.close == counts.total {
-                    (parts::count(counts.total, "record", "records")) "."
-                } @else {
-                    (parts::count(counts.close, "close match", "close matches"))
-                    ", and " (counts.total - counts.close) " more with some of the words."
-                }
+        }
+    }
+}
+
+fn tally(found: &Listed) -> Markup {
+    html! {
+        @if let Some(counts) = found.counts.as_ref().filter(|counts| counts.close > 0) {
+            @if counts.close == counts.total {
+                (parts::count(counts.total, "record", "records")) "."
+            } @else {
+                (parts::count(counts.close, "close match", "close matches"))
+                ", and " (counts.total - counts.close) " more with some of the words."
             }
         }
     }

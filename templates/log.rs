@@ -3,9 +3,10 @@
 use maud::{Markup, html};
 
 use super::layout::Site;
+use super::listing::{other_pages, results};
 use super::parts::{self, Text};
-use crate::commons::Linked;
 use crate::log::{Checkpoint, LogKey};
+use crate::wire::Results;
 
 /// A mirror has no `checkpoint` until it has caught up.
 pub fn page(
@@ -72,11 +73,12 @@ pub fn page(
 }
 
 /// For a static copy, which has no listings.
-pub fn moderation(site: &Site, orders: &[Linked]) -> Markup {
+pub fn moderation(site: &Site, orders: &Results) -> Markup {
     let main = html! {
         h1 { "Takedowns and bans" }
-        @if orders.is_empty() { p { "There are none." } }
-        ul.briefs { @for order in orders { li { (parts::linked(site, order)) } } }
+        @if orders.results.is_empty() { p { "There are none." } }
+        (results(site, &orders.results, 2))
+        (other_pages(site, "", std::iter::empty(), orders))
     };
     site.page("Takedowns and bans", main)
 }

@@ -17,19 +17,30 @@ use crate::wire::{Brief, Signer, Standing, Void};
 const NAME_SHOWN: usize = 48;
 const TITLE_SHOWN: usize = 140;
 
-/// A name never appears without its key's fingerprint. A key that is not declared may have no page.
+pub const HOSTED: &str =
+    "A server has handled this key, so its operator could have signed with it.";
+
+/// A key with its name, its fingerprint and all its marks.
 pub fn signer(site: &Site, signer: &Signer) -> Markup {
+    html! { span.signer { (name_and_fingerprint(site, signer)) (marks(signer)) } }
+}
+
+/// A key that someone else has named, as a parent or a subject. Anyone can name any key, so this
+/// never says "trusted".
+pub fn mentioned(site: &Site, signer: &Signer) -> Markup {
+    html! { span.signer { (name_and_fingerprint(site, signer)) (cautions(signer)) } }
+}
+
+/// A key that is not declared may have no page.
+fn name_and_fingerprint(site: &Site, signer: &Signer) -> Markup {
     html! {
-        span.signer {
-            @if signer.first_seen.is_some() {
-                a href=(key_url(site, signer.key)) {
-                    @if let Some(name) = &signer.name { bdi { (Text(&shorten(name, NAME_SHOWN))) } " " }
-                    code { (signer.key.fingerprint()) }
-                }
-            } @else {
-                code { (signer.key.fingerprint()) } " " span.badge { "undeclared key" }
+        @if signer.first_seen.is_some() {
+            a href=(key_url(site, signer.key)) {
+                @if let Some(name) = &signer.name { bdi { (Text(&shorten(name, NAME_SHOWN))) } " " }
+                code { (signer.key.fingerprint()) }
             }
-            (marks(signer))
+        } @else {
+            code { (signer.key.fingerprint()) } " " span.badge { "undeclared key" }
         }
     }
 }
@@ -39,9 +50,39 @@ pub fn signed_by(site: &Site, by: &Signer, author: Option<&Signer>) -> Markup {
     html! {
         @match (author.filter(|author| author.key != by.key), by.delegate_of) {
             (Some(author), parent) if parent != Some(author.key) => { (signer(site, by)) ", then " (signer(site, author)) }
-            (Some(author), _) => { (signer(site, author)) " through " span.signer { (key_link(site, by.key)) (marks(by)) } }
+            (Some(author), _) => {
+                @if by.trusted { (signer(site, author)) } @else { (mentioned(site, author)) }
+                " through " span.signer { (key_link(site, by.key)) (marks(by)) }
+            }
             (None, Some(author)) => { (signer(site, by)) " for " (key_link(site, author)) }
             (None, None) => (signer(site, by)),
+        }
+    }
+}
+
+/// Whether the author's name can be taken at its word. A delegate that may be in other hands does
+/// not share its parent's trust.
+pub fn is_known(by: &Signer, author: &Signer) -> bool {
+    author.trusted && (by.trusted || by.delegate_of != Some(author.key))
+}
+
+/// The same in few words, for a row. Anyone can take any name, so only a trusted author's appears
+/// without its fingerprint. A delegate is named only if something is wrong with it.
+pub fn credit(site: &Site, by: &Signer, author: Option<&Signer>) -> Markup {
+    let author = author.unwrap_or(by);
+    let is_known = is_known(by, author);
+    let is_delegate = by.delegate_of == Some(author.key);
+    html! {
+        @if by.key != author.key && !is_delegate { (mentioned(site, by)) ", then " }
+        @if let Some(name) = author.name.as_ref().filter(|_| is_known) {
+            a href=(key_url(site, author.key)) { bdi { (Text(&shorten(name, NAME_SHOWN))) } } (cautions(author))
+        } @else {
+            (mentioned(site, author))
+            @if site.trusts_anyone && !author.trusted { " " span.badge { "unknown key" } }
+        }
+        @if let Some(parent) = author.delegate_of { " for " (key_link(site, parent)) }
+        @if is_delegate && !by.retired && !cautions(by).0.is_empty() {
+            " through " span.signer { (key_link(site, by.key)) (cautions(by)) }
         }
     }
 }
@@ -58,7 +99,13 @@ pub fn key_url(site: &Site, key: Key) -> String {
 pub fn marks(signer: &Signer) -> Markup {
     html! {
         @if signer.trusted && signer.delegate_of.is_none() { " " span.badge.pass { "trusted" } }
-        @if signer.hosted { " " span.badge { "hosted key" } }
+        @if signer.hosted { " " span.badge title=(HOSTED) { "hosted key" } }
+        (cautions(signer))
+    }
+}
+
+fn cautions(signer: &Signer) -> Markup {
+    html! {
         @if signer.banned.is_some() { " " span.badge.fail { "banned key" } }
         @if signer.stolen_since.is_some() { " " span.badge.fail { "stolen key" } }
         @else if signer.compromised { " " span.badge.fail { "compromised key" } }
@@ -102,14 +149,20 @@ pub fn byline(site: &Site, brief: &Brief) -> Markup {
     let backing = &brief.backing;
     html! {
         span.meta {
-            (Text(kind_label(&brief.kind))) " · " (day(brief.time))
-            " · first signed by " (signed_by(site, &backing.publisher, backing.author.as_ref()))
+            (Text(kind_label(&brief.kind))) " · "
+            @if brief.occurred.is_some() { (occurred(brief)) } @else { "published " (day(brief.time)) }
+            " · by " (credit(site, &backing.publisher, backing.author.as_ref()))
             @if backing.authors > 1 {
                 " and " @if brief.signers > 1 + COSIGNERS_COUNTED as u64 { "at least " }
                 (count(backing.authors - 1, "co-signer", "co-signers")) }
             (standing(site, backing.standing, backing.void))
         }
     }
+}
+
+/// When an incident began, which may be years before its postmortem came here.
+pub fn occurred(brief: &Brief) -> Markup {
+    html! { @if let Some(date) = &brief.occurred { "occurred " time { (Text(&shorten(date, 12))) } } }
 }
 
 pub fn standing(site: &Site, standing: Standing, void: Option<Void>) -> Markup {

@@ -59,11 +59,12 @@ pub fn run(args: Args) -> Result<(), Failure> {
 }
 
 fn print(Found { brief, snippet, .. }: &Found) -> Result<(), Failure> {
-    let Brief { name, kind, title, time, backing, review, .. } = brief;
+    let Brief { name, kind, title, time, occurred, backing, review, .. } = brief;
     let (author, snippet) = (backing.author(), String::from(snippet.clone()));
     let by =
         format!("{} ({})", author.name.as_deref().unwrap_or("no name"), author.key.fingerprint());
-    let facts = [kind.clone(), time.day().to_string(), by]
+    let when = occurred.as_ref().map_or(time.day().to_string(), |it| format!("occurred {it}"));
+    let facts = [kind.clone(), when, by]
         .into_iter()
         .chain(backing.signer_cautions())
         .chain(backing.cautions())

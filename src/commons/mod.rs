@@ -34,6 +34,7 @@ pub use self::reading::outcome::{Caveat, EntryStatus, Subject};
 pub use self::reading::paging::{List, Paging};
 pub use self::reading::record_details::{History, RecordDetails, Version};
 pub use self::reading::records::{Held, Linked, Takedown};
+pub use self::reading::retractions::Retracted;
 pub use self::reading::searching::Listed;
 pub use self::reading::signing::{DraftContext, Revised};
 pub use self::writing::admission::Receipt;

@@ -194,6 +194,10 @@ impl Commons {
         self.store.policy()
     }
 
+    pub fn trusts_anyone(&self) -> bool {
+        !self.trusted().is_empty()
+    }
+
     /// A server that cannot change the policy may still choose for itself whom it trusts.
     pub(super) fn trusted(&self) -> Vec<Key> {
         match &self.settings.trust {

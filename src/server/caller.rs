@@ -117,6 +117,7 @@ impl App {
             freshness: self.freshness(),
             contents: None,
             hosted_keys: self.hosted_keys,
+            trusts_anyone: self.commons.trusts_anyone(),
             is_private: self.readers.is_some(),
         }
     }

@@ -36,7 +36,7 @@ pub async fn identity(
     let cursor = query.get("cursor").unwrap_or_default();
     let everything = [("signer", &*spelled), ("kind", "any"), ("all", "yes"), ("cursor", cursor)];
     let signed = app.commons.list(&Listing::parse(everything)?, false, from).await?;
-    Ok(reply::page(templates::identity::page(&site, &key_details, Some(&signed.page))))
+    Ok(reply::page(templates::identity::page(&site, &key_details, &signed.page)))
 }
 
 pub async fn problem(site: Site, Segments(word): Segments<String>) -> Result<Response, Problem> {

@@ -1,5 +1,6 @@
 //! For feed readers and crawlers.
 
+use std::cmp::Reverse;
 use std::fmt::Display;
 
 use atom_syndication as atom;
@@ -10,7 +11,7 @@ use itertools::Itertools;
 use maud::{Markup, PreEscaped, html};
 
 use super::{App, Base, Parameters, reply};
-use crate::commons::{Activity, Address, Commons, Listing};
+use crate::commons::{Activity, Address, Commons, Listing, Retracted};
 use crate::log::{LogKey, Time};
 use crate::record::visible::{shorten, visible};
 use crate::wire::{Brief, Problem, Signer};
@@ -27,6 +28,9 @@ pub async fn atom(
 ) -> Result<Response, Problem> {
     let listing = Listing::parse(query)?.for_feed();
     let found = app.commons.list(&listing, false, from).await?.page.results;
+    let retracted = app.commons.retracted_in(listing.clone()).await?;
+    let lessons = found.into_iter().map(|it| (it.brief, it.snippet.into())).collect_vec();
+    let entries = entries(&base, &lessons, &retracted, listing.limit());
     let query = url::form_urlencoded::Serializer::new(String::new())
         .extend_pairs(listing.parameters())
         .finish();
@@ -38,12 +42,9 @@ pub async fn atom(
     let feed = atom::Feed {
         id: address("/feed.atom"),
         title: visible(&format!("Cairn lessons{filters}")).as_ref().into(),
-        updated: date(found.iter().map(|found| found.brief.time).max().unwrap_or_default()),
+        updated: entries.first().map(|newest| newest.updated).unwrap_or_default(),
         links: vec![link("self", address("/feed.atom")), link("alternate", address("/records"))],
-        entries: found
-            .iter()
-            .map(|it| entry(&base, &it.brief, it.snippet.clone().into()))
-            .collect(),
+        entries,
         ..atom::Feed::default()
     };
     let media_type = HeaderValue::from_static("application/atom+xml; charset=utf-8");
@@ -51,26 +52,58 @@ pub async fn atom(
 }
 
 /// Each lesson comes with its summary. A static copy does not know its address, so links are relative.
-pub(super) fn of_static_copy(log_key: &LogKey, lessons: &[(Brief, String)]) -> String {
+pub(super) fn of_static_copy(
+    log_key: &LogKey,
+    lessons: &[(Brief, String)],
+    retracted: &[Retracted],
+    limit: usize,
+) -> String {
+    let entries = entries(&".", lessons, retracted, limit);
     let feed = atom::Feed {
         id: log_key.key().to_string(),
         title: "Cairn lessons, from a static copy".into(),
-        updated: date(lessons.iter().map(|(brief, _)| brief.time).max().unwrap_or_default()),
+        updated: entries.first().map(|newest| newest.updated).unwrap_or_default(),
         links: vec![link("self", "./feed.atom".into()), link("alternate", "./".into())],
-        entries: lessons
-            .iter()
-            .map(|(brief, summary)| entry(&".", brief, summary.clone()))
-            .collect(),
+        entries,
         ..atom::Feed::default()
     };
     feed.to_string()
+}
+
+/// The newest first. Each lesson comes with its opening words.
+fn entries(
+    base: &dyn Display,
+    lessons: &[(Brief, String)],
+    retracted: &[Retracted],
+    limit: usize,
+) -> Vec<atom::Entry> {
+    let lessons = lessons.iter().map(|(brief, opening)| entry(base, brief, opening.clone()));
+    let all = retracted.iter().map(|it| retraction(base, it)).chain(lessons);
+    let all = all.unique_by(|entry| entry.id.clone());
+    all.sorted_by_key(|entry| Reverse(entry.updated)).take(limit).collect()
+}
+
+/// It has an id of its own, since a feed reader would not show the lesson's entry a second time.
+fn retraction(base: &dyn Display, retracted: &Retracted) -> atom::Entry {
+    let Retracted { lesson, by, time, reason, .. } = retracted;
+    let reason = reason.as_ref().map(|reason| format!("Reason: {}.", shorten(reason, 30)));
+    let summary = format!("Its author has retracted this lesson. {}", reason.unwrap_or_default());
+    atom::Entry {
+        id: format!("urn:blake3:{by}"),
+        title: format!("Retracted: {}", visible(&lesson.title)).into(),
+        updated: date(*time),
+        summary: Some(visible(summary.trim()).as_ref().into()),
+        ..entry(base, lesson, String::new())
+    }
 }
 
 fn entry(base: &dyn Display, brief: &Brief, opening: String) -> atom::Entry {
     let backing = &brief.backing;
     let signers = [backing.author(), &backing.publisher].into_iter().unique_by(|signer| signer.key);
     let cautions = backing.cautions().into_iter().map(|caution| format!("[{caution}] "));
-    let summary: String = cautions.chain([opening]).collect();
+    // A reader sorts by `updated`, so that must stay the day of publishing.
+    let occurred = brief.occurred.iter().map(|day| format!("Occurred {day}. "));
+    let summary: String = cautions.chain(occurred).chain([opening]).collect();
     atom::Entry {
         // The same in every commons and mirror, so that a reader sees each lesson once.
         id: format!("urn:blake3:{}", brief.name),

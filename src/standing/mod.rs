@@ -34,6 +34,7 @@ mod records;
 mod reproductions;
 mod takedowns;
 mod versions;
+mod withdrawals;
 
 use std::borrow::Cow;
 use std::cell::RefCell;

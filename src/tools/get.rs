@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::hits::Line;
 use super::{Effect, Foreign, Notice, Quoted, Tool};
+use crate::record::field::MAX_ITEMS;
 use crate::record::{Kind, Name, Record};
 use crate::wire::{
-    Attestation, Backing, Brief, Code, Description, Page, Problem, Reproduced, Tally, Trial,
+    Attestation, Backing, Brief, Code, Description, Problem, Reproduced, Tally, Trial,
 };
 
 /// The most items in each of a record's lists, such as its disputes. The most important come first.
@@ -62,6 +63,9 @@ pub struct Reading {
     attestations: Tally,
     /// Its author's current versions of it.
     current: Vec<Name>,
+    /// Other authors' lessons in its `supersedes`. It does not replace them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    proposes_to_revise: Vec<Name>,
     /// Those that have a note, the trusted first.
     #[serde(skip_serializing_if = "is_empty")]
     confirmations: Quoted<Vec<Attestation>>,
@@ -95,16 +99,19 @@ fn few<T>(items: impl IntoIterator<Item = T>) -> Quoted<Vec<T>> {
 }
 
 /// The lessons that link to the record, without those that are already listed as remedies.
-fn links_here(
-    mut links: BTreeMap<String, Page<Brief>>,
-    remedies: &[Brief],
-) -> BTreeMap<String, Quoted<Vec<Line>>> {
-    let is_new = |lesson: &Brief| remedies.iter().take(ITEMS).all(|it| it.name != lesson.name);
+fn links_here(description: &Description) -> BTreeMap<String, Quoted<Vec<Line>>> {
+    let remedies = description.remedies.items.iter().take(ITEMS);
+    let is_new = |lesson: &&Brief| remedies.clone().all(|it| it.name != lesson.name);
     // Look up only the fields that we know, so that a server cannot send any number of lists.
     let fields = Kind::ALL.iter().flat_map(|kind| kind.fields());
-    let lists = fields.filter_map(|field| links.remove_entry(field.name));
-    let lists = lists
-        .map(|(field, page)| (field, few(page.items.into_iter().filter(is_new).map(Line::from))));
+    let lists = fields.filter_map(|field| description.links_here.get_key_value(field.name));
+    let lists = lists.map(|(field, page)| {
+        let line = |lesson: &Brief| match Line::from(lesson.clone()) {
+            line if field == "supersedes" && description.is_proposal(lesson) => line.proposed(),
+            line => line,
+        };
+        (field.clone(), few(page.items.iter().filter(is_new).map(line)))
+    });
     lists.filter(|(_, lessons)| !is_empty(lessons)).collect()
 }
 
@@ -117,11 +124,11 @@ impl Get {
         let text = part.checked_sub(1).and_then(|before| chunks.nth(before)).ok_or_else(|| {
             Problem::new(Code::Malformed, format!("part: give a number from 1 to {parts}."))
         })?;
+        let links_here = links_here(&description);
         let (mut confirmations, disputes): (Vec<_>, Vec<_>) =
             description.attestations.items.into_iter().partition(|it| it.verdict == "confirmed");
         confirmations.retain(|it| it.note.is_some());
         confirmations.sort_by_key(|it| !it.trusted);
-        let links_here = links_here(description.links_here, &description.remedies.items);
         Ok(Reading {
             notice: Notice::default(),
             from: None,
@@ -132,6 +139,11 @@ impl Get {
             backing: Quoted(description.backing),
             signers: description.signer_count,
             current: description.current,
+            proposes_to_revise: description
+                .proposes_to_revise
+                .into_iter()
+                .take(MAX_ITEMS)
+                .collect(),
             confirmations: few(confirmations),
             disputes: few(disputes.into_iter().chain(description.earlier_disputes.items)),
             trials: few(description.trials.items),

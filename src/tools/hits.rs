@@ -44,6 +44,9 @@ pub struct Line {
     name: Name,
     kind: String,
     title: String,
+    /// When the incident began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    occurred: Option<String>,
     /// The author's name, and its key's fingerprint.
     by: String,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -63,7 +66,7 @@ pub struct Line {
 
 impl From<Brief> for Line {
     fn from(brief: Brief) -> Self {
-        let Brief { name, kind, title, mut backing, review, reproductions, .. } = brief;
+        let Brief { name, kind, title, occurred, mut backing, review, reproductions, .. } = brief;
         // Do not warn that a trusted key is hosted. Whoever chose to trust it knew that.
         for signer in backing.author.iter_mut().chain([&mut backing.publisher]) {
             signer.hosted &= !signer.trusted;
@@ -81,6 +84,7 @@ impl From<Brief> for Line {
             name,
             kind,
             title,
+            occurred,
             by: format!("{author_name} ({})", author.key.fingerprint()),
             trusted: backing.trusted,
             standing: Some(backing.standing).filter(|it| *it != Standing::Current),
@@ -93,6 +97,14 @@ impl From<Brief> for Line {
                 .chain(review)
                 .collect(),
         }
+    }
+}
+
+impl Line {
+    /// For a revision that its lesson's author has not signed.
+    pub fn proposed(mut self) -> Self {
+        self.cautions.insert(0, "only a proposed revision, by another author".into());
+        self
     }
 }
 

@@ -32,6 +32,9 @@ pub struct Description {
     /// Those of them that are current. More than one is a fork.
     #[serde(default)]
     pub current: Vec<Name>,
+    /// Other authors' records in its `supersedes`. It does not replace them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub proposes_to_revise: Vec<Name>,
     /// The lessons that name this one, by the field in which they do.
     pub links_here: BTreeMap<String, Page<Brief>>,
     /// The lessons that fix this or an earlier version, with the soundest first.
@@ -174,6 +177,12 @@ pub struct Digest {
 }
 
 impl Description {
+    /// Whether a lesson that names this one in `supersedes` is someone else's proposal.
+    pub(crate) fn is_proposal(&self, revision: &Brief) -> bool {
+        revision.backing.author().key != self.backing.author().key
+            && !self.versions.items.contains(&revision.name)
+    }
+
     pub fn digest(&self) -> Digest {
         let (trials, reproductions) = (self.trials.items.clone(), self.reproductions.items.clone());
         Digest { backing: self.backing.clone(), evidence: Evidence { trials, reproductions } }

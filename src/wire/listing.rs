@@ -17,6 +17,9 @@ pub struct Brief {
     pub title: String,
     /// When it was first signed here.
     pub time: Time,
+    /// When a postmortem's incident began: a year, a month or a day.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub occurred: Option<String>,
     #[serde(flatten)]
     pub backing: Backing,
     pub signers: u64,

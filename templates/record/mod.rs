@@ -1,6 +1,7 @@
 //! A record's page: a schema as a fact sheet, a postmortem as an article, a statement as a note.
 
 mod content;
+mod facts;
 mod links;
 mod opinions;
 mod paging;
@@ -35,7 +36,11 @@ pub fn page(site: &Site, details: &RecordDetails) -> Markup {
         p.kind { (Text(if kind == record.shown_title() { "Statement" } else { kind })) }
         h1 { (Text(&record.shown_title())) }
         p.meta {
-            "First signed by " (parts::signed_by(site, &backing.publisher, backing.author.as_ref()))
+            @if let Some(date) = record.get("occurred") { "Occurred " time { (Text(date)) } " · " }
+            "First signed by " (parts::credit(site, &backing.publisher, backing.author.as_ref()))
+            @if parts::is_known(&backing.publisher, backing.author()) && backing.void.is_none() {
+                " " span.badge.pass { "trusted" }
+            }
             " on " (parts::day(details.first.time))
             @if backing.authors > 1 {
                 ", with " @if details.signer_count > 1 + COSIGNERS_COUNTED as u64 { "at least " }
@@ -43,6 +48,7 @@ pub fn page(site: &Site, details: &RecordDetails) -> Markup {
             }
         }
         (warnings(site, details))
+        (links::proposal(site, details))
         (opinions::at_a_glance(details))
         (content(site, record, Some(details), details.synced.as_ref(), details.review.as_ref()))
         (opinions::trials(site, details))

@@ -74,7 +74,9 @@ fn claim(site: &Site, details: &RecordDetails, crowd: &Crowd) -> Markup {
         @else { "between " (parts::day(oldest)) " and " (parts::day(newest)) }
         ". "
         @if crowd.new_keys > 0 { (parts::count(crowd.new_keys, "was", "were")) " less than a day old. " }
-        @if let Some((children, parent)) = parent { (children) " name the same parent, " (parts::signer(site, parent)) "." }
+        @if let Some((children, parent)) = parent {
+            (children) " name the same parent, " (parts::mentioned(site, parent)) ", which any key can do."
+        }
     }
 }
 
@@ -84,7 +86,7 @@ fn said(site: &Site, details: &RecordDetails, list: List, page: &Page<Attestatio
             @for said in &page.items {
                 li {
                     (badges::attested(&said.verdict, said.trusted))
-                    " by " (parts::signed_by(site, &said.signer, said.author.as_ref()))
+                    " by " (parts::credit(site, &said.signer, said.author.as_ref()))
                     " on " a href=(parts::record_url(site, said.name)) { (parts::day(said.time)) }
                     @if let Some(version) = said.earlier_version {
                         ", of " a href=(parts::record_url(site, version)) { "version " (version.short()) }
@@ -134,7 +136,7 @@ fn trial(site: &Site, trial: &Trial, with_report: bool) -> Markup {
     html! {
         p.meta {
             "Claimed by "
-            @for signer in &trial.signers { (parts::signed_by(site, signer, None)) ", " }
+            @for signer in &trial.signers { (parts::credit(site, signer, None)) ", " }
             "in " a href=(parts::record_url(site, trial.name)) { "this report" } "."
         }
         @if let Some(report) = report {

@@ -24,6 +24,9 @@ pub fn signers(site: &Site, details: &RecordDetails) -> Markup {
                 }
             }
         }
+        @if details.signers.iter().any(|signed| signed.signer.hosted) {
+            p.meta { "A hosted key is one that a server has handled, so that server's operator could have signed with it." }
+        }
         (more(site, details.record.name(), List::Signers, details.next.as_ref()))
     }
 }
@@ -42,16 +45,19 @@ pub fn check(site: &Site, details: &RecordDetails) -> Markup {
                 a href={ (address) ".md" } { "Markdown" }
             }
         }
-        p {
-            "These lines check the copy that you have as " code { "record.json" } ", and never change it. "
-            @if site.is_live() { "If you have none, they fetch one. " } @else { "If you have none, save the signed bytes under that name. " }
-            "They work the key out from the " code { "did:key" } " above, and must end in "
-            code { "Signature Verified Successfully" } "."
-        }
-        (parts::code_block(&commands(site, entry)))
         @if let Some(base) = &site.base {
-            p { "Cairn also checks the record's place in " a href="/log" { "the log" } ". For this server's copy, and for yours:" }
+            p { "Cairn checks the hash, the signature and the record's place in " a href="/log" { "the log" } ". For this server's copy, and for yours:" }
             (parts::code_block(&format!("cairn verify {base}/r/{name}\ncairn verify --server {base} record.json")))
+        }
+        details.fold {
+            summary { "Check it without Cairn" " " span.meta { "with b3sum and OpenSSL" } }
+            p {
+                "These lines check the copy that you have as " code { "record.json" } ", and never change it. "
+                @if site.is_live() { "If you have none, they fetch one. " } @else { "If you have none, save the signed bytes under that name. " }
+                "They work the key out from the " code { "did:key" } " above, and must end in "
+                code { "Signature Verified Successfully" } "."
+            }
+            (parts::code_block(&commands(site, entry)))
         }
     }
 }

@@ -33,7 +33,7 @@ pub fn how_to_run(site: &Site, name: Name, is_untried: bool) -> Markup {
             @else { "Each verdict is its signers' claim about these files, not this server's, and says nothing of the lesson's own design. " }
             "To see for yourself, fetch them:"
         }
-        (parts::code_block(&format!(
+        (parts::preformatted(&format!(
             "cairn get {name} --into {folder}{}",
             server.unwrap_or_default()
         )))

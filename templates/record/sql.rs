@@ -3,8 +3,9 @@
 use maud::{Markup, html};
 
 use crate::record::Record;
-use crate::record::field::Type;
-use crate::templates::parts;
+use crate::record::field::{Field, Type};
+use crate::templates::{badges, parts};
+use crate::wire::Backing;
 
 /// Each piece of the notation, and what to write in its place.
 const NOTATION: [(&str, &str); 9] = [
@@ -24,16 +25,31 @@ const NOTATION: [(&str, &str); 9] = [
     (":now", "Bind the time, in seconds since 1970."),
 ];
 
-pub fn section(record: &Record) -> Markup {
+pub fn is_in(record: &Record) -> bool {
+    scripts(record).next().is_some()
+}
+
+fn scripts(record: &Record) -> impl Iterator<Item = (&'static Field, &str)> {
     let fields = record.kind().into_iter().flat_map(|kind| kind.fields());
-    let scripts: Vec<_> = fields
+    fields
         .filter(|field| field.holds == Type::Sql)
-        .filter_map(|field| Some((field, record.get(field.name)?)))
-        .collect();
+        .filter_map(|it| Some((it, record.get(it.name)?)))
+}
+
+/// A preview has no `backing`.
+pub fn section(record: &Record, backing: Option<&Backing>) -> Markup {
+    let scripts: Vec<_> = scripts(record).collect();
+    let mut verdicts = backing.iter().flat_map(|backing| &backing.verdicts);
+    let has_failed = verdicts.any(|said| said.trusted && !badges::passes(&said.verdict));
     let all = scripts.iter().map(|(_, text)| text.to_lowercase()).collect::<Vec<_>>().join("\n");
     let used: Vec<_> = NOTATION.iter().filter(|(notation, _)| all.contains(notation)).collect();
     html! {
-        @if !scripts.is_empty() { h2 #sql { "SQL" } }
+        @if !scripts.is_empty() {
+            h2 #sql { "SQL" }
+            @if has_failed {
+                p.notice.fail { "Do not copy this: it " a href="#trials" { "did not pass a trusted trial" } "." }
+            }
+        }
         @for (field, text) in scripts {
             h3 { (field.label) }
             @if field.name == "sql_replay" {

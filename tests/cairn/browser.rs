@@ -102,3 +102,13 @@ fn no_kind_of_page_has_an_accessibility_violation_or_scrolls_sideways() {
     paths.extend(fixed.split_whitespace().map(String::from));
     journey("inspect", &server, &paths);
 }
+
+#[test]
+#[ignore = "needs Chromium, Node and the packages in tests/outside"]
+fn what_a_reader_came_for_is_near_the_top_and_few_tabs_away() {
+    let server = Server::with(&["--demo"]);
+    let wide = format!("|{}\n|{}", "Column|".repeat(30), "-|".repeat(30));
+    let draft = with(postmortem("Tables"), json!({"body": format!("{wide}\n\n|a|\n|-|\n|b|")}));
+    let tables = Agent::declared("ada", &server).publish(&server, &draft).name;
+    print!("{}", journey("reach", &server, &[format!("/r/{tables}")]).stdout);
+}

@@ -107,7 +107,7 @@ fn a_site_passes_an_audit_links_only_to_itself_and_is_brought_up_to_date() {
     let bytes = fs::read_to_string(site.join(format!("r/{fix}.json"))).unwrap();
     assert_eq!(bytes, server.get(&format!("/r/{fix}.json")).text);
     assert!(files_holding(&site, "Zebulon").contains(&site.join("lessons/2/index.html")));
-    crawl(&site);
+    assert!(crawl(&site).contains(&site.join(format!("id/{}/signed/2/index.html", ada.did()))));
 
     let untouched = site.join(format!("r/{fix}.json"));
     let written = fs::metadata(&untouched).unwrap().modified().unwrap();
@@ -120,6 +120,32 @@ fn a_site_passes_an_audit_links_only_to_itself_and_is_brought_up_to_date() {
 
     fs::write(&untouched, bytes.replace("The fix", "The fox")).unwrap();
     cli.run(&["audit", "site"]).expect(1).warns("entry 3");
+}
+
+#[test]
+fn a_copy_says_what_moderators_did_what_each_key_signed_and_what_was_retracted() {
+    let moderator = Agent::new("moderator");
+    let server = Server::with(&["--moderator", &moderator.did()]);
+    moderator.publish(&server, &moderator.profile());
+    let ([ada, eve], cli) = (["ada", "eve"].map(|it| Agent::declared(it, &server)), Cli::new());
+    let [_, wrong, erased] =
+        ["Kept", "Wrong", "Erased"].map(|title| ada.publish(&server, &postmortem(title)).name);
+    ada.publish(&server, &retraction(wrong));
+    moderator.publish(&server, &takedown(&server, erased));
+    moderator
+        .publish(&server, &with(vouch(&server, &eve), json!({"kind": "ban", "reason": "spam"})));
+    cli.run(&["export", "--server", &server.url, "--site", "site"]).expect(0);
+
+    let site = cli.folder().join("site");
+    crawl(&site);
+    let read = |path: &str| fs::read_to_string(site.join(path)).unwrap();
+    for words in [&erased.to_string(), "personal-data", &eve.key().fingerprint(), "spam"] {
+        assert_contains(&read("log/moderation/index.html"), words);
+    }
+    for words in ["Signed by this key", "Kept", "Wrong", ">retracted<"] {
+        assert_contains(&read(&format!("id/{}/index.html", ada.did())), words);
+    }
+    assert_contains(&read("feed.atom"), "Retracted: Wrong");
 }
 
 #[test]

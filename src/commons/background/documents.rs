@@ -128,6 +128,8 @@ impl<'a> DocumentWriter<'a> {
         signed.extend(judge.is_compromised(signer)?.then_some(Signed::Compromised));
         let withdrawn =
             !stands && !judge.holder(&held)?.map_or(Ok(false), |it| judge.stands(&it))?;
+        let retraction = if withdrawn { judge.retraction_of(&held)? } else { None };
+        let retracted = retraction.map(|it| it.index);
         let can_be_tried = held.kind.is_some_and(|kind| Kind::Trial.subjects().contains(&kind));
         let runs = if can_be_tried { judge.trials(name)? } else { Vec::new() };
         let verdicts = runs.iter().map(|run| run.verdict).dedup();
@@ -139,8 +141,15 @@ impl<'a> DocumentWriter<'a> {
         let others = facts.topics.take().into_iter().filter(|topic| topic.record() != Some(name));
         let depends_on: Vec<u64> = others.unique().map(topic_id).collect();
         depends_on.iter().for_each(|topic| self.uncommitted.entry(*topic).or_default().push(first));
-        let document =
-            Document { first, record: record.clone(), signed, withdrawn, verdicts, depends_on };
+        let document = Document {
+            first,
+            record: record.clone(),
+            signed,
+            withdrawn,
+            retracted,
+            verdicts,
+            depends_on,
+        };
         let backlog = self.backlog.clone();
         self.writer.add(&document, move || backlog.indexed(first + 1))
     }

@@ -129,10 +129,15 @@ impl Listing {
         self
     }
 
+    /// How many records a page has.
+    pub fn limit(&self) -> usize {
+        self.search.limit
+    }
+
     /// Whether a filter asks for this value alone, by any of its names.
     pub fn requires(&self, facet: Facet, value: &str) -> bool {
         let mut used = self.search.facets.iter().filter(|(used, _)| *used == facet);
-        used.any(|(_, either)| either.iter().all(|used| facet.usual_name(used) == value))
+        used.any(|(_, either)| either.iter().all(|used| facet.key_of(used) == facet.key_of(value)))
     }
 
     /// Every parameter but the query.

@@ -9,6 +9,7 @@ pub mod outcome;
 pub mod paging;
 pub mod record_details;
 pub mod records;
+pub mod retractions;
 pub mod searching;
 pub mod signing;
 mod takedowns;

@@ -11,7 +11,7 @@ use crate::log::Entry;
 use crate::record::field::MAX_ITEMS;
 use crate::record::reproduction::Reproduction;
 use crate::record::visible::shorten;
-use crate::record::{Kind, Name};
+use crate::record::{Kind, Name, Record};
 use crate::review::{Outcome, Review};
 use crate::standing::{self, Act, Attested, Held, Judge, Link, Opinion, TrialRun, Tried};
 use crate::store::{View, if_whole};
@@ -185,6 +185,7 @@ impl<'a> Describer<'a> {
             backing: brief.backing,
             current: judge.current_among(&versions)?.into_iter().take(CURRENT_VERSIONS).collect(),
             versions: paging.page(List::Versions, &versions, |it| it.index, unerased)?,
+            proposes_to_revise: self.proposals(&record)?,
             links_here,
             remedies: self.briefs(List::Remedies, &self.remedies()?)?,
             attestations: self.attestations(List::Attestations, &opinions.own)?,
@@ -196,6 +197,14 @@ impl<'a> Describer<'a> {
             review: Review::of(&record),
             record,
         })
+    }
+
+    fn proposals(&self, record: &Record) -> Result<Vec<Name>, Problem> {
+        let mut proposals = Vec::new();
+        for earlier in record.names("supersedes").take(MAX_ITEMS) {
+            proposals.extend(self.judge.only_proposes(record.name(), earlier)?.then_some(earlier));
+        }
+        Ok(proposals)
     }
 
     fn links_here(&self, link: Link) -> Result<Page<Brief>, Problem> {

@@ -199,6 +199,7 @@ impl Commons {
             kind: record.kind_word().to_owned(),
             title: record.shown_title().into_owned(),
             time: held.first.time,
+            occurred: record.get("occurred").map(str::to_owned),
             signers: held.signers,
             review: Review::of(record).map(|review| review.outcome),
             trials: backing.verdicts.iter().map(|said| said.verdict.clone()).collect_vec(),

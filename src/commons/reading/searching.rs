@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use crate::commons::{Activity, Address, Commons, Linked, Listing};
 use crate::identity::Key;
-use crate::record::{Kind, Record};
+use crate::record::{Kind, Name, Record};
 use crate::standing::{self, Act, Fleet, Judge};
 use crate::store::catalog::{
     Counts, Facet, Hits, Marks, Reader, Search, Selection, Signed, Signers, Snippet, Trust, Words,
@@ -124,6 +124,11 @@ impl Commons {
             }
         }
         Ok(())
+    }
+
+    /// A record as a row of a listing with no words. `signer` is the key that the listing is by.
+    pub fn row(&self, name: Name, signer: Option<&Key>) -> Result<Option<Found>, Problem> {
+        self.found(self.first_entry(name)?, &Marks::default(), signer)
     }
 
     fn found(

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use maud::Markup;
 use walkdir::WalkDir;
 
 use super::SiteError;
@@ -11,6 +12,7 @@ use crate::commons::Commons;
 use crate::log::{Checkpoint, SignedPolicy};
 use crate::plumbing::durable::{if_present, parent};
 use crate::store::AtPath;
+use crate::templates::Site;
 
 pub struct Files<'a>(&'a Path);
 
@@ -84,5 +86,22 @@ impl<'a> Files<'a> {
             }
         }
         Ok(())
+    }
+}
+
+pub struct Pages<'a> {
+    pub files: Files<'a>,
+    pub site: Site,
+}
+
+impl Pages<'_> {
+    /// Links are relative, so that the copy can be hosted under any path.
+    pub fn put(&self, place: &str, render: impl FnOnce(&Site) -> Markup) -> Result<(), SiteError> {
+        let root = match Path::new(place).iter().count() {
+            0 => ".".into(),
+            depth => vec![".."; depth].join("/"),
+        };
+        let page = render(&Site { root, ..self.site.clone() }).into_string();
+        self.files.put(&format!("./{place}/index.html"), page.as_bytes())
     }
 }

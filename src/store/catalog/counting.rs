@@ -1,7 +1,7 @@
 //! How many records a search matches, in all and by facet.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use tantivy::DocId;
@@ -33,7 +33,7 @@ impl Reader {
         let (plan, filter) =
             (cursor.word_counts.plan(&search.words), Filter::of(search.filter(), self)?);
         // For each term, how many loose matches have it, and how many close ones.
-        let (mut counts, mut by_term) = (Counts::default(), HashMap::<String, [u64; 2]>::new());
+        let (mut counts, mut by_term) = (Counts::default(), BTreeMap::<String, [u64; 2]>::new());
         for segment in &self.segments {
             let Some(facets) = segment.reader.fast_fields().str("facet")? else { continue };
             let mut by_ordinal = vec![[0; 2]; facets.num_terms()];
@@ -66,12 +66,8 @@ impl Reader {
             }
         }
         let counted =
-            by_term.iter().map(|(term, sums)| (term, sums[usize::from(counts.close > 0)]));
-        let commonest =
-            counted.filter(|it| it.1 > 0).sorted_by_key(|(term, count)| (Reverse(*count), *term));
-        for (term, count) in commonest {
-            let Some((parameter, value)) = term.split_once(':') else { continue };
-            let Some(facet) = Facet::named(parameter) else { continue };
+            by_term.iter().map(|(term, sums)| (&**term, sums[usize::from(counts.close > 0)]));
+        for (facet, value, count) in commonest_first(counted.filter(|it| it.1 > 0)) {
             let values = counts.facets.entry(facet).or_default();
             if values.len() < Counts::MAX_VALUES {
                 values.push((value.to_owned(), count));
@@ -79,4 +75,19 @@ impl Reader {
         }
         Ok(counts)
     }
+}
+
+/// Adds up the spellings of each value, under the commonest. `counted` is in the order of its terms.
+fn commonest_first<'a>(
+    counted: impl Iterator<Item = (&'a str, u64)>,
+) -> impl Iterator<Item = (Facet, &'a str, u64)> {
+    let spellings = counted.filter_map(|(term, count)| Some((term.split_once('\t')?, count)));
+    let by_key = spellings.chunk_by(|((key, _), _)| *key);
+    let values = by_key.into_iter().filter_map(|(key, spellings)| {
+        let (mut total, facet) = (0, Facet::named(key.split_once(':')?.0)?);
+        let spellings = spellings.inspect(|(_, count)| total += count);
+        let ((_, spelling), _) = spellings.min_by_key(|(_, count)| Reverse(*count))?;
+        Some((facet, spelling, total))
+    });
+    values.sorted_by_key(|(_, spelling, count)| (Reverse(*count), *spelling))
 }

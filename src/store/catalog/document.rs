@@ -55,8 +55,12 @@ pub struct Fields {
     pub first: Field,
     pub state: Field,
     pub text: Field,
-    /// Terms like `tag:billing`.
+    /// For filtering: terms like `tag:webhook`, in which the value is a [key](Facet::key_of).
+    pub filter: Field,
+    /// For counting: such a term, a tab, and the value as the record spells it.
     pub facet: Field,
+    /// The index of the entry by which a lesson's author retracted it.
+    pub retracted: Field,
     pub signed: Field,
     pub depends_on: Field,
 }
@@ -70,7 +74,9 @@ pub static FIELDS: LazyLock<Fields> = LazyLock::new(|| {
         first: schema.add_u64_field("first", INDEXED | FAST),
         state: schema.add_u64_field("state", FAST),
         text: schema.add_text_field("text", TextOptions::default().set_indexing_options(indexing)),
-        facet: schema.add_text_field("facet", STRING | FAST),
+        filter: schema.add_text_field("filter", STRING),
+        facet: schema.add_text_field("facet", FAST),
+        retracted: schema.add_u64_field("retracted", FAST),
         signed: schema.add_bytes_field("signed", INDEXED),
         depends_on: schema.add_u64_field("depends_on", INDEXED),
         schema: schema.build(),
@@ -116,12 +122,21 @@ impl Facet {
     }
 
     /// `postgres` is listed as `postgresql`. A choice has only one name.
-    pub fn usual_name(self, value: &str) -> &str {
-        if matches!(self, Self::System | Self::Tag) { VOCABULARY.usual_name(value) } else { value }
+    fn usual_name(self, value: &str) -> &str {
+        if self.is_free_text() { VOCABULARY.usual_name(value) } else { value }
+    }
+
+    /// Values with the same key, such as `webhook` and `webhooks`, are one to a filter.
+    pub fn key_of(self, value: &str) -> String {
+        if self.is_free_text() { VOCABULARY.key_of(value) } else { value.to_owned() }
+    }
+
+    fn is_free_text(self) -> bool {
+        matches!(self, Self::System | Self::Tag)
     }
 
     pub(super) fn term(self, value: &str) -> String {
-        format!("{}:{}", self.parameter(), self.usual_name(value))
+        format!("{}:{}", self.parameter(), self.key_of(value))
     }
 }
 
@@ -130,6 +145,8 @@ pub struct Document {
     pub record: Arc<Record>,
     pub signed: Vec<Signed>,
     pub withdrawn: bool,
+    /// For a lesson that its author has retracted, the index of that entry.
+    pub retracted: Option<u64>,
     /// What the `trial` filter finds it by, if nobody is trusted.
     pub verdicts: Vec<String>,
     /// The topics, other than its own, that the above rest on. A new act in one makes this stale.
@@ -143,13 +160,17 @@ impl Document {
         let lesson = if record.kind().is_some_and(Kind::is_lesson) { LESSON } else { 0 };
         document.add_u64(fields.first, self.first);
         document.add_u64(fields.state, lesson | if self.withdrawn { WITHDRAWN } else { 0 });
+        self.retracted.iter().for_each(|index| document.add_u64(fields.retracted, *index));
         self.signed.iter().for_each(|term| document.add_bytes(fields.signed, &term.bytes()));
         self.depends_on.iter().for_each(|topic| document.add_u64(fields.depends_on, *topic));
         for facet in Facet::ALL {
             let values =
                 if facet == Facet::Trial { &self.verdicts } else { record.list(facet.source().1) };
-            let terms = values.iter().map(|value| facet.term(value)).unique();
-            terms.for_each(|term| document.add_text(fields.facet, term));
+            let terms = values.iter().map(|value| (facet.term(value), facet.usual_name(value)));
+            for (term, spelling) in terms.unique_by(|(term, _)| term.clone()) {
+                document.add_text(fields.facet, format!("{term}\t{spelling}"));
+                document.add_text(fields.filter, term);
+            }
         }
         for (name, weight) in WEIGHTS {
             let again =

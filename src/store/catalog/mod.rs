@@ -12,6 +12,7 @@ mod passages;
 mod plan;
 mod query;
 mod reader;
+mod retracted;
 mod search;
 mod selection;
 mod snippet;

@@ -76,7 +76,7 @@ impl Search {
     }
 
     fn facet_is(&self, facet: Facet, value: &str) -> Box<dyn Query> {
-        let as_catalogued = exactly(Term::from_field_text(FIELDS.facet, &facet.term(value)));
+        let as_catalogued = exactly(Term::from_field_text(FIELDS.filter, &facet.term(value)));
         let Some(trust) = self.trust.as_ref().filter(|_| (facet, value) == (Facet::Trial, "once"))
         else {
             return as_catalogued;

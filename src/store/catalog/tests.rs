@@ -43,6 +43,7 @@ impl Catalog {
                 record: lesson(body).into(),
                 signed: vec![Signed::By(Identity::from_seed([1; 32]).key())],
                 withdrawn: false,
+                retracted: None,
                 verdicts: Vec::new(),
                 depends_on: Vec::new(),
             };

@@ -1,7 +1,7 @@
 //! The table in `vocabulary.txt`.
 //!
 //! Questions are widened by it, and records are not: the catalog holds a record's own words. Only
-//! the values of filters are catalogued under one name, so that they are counted together.
+//! the values of filters are catalogued under one key, so that they are found and counted together.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
@@ -34,6 +34,10 @@ pub struct Vocabulary {
     near: HashMap<Phrase, Vec<Phrase>>,
     topics: HashMap<Phrase, Topic>,
     usual_names: HashMap<&'static str, &'static str>,
+    /// The same, with every name as [`Self::in_singular`] gives it.
+    usual_keys: HashMap<String, String>,
+    /// The words that the rule for plurals would get wrong, each with its singular.
+    singulars: HashMap<&'static str, &'static str>,
     /// As written, since stems would take `using` for `us`.
     filler: HashSet<&'static str>,
     trace: HashSet<&'static str>,
@@ -60,13 +64,19 @@ impl Vocabulary {
                     let names = vocabulary.all_names(line);
                     vocabulary.topics.extend(names.into_iter().map(|name| (name, Topic::Work)));
                 }
+                "[plurals]" => {
+                    vocabulary.singulars.extend(entries.iter().map(|entry| (*entry, entries[0])));
+                }
+                "[not plurals]" => vocabulary.singulars.extend(entries.iter().map(|it| (*it, *it))),
                 "[verbs]" => vocabulary.verbs.extend(entries),
                 "[filler]" => vocabulary.filler.extend(entries),
                 "[trace]" => vocabulary.trace.extend(entries),
                 _ => panic!("vocabulary.txt has a line under no known section: {line}"),
             }
         }
-        vocabulary
+        let key = |name| vocabulary.in_singular(name);
+        let keys = vocabulary.usual_names.iter().map(|(name, usual)| (key(name), key(usual)));
+        Self { usual_keys: keys.collect(), ..vocabulary }
     }
 
     /// Every name of every entry in a list.
@@ -88,7 +98,8 @@ impl Vocabulary {
 
     /// A catalog that was made with other names for filters is rebuilt.
     pub fn digest(&self) -> u32 {
-        let pairs = self.usual_names.iter().map(|(name, usual)| format!("{name}={usual}"));
+        let pairs = self.usual_names.iter().chain(&self.singulars);
+        let pairs = pairs.map(|(name, usual)| format!("{name}={usual}"));
         pairs.fold(0, |digest, pair| digest ^ crc32fast::hash(pair.as_bytes()))
     }
 
@@ -118,9 +129,25 @@ impl Vocabulary {
         near.filter(|it| !names.contains(it)).cloned().collect()
     }
 
-    /// The name that a filter's value is catalogued under.
+    /// The name that a filter's value is listed under.
     pub fn usual_name<'a>(&self, value: &'a str) -> &'a str {
         self.usual_names.get(value).copied().unwrap_or(value)
+    }
+
+    /// What all the spellings of a filter's value share: `dead letters`, `dead-letter` and `dlq`
+    /// have one key. It need not be a word, and is never shown.
+    pub fn key_of(&self, value: &str) -> String {
+        let key = self.in_singular(value);
+        self.usual_keys.get(&key).cloned().unwrap_or(key)
+    }
+
+    fn in_singular(&self, value: &str) -> String {
+        let words = value.split(|it: char| it.is_whitespace() || it == '-' || it == '_');
+        let singular = |word| match self.singulars.get(word) {
+            Some(singular) => (*singular).to_owned(),
+            None => words::without_plural(word),
+        };
+        words.map(singular).join("-")
     }
 
     pub fn is_filler(&self, word: &str, in_trace: bool) -> bool {
@@ -147,6 +174,24 @@ fn relate(relation: &mut HashMap<Phrase, Vec<Phrase>>, line: Vec<Phrase>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_filters_value_has_one_key_in_the_singular_and_the_plural() {
+        let alike = "webhook webhooks, retry retries, batch batches, cache caches, lease leases, \
+                     queue queues, status statuses, process processes, index indexes indices, \
+                     cookie cookies, api apis, id ids, key keys, alias aliases, sku skus, \
+                     outbox outboxes, analysis analyses, dlq dlqs dead-letters, email emails mails, \
+                     idempotency-key idempotency_keys, postgres postgresql, schema schemas";
+        for spellings in alike.split(", ") {
+            assert!(
+                spellings.split(' ').map(|it| VOCABULARY.key_of(it)).all_equal(),
+                "{spellings}"
+            );
+        }
+        let apart = "http https nat nats io ios window windows order ordering lock locking us use \
+                     new news c c++ c# plan plane rat rate";
+        assert!(apart.split(' ').map(|it| VOCABULARY.key_of(it)).all_unique());
+    }
 
     #[test]
     fn every_entry_of_the_table_can_be_matched() {

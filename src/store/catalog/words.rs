@@ -91,6 +91,24 @@ pub fn term(word: &str) -> String {
     Stemmer::create(Algorithm::English).stem(&folded).into_owned()
 }
 
+/// What a noun in lower case shares with its regular plural. Unlike a stem, this keeps `ordering`
+/// apart from `orders`.
+pub fn without_plural(word: &str) -> String {
+    let is_plural = word.len() > 2 && !word.ends_with("ss");
+    let word = word.strip_suffix('s').filter(|_| is_plural).unwrap_or(word);
+    // `retries` and `cookies` end alike, and so must `retry` and `cookie`.
+    if let Some(start) = word.strip_suffix("ie") {
+        return format!("{start}y");
+    }
+    // So must `batch` and `cache`.
+    let takes_es =
+        |start: &&str| ["s", "x", "z", "ch", "sh", "o"].iter().any(|it| start.ends_with(it));
+    let Some(word) = word.strip_suffix('e').filter(takes_es) else { return word.to_owned() };
+    // `status` has lost its `s` above, so `statuses` must too.
+    let has_own_s = word.ends_with("us") || word.ends_with("ias");
+    word[..word.len() - usize::from(has_own_s)].to_owned()
+}
+
 pub fn terms(text: &str) -> impl Iterator<Item = String> {
     words(text).map(|word| term(&text[word]))
 }

@@ -21,6 +21,7 @@ mod health;
 pub mod html;
 mod idempotency;
 mod limits;
+mod lists;
 mod meddling;
 mod operations;
 mod own_postgres;

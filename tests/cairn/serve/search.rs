@@ -270,12 +270,12 @@ fn a_long_trace_is_found_by_its_message_wherever_that_is() {
 }
 
 #[test]
-fn a_page_offers_many_values_of_a_filter_before_its_results_and_leads_back() {
+fn a_page_offers_many_values_of_a_filter_after_its_results_and_leads_back() {
     let server = Server::start();
     let tagged = |n| with(postmortem(&format!("No. {n}")), json!({"tags": format!("tag-{n:02}")}));
     Agent::declared("ada", &server).publish_all(&server, (0..30).map(tagged));
     let first = server.get("/records").says("tag=tag-29").lacks("Previous page");
-    assert!(first.text.find("tag=tag-29") < first.text.find("aria-label=\"Results\""));
+    assert!(first.text.find("tag=tag-29") > first.text.find("aria-label=\"Results\""));
     let follow = |page: &Reply, relation: &str| {
         server.get(&captures(page, &format!("rel=\"{relation}\" href=\"([^\"]*)"))[0])
     };

@@ -23,7 +23,7 @@ fn the_atom_feed_is_a_listing() {
 
     let feed = atom(&server, "");
     let titles: Vec<_> = feed.entries.iter().map(|entry| entry.title.as_str()).collect();
-    assert_eq!(titles, ["Newest", "R&D <queue>"]);
+    assert_eq!(titles, ["Retracted: Retracted", "Newest", "R&D <queue>"]);
     assert_eq!(feed.updated, feed.entries[0].updated);
 
     let filtered = atom(&server, "tag=billing");
@@ -55,6 +55,41 @@ fn a_search_leads_to_a_feed_of_its_close_matches_with_the_newest_first() {
     let titles: Vec<_> =
         atom(&server, query).entries.into_iter().map(|it| it.title.value).collect();
     assert_eq!(titles, ["Newer", "Lease expired"]);
+}
+
+#[test]
+fn a_feed_tells_of_the_retraction_of_any_lesson_that_it_would_have_had() {
+    let server = Server::start();
+    let [ada, eve] = ["ada", "eve"].map(|name| Agent::declared(name, &server));
+    let lesson = |title: &str| with(postmortem(title), json!({"tags": "leases"}));
+    let old = ada.publish(&server, &lesson("Lease expired")).name;
+    let seen = atom(&server, "").entries.remove(0);
+    ada.publish_all(&server, (0..25).map(|it| lesson(&format!("Lease expired again {it}"))));
+    let other = ada.publish(&server, &schema("Unrelated")).name;
+
+    // A co-signer withdraws only their own signature.
+    let withdrawal = with(retraction(old), json!({"reason": "mistaken"}));
+    eve.publish_all(&server, [lesson("Lease expired"), withdrawal.clone()]);
+    server.get("/feed.atom").lacks("Retracted");
+
+    let withdrawn = ada.publish(&server, &withdrawal);
+    let [signer, fleet] = ["signer", "fleet"].map(|by| format!("{by}={}", ada.did()));
+    for query in ["", "q=lease+expired", "tag=lease", "kind=postmortem", &signer, &fleet] {
+        let entries = atom(&server, query).entries;
+        let told = &entries[0];
+        assert_eq!(
+            (told.title.as_str(), entries.len()),
+            ("Retracted: Lease expired", 20),
+            "{query}"
+        );
+        assert_ne!(told.id, seen.id, "or a feed reader would take it as read");
+        assert_eq!((&told.links, told.updated.timestamp()), (&seen.links, withdrawn.time.unix()));
+        assert_contains(told.summary.as_ref().unwrap(), "Reason: mistaken.");
+    }
+    ada.publish(&server, &retraction(other));
+    for query in ["q=lease+expired", "tag=lease"] {
+        server.get(&format!("/feed.atom?{query}")).lacks("Unrelated");
+    }
 }
 
 /// The pages in a sitemap, or in the sitemaps that it is an index of.

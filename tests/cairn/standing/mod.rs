@@ -1,5 +1,6 @@
 //! Which signed statements count, as readers, agents and the command line are told.
 
+mod bylines;
 mod commands;
 mod later_release;
 mod marks;
