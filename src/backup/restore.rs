@@ -43,7 +43,7 @@ pub fn restore(
     restored.and_then(|report| Ok(cleared.map(|()| report)?))
 }
 
-/// What restoring an export into a folder that has been served would undo.
+/// What would be lost by restoring an export into a folder that has served a longer log.
 pub struct Loss {
     /// How many entries the folder has seen.
     pub served: u64,
@@ -104,7 +104,7 @@ fn append(store: &Store, items: Vec<FeedItem>) -> Result<(), StoreError> {
 
 fn install(staging: &Folder, folder: &Folder) -> Result<(), StoreError> {
     let take = |name| fs::rename(staging.path.join(name), folder.path.join(name)).at(&folder.path);
-    // What was derived from an earlier journal may hold text that has since been taken down.
+    // The index and the catalog of an earlier journal may hold text that has since been taken down.
     remove(&folder.index())?;
     remove(&folder.catalog())?;
     take("checkpoint")?;

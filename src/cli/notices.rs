@@ -9,7 +9,7 @@ use super::output;
 use crate::record::{FileDraft, NoticeKind};
 use crate::sync::Skip;
 
-/// With more files than this, their notices would bury what matters.
+/// With more files than this, the notices are summed up, so that the warnings stand out.
 const FILES_IN_FULL: usize = 3;
 const KEYS_NAMED: usize = 12;
 /// A notice names this many files, and counts the rest.

@@ -79,7 +79,8 @@ impl Client {
     }
 
     fn record_of_event(&self, name: Name) -> Result<Record, Error> {
-        // It may have been taken down just now, and then the next answer will leave it out.
+        // The record may have just been taken down. The error is temporary, since the next page of
+        // events will leave it out.
         let gone = || self.http.unreachable(format_args!("it withholds {name}"), None);
         self.record(name)?.ok_or_else(gone)
     }

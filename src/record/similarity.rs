@@ -1,9 +1,9 @@
 //! How alike two lessons are. Each is reduced to a set of hashes, and the sets are compared.
 //!
-//! | Question | The set holds | They are alike if |
-//! |---|---|---|
-//! | Was this file renamed and edited? | Pairs of neighbouring words | Half of the larger set is shared |
-//! | Did a model reword its lesson on a retry? | Single words, as rewording breaks pairs | 55% of the union is shared |
+//! - To find a renamed file, `cairn sync` compares pairs of neighbouring words. Two lessons are
+//!   alike if they share half of the larger set.
+//! - To catch a model that rewords its lesson on a retry, `cairn mcp` compares single words, since
+//!   rewording breaks most pairs. Two lessons are alike if they share 55% of all their words.
 //!
 //! A takedown cannot keep the text to compare with, so it stores a [sketch](super::Fingerprints) of
 //! the pairs instead. That is a stored format, and does not change with this file.
@@ -32,7 +32,8 @@ impl WordSet {
         Self(items.map(|item| hasher.hash_one(item)).sorted_unstable().dedup().collect())
     }
 
-    /// The title, summary and date are left out, since a sync may take them from the path or the body.
+    /// Leaves out the title, summary and date, since a sync may take those from the file's path or
+    /// its body.
     pub fn pairs_in(record: &Record) -> Self {
         let fields = record.text_fields();
         let fields = fields.filter(|field| !["title", "summary", "occurred"].contains(field));

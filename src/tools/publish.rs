@@ -167,7 +167,7 @@ impl PublishDraft {
     }
 }
 
-/// What `publish` is where a team approves lessons first.
+/// The `publish` tool under `--drafts`, for a team that approves lessons first.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WriteDraft {

@@ -26,7 +26,8 @@ impl Refusal {
         Self(why.to_string())
     }
 
-    /// For a reason that may quote a record.
+    /// A refusal whose reason may quote a record, and so starts with the notice about untrusted
+    /// text.
     pub fn quoting(why: impl ToString) -> Self {
         Self(format!("{}\n{}", Notice::TEXT, visible(&why.to_string())))
     }

@@ -13,7 +13,7 @@ use crate::standing::SUITE;
 /// The result of a trial. It is evidence about these schedules on this engine, and not a proof.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Report {
-    /// What the verdict depends on that no schedule decided, the weightiest first.
+    /// Risks that the schedules could not test, the most serious first.
     pub warnings: Vec<String>,
     /// Whether this pass, of a schema that is only for SQLite, could be a failure on PostgreSQL.
     /// The first warning then says so.
@@ -32,12 +32,12 @@ pub struct Report {
     /// Where real time had a part in this run. Another run may differ in that.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub timing: Vec<String>,
-    /// What a live trial's plan gave up, and this pass needed.
+    /// The checks that a live trial's plan waives, and without which it would not have passed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub waived: Vec<String>,
     /// What to try next, after a failure.
     pub advice: Vec<String>,
-    /// Of a live trial's failure, where its schedule shows one.
+    /// The cause of a live trial's failure, if its schedule shows one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
     /// What the commons has on that cause.
@@ -81,8 +81,8 @@ pub struct Output {
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     Once,
-    /// Of a live trial only: an effect erred, but only in the way that its plan allows, or the
-    /// plan waived something that could not be tried.
+    /// Only for a live trial: an effect was repeated or lost, but only as its `promise` allows, or
+    /// the plan waived something that could not be tried.
     AsPromised,
     Stuck,
     Lost,

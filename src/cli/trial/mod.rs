@@ -7,6 +7,7 @@ mod schema;
 mod signals;
 mod targets;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -17,7 +18,9 @@ use self::reproduction::Candidate;
 pub use self::schema::{Database, SchemaRunner};
 use self::signals::interruptibly;
 use super::{Failure, Options, output};
+use crate::client::Receipt;
 use crate::identity::Identity;
+use crate::log::Entry;
 use crate::templates;
 use crate::trial::live::Schedule;
 use crate::trial::{self, NO_VERDICT, Report, TrialError};
@@ -263,6 +266,23 @@ impl TrialCommand<'_> {
         }
         Ok(())
     }
+}
+
+/// Prints a report as JSON, with a field for each receipt. One that was not published is null.
+fn print_with_receipts(
+    report: &Report,
+    receipts: &[(&str, Option<&Receipt>)],
+) -> Result<(), Failure> {
+    #[derive(Serialize)]
+    struct Signed<'a> {
+        #[serde(flatten)]
+        report: &'a Report,
+        #[serde(flatten)]
+        receipts: BTreeMap<&'a str, Option<&'a Entry>>,
+    }
+
+    let receipts = receipts.iter().map(|(field, it)| (*field, it.map(|it| &it.entry))).collect();
+    output::json(&Signed { report, receipts })
 }
 
 impl From<TrialError> for Failure {

@@ -8,14 +8,12 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use itertools::Itertools;
-use serde::Serialize;
 use tempfile::TempDir;
 
 use super::{Args, local_paths, plan};
 use crate::cli::{Failure, Options, advice, delivery, input, output, target};
 use crate::client::{Client, Letter, Receipt};
 use crate::identity::Identity;
-use crate::log::Entry;
 use crate::record::reproduction::{self, MAX_FILES, PLAN_FILE, Reproduction};
 use crate::record::{DraftError, Kind, MAX_RECORD_BYTES, Name, Record};
 use crate::trial::live::Plan;
@@ -88,20 +86,14 @@ impl Candidate {
         identity: &Identity,
         options: &Options,
     ) -> Result<(), Failure> {
-        #[derive(Serialize)]
-        struct Signed<'a> {
-            #[serde(flatten)]
-            report: &'a Report,
-            reproduction: Option<&'a Entry>,
-            receipt: Option<&'a Entry>,
-        }
-
         let mut receipts = [None, None];
         let sent = self.send(report, identity, &mut receipts);
         if options.json {
-            let [reproduction, receipt] =
-                receipts.each_ref().map(|it| it.as_ref().map(|it| &it.entry));
-            output::json(&Signed { report, reproduction, receipt })?;
+            let [reproduction, trial] = receipts.each_ref().map(Option::as_ref);
+            super::print_with_receipts(
+                report,
+                &[("reproduction", reproduction), ("receipt", trial)],
+            )?;
         }
         for (label, receipt) in ["reproduction", "trial"].into_iter().zip(&receipts) {
             let Some(receipt) = receipt else { continue };

@@ -2,12 +2,9 @@
 
 use std::sync::atomic::AtomicBool;
 
-use serde::Serialize;
-
-use crate::cli::{Failure, Options, delivery, input, output, target};
+use crate::cli::{Failure, Options, delivery, input, target};
 use crate::client::{self, Client};
 use crate::identity::Identity;
-use crate::log::Entry;
 use crate::record::{Kind, Name, Record};
 use crate::trial::{self, Design, Engine, Report, ScratchServer, TrialError};
 use crate::wire::Code;
@@ -64,16 +61,9 @@ pub fn sign(
     client: &Client,
     options: &Options,
 ) -> Result<(), Failure> {
-    #[derive(Serialize)]
-    struct Signed<'a> {
-        #[serde(flatten)]
-        report: &'a Report,
-        receipt: Option<&'a Entry>,
-    }
-
     let sent = client.publish(report.record(subject)?, identity);
     if options.json {
-        output::json(&Signed { report, receipt: sent.as_ref().ok().map(|sent| &sent.entry) })?;
+        super::print_with_receipts(report, &[("receipt", sent.as_ref().ok())])?;
     }
     match sent {
         Ok(_) if options.json => Ok(()),

@@ -191,8 +191,8 @@ impl<'a> Yaml<'a> {
     }
 }
 
-/// Counts each `#` in the double-quoted string that starts `source`. The parser's span cannot be used
-/// for the string's end, because it includes a comment that follows the closing quote.
+/// Counts each `#` in the double-quoted string that starts `source`. The parser's span does not
+/// give the string's end, because it includes a comment that follows the closing quote.
 fn hashes_within_quotes(source: &[char]) -> usize {
     let ['"', inside @ ..] = source else { return 0 };
     let (mut characters, mut hashes) = (inside.iter(), 0);

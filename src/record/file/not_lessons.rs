@@ -9,8 +9,8 @@ use regex::Regex;
 use super::report::has_prose;
 use super::{FileError, front_matter, markdown};
 
-/// The lines that `cairn trial --postmortem` leaves for the author to replace. A file that still has
-/// one is a draft.
+/// The lines that `cairn trial --postmortem` leaves for the author to replace. A file that still
+/// has one is a draft.
 pub const COST_PROMPT: &str = "Say whether this reached production, and who was affected.";
 pub const FIX_PROMPT: &str = "Say what you changed, and whether the trial passes now.";
 

@@ -108,7 +108,7 @@ pub enum Reply {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Answer {
     No,
-    /// It wins like any row, but its author may have meant no.
+    /// A computed 0 or NULL. It wins the gate, as any row does, but its author may have meant no.
     Zero,
     Yes,
     Unclear,

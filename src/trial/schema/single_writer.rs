@@ -68,7 +68,7 @@ impl StaleReads {
         let upserts = statement.says(&["do", "update"]) || statement.says(&["or", "replace"]);
         let adds_its_own_row = statement.verb() == "insert" && touched && !upserts;
         if self.locked.contains(&place) && !adds_its_own_row {
-            // It would have waited here for A to commit.
+            // On PostgreSQL, B would have waited here for A to commit, and would then see A's rows.
             self.copies = None;
         }
         !statement.writes()

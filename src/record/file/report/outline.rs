@@ -107,7 +107,7 @@ impl Outline {
         is_prose(&value).then_some(value)
     }
 
-    /// What stands under the first heading that begins with these words, subsections included.
+    /// The blocks under the first heading that begins with these words, subsections included.
     pub fn section(&self, name: &str) -> &[Block] {
         let is_it = |block: &Block| block.level.is_some() && words(&block.text()).starts_with(name);
         let Some(start) = self.0.iter().position(is_it) else { return &[] };
@@ -133,7 +133,7 @@ impl Outline {
     }
 }
 
-/// In lower case, with one space for whatever is not a letter, and without what is in brackets.
+/// The text in lower case, up to its first `(` or `{`, with one space for each run of non-letters.
 pub fn words(text: &str) -> String {
     let text = text.split(['(', '{']).next().unwrap_or_default().to_lowercase();
     text.split(|it: char| !it.is_alphabetic()).filter(|word| !word.is_empty()).join(" ")

@@ -25,7 +25,8 @@ pub struct Statement {
     field: &'static str,
     line: u64,
     pub role: Role,
-    /// What an effect is counted under. Empty until the design has named it, unless its author did.
+    /// The name that an effect is counted under. If its author gave none, it is empty until
+    /// [`Design`](super::Design) numbers it.
     pub name: String,
     /// As a report quotes it: one line, without comments.
     pub shown: String,
@@ -40,7 +41,7 @@ pub struct Statement {
     pub reads_database_clock: bool,
     /// A way of telling the time that cannot be moved on PostgreSQL.
     pub fixed_clock: Option<String>,
-    /// What a gate returns, for SQLite, which has no boolean type to tell by.
+    /// The shape of each column that a gate returns. SQLite has no boolean type, so it needs this.
     pub shapes: Vec<Shape>,
 }
 
