@@ -109,7 +109,7 @@ fn subjects(site: &Site, EntryStatus { entry, subjects, .. }: &EntryStatus) -> M
             dd {
                 @match subject {
                     Subject::Record(linked) => (parts::linked(site, linked)),
-                    Subject::Key(key) => { (parts::signer(site, key)) br; code { (key.key) } }
+                    Subject::Key(key) => { (parts::mentioned(site, key)) br; code { (key.key) } }
                 }
             }
         }
