@@ -56,7 +56,7 @@ fn try_case(driver: &str, handler: &str, script: &str) -> Ran {
     if !parts.contains("ledger") {
         return with_services(script, &cli, &variables);
     }
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = crate::support::free_port();
     let ledger = format!(
         r#"{{ python3 "$HANDLERS/ledger.py" {port} >/dev/null 2>&1 & }} && trap "kill $!" EXIT
         export LEDGER_URL=http://127.0.0.1:{port}
@@ -235,7 +235,7 @@ fn time_passes_only_in_what_the_trial_has_stored() {
 #[test]
 #[ignore = "needs pgbouncer, and what .ci/install.d/live installs"]
 fn a_trial_leaves_no_setting_behind_in_a_pooler() {
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = crate::support::free_port();
     let script = format!(
         r#"folder=$(mktemp -d); chmod 755 "$folder"; address=${{DATABASE_URL#*@127.0.0.1:}}
         printf '"shop" ""' > "$folder/users"

@@ -1,7 +1,6 @@
 //! The manual's page for teams, run as it stands.
 
 use std::fs;
-use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
@@ -13,7 +12,7 @@ use crate::support::*;
 fn the_page_leads_from_nothing_to_a_private_commons_that_ci_syncs() {
     let page = fs::read_to_string("docs/teams.md").unwrap();
     let blocks = page.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
-    let free = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    let free = format!("127.0.0.1:{}", free_port());
     let script = blocks.collect::<String>().replace("127.0.0.1:7420", &free);
     let script = format!(
         "umask 022\ntrap 'kill $!' EXIT\n{script}\nCAIRN_TOKEN= cairn search card || echo shut"

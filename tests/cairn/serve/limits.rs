@@ -123,7 +123,10 @@ fn idle_connections_give_way_to_new_ones() {
     let server = Server::with(&["--trusted-proxy", "127.0.0.1"]);
     let mut waiting = sending(&server, &head("GET /api/entries?wait=60", ""));
     server.await_long_poll();
-    let mut stalled = sending(&server, &head("POST /api/records", "Content-Length: 99\r\n"));
+    let unfinished = "Content-Length: 99\r\nExpect: 100-continue\r\n";
+    let mut stalled = sending(&server, &head("POST /api/records", unfinished));
+    // Its head has been read, so it has been quiet for longer than any that follow.
+    assert_contains(&stalled.head(), "HTTP/1.1 100");
     let _idle: Vec<_> = (0..2_100).map(|_| Socket::open(&server)).collect();
 
     Agent::declared("ada", &server);

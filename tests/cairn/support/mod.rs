@@ -11,6 +11,7 @@ mod agent;
 mod cli;
 mod database;
 mod http;
+mod ports;
 mod server;
 mod socket;
 
@@ -21,6 +22,7 @@ pub use agent::*;
 pub use cli::{Cli, Ran, binary, run};
 pub use database::{Database, query};
 pub use http::{Http, Reply};
+pub use ports::free_port;
 pub use server::{Backend, Launch, Server};
 pub use socket::{Socket, allow_open_files};
 
@@ -98,11 +100,6 @@ pub fn at_once<T: Send>(count: usize, act: impl Fn(usize) -> T + Sync) -> Vec<T>
         let threads: Vec<_> = (0..count).map(spawn).collect();
         threads.into_iter().map(|thread| thread.join().unwrap()).collect()
     })
-}
-
-/// A port on loopback that nothing listens on just now.
-pub fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 pub fn copy_folder(from: &Path, to: &Path) {

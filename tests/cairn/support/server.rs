@@ -7,7 +7,7 @@ use std::sync::{Arc, mpsc};
 
 use tempfile::TempDir;
 
-use super::{Database, Http, PATIENCE, Ran, binary, eventually, run};
+use super::{Database, Http, PATIENCE, Ran, binary, eventually, free_port, run};
 
 /// Where a server keeps its journal.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,7 +53,7 @@ impl Launch {
             flags: Vec::new(),
             env: vec![("CAIRN_RATE_LIMIT".into(), "off".into())],
             database: None,
-            listen: "127.0.0.1:0".into(),
+            listen: format!("127.0.0.1:{}", free_port()),
             scratch,
         }
     }
@@ -80,11 +80,9 @@ impl Launch {
     }
 
     #[track_caller]
-    pub fn start(mut self) -> Server {
+    pub fn start(self) -> Server {
         let (child, url) = self.ready();
-        let http = Http::new(&url);
-        self.listen = http.address().to_owned();
-        Server { http, child, launch: self }
+        Server { http: Http::new(&url), child, launch: self }
     }
 
     /// What a server that must not start has to say.
