@@ -33,7 +33,7 @@ impl Purpose {
     }
 }
 
-/// What a protocol makes of a request.
+/// A request, as its protocol has read it.
 #[derive(Debug, Clone, Default)]
 pub struct Request {
     pub purpose: Purpose,
@@ -55,7 +55,7 @@ pub struct Request {
     pub countable: Option<Box<Countable>>,
 }
 
-/// What an effect could know a call by, where calls are counted one by one.
+/// How an effect recognises an HTTP request or a mail. Those are counted call by call.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Countable {
     /// Its method and path, and the name and value of any header that carries an idempotency key.

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::call::Purpose;
 use super::plan::{Counter, Plan};
-use super::scheduler::{Mark, Source, Taken, Usual, What};
+use super::scheduler::{Mark, MarkKind, Source, TakenStep, UsualStep};
 use super::service::http::{Hit, as_written};
 use super::template;
 use crate::record::visible::shorten;
@@ -16,13 +16,13 @@ pub struct Evidence<'a> {
     pub plan: &'a Plan,
     pub report: &'a Report,
     pub failure: &'a Scenario,
-    pub taken: &'a [Taken],
+    pub taken: &'a [TakenStep],
     pub marks: &'a [Mark],
     pub hits: &'a [Hit],
     /// B's steps in a plain repeat.
-    pub repeat: &'a [Taken],
+    pub repeat: &'a [TakenStep],
     /// The steps of an undisturbed job.
-    pub job: &'a [Usual],
+    pub job: &'a [UsualStep],
 }
 
 /// A cause, and the lines of the schedule that show it.
@@ -33,7 +33,7 @@ fn cause(word: &'static str, why: impl Into<String>) -> Found {
 }
 
 /// A cause that names a step, in brackets after `why`.
-fn cause_at(word: &'static str, why: &str, step: &Taken) -> Found {
+fn cause_at(word: &'static str, why: &str, step: &TakenStep) -> Found {
     let why = format!("{why} ({})", shorten(&step.call.brief, 120));
     Some((Cause { word, why, mended_by: None }, step.line.into_iter().collect()))
 }
@@ -51,7 +51,7 @@ struct Trouble {
 
 /// A message was lost although nothing disturbed it. It was taken for a repeat of the first if a
 /// call that holds no key, and had gone through for the first, then turned it away.
-pub fn of_undisturbed_loss(first: &[Taken], lost: &[Taken]) -> Found {
+pub fn of_undisturbed_loss(first: &[TakenStep], lost: &[TakenStep]) -> Found {
     let turned_away = lost.iter().find(|step| {
         let earlier = first.iter().find(|earlier| earlier.name == step.name);
         step.call.holds != super::scheduler::Holds::Key
@@ -107,7 +107,7 @@ impl Evidence<'_> {
     /// One attempt made the same write twice.
     fn resent(&self) -> Found {
         let is_lost =
-            |step: &&Taken| matches!(step.fault, Some(Fault::ReplyLost | Fault::ErrorAfter));
+            |step: &&TakenStep| matches!(step.fault, Some(Fault::ReplyLost | Fault::ErrorAfter));
         let lost = self.taken.iter().find(is_lost)?;
         let harm = self.failure.schedule.iter().position(|line| line.harm.is_some());
         let again = self.taken.iter().find(|step| {
@@ -164,12 +164,13 @@ impl Evidence<'_> {
             return None;
         }
         let first = || self.taken.iter().filter(|step| step.attempt == 1);
-        let expiry = self.marks.iter().find(|mark| mark.what == What::TimePassed { expired: true });
-        // With a single write, the record and the work cannot have been parted.
+        let expiry =
+            self.marks.iter().find(|mark| mark.what == MarkKind::TimePassed { expired: true });
+        // With a single write, a fault cannot have come between the record and the work.
         if let (Some(expiry), Ok(write)) =
             (expiry, first().filter(|step| step.is_durable).exactly_one())
             && first().all(|step| step.line < Some(expiry.line))
-            && self.marks.iter().all(|mark| mark.what != What::Crash || write.fault.is_some())
+            && self.marks.iter().all(|mark| mark.what != MarkKind::Crash || write.fault.is_some())
             && first().all(|step| step.fault.is_none() || step.is_durable)
         {
             return cause(
@@ -184,7 +185,7 @@ impl Evidence<'_> {
             );
         }
         let time_passed =
-            self.marks.iter().find(|mark| matches!(mark.what, What::TimePassed { .. }));
+            self.marks.iter().find(|mark| matches!(mark.what, MarkKind::TimePassed { .. }));
         if let Some(passed) = time_passed.filter(|_| !self.duplicates("race")) {
             let why =
                 "what kept B out lapsed while A was stalled, and nothing stopped A when it woke";
@@ -212,16 +213,17 @@ impl Evidence<'_> {
 
     /// A check whose answer the other worker's later write would have changed. Of several, the one
     /// that found nothing, and at which a plain repeat is turned away.
-    fn failed_check(&self) -> Option<&Taken> {
-        let is_overtaken = |read: &&Taken| {
+    fn failed_check(&self) -> Option<&TakenStep> {
+        let is_overtaken = |read: &&TakenStep| {
             let mut writes =
                 self.taken.iter().filter(|it| it.worker != read.worker && it.is_durable);
             writes
                 .any(|write| write.line > read.line && write.call.access.changes(&read.call.access))
         };
-        let is_check =
-            |step: &&Taken| step.call.purpose == Purpose::Read || step.fault == Some(Fault::Slow);
-        let rank = |read: &&Taken| {
+        let is_check = |step: &&TakenStep| {
+            step.call.purpose == Purpose::Read || step.fault == Some(Fault::Slow)
+        };
+        let rank = |read: &&TakenStep| {
             let in_repeat = self.repeat.iter().rposition(|it| it.name == read.name);
             let differs = in_repeat.is_some_and(|place| self.repeat[place].outcome != read.outcome);
             (
@@ -264,7 +266,7 @@ impl Evidence<'_> {
             let why = "the job was taken, its work was not done, and the job was never run again";
             return of_job("record-before-effect", why, "leases");
         }
-        let ack = self.marks.iter().find(|mark| mark.what == What::Acknowledgement)?;
+        let ack = self.marks.iter().find(|mark| mark.what == MarkKind::Acknowledgement)?;
         match (ack.attempt == trouble.attempt, ack.line < trouble.line) {
             (true, true) => {
                 cause("early-ack", "the worker acknowledged before it had done the work")
@@ -310,7 +312,8 @@ impl Evidence<'_> {
         let failed = self.taken.iter().find(|step| step.fault.is_some_and(Fault::is_error));
         let failed =
             failed.and_then(|step| Some(Trouble { line: step.line?, attempt: step.attempt }));
-        let crash = self.marks.iter().find(|mark| matches!(mark.what, What::Crash | What::Death));
+        let crash =
+            self.marks.iter().find(|mark| matches!(mark.what, MarkKind::Crash | MarkKind::Death));
         failed.or(crash.map(|mark| Trouble { line: mark.line, attempt: mark.attempt }))
     }
 }

@@ -3,7 +3,7 @@
 //! | Module | Job | I/O |
 //! |---|---|---|
 //! | [`plan`] | Says how to start the program, and what to count | Reads the file |
-//! | [`course`], [`suite`], [`part`], [`races`] | Choose the schedules | None |
+//! | [`rounds`], [`suite`], [`part`], [`races`] | Choose the schedules | None |
 //! | [`stage`] | Plays one, by giving orders and waiting | Only through the world |
 //! | [`scheduler`] | Decides what each call is, and when it goes | None |
 //! | [`world`], [`service`] | Processes, proxies and counts | All of it |
@@ -13,12 +13,12 @@
 
 mod call;
 mod cause;
-mod course;
 mod egress;
 mod notation;
 mod part;
 mod plan;
 mod races;
+mod rounds;
 mod scheduler;
 mod secrets;
 mod service;
@@ -72,7 +72,7 @@ pub fn run(
     let report = RealWorld::new(plan, runtime.handle(), cancel, &mut secrets).and_then(|world| {
         let mut stage = LiveStage::new(plan, world);
         stage.trace = trace.map(|file| Trace(Box::new(std::io::BufWriter::new(file))));
-        let ended = course::run(&mut stage, only, progress);
+        let ended = rounds::run(&mut stage, only, progress);
         with_refusals(ended, egress::refused::advice(&stage.world.refusals(), plan))
     });
     // A report or an error may quote anything that the program or a service said.

@@ -1,11 +1,11 @@
-//! One stretch of A's work, and how a schedule brings A to a given step of it.
+//! A part of A's work, such as a delivery or a job, and how a schedule brings A to a given step of it.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::scheduler::{Role, Taken, Usual};
+use super::scheduler::{Role, TakenStep, UsualStep};
 use super::stage::LiveStage;
 use super::world::World;
 use crate::trial::error::TrialError;
@@ -37,16 +37,16 @@ pub struct Coverage {
     /// The steps at whose fault A died.
     pub fatal: BTreeSet<String>,
     /// B's steps in a plain repeat, the last of which turned it away.
-    pub repeat: Vec<Taken>,
+    pub repeat: Vec<TakenStep>,
 }
 
-/// One stretch of A's work: the delivery of the message or of its twin, or the job that it leaves.
+/// A part of A's work: the delivery of the message or of its twin, or the job that it leaves.
 pub struct Part {
     /// The moves that bring A to its first step.
     pub opening: Vec<Move>,
-    /// What sets B to the same work, unless the plan says that nothing does.
+    /// The move that gives B the same work. `None` if the plan says that only one relay runs.
     pub rival: Option<Move>,
-    pub steps: Vec<Usual>,
+    pub steps: Vec<UsualStep>,
     /// The places of the steps whose faults are played. A job's hand-over is a scenario of its own.
     pub faulted: Range<usize>,
 }
@@ -68,7 +68,7 @@ impl Part {
 
     /// The steps before which to crash. Between two writes that last, a crash leaves the services
     /// as it would at any other point, so a long part plays only the points at either end.
-    pub fn crash_points(&self, matters: fn(&Usual) -> bool) -> Vec<usize> {
+    pub fn crash_points(&self, matters: fn(&UsualStep) -> bool) -> Vec<usize> {
         let last = self.steps.len().saturating_sub(1);
         let is_played =
             |&place: &usize| self.is_short() || place == last || matters(&self.steps[place]);
@@ -86,8 +86,8 @@ impl Part {
         6 * self.steps.len() + 3 * self.durable().count() + crashes
     }
 
-    /// Brings A to the step at `place`, and then plays `then`. A that does not come to that step,
-    /// as when an earlier fault has left its mark on it, is tried again and then replaced.
+    /// Brings A to the step at `place`, and then plays `then`. If A takes other steps, as it may after
+    /// an earlier fault, the schedule is played again, and then once more with a new process.
     pub fn play<W: World>(
         &self,
         trial: &mut LiveTrial<W>,

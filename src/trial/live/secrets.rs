@@ -11,7 +11,7 @@ use super::template::{Values, has_key};
 use crate::record::credentials;
 
 const HIDDEN: &str = "[hidden]";
-/// Hiding anything shorter would riddle ordinary words.
+/// A shorter value is not hidden, since it would match parts of ordinary words.
 const SHORTEST: usize = 4;
 
 /// The names of variables and headers whose values are secret.

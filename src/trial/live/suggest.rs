@@ -8,7 +8,7 @@ use regex::Regex;
 
 use super::call::{Countable, Purpose, with_wildcards};
 use super::plan::Plan;
-use super::scheduler::Taken;
+use super::scheduler::TakenStep;
 use super::service::{KeyedColumn, TableRows};
 use super::template::KEYS;
 use crate::trial::error::one_line;
@@ -30,8 +30,8 @@ pub struct Survey {
     pub before: Vec<Table>,
     pub after: Vec<Table>,
     pub after_repeat: Vec<Table>,
-    pub steps: Vec<Taken>,
-    pub repeated_steps: Vec<Taken>,
+    pub steps: Vec<TakenStep>,
+    pub repeated_steps: Vec<TakenStep>,
 }
 
 struct Suggestion {
@@ -150,9 +150,9 @@ impl Survey {
     }
 
     fn requests(&self) -> Vec<Suggestion> {
-        let writes = |steps: &[Taken]| {
+        let writes = |steps: &[TakenStep]| {
             let writes = steps.iter().filter(|step| step.call.purpose == Purpose::Write);
-            let request = |step: &Taken| match step.call.countable.clone()? {
+            let request = |step: &TakenStep| match step.call.countable.clone()? {
                 Countable::Request { route, key } => {
                     Some(((step.call.service, with_wildcards(&route)), key))
                 }
@@ -184,8 +184,8 @@ impl Survey {
 
     /// Mails are told apart by their subjects or, if those are alike, by their recipients.
     fn mails(&self, plan: &Plan) -> Vec<Suggestion> {
-        let mails = |steps: &[Taken]| {
-            let mail = |step: &Taken| match &step.call.countable {
+        let mails = |steps: &[TakenStep]| {
+            let mail = |step: &TakenStep| match &step.call.countable {
                 Some(Countable::Mail { to, subject }) => {
                     Some((step.call.service, with_wildcards(subject), to.replace("[hidden]", "*")))
                 }
@@ -215,14 +215,14 @@ impl Survey {
 
     /// Each is marked if the repeat made it too.
     fn other_writes(&self) -> Vec<String> {
-        let is_suggested = |step: &Taken| {
+        let is_suggested = |step: &TakenStep| {
             let mut counted = self.after.iter().filter(|table| !self.new_rows(table).is_empty());
             step.call.countable.is_some() || counted.any(|table| writes_to(step, table))
         };
-        let line = |step: &Taken| {
-            let is_same = |it: &&Taken| it.name.shape == step.name.shape;
+        let line = |step: &TakenStep| {
+            let is_same = |it: &&TakenStep| it.name.shape == step.name.shape;
             let is_repeated =
-                self.repeated_steps.iter().filter(is_same).any(Taken::changed_something);
+                self.repeated_steps.iter().filter(is_same).any(TakenStep::changed_something);
             format!(
                 "{}{}",
                 step.call.brief,
@@ -241,7 +241,7 @@ fn rows_in(tables: &[Table], service: usize, table: &TableRows, column: &KeyedCo
     columns.map(|it| it.rows).max().unwrap_or(0)
 }
 
-pub fn writes_to(step: &Taken, (service, table): &Table) -> bool {
+pub fn writes_to(step: &TakenStep, (service, table): &Table) -> bool {
     step.call.service == *service && names(&step.call.brief, &table.table)
 }
 

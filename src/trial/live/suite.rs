@@ -9,7 +9,7 @@ use super::call::{Access, Purpose};
 use super::part::{Coverage, LiveTrial, Part};
 use super::plan::{Kind, Waiver};
 use super::races::{self, Race};
-use super::scheduler::{Taken, Usual, What};
+use super::scheduler::{MarkKind, TakenStep, UsualStep};
 use super::stage::LiveStage;
 use super::world::World;
 use crate::trial::error::TrialError;
@@ -22,7 +22,7 @@ use crate::trial::report::{Report, Verdict};
 use crate::trial::scenarios::{DUPLICATE, Trial};
 
 pub const ENGINE: &str = "the running program";
-/// Races in which A and B both yield.
+/// Of the races in which both workers are interrupted, at most this many are played.
 pub const MAX_RACES: usize = 1_000;
 /// How long to listen for timers that an error has set, before a crash would end them.
 const FOR_RETRIES: Duration = Duration::from_millis(1500);
@@ -39,6 +39,13 @@ pub struct Progress {
 
 type Scenario<W> = fn(&mut LiveTrial<W>, &Part, &mut Coverage) -> Result<(), TrialError>;
 
+/// Whether a scenario sets B to the same work as A.
+#[derive(Clone, Copy, PartialEq)]
+enum Rival {
+    Used,
+    Unused,
+}
+
 pub fn begin<'t, 'a, W: World>(
     stage: &'t mut LiveStage<'a, W>,
     progress: &'t dyn Fn(&'static str),
@@ -54,29 +61,30 @@ pub fn play_all<W: World>(
     stage: &mut LiveStage<W>,
     progress: &dyn Fn(Progress),
 ) -> Result<(Report, Coverage), TrialError> {
-    let (pace, has_relay) = (&stage.scheduler.pace, stage.has_relay());
+    let (routine, has_relay) = (&stage.scheduler.routine, stage.has_relay());
     let is_single = stage.plan.waive.contains(&Waiver::TwoRelays);
     let job = |faulted| Part {
         opening: vec![Run(A), Poll(A)],
         rival: (!is_single).then_some(Poll(B)),
-        steps: pace.job.clone(),
+        steps: routine.job.clone(),
         faulted,
     };
-    let handed_over = if stage.plan.consumer.is_some() { hand_over_length(&pace.job) } else { 0 };
-    let delivery = |opening, rival, steps: &Vec<Usual>| Part {
+    let handed_over =
+        if stage.plan.consumer.is_some() { hand_over_length(&routine.job) } else { 0 };
+    let delivery = |opening, rival, steps: &Vec<UsualStep>| Part {
         opening,
         rival: Some(rival),
         steps: steps.clone(),
         faulted: 0..steps.len(),
     };
-    let mut parts = vec![delivery(Vec::new(), DUPLICATE, &pace.delivery)];
-    // The twin is A's rival, and has the message for its own.
+    let mut parts = vec![delivery(Vec::new(), DUPLICATE, &routine.delivery)];
+    // The twin is played as the rival of the message, and the message as the rival of the twin.
     let has_twin = stage.plan.twin.is_some();
     if has_twin {
-        parts.push(delivery(Vec::new(), TWIN_TO_B, &pace.delivery));
-        parts.push(delivery(vec![TWIN_TO_A], DUPLICATE, &pace.twin));
+        parts.push(delivery(Vec::new(), TWIN_TO_B, &routine.delivery));
+        parts.push(delivery(vec![TWIN_TO_A], DUPLICATE, &routine.twin));
     }
-    parts.push(job(handed_over..pace.job.len()));
+    parts.push(job(handed_over..routine.job.len()));
     let fetch = job(0..handed_over);
     let (played, expected) = (Cell::new(0), 3 + parts.iter().map(Part::schedules).sum::<usize>());
     let progress = |scenario| {
@@ -86,7 +94,7 @@ pub fn play_all<W: World>(
     let (mut trial, mut coverage) = (begin(stage, &progress), Coverage::default());
     trial.scenario("repeat", |trial| {
         trial.repeat()?;
-        let by_b = |taken: &&Taken| taken.worker == B && taken.attempt == 2;
+        let by_b = |taken: &&TakenStep| taken.worker == B && taken.attempt == 2;
         coverage.repeat = trial.stage.scheduler.taken.iter().filter(by_b).cloned().collect();
         if has_twin {
             trial.play(&[Run(A), TWIN_TO_B])?;
@@ -101,33 +109,36 @@ pub fn play_all<W: World>(
 
     // Each fault in a job may take several restarts of a consumer to recover from.
     let is_long = handed_over > 0 || parts.iter().any(|part| !part.is_short());
-    let mut play = |trial: &mut LiveTrial<W>, name, scenario: Scenario<W>| {
+    let mut play = |trial: &mut LiveTrial<W>, name, rival, scenario: Scenario<W>| {
         trial.scenario(name, |trial| match trial.worst() {
             Verdict::Duplicated if is_long => trial.skip("the verdict can be no worse"),
             _ => {
                 // Without a rival, the message against its twin is the same as the message alone.
-                let has_rival = ["race", "stall", "race and crash"].contains(&name);
+                let has_rival = rival == Rival::Used;
                 let mut played = parts.iter().filter(|it| has_rival || it.rival != Some(TWIN_TO_B));
                 played.try_for_each(|part| scenario(trial, part, &mut coverage))
             }
         })
     };
-    play(&mut trial, "race", race)?;
-    play(&mut trial, "out of order", out_of_order)?;
+    play(&mut trial, "race", Rival::Used, race)?;
+    play(&mut trial, "out of order", Rival::Unused, out_of_order)?;
     if has_relay {
-        play(&mut trial, "early job", early_job)?;
+        play(&mut trial, "early job", Rival::Unused, early_job)?;
     }
     trial.excusable = true;
-    let mut faults: [(_, Scenario<W>); 4] = [
-        ("stall", stall),
-        ("failed call", failed_call),
-        ("lost reply", lost_reply),
-        ("crash", crash),
+    let mut faults: [(_, _, Scenario<W>); 4] = [
+        ("stall", Rival::Used, stall),
+        ("failed call", Rival::Unused, failed_call),
+        ("lost reply", Rival::Unused, lost_reply),
+        ("crash", Rival::Unused, crash),
     ];
-    // A crash shows how long a queue takes to hand a job out again, which spares the others time.
+    // With a consumer, crashes go first. They show how long the queue takes to hand a job out again,
+    // so the other scenarios need not wait any longer than that.
     faults.rotate_right(usize::from(handed_over > 0));
-    faults.into_iter().try_for_each(|(name, scenario)| play(&mut trial, name, scenario))?;
-    play(&mut trial, "race and crash", race_and_crash)?;
+    faults
+        .into_iter()
+        .try_for_each(|(name, rival, scenario)| play(&mut trial, name, rival, scenario))?;
+    play(&mut trial, "race and crash", Rival::Used, race_and_crash)?;
 
     if handed_over > 0 {
         trial.scenario("hand-over", |trial| hand_over(trial, &fetch, &mut coverage))?;
@@ -159,13 +170,13 @@ fn race<W: World>(
             .unraced
             .extend(slow.filter(|step| step.outcome.is_error).map(|step| step.call.brief.clone()));
     }
-    // A real service's insides cannot be held, so there both calls go at once.
+    // A trial cannot pause a real service halfway through a call, so both calls are sent at once.
     let is_real =
-        |step: &Usual| matches!(trial.stage.plan.services[step.service].kind, Kind::Http(_));
+        |step: &UsualStep| matches!(trial.stage.plan.services[step.service].kind, Kind::Http(_));
     for place in part.steps.iter().positions(|step| step.is_durable && is_real(step)).collect_vec()
     {
         let rivals = match rival {
-            Deliver(_, message) => trial.stage.scheduler.pace.usual(message.into()),
+            Deliver(_, message) => trial.stage.scheduler.routine.usual(message.into()),
             _ => &part.steps,
         };
         if let Some(same) = rivals.iter().position(|step| step.name == part.steps[place].name) {
@@ -173,7 +184,7 @@ fn race<W: World>(
         }
     }
     // The duplicate may leave a second job with the same key, which B then takes while A has the first.
-    if !part.is_delivery() && !trial.stage.scheduler.pace.delivery.is_empty() {
+    if !part.is_delivery() && !trial.stage.scheduler.routine.delivery.is_empty() {
         for place in 1..part.steps.len() {
             trial.play(&[Run(A), DUPLICATE, Run(B), Poll(A), Steps(A, place), rival, Run(B)])?;
         }
@@ -192,7 +203,7 @@ fn race<W: World>(
 }
 
 /// What a race's steps touched, in which B took `b_steps` before A went on.
-pub fn race_played(taken: &[Taken], b_steps: usize) -> Race {
+pub fn race_played(taken: &[TakenStep], b_steps: usize) -> Race {
     let rest = &taken[taken.iter().position(|step| step.worker == B).unwrap_or(taken.len())..];
     let of = |worker| {
         let attempt = rest.iter().find(|step| step.worker == worker).map(|step| step.attempt);
@@ -313,8 +324,8 @@ fn fail<W: World>(
         && scheduler
             .marks
             .iter()
-            .any(|mark| (mark.attempt, mark.what) == (1, What::Acknowledgement));
-    let has_died = scheduler.marks.iter().any(|mark| mark.what == What::Death);
+            .any(|mark| (mark.attempt, mark.what) == (1, MarkKind::Acknowledgement));
+    let has_died = scheduler.marks.iter().any(|mark| mark.what == MarkKind::Death);
     if has_died {
         coverage.fatal.insert(part.steps[place].brief.clone());
         part.keep_spares(trial)?;
@@ -361,7 +372,7 @@ fn race_and_crash<W: World>(
 
 /// A job is handed over in its fetch, and in the next call if that goes to the queue too, as one
 /// that records who has the job does.
-fn hand_over_length(job: &[Usual]) -> usize {
+fn hand_over_length(job: &[UsualStep]) -> usize {
     let Some(first) = job.iter().position(|step| step.is_fetch) else { return 0 };
     let fetched = first + job[first..].iter().take_while(|step| step.is_fetch).count();
     fetched + usize::from(job.get(fetched).is_some_and(|next| next.service == job[first].service))

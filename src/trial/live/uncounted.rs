@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::plan::{Counter, Plan};
-use super::scheduler::Taken;
+use super::scheduler::TakenStep;
 use super::service::http::Hit;
 use super::suggest::{Table, names, words, writes_to};
 use crate::trial::error::one_line;
@@ -30,7 +30,7 @@ pub struct Uncounted {
 
 impl Uncounted {
     /// `tables`, `steps` and `hits` are those of one undisturbed delivery.
-    pub fn find(plan: &Plan, tables: &[Table], steps: &[Taken], hits: &[Hit]) -> Self {
+    pub fn find(plan: &Plan, tables: &[Table], steps: &[TakenStep], hits: &[Hit]) -> Self {
         let mut held_to_one = Vec::new();
         for (service, table) in tables {
             let is_held = |sql: &str| {
@@ -47,7 +47,7 @@ impl Uncounted {
                 counts_on(plan, *service).filter(|it| is_held(it.1)).map(|it| it.0.clone()),
             );
         }
-        let is_seen = |step: &Taken| {
+        let is_seen = |step: &TakenStep| {
             let mut written = tables.iter().filter(|table| writes_to(step, table)).peekable();
             match written.peek() {
                 Some(_) => written.any(|table| is_counted(plan, table)),

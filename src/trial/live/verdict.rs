@@ -17,7 +17,7 @@ use crate::trial::report::{Report, Verdict};
 const NAMED: usize = 5;
 
 /// Lets a pass stand only if it is earned. `varying` are the calls that the rehearsal saw come and go.
-pub fn hold_to_the_rule<W: World>(
+pub fn require_full_coverage<W: World>(
     report: &mut Report,
     stage: &LiveStage<W>,
     coverage: &Coverage,
@@ -39,7 +39,7 @@ pub fn hold_to_the_rule<W: World>(
         )));
     }
     let has_one_relay =
-        plan.waive.contains(&Waiver::TwoRelays) && !stage.scheduler.pace.job.is_empty();
+        plan.waive.contains(&Waiver::TwoRelays) && !stage.scheduler.routine.job.is_empty();
     let waived = waived
         .into_iter()
         .map(|(waiver, _)| waiver)
@@ -154,7 +154,8 @@ fn list<'a>(calls: impl IntoIterator<Item = &'a String>) -> String {
 
 /// Says what no live trial tries, and how this one went about it.
 pub fn add_notes<W: World>(report: &mut Report, stage: &LiveStage<W>, coverage: &Coverage) {
-    let (plan, pace, findings) = (stage.plan, &stage.scheduler.pace, &stage.scheduler.findings);
+    let (plan, routine, findings) =
+        (stage.plan, &stage.scheduler.routine, &stage.scheduler.findings);
     let sees_time = plan.time.lease.is_some() || !plan.time.advance.is_empty();
     if report.verdict == Verdict::Stuck && !sees_time {
         report.advice.push(
@@ -185,7 +186,7 @@ pub fn add_notes<W: World>(report: &mut Report, stage: &LiveStage<W>, coverage: 
     let unaged =
         stage.aged.failures.iter().sorted().dedup().take(NAMED).map(|it| one_line(it)).join(", ");
     let fatal = coverage.fatal.first().map(|call| one_line(call)).unwrap_or_default();
-    let is_long = pace.delivery.len().max(pace.job.len()) > SHORT && report.verdict.passes();
+    let is_long = routine.delivery.len().max(routine.job.len()) > SHORT && report.verdict.passes();
     let notes = [
         (!fatal.is_empty(), format!("The worker died when a call failed ({fatal}). Such calls were also failed in ways that keep the connection.")),
         (!unseen.is_empty(), format!("No call came for {unseen}. If the program uses that, it goes round the proxy, or has stored the answer.")),
@@ -202,14 +203,14 @@ pub fn add_notes<W: World>(report: &mut Report, stage: &LiveStage<W>, coverage: 
             findings.used_silence,
             format!(
                 "A worker was taken to be blocked after {:.1} seconds of silence.",
-                pace.silence.as_secs_f64()
+                routine.silence.as_secs_f64()
             ),
         ),
         (
             stage.gave_up,
             format!(
                 "A worker that gave no answer in {} seconds was killed.",
-                pace.patience.as_secs()
+                routine.patience.as_secs()
             ),
         ),
     ];

@@ -71,7 +71,7 @@ pub enum Probe {
     #[default]
     Unknown,
     Asked,
-    /// Each says when.
+    /// Both hold the time at which that was found.
     WasBusy(Duration),
     WasIdle(Duration),
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Pace;
+use super::Routine;
 use crate::trial::live::call::{Access, Countable, Outcome, Purpose};
 use crate::trial::moves::{Fault, Message, Worker};
 
@@ -90,7 +90,7 @@ pub enum Order {
     /// Forgets the last schedule.
     Open,
     /// The rehearsal has found how the program behaves.
-    Adopt(Box<Pace>),
+    Adopt(Box<Routine>),
     /// An actor has been started for this worker. A spare has none, and its calls wait until it has.
     Join { actor: ActorId, role: Role, worker: Option<Worker> },
     /// Without an actor, `message.prepare` has done all that a delivery would.
@@ -103,7 +103,7 @@ pub enum Order {
     Stall(Worker),
     /// Only its next step waits, and its other calls go on.
     HoldBack(Worker),
-    /// Ends either.
+    /// Ends a `Stall` or a `HoldBack`.
     Wake,
     /// `lapsed` if a lease was waited for or a stored time moved, and `expired` if a key went.
     TimePassed { words: String, lapsed: bool, expired: bool },

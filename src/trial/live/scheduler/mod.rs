@@ -25,7 +25,7 @@ use std::time::Duration;
 
 pub use self::attempt::{Attempt, Source, Status};
 pub use self::event::*;
-pub use self::record::{Findings, Mark, Pace, StepName, Taken, Usual, What};
+pub use self::record::{Findings, Mark, MarkKind, Routine, StepName, TakenStep, UsualStep};
 use self::routing::Polls;
 use super::call::Access;
 use crate::trial::moves::{Fault, Worker};
@@ -49,11 +49,11 @@ pub struct Scheduler {
 
     // What follows is for the stage to read.
     pub attempts: [Option<Attempt>; 2],
-    pub pace: Pace,
+    pub routine: Routine,
     pub polls: Polls,
     pub findings: Findings,
     /// This schedule's steps, in the order of their release, and what else happened in it.
-    pub taken: Vec<Taken>,
+    pub taken: Vec<TakenStep>,
     pub marks: Vec<Mark>,
     pub transcript: Transcript,
 }
@@ -131,7 +131,7 @@ impl Scheduler {
     pub fn handle(&mut self, now: Duration, event: Event) -> Vec<Command> {
         self.now = now;
         match event {
-            Event::Order(order) => self.obey(order),
+            Event::Order(order) => self.follow_order(order),
             Event::Call(call) => self.route(*call),
             Event::Reply(reply) => self.hear_reply(reply),
             Event::HungUp(session) => self.hear_hang_up(session),
@@ -182,11 +182,11 @@ impl Scheduler {
         self.script.reached
     }
 
-    fn obey(&mut self, order: Order) {
+    fn follow_order(&mut self, order: Order) {
         match order {
             Order::Open => self.open(),
-            Order::Adopt(pace) => {
-                (self.pace, self.findings) = (*pace, self.findings.of_the_program())
+            Order::Adopt(routine) => {
+                (self.routine, self.findings) = (*routine, self.findings.without_timing())
             }
             Order::Join { actor, role, worker } => {
                 let (is_ready, sent_idle) = (role != Role::Server, BTreeMap::new());
@@ -231,14 +231,14 @@ impl Scheduler {
                 let next = self.next_step(worker).map(|call| call.id);
                 self.leave_script();
                 self.held_back = next;
-                self.prod(worker);
+                self.restart_silence(worker);
             }
             Order::Wake => self.wake(),
             Order::TimePassed { words, lapsed, expired } => {
                 self.leave_script();
                 let line = self.transcript.note(Worker::B, &words);
                 if lapsed {
-                    self.mark(Worker::B, line, What::TimePassed { expired });
+                    self.mark(Worker::B, line, MarkKind::TimePassed { expired });
                 }
                 Worker::BOTH.into_iter().for_each(|worker| self.may_be_freed(worker));
             }
@@ -295,7 +295,7 @@ impl Scheduler {
         held_back
             .and_then(|it| self.worker_of(it.call.actor))
             .into_iter()
-            .for_each(|worker| self.prod(worker));
+            .for_each(|worker| self.restart_silence(worker));
         self.route_waiting();
     }
 
@@ -313,7 +313,7 @@ impl Scheduler {
         } else if acknowledged {
             self.transcript.acknowledge(worker, message, &format!("{words}: acknowledged"));
             self.transcript.keep_answer(message, body);
-            self.mark(worker, self.transcript.steps.len() - 1, What::Acknowledgement);
+            self.mark(worker, self.transcript.steps.len() - 1, MarkKind::Acknowledgement);
         } else {
             self.transcript.refuse(worker, message, &words);
         }
@@ -337,7 +337,7 @@ impl Scheduler {
                 }
             }
             if !role.runs_once() {
-                self.mark(worker, self.transcript.steps.len() - 1, What::Death);
+                self.mark(worker, self.transcript.steps.len() - 1, MarkKind::Death);
             }
         }
         self.remove(actor);
@@ -347,7 +347,7 @@ impl Scheduler {
         if let Some((worker, note)) = self.worker_of(actor).zip(note) {
             self.leave_script();
             let line = self.transcript.note(worker, &note);
-            self.mark(worker, line, What::Crash);
+            self.mark(worker, line, MarkKind::Crash);
         }
         self.remove(actor);
     }
@@ -366,7 +366,7 @@ impl Scheduler {
 
     fn drop_calls(&mut self, is_gone: impl Fn(&Call) -> bool) {
         self.pending.retain(|_, pending| !is_gone(&pending.call));
-        self.doubt_blocks();
+        self.recheck_blocked_calls();
     }
 
     fn worker_of(&self, actor: ActorId) -> Option<Worker> {
@@ -383,7 +383,7 @@ impl Scheduler {
         self.pending.values().filter(move |it| self.worker_of(it.call.actor) == Some(worker))
     }
 
-    fn mark(&mut self, worker: Worker, line: usize, what: What) {
+    fn mark(&mut self, worker: Worker, line: usize, what: MarkKind) {
         let attempt = self.attempts[worker].as_ref().map_or(0, |attempt| attempt.number);
         self.marks.push(Mark { line, attempt, what });
     }

@@ -18,7 +18,7 @@ pub struct StepName {
 
 /// A step that was released.
 #[derive(Debug, Clone)]
-pub struct Taken {
+pub struct TakenStep {
     pub worker: Worker,
     pub attempt: usize,
     pub source: Source,
@@ -39,7 +39,7 @@ pub struct Taken {
     pub line: Option<usize>,
 }
 
-impl Taken {
+impl TakenStep {
     pub fn happened(&self) -> bool {
         !self.fault.is_some_and(Fault::prevents_the_call)
     }
@@ -51,19 +51,19 @@ impl Taken {
     }
 }
 
-/// Something in a schedule that is no step.
+/// An event in a schedule other than a step, such as a crash.
 #[derive(Debug, Clone, Copy)]
 pub struct Mark {
     pub line: usize,
     pub attempt: usize,
-    pub what: What,
+    pub what: MarkKind,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum What {
+pub enum MarkKind {
     Acknowledgement,
     Crash,
-    /// An actor ended that should have lived.
+    /// A server or a consumer exited by itself.
     Death,
     /// A lease was waited for or a stored time was moved, and perhaps a key `expired` with it.
     TimePassed {
@@ -73,7 +73,7 @@ pub enum What {
 
 /// A step that every undisturbed attempt takes.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Usual {
+pub struct UsualStep {
     pub name: StepName,
     pub brief: String,
     pub service: usize,
@@ -86,9 +86,10 @@ pub struct Usual {
     pub after_answer: bool,
 }
 
-impl From<&Taken> for Usual {
-    fn from(taken: &Taken) -> Self {
-        let Taken { name, call, holds_key, is_durable, after_answer, is_fetch, .. } = taken.clone();
+impl From<&TakenStep> for UsualStep {
+    fn from(taken: &TakenStep) -> Self {
+        let TakenStep { name, call, holds_key, is_durable, after_answer, is_fetch, .. } =
+            taken.clone();
         let Call { brief, service, purpose, access, can_overlap, .. } = call;
         Self {
             name,
@@ -107,14 +108,14 @@ impl From<&Taken> for Usual {
 
 /// How the program behaves when nothing disturbs it. The rehearsal finds that out.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Pace {
+pub struct Routine {
     pub is_known: bool,
     /// The steps of a delivery, and of the job that it leaves for a relay or a consumer.
-    pub delivery: Vec<Usual>,
-    pub job: Vec<Usual>,
+    pub delivery: Vec<UsualStep>,
+    pub job: Vec<UsualStep>,
     /// Those of the plan's second messages.
-    pub twin: Vec<Usual>,
-    pub later: Vec<Usual>,
+    pub twin: Vec<UsualStep>,
+    pub later: Vec<UsualStep>,
     /// Whether a fetch misses a job that came while it was parked, as one that asks for what is due
     /// by the time at which it was sent does.
     pub fetch_goes_stale: bool,
@@ -128,7 +129,7 @@ pub struct Pace {
     pub patience: Duration,
 }
 
-impl Default for Pace {
+impl Default for Routine {
     fn default() -> Self {
         Self {
             is_known: false,
@@ -145,8 +146,8 @@ impl Default for Pace {
     }
 }
 
-impl Pace {
-    pub fn usual(&self, source: Source) -> &[Usual] {
+impl Routine {
+    pub fn usual(&self, source: Source) -> &[UsualStep] {
         match source {
             Source::Poll => &self.job,
             Source::Message(Message::Twin) => &self.twin,
@@ -156,7 +157,7 @@ impl Pace {
     }
 }
 
-/// What bears on the verdict, and belongs to no one schedule.
+/// Facts from all the schedules together, which can keep a pass from being given.
 #[derive(Debug, Clone, Default)]
 pub struct Findings {
     /// The services that anything has been asked of.
@@ -169,7 +170,7 @@ pub struct Findings {
     pub unusual: BTreeSet<String>,
     /// The write that came longest after its schedule had ended, and how long that was.
     pub late: Option<(Duration, String)>,
-    /// How many calls their clients have tired of, while they were kept waiting.
+    /// How many calls timed out in their clients while the trial held them.
     pub abandoned_calls: usize,
     /// Whether a poll that went unheld has turned out to find the message.
     pub found_a_fetch: bool,
@@ -178,8 +179,8 @@ pub struct Findings {
 }
 
 impl Findings {
-    /// Those that hold whatever the pace.
-    pub(super) fn of_the_program(&self) -> Self {
+    /// The findings that stay true when the trial waits differently.
+    pub(super) fn without_timing(&self) -> Self {
         Self {
             called: self.called.clone(),
             routes: self.routes.clone(),

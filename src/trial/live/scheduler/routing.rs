@@ -11,8 +11,8 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::{
-    Call, Command, Holds, Pending, Phase, Release, Reply, Role, Scheduler, SessionId, Source,
-    Status, What,
+    Call, Command, Holds, MarkKind, Pending, Phase, Release, Reply, Role, Scheduler, SessionId,
+    Source, Status,
 };
 use crate::trial::live::call::{Countable, Purpose, with_wildcards};
 use crate::trial::moves::{Fault, Worker};
@@ -137,7 +137,7 @@ impl Scheduler {
         Route::Step(worker)
     }
 
-    /// `None` if the call is no background work, although it does not hold the message's key.
+    /// For a call without the message's key. `None` means that it is a step all the same.
     fn decide_without_key(
         &mut self,
         call: &Call,
@@ -148,10 +148,10 @@ impl Scheduler {
         let shape = self.shape(call);
         let attempt = self.attempts[worker].as_ref().filter(|it| it.actors.contains(&call.actor));
         let source = attempt.map(|attempt| attempt.source);
-        // With no message about, even a poll that has been let go shows only what idling is like.
+        // Before any message is delivered there is no job to find, so every call counts as idle.
         let is_idle = attempt.is_none_or(|attempt| attempt.is_done())
             || self.transcript.messages().is_empty();
-        let is_usual = |source| self.pace.usual(source).iter().any(|it| it.name.shape == shape);
+        let is_usual = |source| self.routine.usual(source).iter().any(|it| it.name.shape == shape);
         let (is_own_step, is_jobs_step) = (source.is_some_and(is_usual), is_usual(Source::Poll));
         let is_ready = self.is_ready(call.actor);
         if is_idle && is_ready && !is_own_step && call.holds == Holds::NoKey {
@@ -176,18 +176,19 @@ impl Scheduler {
             if call.access.is_write() && is_ready && !is_upkeep && !is_poll && !call.is_ignored {
                 // A job that came back because stored times moved would not have come with waiting.
                 let has_aged =
-                    self.marks.iter().any(|it| matches!(it.what, What::TimePassed { .. }));
+                    self.marks.iter().any(|it| matches!(it.what, MarkKind::TimePassed { .. }));
                 let ago = if role == Role::Consumer && has_aged { Duration::ZERO } else { ago };
                 self.findings.late = self.findings.late.take().max(Some((ago, call.brief.clone())));
             }
             return Some(Route::Pass);
         }
-        (if is_own_step && self.pace.is_known { is_poll && is_idle } else { is_poll || is_idle })
+        (if is_own_step && self.routine.is_known { is_poll && is_idle } else { is_poll || is_idle })
             .then_some(Route::Pass)
     }
 
-    /// A client may tire of a fetch that is parked. If that went all the same, it would take a job
-    /// to nobody, and the loss would be Cairn's doing. A step was sent in earnest, and still goes.
+    /// A client may time out on a fetch that is parked. Sending that fetch anyway would take a job
+    /// that nobody receives, and the loss would be Cairn's doing, so it is dropped. A held step is
+    /// still sent, since a real request can arrive after its sender has given up.
     pub(super) fn hear_hang_up(&mut self, session: SessionId) {
         for (&call, pending) in self.pending.iter_mut().filter(|(_, it)| it.call.session == session)
         {
@@ -258,7 +259,7 @@ impl Scheduler {
             self.polls.finds_nothing.entry(self.shape(call)).or_insert(reply.outcome.found_nothing);
         let is_news = *found_nothing && !reply.outcome.found_nothing && !reply.outcome.is_error;
         *found_nothing &= reply.outcome.found_nothing;
-        let is_rehearsing = !self.pace.is_known && !self.transcript.messages().is_empty();
+        let is_rehearsing = !self.routine.is_known && !self.transcript.messages().is_empty();
         if call.holds != Holds::NoKey
             || !(reply.holds == Holds::Key || is_rehearsing && is_poll && is_news)
         {

@@ -24,7 +24,7 @@ const IN_THE_WAY: Duration = Duration::from_millis(200);
 /// How long a worker that never stops computing is waited for, beyond its silence.
 const SPINNING: Duration = Duration::from_secs(5);
 
-/// What a worker's state comes to.
+/// Whether a worker can be given a status yet.
 enum Outlook {
     /// A reply is on its way.
     Pending,
@@ -34,7 +34,7 @@ enum Outlook {
 
 impl Scheduler {
     pub(super) fn assess(&mut self, worker: Worker) {
-        self.ask_about_flights(worker);
+        self.ask_about_sent_calls(worker);
         self.release_fetches(worker);
         let Some(attempt) = self.attempts[worker].as_ref().filter(|it| !it.is_done()) else {
             return;
@@ -51,7 +51,7 @@ impl Scheduler {
     fn outlook(&self, worker: Worker, attempt: &Attempt) -> Outlook {
         let now = |status| Outlook::After(Duration::ZERO, status);
         let is_alone = worker == Worker::A && self.script.is_followed;
-        let silence = if is_alone { self.pace.patience } else { self.pace.silence };
+        let silence = if is_alone { self.routine.patience } else { self.routine.silence };
         let mut is_blocked = false;
         for pending in self.calls_of(worker) {
             match pending.phase {
@@ -78,12 +78,12 @@ impl Scheduler {
                     Status::Ready
                 });
             }
-            let usual = self.pace.usual(attempt.source).get(self.script.cursor);
+            let usual = self.routine.usual(attempt.source).get(self.script.cursor);
             let answer_is_due = attempt.answer.is_none() && usual.is_some_and(|it| it.after_answer);
             // Otherwise the step that the script has next may be a moment behind this one.
             let waits = answer_is_due || self.next_step(worker).is_none();
             return Outlook::After(
-                if waits { self.pace.linger } else { Duration::ZERO },
+                if waits { self.routine.linger } else { Duration::ZERO },
                 Status::Ready,
             );
         }
@@ -106,41 +106,41 @@ impl Scheduler {
 
     /// How long to wait for a step after the answer.
     fn end_of_delivery(&self, worker: Worker, attempt: &Attempt) -> Duration {
-        let usual = self.pace.usual(attempt.source);
+        let usual = self.routine.usual(attempt.source);
         let is_whole = usual.iter().all(|step| attempt.has_sent(&step.name));
         let may_trail = usual.iter().any(|step| step.after_answer) && !is_whole;
         let wait = match () {
-            () if !self.pace.is_known || may_trail || self.has_open_transaction(attempt) => {
-                self.pace.linger
+            () if !self.routine.is_known || may_trail || self.has_open_transaction(attempt) => {
+                self.routine.linger
             }
             () if attempt.is_faulted => MOMENT,
             () => Duration::ZERO,
         };
         let is_due = may_trail && self.follows_script(worker);
-        wait.max(self.pace.lag).max(if is_due { self.pace.silence } else { Duration::ZERO })
+        wait.max(self.routine.lag).max(if is_due { self.routine.silence } else { Duration::ZERO })
     }
 
     /// How long to wait for the next step of a poll or of its job.
     fn end_of_poll(&self, worker: Worker, attempt: &Attempt) -> Duration {
-        let for_a_fetch = self.pace.silence + 2 * self.polls.period();
+        let for_a_fetch = self.routine.silence + 2 * self.polls.period();
         if !self.taken.iter().any(|taken| taken.attempt == attempt.number) && !attempt.has_work {
             return for_a_fetch;
         }
-        let is_whole =
-            !self.pace.job.is_empty() && self.pace.job.iter().all(|it| attempt.has_sent(&it.name));
+        let is_whole = !self.routine.job.is_empty()
+            && self.routine.job.iter().all(|it| attempt.has_sent(&it.name));
         let has_come_round = attempt.actors.iter().any(|actor| self.is_parked(*actor));
         match () {
-            () if self.has_open_transaction(attempt) => self.pace.silence,
+            () if self.has_open_transaction(attempt) => self.routine.silence,
             () if !attempt.has_work && !attempt.is_faulted => MOMENT,
             // One fetch may have brought two jobs.
-            () if is_whole && !attempt.is_faulted => self.pace.lag.max(MOMENT),
+            () if is_whole && !attempt.is_faulted => self.routine.lag.max(MOMENT),
             () if self.follows_script(worker) => for_a_fetch,
             // A client may be about to try again. A consumer may look for its next job meanwhile.
-            () if attempt.outage.is_some() => self.pace.silence,
-            () if has_come_round || is_whole || !self.pace.is_known => {
-                self.pace.linger.max(self.pace.lag)
+            () if attempt.outage.is_some() => self.routine.silence,
+            () if has_come_round || is_whole || !self.routine.is_known => {
+                self.routine.linger.max(self.routine.lag)
             }
-            () => self.pace.silence,
+            () => self.routine.silence,
         }
     }
 
@@ -163,15 +163,15 @@ impl Scheduler {
             .all(|it| matches!(it.phase, Phase::Parked { .. } | Phase::Unheld));
         let is_poll = attempt.source == Source::Poll;
         let may_go = |shape: String| {
-            let usual = self.pace.job.iter().filter(|it| it.name.shape == shape).count();
-            let most = if attempt.has_work && self.pace.is_known { usual } else { usual.max(1) };
+            let usual = self.routine.job.iter().filter(|it| it.name.shape == shape).count();
+            let most = if attempt.has_work && self.routine.is_known { usual } else { usual.max(1) };
             attempt.sent.get(&shape).copied().unwrap_or(0) < most
         };
         let next = self.calls_of(worker).find_map(|Pending { call, phase }| match phase {
             Phase::Parked { is_stale } if attempt.actors.contains(&call.actor) => {
                 let is_wanted =
                     if is_poll { may_go(self.shape(call)) } else { attempt.answer.is_none() };
-                is_wanted.then_some((call.id, *is_stale && self.pace.fetch_goes_stale))
+                is_wanted.then_some((call.id, *is_stale && self.routine.fetch_goes_stale))
             }
             _ => None,
         });
@@ -217,7 +217,7 @@ impl Scheduler {
         }
     }
 
-    fn ask_about_flights(&mut self, worker: Worker) {
+    fn ask_about_sent_calls(&mut self, worker: Worker) {
         for (&call, pending) in &mut self.pending {
             let is_own =
                 self.actors.get(&pending.call.actor).is_some_and(|it| it.worker == Some(worker));
@@ -256,7 +256,7 @@ impl Scheduler {
     }
 
     /// Whoever was blocked may not be any more, so its service is asked again.
-    pub(super) fn doubt_blocks(&mut self) {
+    pub(super) fn recheck_blocked_calls(&mut self) {
         for pending in self.pending.values_mut() {
             if let Phase::Sent { blocked: blocked @ (Blocked::Yes | Blocked::Asked), .. } =
                 &mut pending.phase
@@ -274,23 +274,23 @@ impl Scheduler {
         if let Some(attempt) = &mut self.attempts[worker] {
             attempt.slowest = attempt.slowest.max(self.now - attempt.heard);
         }
-        self.prod(worker);
+        self.restart_silence(worker);
     }
 
     /// Starts the worker's silence anew.
-    pub(super) fn prod(&mut self, worker: Worker) {
+    pub(super) fn restart_silence(&mut self, worker: Worker) {
         if let Some(attempt) = &mut self.attempts[worker] {
             (attempt.heard, attempt.status) = (self.now, None);
         }
         self.changes += 1;
-        self.doubt_blocks();
+        self.recheck_blocked_calls();
     }
 
     /// Something has happened that may give a waiting worker another answer.
     pub(super) fn may_be_freed(&mut self, worker: Worker) {
         if let Some(attempt) = self.attempts[worker].as_mut().filter(|it| !it.is_done()) {
             attempt.recent.clear();
-            self.prod(worker);
+            self.restart_silence(worker);
         }
     }
 }

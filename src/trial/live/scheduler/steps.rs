@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::attempt::Outage;
 use super::{
     ActorId, Attempt, Blocked, Call, CallId, Command, Holds, Pending, Phase, Release, Reply,
-    Scheduler, Source, StepName, Taken,
+    Scheduler, Source, StepName, TakenStep,
 };
 use crate::trial::live::call::{Outcome, Purpose};
 use crate::trial::moves::{Fault, Worker};
@@ -59,12 +59,12 @@ impl Scheduler {
     }
 
     pub(super) fn follows_script(&self, worker: Worker) -> bool {
-        worker == Worker::A && self.script.is_followed && self.pace.is_known
+        worker == Worker::A && self.script.is_followed && self.routine.is_known
     }
 
     fn place_in_script(&self, name: &StepName) -> Option<usize> {
         let source = self.attempts[Worker::A].as_ref()?.source;
-        self.pace.usual(source).iter().position(|usual| usual.name == *name)
+        self.routine.usual(source).iter().position(|usual| usual.name == *name)
     }
 
     /// The call that the worker's next step would release.
@@ -100,11 +100,15 @@ impl Scheduler {
     /// Whether the worker has asked this more often than it usually does, and once again, with
     /// nothing else happening in between.
     pub(super) fn is_repeat(&self, worker: Worker, call: &Call, name: &StepName) -> bool {
-        let Some(attempt) = self.attempts[worker].as_ref().filter(|_| self.pace.is_known) else {
+        let Some(attempt) = self.attempts[worker].as_ref().filter(|_| self.routine.is_known) else {
             return false;
         };
-        let usual =
-            self.pace.usual(attempt.source).iter().filter(|it| it.name.shape == name.shape).count();
+        let usual = self
+            .routine
+            .usual(attempt.source)
+            .iter()
+            .filter(|it| it.name.shape == name.shape)
+            .count();
         let asked = attempt.recent.iter().filter(|shape| **shape == name.shape).count();
         !call.purpose.ends_transaction() && asked > usual.max(1)
     }
@@ -166,7 +170,7 @@ impl Scheduler {
         self.pending
             .entry(call.id)
             .and_modify(|it| it.phase = Phase::Sent { step, release, since, blocked });
-        self.taken.push(Taken {
+        self.taken.push(TakenStep {
             worker,
             attempt: attempt.number,
             source: attempt.source,
@@ -200,7 +204,7 @@ impl Scheduler {
             _ => self.hear_unheld_reply(&call, &reply),
         }
         if !reply.in_transaction && self.sessions.remove(&session).is_some() {
-            self.doubt_blocks();
+            self.recheck_blocked_calls();
         }
     }
 
@@ -218,7 +222,7 @@ impl Scheduler {
         let taken = &self.taken[step];
         let is_usual = taken.worker == Worker::A && self.place_in_script(&taken.name).is_some();
         if self.script.is_followed
-            && self.pace.is_known
+            && self.routine.is_known
             && taken.holds_key
             && !is_usual
             && !self.is_upkeep(&taken.call)
@@ -226,8 +230,8 @@ impl Scheduler {
             self.findings.unusual.insert(taken.call.brief.clone());
         }
         // A job need not show its key. It is then known by a step that no idle poll takes.
-        let is_jobs =
-            !self.pace.is_known || self.pace.job.iter().any(|it| it.name.shape == taken.name.shape);
+        let is_jobs = !self.routine.is_known
+            || self.routine.job.iter().any(|it| it.name.shape == taken.name.shape);
         let is_idling = taken.is_fetch
             || taken.call.purpose.ends_transaction()
             || self.polls.includes(&taken.call);
@@ -251,19 +255,19 @@ impl Scheduler {
     /// A step that is blocked has its line already, and gets a second for its outcome.
     fn write_down(&mut self, step: usize) {
         let taken = &self.taken[step];
-        let is_the_same = |earlier: &&Taken| {
+        let is_the_same = |earlier: &&TakenStep| {
             (&earlier.name.shape, &earlier.outcome, earlier.fault)
                 == (&taken.name.shape, &taken.outcome, taken.fault)
         };
         let own = self.taken[..step].iter().rev().take_while(|it| it.attempt == taken.attempt);
         let usual = self
-            .pace
+            .routine
             .usual(taken.source)
             .iter()
             .filter(|it| it.name.shape == taken.name.shape)
             .count();
         // It waits for a lock or for an outage to end, and has been shown to.
-        if self.pace.is_known
+        if self.routine.is_known
             && taken.line.is_none()
             && own.filter(is_the_same).count() > usual.max(1)
         {
@@ -312,7 +316,7 @@ impl Scheduler {
 
     /// The worker has been given something to do, which may also change what the other is told.
     fn moved(&mut self, worker: Worker) {
-        self.prod(worker);
+        self.restart_silence(worker);
         self.may_be_freed(worker.other());
     }
 }

@@ -105,8 +105,12 @@ impl Bench {
             self.step(A, None);
             self.reply(Holds::NoKey, false);
         }
-        let delivery = self.scheduler.taken.iter().map(Usual::from).collect();
-        self.order(Order::Adopt(Box::new(Pace { is_known: true, delivery, ..Pace::default() })));
+        let delivery = self.scheduler.taken.iter().map(UsualStep::from).collect();
+        self.order(Order::Adopt(Box::new(Routine {
+            is_known: true,
+            delivery,
+            ..Routine::default()
+        })));
         self.order(Order::Open);
     }
 }
@@ -200,7 +204,7 @@ fn a_worker_is_not_taken_for_silent_while_it_wants_a_core() {
     bench.deliver(A);
     assert!(!bench.call(A, "SELECT key"));
     bench.deliver(B);
-    let mut pause = bench.scheduler.pace.silence.as_millis() as u64;
+    let mut pause = bench.scheduler.routine.silence.as_millis() as u64;
     for (is_busy, status) in [(true, None), (false, Some(Status::Silent))] {
         let [Command::AskBusy { worker: B, asked, .. }] = bench.wait(pause)[..] else { panic!() };
         bench.hear(Event::Busy { worker: B, is_busy, asked });

@@ -121,7 +121,7 @@ pub fn proxy_with<P: Protocol + 'static>(
                 (End::new(program)?, End::new(TcpStream::connect(&*upstream).await?)?);
             let mut relay = Relay { program, server, protocol };
             tokio::select! {
-                // Whichever side failed, the program now says what it makes of that.
+                // Whichever side failed, the trial learns of it from what the program does next.
                 ended = relay.run(&session) => {
                     if ended.is_err_and(|error| error.kind() == io::ErrorKind::InvalidData) {
                         relay.protocol.note_overflow();

@@ -25,7 +25,7 @@ pub struct Actors {
     is_warm: [bool; 2],
     spares: VecDeque<(Role, ActorId)>,
     /// What to keep spares of. Restarts are most of a trial's time.
-    reserve: Option<Role>,
+    spare_role: Option<Role>,
     /// Every actor that has worked for each worker in this schedule.
     used: [Vec<ActorId>; 2],
     /// Whether each actor that ended by itself succeeded, and the words for that.
@@ -48,7 +48,7 @@ impl<W: World> LiveStage<'_, W> {
         if self.plan.run.is_none() || self.living_server(worker).is_some() {
             return Ok(self.living_server(worker));
         }
-        // A spare may have tired of waiting, or lost its port. A new start then decides.
+        // A spare may have timed out, or lost its port. Only a new process that fails is an error.
         let mut started = None;
         if let Some(spare) = self.take_spare(Role::Server, worker)? {
             started = self.await_ready(spare)?.then_some(spare);
@@ -104,7 +104,7 @@ impl<W: World> LiveStage<'_, W> {
     }
 
     pub fn keep_spares(&mut self, role: Option<Role>) -> Result<(), TrialError> {
-        self.actors.reserve = role.filter(|role| match role {
+        self.actors.spare_role = role.filter(|role| match role {
             Role::Consumer => self.living_consumer(Worker::B).is_some(),
             _ => self.plan.run.is_some(),
         });
@@ -129,7 +129,7 @@ impl<W: World> LiveStage<'_, W> {
 
     /// Spares load, but their calls wait for their turn.
     pub(super) fn start_spares(&mut self) -> Result<(), TrialError> {
-        let Some(role) = self.actors.reserve else { return Ok(()) };
+        let Some(role) = self.actors.spare_role else { return Ok(()) };
         while self.actors.spares.iter().filter(|spare| spare.0 == role).count() < SPARES {
             let actor = self.world.start(role)?;
             self.actors.spares.push_back((role, actor));

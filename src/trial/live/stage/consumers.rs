@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::LiveStage;
 use crate::trial::error::TrialError;
 use crate::trial::live::quote;
-use crate::trial::live::scheduler::{ActorId, Order, Role, Taken};
+use crate::trial::live::scheduler::{ActorId, Order, Role, TakenStep};
 use crate::trial::live::world::World;
 use crate::trial::moves::{Message, Worker};
 
@@ -22,21 +22,21 @@ pub struct Consumers {
     running: [Option<ActorId>; 2],
     /// Whether the plan's consumer has turned out to exit when it has no work.
     runs_once: bool,
-    /// The most leaps of time that a job has needed to come back after a crash.
+    /// The most jumps in time that a job has needed to come back after a crash.
     pub leaps_to_come_back: Option<usize>,
-    /// How long to wait at each leap, once a sweep on a timer has been seen to bring a job back.
+    /// How long to wait after each jump in time, once a sweep on a timer has been seen to bring a job back.
     pub for_sweep: Duration,
-    /// Whether a job has been waited for in vain. The trial has failed then, so no other is.
+    /// Whether a job never came back. The trial has then failed, so later schedules do not wait for theirs.
     pub has_lost_one: bool,
 }
 
 impl<W: World> LiveStage<'_, W> {
-    /// Whether a job is left for something other than the delivery.
+    /// Whether a delivery leaves a job for a relay, a consumer or a `drain`.
     pub fn has_relay(&self) -> bool {
         self.plan.drain.is_some() || self.consumers.runs_once || self.scheduler.polls.has_fetch()
     }
 
-    /// Whether that something stays up, so that its looks for a job are parked.
+    /// Whether the relay or consumer is a process that stays up, so that its fetches are parked.
     pub(super) fn has_fetch(&self) -> bool {
         self.has_relay() && self.plan.drain.is_none() && !self.consumers.runs_once
     }
@@ -74,12 +74,12 @@ impl<W: World> LiveStage<'_, W> {
                 }
                 return Ok(Some(actor));
             }
-            // A spare may have tired of waiting.
+            // A spare may have timed out while its calls were held.
             Some(_) if spare.is_some() => {
                 self.keep_spares(None)?;
                 return self.consumer(worker);
             }
-            Some((true, _)) if !self.scheduler.pace.is_known => {
+            Some((true, _)) if !self.scheduler.routine.is_known => {
                 self.consumers.runs_once = true;
                 return Ok(None);
             }
@@ -98,7 +98,8 @@ impl<W: World> LiveStage<'_, W> {
         )))
     }
 
-    /// Its next poll is a new process's. Libraries look for abandoned jobs when they start.
+    /// Kills the consumer, so that a new one makes the next poll. Libraries look for abandoned jobs
+    /// when they start.
     pub(super) fn replace_consumer(&mut self, worker: Worker) -> Result<(), TrialError> {
         self.living_consumer(worker).into_iter().try_for_each(|actor| self.kill(actor, None))
     }
@@ -119,8 +120,12 @@ impl<W: World> LiveStage<'_, W> {
     }
 
     /// Whether these steps did more than see the job: they came to the usual job's last write.
-    pub(super) fn do_the_job<'s>(&self, steps: impl Iterator<Item = &'s Taken> + Clone) -> bool {
-        let last = self.scheduler.pace.job.iter().rfind(|step| step.is_durable && !step.is_fetch);
+    pub(super) fn do_the_job<'s>(
+        &self,
+        steps: impl Iterator<Item = &'s TakenStep> + Clone,
+    ) -> bool {
+        let last =
+            self.scheduler.routine.job.iter().rfind(|step| step.is_durable && !step.is_fetch);
         steps.clone().any(|step| step.holds_key)
             && last
                 .is_none_or(|last| steps.into_iter().any(|step| step.name.shape == last.name.shape))

@@ -233,7 +233,7 @@ impl<W: World> Stage for LiveStage<'_, W> {
     }
 
     fn deliver(&mut self, worker: Worker, message: Message) -> Result<(), TrialError> {
-        self.make_way_for(message)?;
+        self.finish_work_before(message)?;
         let server = self.server(worker)?;
         self.world.prepare(message)?;
         let is_sent = !matches!(self.plan.sender_of(message), Some(Sender::Prepared));
@@ -343,7 +343,7 @@ impl<W: World> Stage for LiveStage<'_, W> {
             let has_waited = self.world.now().saturating_sub(attempt.progressed);
             match attempt.status {
                 _ if Worker::BOTH.iter().any(|&it| self.can_step(it)) => break,
-                _ if has_waited > self.scheduler.pace.patience => self.give_up(worker)?,
+                _ if has_waited > self.scheduler.routine.patience => self.give_up(worker)?,
                 // What it waits for may have to expire.
                 Some(Status::Repeating) if self.waits[worker] > 0 && self.passes < LEAPS.len() => {
                     self.next_leap()?

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::LiveStage;
 use super::counting::is_whole;
 use crate::trial::error::TrialError;
-use crate::trial::live::scheduler::{Attempt, Scheduler, Source, Taken, What};
+use crate::trial::live::scheduler::{Attempt, MarkKind, Scheduler, Source, TakenStep};
 use crate::trial::live::template::has_key;
 use crate::trial::live::world::World;
 use crate::trial::moves::Worker::{self, A, B};
@@ -20,7 +20,7 @@ pub const JOB_LEAPS: [u64; 3] = [10 * 60, 5 * 3600, 3 * 86_400];
 const MAX_POLLS: usize = 6;
 /// How long sweeps and retries on a timer get, before a job is called lost.
 const FOR_TIMERS: Duration = Duration::from_secs(12);
-/// The longest that a program's own polls are waited for, at each leap.
+/// The longest that a program's own polls are waited for, after each jump in time.
 const FOR_POLLS: Duration = Duration::from_secs(3);
 
 impl<W: World> LiveStage<'_, W> {
@@ -63,7 +63,7 @@ impl<W: World> LiveStage<'_, W> {
     /// A warm-up's job must not be left for a schedule to come upon.
     pub(super) fn finish_the_job(&mut self) -> Result<(), TrialError> {
         let messages = [Message::First];
-        if !self.run_jobs(&messages)? && !self.scheduler.pace.job.is_empty() {
+        if !self.run_jobs(&messages)? && !self.scheduler.routine.job.is_empty() {
             self.await_job(&messages, FOR_TIMERS)?;
         }
         Ok(())
@@ -73,23 +73,25 @@ impl<W: World> LiveStage<'_, W> {
         self.do_the_job(self.scheduler.taken[step..].iter())
     }
 
-    /// Says whether it saw a job.
+    /// Lets the worker look for a job once, and says whether it found one.
     fn run_one_poll(&mut self, worker: Worker, message: Message) -> Result<bool, TrialError> {
         self.poll_for(worker, message)?;
         self.run_to_the_end()?;
         match &self.scheduler.attempts[worker] {
             Some(Attempt { answer: Some(exit), .. })
-                if !exit.acknowledged && !self.scheduler.pace.is_known =>
+                if !exit.acknowledged && !self.scheduler.routine.is_known =>
             {
-                // It has not failed by itself if it died of being kept waiting, as on a busy machine.
+                // If it timed out on a call that the trial held, as on a busy machine, it gets another try.
                 if let Some(fewer) = self.scheduler.findings.abandoned_calls.checked_sub(1) {
                     self.scheduler.findings.abandoned_calls = fewer;
                     return self.run_one_poll(worker, message);
                 }
                 let key =
                     self.plan.consumer.as_ref().map_or("message.drain", |consumer| consumer.key);
-                Err(self
-                    .blame(worker, format!("{key} {} although nothing disturbed it", exit.words)))
+                Err(self.invalid_with_output(
+                    worker,
+                    format!("{key} {} although nothing disturbed it", exit.words),
+                ))
             }
             poll => Ok(poll.as_ref().is_some_and(|poll| poll.has_work)),
         }
@@ -105,7 +107,7 @@ impl<W: World> LiveStage<'_, W> {
         if self.is_missing(&counts) && (self.has_relay() || self.living_server(A).is_none()) {
             // A program may take up unfinished work as it starts, and a queue may retry after a moment.
             self.server(A)?;
-            self.await_effects(messages, self.scheduler.pace.linger)?;
+            self.await_effects(messages, self.scheduler.routine.linger)?;
             may_come_back &= !self.run_jobs(messages)?;
             counts = self.count_now(messages)?;
         }
@@ -146,7 +148,7 @@ impl<W: World> LiveStage<'_, W> {
             let has_lapsed = self.age(seconds)?;
             if self.look_for_abandoned_jobs(messages)? {
                 may_come_back = false;
-                if self.scheduler.marks.iter().any(|mark| mark.what == What::Crash) {
+                if self.scheduler.marks.iter().any(|mark| mark.what == MarkKind::Crash) {
                     self.consumers.leaps_to_come_back =
                         self.consumers.leaps_to_come_back.max(Some(leap + 1));
                 }
@@ -164,16 +166,17 @@ impl<W: World> LiveStage<'_, W> {
         Ok(counts)
     }
 
-    /// Such a job may come back once its claim lapses, even if its work was done.
+    /// Whether a fault or a crash stopped a job early. Such a job may come back once its claim
+    /// lapses, even if its work was done.
     fn was_a_job_cut_short(&self) -> bool {
-        let Scheduler { taken, marks, pace, .. } = &self.scheduler;
+        let Scheduler { taken, marks, routine, .. } = &self.scheduler;
         let is_killed = |attempt| {
-            marks
-                .iter()
-                .any(|it| it.attempt == attempt && matches!(it.what, What::Crash | What::Death))
+            marks.iter().any(|it| {
+                it.attempt == attempt && matches!(it.what, MarkKind::Crash | MarkKind::Death)
+            })
         };
         let is_struck =
-            |step: &&Taken| step.fault.is_some_and(Fault::is_error) || is_killed(step.attempt);
+            |step: &&TakenStep| step.fault.is_some_and(Fault::is_error) || is_killed(step.attempt);
         let Some(struck) = taken.iter().filter(|step| step.source == Source::Poll).rfind(is_struck)
         else {
             return false;
@@ -183,7 +186,8 @@ impl<W: World> LiveStage<'_, W> {
         let steps = || taken.iter().filter(|step| step.attempt == struck.attempt);
         let written: BTreeSet<_> =
             steps().filter(|step| step.is_durable).map(|step| &step.name.shape).collect();
-        let usual = || pace.job.iter().filter(|step| step.is_durable).map(|step| &step.name.shape);
+        let usual =
+            || routine.job.iter().filter(|step| step.is_durable).map(|step| &step.name.shape);
         let got_past = steps()
             .any(|step| step.name.shape == struck.name.shape && step.name > struck.name)
             || struck.is_durable
@@ -198,7 +202,7 @@ impl<W: World> LiveStage<'_, W> {
             return self.run_jobs(messages);
         }
         let first_step = self.scheduler.taken.len();
-        // C has had the fault, and the queue may leave a job with it for as long as it lives.
+        // The queue may keep a job assigned to consumer C for as long as C lives, so C is replaced.
         self.replace_consumer(A)?;
         self.consumer(A)?;
         self.await_effects(messages, Duration::ZERO)?;
@@ -213,7 +217,7 @@ impl<W: World> LiveStage<'_, W> {
         let (deadline, first_step) = (self.world.now() + longest, self.scheduler.taken.len());
         loop {
             // A consumer may also have kept the job in its memory, and do it unasked.
-            self.pause(self.scheduler.pace.linger)?;
+            self.pause(self.scheduler.routine.linger)?;
             self.await_effects(messages, Duration::ZERO)?;
             self.run_jobs_on([B, A], messages)?;
             if self.was_job_done_since(first_step) || self.world.now() >= deadline {

@@ -10,7 +10,7 @@ use super::counting::is_whole;
 use crate::trial::error::{TrialError, one_line};
 use crate::trial::live::plan::{Counter, Effect, table_of};
 use crate::trial::live::quote;
-use crate::trial::live::scheduler::{Order, Pace, Source, Taken, Usual};
+use crate::trial::live::scheduler::{Order, Routine, Source, TakenStep, UsualStep};
 use crate::trial::live::suggest::routes_asked_for;
 use crate::trial::live::world::World;
 use crate::trial::moves::Message::{self, First};
@@ -35,12 +35,12 @@ pub enum Rehearsed {
     Ready { varying: BTreeSet<String> },
     /// The very first message had its effects, and this later one was acknowledged without them.
     /// `first` has the steps that the first took.
-    Lost { judged: Judged, first: Vec<Taken> },
+    Lost { judged: Judged, first: Vec<TakenStep> },
 }
 
 /// One undisturbed delivery, and the job that it left.
 pub(super) struct Delivery {
-    pub steps: Vec<Taken>,
+    pub steps: Vec<TakenStep>,
     pub counts: Vec<Counted>,
     slowest: Duration,
 }
@@ -51,24 +51,24 @@ impl Delivery {
     }
 
     /// Those of A's delivery or of A's first poll.
-    pub fn own(&self, job: bool) -> impl Iterator<Item = &Taken> {
+    pub fn own(&self, job: bool) -> impl Iterator<Item = &TakenStep> {
         let is_wanted =
-            move |taken: &&Taken| taken.worker == A && (taken.source == Source::Poll) == job;
+            move |taken: &&TakenStep| taken.worker == A && (taken.source == Source::Poll) == job;
         let attempt = self.steps.iter().find(is_wanted).map(|taken| taken.attempt);
         self.steps.iter().filter(move |taken| Some(taken.attempt) == attempt)
     }
 
     /// The steps that the other delivery took too.
-    pub fn shared_with(&self, other: &Self, job: bool) -> Vec<Usual> {
+    pub fn shared_with(&self, other: &Self, job: bool) -> Vec<UsualStep> {
         let names: BTreeSet<_> = other.own(job).map(|taken| &taken.name).collect();
-        self.own(job).filter(|taken| names.contains(&taken.name)).map(Usual::from).collect()
+        self.own(job).filter(|taken| names.contains(&taken.name)).map(UsualStep::from).collect()
     }
 
     /// Its steps that hold the key and are not among the usual ones.
-    fn beyond(&self, pace: &Pace) -> impl Iterator<Item = String> {
-        let is_usual = |taken: &Taken| {
+    fn beyond(&self, routine: &Routine) -> impl Iterator<Item = String> {
+        let is_usual = |taken: &TakenStep| {
             self.own(taken.source == Source::Poll).any(|own| own.call.id == taken.call.id)
-                && pace.usual(taken.source).iter().any(|usual| usual.name == taken.name)
+                && routine.usual(taken.source).iter().any(|usual| usual.name == taken.name)
         };
         self.steps
             .iter()
@@ -80,7 +80,7 @@ impl Delivery {
 impl<W: World> LiveStage<'_, W> {
     /// Starts both sides, and listens to what they do with no message.
     pub(super) fn start_idling(&mut self, lag: Duration) -> Result<(), TrialError> {
-        self.order(Order::Adopt(Box::new(Pace { lag, ..Pace::default() })))?;
+        self.order(Order::Adopt(Box::new(Routine { lag, ..Routine::default() })))?;
         // One after the other, since both may create the same tables.
         for worker in Worker::BOTH {
             self.server(worker)?;
@@ -103,7 +103,7 @@ impl<W: World> LiveStage<'_, W> {
         let first = self.deliver_undisturbed(A, First, |_| false)?;
         self.world.inspect()?;
         let mut last = self.deliver_undisturbed(B, First, |_| false)?;
-        let (mut pace, mut varying) = (Pace::default(), BTreeSet::new());
+        let (mut routine, mut varying) = (Routine::default(), BTreeSet::new());
         for number in 0..MAX_DELIVERIES {
             if first.is_whole() && !last.is_whole() {
                 let judged = std::mem::take(self.transcript()).judge(&[last.counts], false);
@@ -120,46 +120,46 @@ impl<W: World> LiveStage<'_, W> {
             if !first.is_whole() || delivery.is_whole() {
                 self.check(&delivery)?;
             }
-            pace = self.pace_of(&delivery, &last, lag);
-            varying = delivery.beyond(&pace).chain(last.beyond(&pace)).collect();
+            routine = self.routine_of(&delivery, &last, lag);
+            varying = delivery.beyond(&routine).chain(last.beyond(&routine)).collect();
             let has_learnt = self.scheduler.findings.found_a_fetch
-                || !answers_early && pace.delivery.iter().any(|step| step.after_answer);
+                || !answers_early && routine.delivery.iter().any(|step| step.after_answer);
             last = delivery;
             if number > 0 && last.is_whole() && varying.is_empty() && !has_learnt {
                 break;
             }
         }
-        if pace.delivery.is_empty() && pace.job.is_empty() {
+        if routine.delivery.is_empty() && routine.job.is_empty() {
             return Err(self.made_no_call());
         }
         self.uncounted = self.find_uncounted()?;
-        varying.extend(self.rehearse_second_messages(&mut pace)?);
-        self.order(Order::Adopt(Box::new(pace))).map(|()| Rehearsed::Ready { varying })
+        varying.extend(self.rehearse_second_messages(&mut routine)?);
+        self.order(Order::Adopt(Box::new(routine))).map(|()| Rehearsed::Ready { varying })
     }
 
     pub(super) fn made_no_call(&mut self) -> TrialError {
         let why = "the delivery made no call through a proxy, so there is nothing to race or to \
                        fail. Name each service under [services], and pass it to the program as \
                        {{NAME}} in worker.env";
-        self.blame(A, why.into())
+        self.invalid_with_output(A, why.into())
     }
 
-    fn pace_of(&self, delivery: &Delivery, before: &Delivery, lag: Duration) -> Pace {
+    fn routine_of(&self, delivery: &Delivery, before: &Delivery, lag: Duration) -> Routine {
         let (slowest, time) = (delivery.slowest, &self.plan.time);
         let has_job = delivery
             .own(true)
             .any(|taken| taken.holds_key || taken.is_durable && !taken.outcome.found_nothing);
-        Pace {
+        Routine {
             is_known: true,
             delivery: delivery.shared_with(before, false),
             job: if has_job { delivery.shared_with(before, true) } else { Vec::new() },
             linger: Duration::from_millis(300).max(2 * slowest),
             lag,
-            fetch_goes_stale: self.scheduler.pace.fetch_goes_stale,
+            fetch_goes_stale: self.scheduler.routine.fetch_goes_stale,
             silence: time.silence.unwrap_or(Duration::from_secs(1).max(3 * slowest)),
             patience: Duration::from_secs(10).max(10 * slowest)
                 + 4 * time.lease.unwrap_or_default(),
-            ..Pace::default()
+            ..Routine::default()
         }
     }
 
@@ -204,8 +204,8 @@ impl<W: World> LiveStage<'_, W> {
         }
         // A relay that polls slowly is not known for one until it has found a message.
         if !self.run_jobs(&[First])? && self.has_fetch() && !is_whole(&self.count_now(&[First])?) {
-            let pace = Pace { fetch_goes_stale: true, ..self.scheduler.pace.clone() };
-            self.order(Order::Adopt(Box::new(pace)))?;
+            let routine = Routine { fetch_goes_stale: true, ..self.scheduler.routine.clone() };
+            self.order(Order::Adopt(Box::new(routine)))?;
             self.run_jobs(&[First])?;
         }
         let (since, steps) = (self.world.now(), self.scheduler.taken.len());
@@ -236,7 +236,7 @@ impl<W: World> LiveStage<'_, W> {
             self.scheduler.taken.iter().find(|taken| taken.outcome.words.contains("its key"));
         let table = table_of(message);
         let fix = match (what.trim_start_matches("answers "), refusal) {
-            (_, Some(Taken { call, outcome, .. })) => &format!(
+            (_, Some(TakenStep { call, outcome, .. })) => &format!(
                 "{} got {}, as it would from Stripe. Give each request a key of its own",
                 call.brief, outcome.words
             ),
@@ -252,7 +252,7 @@ impl<W: World> LiveStage<'_, W> {
                  stand-ins reply with what it reads, and that message.prepare makes what it needs"
             }
         };
-        self.blame(
+        self.invalid_with_output(
             worker,
             format!("an undisturbed delivery of [{table}] was not acknowledged: the worker {what}{body}. {fix}"),
         )
@@ -285,7 +285,7 @@ impl<W: World> LiveStage<'_, W> {
                     self.advice(effect, counted.times)
                 ),
             };
-            return Err(self.blame(A, why));
+            return Err(self.invalid_with_output(A, why));
         }
         Ok(())
     }
@@ -323,14 +323,14 @@ impl<W: World> LiveStage<'_, W> {
         if more > 0 {
             shapes.sort_by_key(|taken| usize::MAX - counts[&taken.name.shape]);
         }
-        let line = |taken: &&Taken| {
+        let line = |taken: &&TakenStep| {
             format!("\n  {:>4} × {}", counts[&taken.name.shape], one_line(&taken.call.brief))
         };
         let rest = (more > 0).then(|| format!("\n  and {more} more kinds"));
         shapes.iter().take(LINES).map(line).chain(rest).collect()
     }
 
-    pub(super) fn blame(&mut self, worker: Worker, why: String) -> TrialError {
+    pub(super) fn invalid_with_output(&mut self, worker: Worker, why: String) -> TrialError {
         let printed = self.take_output(worker);
         let routes = routes_asked_for(self.plan, &self.scheduler.findings.routes);
         TrialError::Invalid(why + &quote(&self.world.hide(&printed)) + routes.trim_end())

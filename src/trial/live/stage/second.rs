@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::LiveStage;
 use crate::trial::error::TrialError;
-use crate::trial::live::scheduler::{Pace, Taken};
+use crate::trial::live::scheduler::{Routine, TakenStep};
 use crate::trial::live::suggest::{Table, writes_to};
 use crate::trial::live::uncounted::is_counted;
 use crate::trial::live::world::World;
@@ -25,11 +25,11 @@ pub struct LaterWork {
 }
 
 impl<W: World> LiveStage<'_, W> {
-    /// Checks each second message, and adds its steps to `pace`. Returns the twin's calls that held
+    /// Checks each second message, and adds its steps to `routine`. Returns the twin's calls that held
     /// the key, and that only some of its deliveries made.
     pub(super) fn rehearse_second_messages(
         &mut self,
-        pace: &mut Pace,
+        routine: &mut Routine,
     ) -> Result<BTreeSet<String>, TrialError> {
         let mut varying = BTreeSet::new();
         if self.plan.twin.is_some() {
@@ -45,10 +45,11 @@ impl<W: World> LiveStage<'_, W> {
                      nothing. Check it, and what the stand-ins reply to it. Its steps were:{}\nThat was all",
                     self.steps_by_shape()
                 );
-                return Err(self.blame(A, why));
+                return Err(self.invalid_with_output(A, why));
             }
-            pace.twin = delivery.shared_with(&before, false);
-            let is_usual = |taken: &&Taken| pace.twin.iter().any(|usual| usual.name == taken.name);
+            routine.twin = delivery.shared_with(&before, false);
+            let is_usual =
+                |taken: &&TakenStep| routine.twin.iter().any(|usual| usual.name == taken.name);
             let own = delivery.own(false).chain(before.own(false));
             varying.extend(
                 own.filter(|it| it.holds_key && !is_usual(it)).map(|it| it.call.brief.clone()),
@@ -63,15 +64,15 @@ impl<W: World> LiveStage<'_, W> {
             if !self.has_acknowledged(A) {
                 return Err(self.not_acknowledged(A, Later));
             }
-            pace.later = self.steps_for(Later).map(Into::into).collect();
+            routine.later = self.steps_for(Later).map(Into::into).collect();
             let steps = self.steps_for(Later).count();
-            let has_written = self.steps_for(Later).any(Taken::changed_something);
+            let has_written = self.steps_for(Later).any(TakenStep::changed_something);
             if !has_written {
                 let why = format!(
                     "message.later was acknowledged, but changed nothing in its {steps} steps, so a repeat has \
                      nothing to undo. If it was taken for a repeat itself, give it an event id of its own"
                 );
-                return Err(self.blame(A, why));
+                return Err(self.invalid_with_output(A, why));
             }
             let counts = self.finish_all_work()?.concat();
             let has_grown = |(service, table): &Table| {
@@ -92,11 +93,11 @@ impl<W: World> LiveStage<'_, W> {
     /// count would show that.
     pub fn unseen_after_later(&self) -> Vec<String> {
         let Some(later) = self.steps_for(Later).last() else { return Vec::new() };
-        let may_undo = |step: &&Taken| {
+        let may_undo = |step: &&TakenStep| {
             let mut written = self.steps_for(Later).filter(|it| it.changed_something());
             step.changed_something() && written.any(|it| step.call.access.changes(&it.call.access))
         };
-        let is_unseen = |step: &&Taken| {
+        let is_unseen = |step: &&TakenStep| {
             let is_in = |tables: &[Table]| tables.iter().any(|table| writes_to(step, table));
             is_in(&self.later.uncounted) || !self.later.changes_a_count && !is_in(&self.later.logs)
         };
@@ -104,7 +105,7 @@ impl<W: World> LiveStage<'_, W> {
         repeat.filter(may_undo).filter(is_unseen).map(|it| it.call.brief.clone()).collect()
     }
 
-    fn steps_for(&self, message: Message) -> impl Iterator<Item = &Taken> {
+    fn steps_for(&self, message: Message) -> impl Iterator<Item = &TakenStep> {
         self.scheduler.taken.iter().filter(move |taken| taken.source == message.into())
     }
 
@@ -115,7 +116,7 @@ impl<W: World> LiveStage<'_, W> {
 
     /// The later message comes once the first has had all its effects, and a repeat of the first
     /// once the later one has. The counts from then on must stay as they are.
-    pub(super) fn make_way_for(&mut self, message: Message) -> Result<(), TrialError> {
+    pub(super) fn finish_work_before(&mut self, message: Message) -> Result<(), TrialError> {
         if message == Later {
             self.run_to_the_end()?;
             self.count_after_recovery(&[First])?;
@@ -133,7 +134,7 @@ impl<W: World> LiveStage<'_, W> {
     pub(super) fn finish_all_work(&mut self) -> Result<Vec<Vec<Counted>>, TrialError> {
         self.run_to_the_end()?;
         self.run_jobs(&[First])?;
-        self.pause(self.effect_lag.max(self.scheduler.pace.linger))?;
+        self.pause(self.effect_lag.max(self.scheduler.routine.linger))?;
         self.settle()?;
         self.run_to_the_end()?;
         self.run_jobs(&[First])?;

@@ -3,18 +3,23 @@
 mod simulated;
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use self::simulated::Op::*;
 use self::simulated::{EFFECT, Handler, Op, Simulated};
 use super::plan::Plan;
+use super::scheduler::{ActorId, Role};
 use super::stage::{LiveStage, Rehearsed};
-use super::{course, races, suite};
+use super::world::World;
+use super::{races, rounds, suite};
 use crate::trial::error::TrialError;
+use crate::trial::moves::Message;
 use crate::trial::moves::Move::{Run, Steps};
 use crate::trial::moves::Worker::{A, B};
 use crate::trial::report::Report;
 use crate::trial::scenarios::DUPLICATE;
 use crate::trial::schedule::play;
+use crate::trial::stage::Stage;
 
 fn plan(more: &str) -> Plan {
     let text = r#"
@@ -39,7 +44,7 @@ fn trial(handler: Handler) -> Result<Report, TrialError> {
 }
 
 fn trial_with(more: &str, handler: Handler) -> Result<Report, TrialError> {
-    course::run(&mut LiveStage::new(&plan(more), Simulated::new(handler)), None, &|_| ())
+    rounds::run(&mut LiveStage::new(&plan(more), Simulated::new(handler)), None, &|_| ())
 }
 
 /// The verdict, the schedule that shows it, and its cause.
@@ -181,6 +186,27 @@ fn a_pass_does_not_assume_that_github_redelivers() {
     assert!(report.to_string().contains("(GitHub does not try again"), "{report}");
 }
 
+#[test]
+fn a_spares_call_is_not_sent_if_its_client_has_hung_up() {
+    for (hangs_up, rows) in [(false, 1), (true, 0)] {
+        let plan = plan("");
+        let mut stage = LiveStage::new(&plan, Simulated::new(handler(&[Insert(EFFECT)])));
+        stage.keep_spares(Some(Role::Server)).unwrap();
+        let spare = ActorId(1);
+        stage.world.send(spare, Message::First).unwrap();
+        stage.pause(Duration::from_millis(1)).unwrap();
+        if hangs_up {
+            stage.world.hang_up(spare);
+        }
+        // This puts the spare to work.
+        stage.poll(A).unwrap();
+        if stage.can_step(A) {
+            stage.step(A, None).unwrap();
+        }
+        assert_eq!(stage.world.count(Message::First, 0).unwrap().times, rows);
+    }
+}
+
 fn random_handler(random: &mut fastrand::Rng) -> Vec<Op> {
     let mut ops: Vec<Op> = std::iter::repeat_with(|| {
         let (table, skip) = (random.u8(1..=3), random.usize(0..=3).pow(2));
@@ -211,7 +237,7 @@ fn skipping_orders_that_commute_never_changes_a_verdict() {
         // A handler that skips its effect when undisturbed is no subject for a trial.
         let Ok(Rehearsed::Ready { .. }) = stage.rehearse(Default::default()) else { continue };
         let a: Vec<_> =
-            stage.scheduler.pace.delivery.iter().map(|step| step.access.clone()).collect();
+            stage.scheduler.routine.delivery.iter().map(|step| step.access.clone()).collect();
         let mut race = |i, j| {
             let played =
                 play(&mut stage, &[Steps(A, i), DUPLICATE, Steps(B, j), Run(A)], false).unwrap();

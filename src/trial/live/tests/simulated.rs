@@ -77,6 +77,11 @@ impl Simulated {
         Self { handler, ..Self::default() }
     }
 
+    /// The actor's client stops waiting for its call.
+    pub fn hang_up(&mut self, actor: ActorId) {
+        self.events.push_back(Event::HungUp(SessionId(actor.0)));
+    }
+
     fn id(&mut self) -> u64 {
         self.last_id += 1;
         self.last_id

@@ -15,7 +15,7 @@ use crate::trial::live::service::{Aged, ServiceError};
 
 /// Further back than any schedule moves a time. What is older was not read from a clock.
 const RECENT: &str = "10 DAY";
-/// Of one column.
+/// A column that has more recent times than this before the trial is not aged.
 const MAX_VALUES: usize = 200_000;
 /// A time in this year or later stands for "never".
 const NEVER: &str = "9999-01-01";
@@ -116,12 +116,12 @@ impl Times {
         pairs.retain(|pair, rows| before.get(pair).is_none_or(|before| *rows > *before));
         match &table.triggers {
             _ if pairs.is_empty() => Ok(Vec::new()),
-            // A time in a unique key names a slot, and moving it would free that slot.
+            // A time in a unique key, such as a billing period, must stay: moving it would let a second row in.
             _ if column.is_in_unique_key => refuse("it is part of a unique key"),
             _ if pairs.keys().any(|pair| before.contains_key(pair)) => {
                 refuse("without a primary key, its new rows cannot be told from older ones")
             }
-            // A trigger would take the move for the program's work, and MySQL cannot stop one.
+            // A trigger would fire as if the program had made this update, and MySQL cannot stop one.
             Some(events) if events.iter().any(|it| it.contains("UPDATE")) => {
                 refuse("its table has a trigger")
             }
@@ -154,7 +154,7 @@ impl Times {
     }
 }
 
-/// The words for a column that could not be aged. A table that a stalled worker has locked is none.
+/// The words for a column that could not be aged. A table that a stalled worker has locked is not reported.
 fn failure(
     table: &Table,
     column: &Column,

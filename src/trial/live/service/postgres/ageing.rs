@@ -14,10 +14,10 @@ use crate::trial::live::service::{Aged, ServiceError};
 
 /// Further back than any schedule moves a time. What is older was not read from a clock.
 const RECENT: &str = "10 days";
-/// Of one column, before the trial.
+/// A column that has more recent times than this before the trial is not aged.
 const MAX_VALUES: usize = 200_000;
 
-/// A time in a unique key names a slot, and moving it would free that slot.
+/// A time in a unique key, such as a billing period, must stay: moving it would let a second row in.
 const COLUMNS: &str = "
     SELECT format('%I.%I', nspname, relname), lower(relname), quote_ident(attname),
         EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisunique
@@ -115,7 +115,7 @@ impl Times {
                     is_moved(it)
                 )
             });
-            // A trigger would take the move for the program's work. Only a superuser can stop it.
+            // A trigger would fire as if the program had made this update. Only a superuser can stop it.
             let has_trigger = columns.iter().any(|(column, _)| column.has_trigger);
             let quietly =
                 if has_trigger { "SET LOCAL session_replication_role = replica;" } else { "" };
@@ -173,7 +173,7 @@ impl Times {
     }
 }
 
-/// The words for a column that could not be aged. A table that a stalled worker has locked is none.
+/// The words for a column that could not be aged. A table that a stalled worker has locked is not reported.
 fn failure(column: &Column, error: ServiceError) -> Result<Option<String>, ServiceError> {
     match error {
         ServiceError::Locked => Ok(None),

@@ -95,7 +95,7 @@ impl Protocol for Wire {
 }
 
 impl Wire {
-    /// What a command sets going.
+    /// The request for a command. Those after `MULTI` are saved up, and are one request at `EXEC`.
     fn follow(&mut self, words: &[&[u8]]) -> Request {
         let request = read(words);
         match (request.text.as_str(), &mut self.queued) {

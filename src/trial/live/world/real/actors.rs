@@ -85,7 +85,7 @@ impl RealWorld<'_> {
         let template = match self.plan.sender_of(message) {
             Some(plan::Sender::Request(template)) => template,
             Some(plan::Sender::Prepared) | None => return Ok(()),
-            // What a mere sender does is no step of the worker's.
+            // This command only sends the message, so its calls are not the worker's steps.
             Some(plan::Sender::Command(command)) => {
                 actor.sender = Some(
                     Process::start(

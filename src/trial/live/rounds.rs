@@ -1,4 +1,5 @@
-//! The course of a live trial: the rehearsal, the scenarios, and the report.
+//! Runs a whole live trial: the rehearsal, the scenarios, and the report. The first two are repeated
+//! if a round shows background work that the next one could hold.
 
 use std::time::Duration;
 
@@ -8,12 +9,12 @@ use super::cause::{self, Evidence, Found};
 use super::notation::Schedule;
 use super::part::Coverage;
 use super::plan::{Counter, table_of};
-use super::scheduler::Taken;
+use super::scheduler::TakenStep;
 use super::service::http::as_written;
 use super::stage::{LiveStage, Rehearsed};
 use super::suggest::routes_asked_for;
 use super::suite::{self, Progress};
-use super::verdict::{add_notes, hold_to_the_rule};
+use super::verdict::{add_notes, require_full_coverage};
 use super::world::World;
 use crate::trial::error::TrialError;
 use crate::trial::moves::{Fault, Move, Worker};
@@ -57,18 +58,18 @@ pub fn run<W: World>(
             (Rehearsed::Ready { varying }, None) => varying,
         };
         let (mut report, coverage) = suite::play_all(stage, progress)?;
-        // Effects were counted too soon if a timer went on after its schedule had ended, and a poll
-        // that turned out to find the message went unheld. Both can be held the next time.
+        // Two things make a pass unsafe: a timer that did work after its schedule had been counted,
+        // and a poll that found the message without being held. Another round can hold both.
         let findings = &stage.scheduler.findings;
         let late =
-            findings.late.as_ref().map(|(after, _)| lag + *after + stage.scheduler.pace.linger);
+            findings.late.as_ref().map(|(after, _)| lag + *after + stage.scheduler.routine.linger);
         let late = late.filter(|wait| *wait <= LONGEST_LAG);
         if report.verdict.passes() && round < ROUNDS && (late.is_some() || findings.found_a_fetch) {
             (lag, round) = (late.unwrap_or(lag), round + 1);
             continue;
         }
         if report.verdict.passes() {
-            hold_to_the_rule(&mut report, stage, &coverage, &varying)?;
+            require_full_coverage(&mut report, stage, &coverage, &varying)?;
         }
         match confirm(&mut report, stage, &coverage) {
             Ok(()) | Err(TrialError::OutOfTime { .. }) => add_notes(&mut report, stage, &coverage),
@@ -100,7 +101,7 @@ fn play_one<W: World>(
 fn report_undisturbed_loss<W: World>(
     stage: &mut LiveStage<W>,
     judged: Judged,
-    first: &[Taken],
+    first: &[TakenStep],
 ) -> Report {
     let mut report = suite::begin(stage, &|_| ()).report;
     let Judged { verdict, steps: schedule, effects, .. } = judged;
@@ -155,7 +156,7 @@ fn confirm<W: World>(
             marks,
             hits,
             repeat,
-            job: &scheduler.pace.job,
+            job: &scheduler.routine.job,
         }
         .cause();
         set_cause(report, &mut failure, found);
