@@ -50,7 +50,7 @@ impl Index {
 
     fn open_checked(folder: &Path) -> Result<Self, StoreError> {
         let config = sled::Config::new().path(folder).cache_capacity(CACHE_BYTES);
-        // sled's file lock can outlive its last handle by a moment.
+        // sled's file lock can outlive its last handle by a moment. Its error has no kind of its own.
         let db = (|| guarded(|| config.open()))
             .retry(ConstantBuilder::new().with_delay(Duration::from_millis(20)).with_max_times(100))
             .when(|error| error.to_string().contains("could not acquire lock"))

@@ -113,6 +113,28 @@ pub struct Outcome {
     pub words: String,
     pub found_nothing: bool,
     pub is_error: bool,
+    pub key_reuse: Option<KeyReuse>,
+}
+
+/// What an HTTP service made of an idempotency key that it had seen before.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum KeyReuse {
+    Repeat,
+    /// Refused, since the first request with that key had other parameters.
+    OtherRequest,
+    /// Refused, since the first request with that key is still under way.
+    InUse,
+}
+
+impl KeyReuse {
+    /// What a schedule says after the status.
+    pub fn remark(self) -> &'static str {
+        match self {
+            Self::Repeat => ", as a repeat",
+            Self::OtherRequest => ": its key was used for another request",
+            Self::InUse => ": its key is in use",
+        }
+    }
 }
 
 impl Outcome {
@@ -121,11 +143,11 @@ impl Outcome {
     }
 
     pub fn nothing(words: impl Into<String>) -> Self {
-        Self { words: words.into(), found_nothing: true, is_error: false }
+        Self { found_nothing: true, ..Self::new(words) }
     }
 
     pub fn error(words: impl Into<String>) -> Self {
-        Self { words: words.into(), found_nothing: false, is_error: true }
+        Self { is_error: true, ..Self::new(words) }
     }
 }
 

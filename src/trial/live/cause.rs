@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::call::Purpose;
+use super::call::{KeyReuse, Purpose};
 use super::plan::{Counter, Plan};
 use super::scheduler::{Mark, MarkKind, Source, TakenStep, UsualStep};
 use super::service::http::{Hit, as_written};
@@ -126,7 +126,7 @@ impl Evidence<'_> {
         let refused = self
             .taken
             .iter()
-            .find(|step| step.outcome.words.contains("used for another request"))?;
+            .find(|step| step.outcome.key_reuse == Some(KeyReuse::OtherRequest))?;
         match self.failure.name {
             "another key" => cause_at(
                 "key-collision",

@@ -251,7 +251,7 @@ impl Scheduler {
         *blocked = if is_blocked { Blocked::Yes } else { Blocked::AskAt(self.now + pause) };
         let step = *step;
         if is_blocked && self.taken[step].line.is_none() {
-            self.show(step, "blocked");
+            self.show(step, "blocked", true);
         }
     }
 

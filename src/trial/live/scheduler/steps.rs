@@ -288,10 +288,10 @@ impl Scheduler {
             .into_iter()
             .filter(|it| !it.is_empty())
             .join(": ");
-        self.show(step, &note);
+        self.show(step, &note, false);
     }
 
-    pub(super) fn show(&mut self, step: usize, note: &str) {
+    pub(super) fn show(&mut self, step: usize, note: &str, is_blocked: bool) {
         let taken = &mut self.taken[step];
         let (call, is_new) = (&taken.call, taken.line.is_none());
         let note = Some(note).filter(|note| !note.is_empty());
@@ -300,7 +300,7 @@ impl Scheduler {
         self.transcript.steps[line].weight = match taken.fault {
             Some(_) => Weight::Essential,
             None if taken.is_fetch && !taken.holds_key => Weight::Read,
-            None if taken.is_durable || note == Some("blocked") || !is_new => Weight::Visible,
+            None if taken.is_durable || is_blocked || !is_new => Weight::Visible,
             None if call.access.is_write() => Weight::Write,
             None => Weight::Read,
         };

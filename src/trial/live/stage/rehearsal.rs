@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::LiveStage;
 use super::counting::is_whole;
 use crate::trial::error::{TrialError, one_line};
+use crate::trial::live::call::KeyReuse;
 use crate::trial::live::plan::{Counter, Effect, table_of};
 use crate::trial::live::quote;
 use crate::trial::live::scheduler::{Order, Routine, Source, TakenStep, UsualStep};
@@ -232,8 +233,11 @@ impl<W: World> LiveStage<'_, W> {
         let body = self.world.hide(&String::from_utf8_lossy(body));
         let body =
             if body.trim().is_empty() { String::new() } else { format!(" ({})", one_line(&body)) };
-        let refusal =
-            self.scheduler.taken.iter().find(|taken| taken.outcome.words.contains("its key"));
+        let refusal = self
+            .scheduler
+            .taken
+            .iter()
+            .find(|taken| taken.outcome.key_reuse.is_some_and(|it| it != KeyReuse::Repeat));
         let table = table_of(message);
         let fix = match (what.trim_start_matches("answers "), refusal) {
             (_, Some(TakenStep { call, outcome, .. })) => &format!(

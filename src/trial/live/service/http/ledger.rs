@@ -13,13 +13,13 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::{HttpRequest, error, is_on};
+use crate::trial::live::call::KeyReuse;
 use crate::trial::live::plan::{Counter, Plan};
 use crate::trial::live::scheduler::CallId;
 use crate::trial::live::service::link::Permit;
 use crate::trial::moves::Message;
 
 const REPLAYED: &str = "idempotent-replayed";
-const AS_A_REPEAT: &str = ", as a repeat";
 
 /// A request that was an effect.
 #[derive(Clone)]
@@ -33,15 +33,14 @@ pub struct Hit {
 
 pub struct Handled {
     pub response: Response<Bytes>,
-    /// What a schedule says after the status.
-    pub remark: &'static str,
+    pub key_reuse: Option<KeyReuse>,
     /// The request is in flight until this is dropped.
     pub under_way: Option<Arc<()>>,
 }
 
 impl From<Response<Bytes>> for Handled {
     fn from(response: Response<Bytes>) -> Self {
-        Self { response, remark: "", under_way: None }
+        Self { response, key_reuse: None, under_way: None }
     }
 }
 
@@ -116,24 +115,21 @@ impl Ledger {
     ) -> Handled {
         let (key, asked) = (self.key_of(request), parameters(request));
         if let Some(first) = key.as_ref().and_then(|key| self.firsts.get(key)) {
-            let (response, remark) = if first.request != asked {
+            let (response, reuse) = if first.request != asked {
                 let why = "this key was first used with other parameters, or on another path";
                 (
                     error(request, StatusCode::BAD_REQUEST, "idempotency_error", why),
-                    ": its key was used for another request",
+                    KeyReuse::OtherRequest,
                 )
             } else if first.under_way.strong_count() > 0 {
                 let why = "another request with this key is still in progress";
-                (
-                    error(request, StatusCode::CONFLICT, "idempotency_error", why),
-                    ": its key is in use",
-                )
+                (error(request, StatusCode::CONFLICT, "idempotency_error", why), KeyReuse::InUse)
             } else {
                 let mut response = first.response.clone();
                 response.headers_mut().insert(REPLAYED, HeaderValue::from_static("true"));
-                (response, AS_A_REPEAT)
+                (response, KeyReuse::Repeat)
             };
-            return Handled { response, remark, under_way: None };
+            return Handled { response, key_reuse: Some(reuse), under_way: None };
         }
         let under_way = Arc::new(());
         if canned.status().as_u16() < 400 {
@@ -147,7 +143,7 @@ impl Ledger {
                 .into_iter()
                 .for_each(|(effect, key)| self.count(effect, key, permit));
         }
-        Handled { response: canned, remark: "", under_way: Some(under_way) }
+        Handled { response: canned, key_reuse: None, under_way: Some(under_way) }
     }
 
     pub fn real(
@@ -156,16 +152,16 @@ impl Ledger {
         response: Response<Bytes>,
         permit: &Permit,
     ) -> Handled {
-        let mut remark = "";
+        let mut key_reuse = None;
         for (effect, key) in
             self.effects_of(request).into_iter().filter(|_| response.status().as_u16() < 400)
         {
             match key.as_ref().is_some_and(|key| self.is_repeat(effect, key, &response, permit)) {
-                true => remark = AS_A_REPEAT,
+                true => key_reuse = Some(KeyReuse::Repeat),
                 false => self.count(effect, key, permit),
             }
         }
-        Handled { response, remark, under_way: None }
+        Handled { response, key_reuse, under_way: None }
     }
 
     /// A reply is a repeat's if it says so, or is what this key got before. That shows something

@@ -93,7 +93,7 @@ impl Http {
     /// `None` drops the connection.
     pub async fn carry(&self, request: HttpRequest, session: &Session) -> Option<Response<Bytes>> {
         let permit = session.ask(self.describe(&request), &searchable(&request), None).await?;
-        let Handled { response, remark, under_way } = match permit.release.fault {
+        let Handled { response, key_reuse, under_way } = match permit.release.fault {
             Some(Fault::Refused) => {
                 error(&request, StatusCode::SERVICE_UNAVAILABLE, "api_error", "unavailable").into()
             }
@@ -106,11 +106,13 @@ impl Http {
             .into(),
             _ => self.respond(&request, &permit).await,
         };
+        let remark = key_reuse.map_or("", |it| it.remark());
         let words = format!("{}{remark}", response.status().as_u16());
         let outcome = Outcome {
             words,
             found_nothing: response.status() == StatusCode::NOT_FOUND,
             is_error: response.status().is_server_error(),
+            key_reuse,
         };
         session.tell(permit.release, outcome, response.body().to_vec(), false).await?;
         drop(under_way);
