@@ -16,18 +16,18 @@ pub fn of(brief: &Brief) -> Markup {
     }
 }
 
-pub fn disputes(Tally { disputed, trusted, disputed_earlier, .. }: Tally) -> Markup {
+pub fn disputes(Tally { disputed, trusted, disputed_earlier, complete, .. }: Tally) -> Markup {
     html! {
         @if trusted.disputed > 0 { span.badge.fail { (trusted.disputed) " disputed" } " " }
-        (claims(disputed - trusted.disputed, "disputed"))
+        (claims(disputed - trusted.disputed, "disputed", complete))
         @if disputed_earlier > 0 { span.badge { (disputed_earlier) " disputed an earlier version" } " " }
     }
 }
 
-pub fn confirmations(Tally { confirmed, trusted, .. }: Tally) -> Markup {
+pub fn confirmations(Tally { confirmed, trusted, complete, .. }: Tally) -> Markup {
     html! {
         @if trusted.confirmed > 0 { span.badge.pass { (trusted.confirmed) " confirmed" } " " }
-        (claims(confirmed - trusted.confirmed, "confirmed"))
+        (claims(confirmed - trusted.confirmed, "confirmed", complete))
     }
 }
 
@@ -92,10 +92,10 @@ fn in_brief(verdict: &str) -> String {
     }
 }
 
-fn claims(count: u64, verdict: &str) -> Markup {
+fn claims(count: u64, verdict: &str, are_all: bool) -> Markup {
     html! {
         @if count > 0 {
-            span.badge { (count) " " (verdict) " by " (if count == 1 { "an unknown key" } else { "unknown keys" }) } " "
+            span.badge { @if !are_all { "at least " } (count) " " (verdict) " by " (if count == 1 { "an unknown key" } else { "unknown keys" }) } " "
         }
     }
 }

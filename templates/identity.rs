@@ -37,6 +37,7 @@ pub fn page(site: &Site, key_details: &KeyDetails, signed: &Results) -> Markup {
                     }
                 }
             }
+            @if let Some(heir) = signer.successors.first() { dt { "Lessons handed to" } dd { (parts::key_link(site, *heir)) } }
             (keys(site, "Delegates", &key_details.delegates))
             (keys(site, "Vouched for by", &key_details.vouchers))
             (keys(site, "Vouches for", &key_details.members))
@@ -133,7 +134,9 @@ fn actions(
                 (button(&about("/publish/revocation"), "Revoke")) " "
                 (button(&about("/publish/ban"), "Ban"))
             }
-            @if signer.revoked.is_some() && has_parent { (theft_form_link(site, signer, Some("button"))) }
+            @if signer.revoked.is_some() && has_parent {
+                (theft_form_link(site, signer, Some("button"))) " " (handover_form_link(site, signer))
+            }
         }
     }
 }
@@ -146,4 +149,20 @@ pub(super) fn theft_form_link(site: &Site, key: &Signer, class: Option<&str>) ->
     let label =
         if since.is_some() { "Change when it was stolen" } else { "Say when it was stolen" };
     site.form_link(&url("/publish/revocation", query), label, class)
+}
+
+/// The parent's latest revocation decides the reason and the time, so the form repeats those.
+fn handover_form_link(site: &Site, key: &Signer) -> Markup {
+    let (subject, since) = (key.key.to_string(), key.stolen_since.map(|since| since.to_string()));
+    let filled = [
+        ("subject", Some(&*subject)),
+        ("reason", key.reason_revoked()),
+        ("since", since.as_deref()),
+    ];
+    let query = filled.into_iter().filter_map(|(field, value)| Some((field, value?)));
+    site.form_link(
+        &url("/publish/revocation", query),
+        "Hand its lessons to a new key",
+        Some("button"),
+    )
 }

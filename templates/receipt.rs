@@ -88,6 +88,9 @@ fn effect(EntryStatus { entry, signer, record, subjects, .. }: &EntryStatus) -> 
                 "The key is revoked, and can sign nothing new. "
                 @if let Some(since) = key.and_then(|key| key.stolen_since) { "What it signed from " time { (since) } " on is void." }
                 @else { "What it signed before stays here." }
+                @if let Some(heir) = key.and_then(|key| key.successors.first()) {
+                    " The key " code { (heir.fingerprint()) } " can revise and retract its lessons."
+                }
             }
             Some(Kind::Takedown) => "The record's text is erased, and cannot be published here again.",
             Some(Kind::Ban) => "The key is banned. All that it and its delegates have signed is void.",

@@ -4,6 +4,7 @@ mod awkward;
 mod baselines;
 mod busy;
 mod corpus;
+mod floods;
 mod live;
 mod load;
 mod process;
@@ -53,6 +54,7 @@ enum Part {
     Queues,
     Bursts,
     Awkward,
+    Floods,
 }
 
 fn main() -> Outcome<()> {
@@ -72,6 +74,7 @@ fn main() -> Outcome<()> {
             Part::Djstripe => live::djstripe()?,
             Part::Queues => live::queues()?,
             Part::Bursts => live::beside_bursts()?,
+            Part::Floods => floods::measure(records, scratch.path())?,
             Part::Awkward => awkward::measure(records, scratch.path())?,
         }
     }

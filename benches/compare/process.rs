@@ -59,8 +59,12 @@ pub struct Server {
 impl Server {
     /// With its defaults, but for rate limits.
     pub fn start(data: PathBuf, flags: &[OsString]) -> Outcome<Self> {
+        Self::limited(data, flags, "off")
+    }
+
+    pub fn limited(data: PathBuf, flags: &[OsString], rate: &str) -> Outcome<Self> {
         let mut command = cairn(&data);
-        command.args(["serve", "--listen=127.0.0.1:0", "--rate-limit=off", "--log-filter=warn"]);
+        command.args(["serve", "--listen=127.0.0.1:0", "--rate-limit", rate, "--log-filter=warn"]);
         let mut child =
             command.arg("--data").arg(&data).args(flags).stdout(Stdio::piped()).spawn()?;
         let watcher = Some(watch_memory(child.id()));

@@ -113,7 +113,8 @@ impl Sent {
     fn warn_of_proposals(&self, signer: Key, client: &Client) {
         let author = client.author_of(signer).unwrap_or(signer);
         for earlier in &self.supersedes {
-            if let Ok(Description { signers, next: None, .. }) = client.describe(*earlier)
+            if let Ok(Description { signers, backing, next: None, .. }) = client.describe(*earlier)
+                && !backing.is_in_charge(author)
                 && signers.iter().all(|it| it.signer.delegate_of.unwrap_or(it.signer.key) != author)
             {
                 output::notice(format_args!(

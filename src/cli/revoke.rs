@@ -9,7 +9,7 @@ use crate::commons::{check_since, check_theft_is_kept};
 use crate::identity::Key;
 use crate::log::Time;
 use crate::record::{FieldError, Kind};
-use crate::wire::Found;
+use crate::wire::{Found, Signer};
 
 const ENTRIES_SHOWN: usize = 20;
 
@@ -25,14 +25,29 @@ pub struct Args {
     /// To change the time, revoke it again
     #[arg(long, value_name = "TIME")]
     since: Option<String>,
+    /// As its parent, let this key revise and retract its lessons. An earlier reason and time stay
+    #[arg(long, value_name = "KEY")]
+    successor: Option<Key>,
     #[command(flatten)]
     options: Options,
 }
 
-pub fn run(Args { subject, reason, since, options }: Args) -> Result<(), Failure> {
+pub fn run(
+    Args { subject, mut reason, mut since, successor, options }: Args,
+) -> Result<(), Failure> {
+    // The latest revocation decides the reason and the time, so a handover repeats them.
+    if successor.is_some()
+        && since.is_none()
+        && reason.as_ref().is_none_or(|it| it.eq_ignore_ascii_case("compromised"))
+        && let Some(key) = look_up(subject, &options.client()?)
+    {
+        reason = reason.or(key.reason_revoked().map(String::from));
+        since = key.stolen_since.map(|since| since.to_string());
+    }
     let reason = reason.or_else(|| since.as_ref().map(|_| "compromised".into()));
-    let revocation = fill(about(Kind::Revocation, subject), [("reason", reason), ("since", since)])
-        .normalise()?;
+    let fields =
+        [("reason", reason), ("since", since), ("successor", successor.map(|key| key.to_string()))];
+    let revocation = fill(about(Kind::Revocation, subject), fields).normalise()?;
     let signer = options.identity()?.key();
     // The commons checks this too, but a revocation may wait in the outbox before it is refused.
     check_since(&revocation, Some(signer), Time::now())
@@ -47,6 +62,14 @@ pub fn run(Args { subject, reason, since, options }: Args) -> Result<(), Failure
     if since.is_some() && stolen_since(subject, &client).is_some_and(|it| Some(it) != since) {
         return Err(Failure::refused("the time was not changed"));
     }
+    if let Some(successor) = successor {
+        return match look_up(subject, &client) {
+            Some(key) if key.successors.first() != Some(&successor) => {
+                Err(Failure::refused("the successor was not changed"))
+            }
+            _ => Ok(()),
+        };
+    }
     if !is_retired {
         show_entries(subject, &client);
     }
@@ -54,6 +77,15 @@ pub fn run(Args { subject, reason, since, options }: Args) -> Result<(), Failure
         output::notice(format_args!(
             "If someone else signed any of these, undo them with the parent's key:\n  \
              cairn revoke {subject} --since TIME-OF-THE-FIRST"
+        ));
+    }
+    if since.is_some()
+        && look_up(subject, &client)
+            .is_some_and(|key| key.successors.is_empty() && key.delegate_of.is_none())
+    {
+        output::notice(format_args!(
+            "To let a new key revise and retract the lessons from before the theft:\n  \
+             cairn revoke {subject} --successor NEW-KEY"
         ));
     }
     Ok(())
@@ -64,11 +96,15 @@ fn not_published(error: &FieldError) -> String {
 }
 
 /// `None` too if the commons cannot be asked, since the revocation may then wait in the outbox.
-fn stolen_since(key: Key, client: &Client) -> Option<Time> {
+fn look_up(key: Key, client: &Client) -> Option<Signer> {
     let page =
         client.list([("signer", &*key.to_string()), ("kind", "any"), ("all", "true")]).ok()?;
     let mut publishers = page.results.into_iter().map(|found| found.brief.backing.publisher);
-    publishers.find(|publisher| publisher.key == key)?.stolen_since
+    publishers.find(|publisher| publisher.key == key)
+}
+
+fn stolen_since(key: Key, client: &Client) -> Option<Time> {
+    look_up(key, client)?.stolen_since
 }
 
 /// It is only advice, so a request that fails is passed over.

@@ -9,7 +9,9 @@ use super::{Client, Error, Letter, Outbox};
 use crate::identity::{Identity, Key};
 use crate::log::Entry;
 use crate::record::{Kind, Name, Record};
-use crate::wire::{BatchReply, BatchResult, Code, Envelope, MAX_BATCH_ITEMS, Preview, Problem};
+use crate::wire::{
+    BatchReply, BatchResult, Code, Envelope, MAX_BATCH_ITEMS, Preview, Problem, Reach,
+};
 
 /// A batch stops growing here, to stay under the 1 MiB that proxies allow by default.
 const BATCH_BYTES: usize = 768 * 1024;
@@ -143,12 +145,23 @@ impl Client {
         if !record.kind().is_some_and(|kind| kind.is_restated() || kind == Kind::Takedown) {
             return Ok(record);
         }
-        let preview = self.preview(&record, signer)?;
-        // The caller will sign this, so check that the commons changed only the fields that it may
-        // fill in.
-        let restated = Record::parse(preview.canonical.as_bytes()).ok();
-        let altered = || Error::Unverified("the commons asked us to sign something else".into());
-        restated.filter(|restated| restated.says_the_same(&record)).ok_or_else(altered)
+        restated(&record, &self.preview(&record, signer)?)
+    }
+
+    /// A takedown with what it must keep of its subject, and what else it reaches. The request is
+    /// signed, so that a moderator can make thousands.
+    pub(crate) fn prepare_takedown(
+        &self,
+        takedown: &Record,
+        moderator: &Identity,
+    ) -> Result<(Record, Reach), Error> {
+        let signature =
+            moderator.sign(Preview::request_for(takedown.name()).as_bytes()).to_string();
+        let signature: String =
+            url::form_urlencoded::byte_serialize(signature.as_bytes()).collect();
+        let path = format!("api/preview?signer={}&signature={signature}", moderator.key());
+        let preview: Preview = self.http.retrying(|| self.http.post(&path, takedown.as_bytes()))?;
+        Ok((restated(takedown, &preview)?, preview.reach.unwrap_or_default()))
     }
 
     pub(crate) fn preview(&self, record: &Record, signer: Key) -> Result<Preview, Error> {
@@ -292,4 +305,11 @@ fn split_final_from_temporary(
         }
     }
     (settled, deferred, delay)
+}
+
+/// The caller will sign this, so check that the commons changed only the fields that it may fill in.
+fn restated(record: &Record, preview: &Preview) -> Result<Record, Error> {
+    let restated = Record::parse(preview.canonical.as_bytes()).ok();
+    let altered = || Error::Unverified("the commons asked us to sign something else".into());
+    restated.filter(|restated| restated.says_the_same(record)).ok_or_else(altered)
 }

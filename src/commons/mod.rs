@@ -15,6 +15,7 @@ use std::fs::File;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 
 use self::background::backlog::Backlog;
 use self::background::cataloguer::Cataloguer;
@@ -36,6 +37,7 @@ pub use self::reading::record_details::{History, RecordDetails, Version};
 pub use self::reading::records::{Held, Linked, Takedown};
 pub use self::reading::retractions::Retracted;
 pub use self::reading::searching::Listed;
+use self::reading::selections::Signatory;
 pub use self::reading::signing::{DraftContext, Revised};
 pub use self::writing::admission::Receipt;
 use self::writing::clock::Clock;
@@ -43,8 +45,8 @@ pub use self::writing::revoking::{check_since, check_theft_is_kept};
 use self::writing::sequencer::{Sequencer, Shared};
 use crate::identity::Key;
 use crate::log::{Checkpoint, LogKey, LogSigner, Time};
+use crate::store::catalog::Selection;
 pub use crate::store::catalog::{Counts, Facet};
-use crate::store::catalog::{Selection, Trust};
 use crate::store::folder::Folder;
 use crate::store::{Store, StoreError};
 use crate::wire::{Brief, Code, Problem, Signer};
@@ -79,9 +81,11 @@ pub struct Commons {
     signers: Cache<Key, Signer>,
     /// By the index of the record's first entry.
     briefs: Cache<u64, Arc<Brief>>,
-    trust: Cache<(), Arc<Trust>>,
-    /// By root, and whether what was withdrawn is wanted. It holds 32.
-    fleets: Cache<(Key, bool), Selection>,
+    /// By key or fleet. It holds 32.
+    selections: Cache<Signatory, Selection>,
+    trusted_lessons: Cache<(), Selection>,
+    trusted_trials: Cache<(), Arc<[(u64, bool)]>>,
+    long_reads: Arc<Semaphore>,
     _lock: File,
 }
 
@@ -122,8 +126,10 @@ impl Commons {
             checkpoint: Mutex::new(saved),
             signers: Cache::new(4 * 1024 * 1024, |_| 512),
             briefs: Cache::new(8 * 1024 * 1024, |_| 2_048),
-            trust: Cache::new(64 * 1024, |_| 1),
-            fleets: Cache::new(64 * 1024, |_| 2_048),
+            selections: Cache::new(64 * 1024, |_| 2_048),
+            trusted_lessons: Cache::new(64 * 1024, |_| 1),
+            trusted_trials: Cache::new(64 * 1024, |_| 1),
+            long_reads: reading::turns::long_reads(),
             _lock: lock,
             store,
             folder,
@@ -214,25 +220,16 @@ impl Commons {
     pub fn data_folder(&self) -> &std::path::Path {
         &self.folder.path
     }
-
-    /// Runs a read where it may block.
-    pub async fn blocking<T: Send + 'static>(
-        self: &Arc<Self>,
-        read: impl FnOnce(&Self) -> Result<T, Problem> + Send + 'static,
-    ) -> Result<T, Problem> {
-        let commons = self.clone();
-        let done = tokio::task::spawn_blocking(move || read(&commons)).await;
-        done.unwrap_or_else(|_| {
-            Err(Problem::new(Code::Internal, "The request could not be finished."))
-        })
-    }
 }
 
 /// The cause goes to the operator's log, and the visitor learns only what to do next.
 impl From<StoreError> for Problem {
     fn from(error: StoreError) -> Self {
         // The store logs a damaged line once, however often it is asked for.
-        if !matches!(error, StoreError::Rebuilding | StoreError::DamagedLine { .. }) {
+        if !matches!(
+            error,
+            StoreError::Rebuilding | StoreError::Stopped | StoreError::DamagedLine { .. }
+        ) {
             tracing::error!(%error, "a read failed");
         }
         explain(&error)

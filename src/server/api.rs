@@ -10,8 +10,8 @@ use serde_json::value::RawValue;
 use super::caller::Segments;
 use super::reply;
 use super::{App, Body, Parameters};
-use crate::commons::{Address, Interest, Listing, Paging, Receipt};
-use crate::identity::Key;
+use crate::commons::{Address, Commons, Interest, Listing, Paging, Receipt};
+use crate::identity::{Key, Signature};
 use crate::record::{Draft, without_mark};
 use crate::wire::{
     BatchReply, BatchResult, Code, Envelope, IdempotencyKey, MAX_BATCH_BYTES, MAX_BATCH_ITEMS,
@@ -46,13 +46,13 @@ pub async fn describe(
 ) -> Result<Response, Problem> {
     let paging = Paging::parse(query.get("list"), query.get("cursor"))?;
     let described =
-        app.commons.blocking(move |commons| commons.describe(commons.complete(&name)?, paging));
+        app.commons.read(move |commons| commons.describe(commons.complete(&name)?, paging));
     Ok(reply::json(&described.await?))
 }
 
 pub async fn preview(
     State(app): State<App>,
-    from: Address,
+    mut from: Address,
     query: Parameters,
     Body(json): Body,
 ) -> Result<Response, Problem> {
@@ -61,6 +61,15 @@ pub async fn preview(
     })?;
     let record = draft.normalise()?;
     let signer = query.parse::<Key>("signer", "a did:key, or 64 hex digits")?;
+    let signature = query.parse::<Signature>("signature", "64 bytes in padded standard base64")?;
+    // Undoing a flood takes a preview for each of its records.
+    if let Some((signer, signature)) = signer.zip(signature) {
+        let takedown = record.clone();
+        let check = move |it: &Commons| it.is_moderators_request(&takedown, signer, &signature);
+        if app.commons.blocking(check).await? {
+            from = Address::OWN;
+        }
+    }
     Ok(reply::json(&app.commons.preview(record, signer, from).await?))
 }
 

@@ -32,7 +32,7 @@ pub async fn identity(
     query: Parameters,
 ) -> Result<Response, Problem> {
     let key = parse_key(&spelled)?;
-    let key_details = app.commons.blocking(move |commons| commons.key_details(key)).await?;
+    let key_details = app.commons.read(move |commons| commons.key_details(key)).await?;
     let cursor = query.get("cursor").unwrap_or_default();
     let everything = [("signer", &*spelled), ("kind", "any"), ("all", "yes"), ("cursor", cursor)];
     let signed = app.commons.list(&Listing::parse(everything)?, false, from).await?;

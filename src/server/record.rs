@@ -104,7 +104,7 @@ async fn page(app: &App, name: Name, base: Base, paging: Paging) -> Result<Respo
             Err(problem) => explain_takedown(commons, &site, name, problem),
         }
     };
-    app.commons.blocking(respond).await
+    app.commons.read(respond).await
 }
 
 fn render(commons: &Commons, site: &Site, name: Name, paging: Paging) -> Result<Rendered, Problem> {
@@ -138,7 +138,7 @@ pub async fn history(
     query: Parameters,
 ) -> Result<Response, Problem> {
     let paging = Paging::parse(Some(List::Versions.as_str()), query.get("cursor"))?;
-    let page = app.commons.blocking(move |commons| {
+    let page = app.commons.read(move |commons| {
         let name = commons.complete(&name)?;
         Ok(templates::history::page(
             &site,

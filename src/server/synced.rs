@@ -25,6 +25,6 @@ pub async fn collection(
 ) -> Result<Response, Problem> {
     let key = parse_key(&key)?;
     let from = query.parse("cursor", "the `next` of the page before")?.unwrap_or(0);
-    let page = app.commons.blocking(move |commons| commons.collection(key, &name, from));
+    let page = app.commons.read(move |commons| commons.collection(key, &name, from));
     Ok(reply::json(&page.await?))
 }

@@ -151,9 +151,7 @@ pub async fn sitemap(
             }
         },
         Some(part) if part >= parts => return Err(reply::no_such_page()),
-        part => {
-            app.commons.blocking(move |commons| urls(commons, &base, part.unwrap_or(0))).await?
-        }
+        part => app.commons.read(move |commons| urls(commons, &base, part.unwrap_or(0))).await?,
     };
     let document = html! { (PreEscaped("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n")) (xml) };
     Ok(reply::typed(HeaderValue::from_static("application/xml"), document.into_string()))

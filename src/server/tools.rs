@@ -34,7 +34,7 @@ impl Door {
             let said = commons.describe(resolve(commons, &get.name)?, Paging::default())?;
             get.answer(&said.record.clone(), said)
         };
-        self.commons.blocking(read).await
+        self.commons.read(read).await
     }
 
     pub async fn review(self, review: ReviewSchema) -> Result<Reviewed, Problem> {
@@ -68,7 +68,7 @@ impl Door {
             let said = commons.describe(name, Paging::default())?;
             Ok(said.backing.why_unlisted(|author| author == own))
         };
-        if is_lesson && let Ok(why) = self.commons.blocking(unlisted).await {
+        if is_lesson && let Ok(why) = self.commons.read(unlisted).await {
             published.warnings.extend(why);
         }
         if !is_lesson

@@ -1,24 +1,41 @@
 //! What a judge needs to know of the log. None of it is a record's text, so it may be kept where a
 //! takedown does not reach.
 
+use super::Topic;
 use crate::identity::Key;
 use crate::log::{Entry, Time};
-use crate::record::synced::SyncPath;
 use crate::record::{Kind, Name};
+
+/// A list's acts, read only as they are asked for.
+pub type Acts<'a, E> = Box<dyn Iterator<Item = Result<Act, E>> + 'a>;
+
+/// Where to start in a list, and which way to go. An act's position is its entry's index, unless
+/// its [`Topic`] says otherwise.
+#[derive(Debug, Clone, Copy)]
+pub enum Scan {
+    From(u64),
+    BackFrom(u64),
+}
 
 pub trait Facts {
     type Error;
 
     fn held(&self, name: Name) -> Result<Option<Held>, Self::Error>;
     fn declaration(&self, key: Key) -> Result<Option<Declaration>, Self::Error>;
-    /// All that was filed under a topic, oldest first. It may include the acts of records that were
-    /// erased later, which a rebuild would never see. So a judge passes over those.
-    fn acts(&self, topic: Topic) -> Result<Vec<Act>, Self::Error>;
+    /// What was filed under a topic. It may include the acts of records that were erased later,
+    /// which a rebuild would never see. So a judge passes over those.
+    fn scan(&self, topic: Topic, scan: Scan) -> Acts<'_, Self::Error>;
 
-    /// At most `most` of those, going back from entry `until`. Strangers can lengthen any list.
-    fn latest_acts(&self, topic: Topic, until: u64, most: usize) -> Result<Vec<Act>, Self::Error> {
-        let acts = self.acts(topic)?.into_iter().rev();
-        Ok(acts.filter(|act| act.index <= until).take(most).collect())
+    fn oldest_first(&self, topic: Topic) -> Acts<'_, Self::Error> {
+        self.scan(topic, Scan::From(0))
+    }
+
+    fn newest_first(&self, topic: Topic) -> Acts<'_, Self::Error> {
+        self.scan(topic, Scan::BackFrom(u64::MAX))
+    }
+
+    fn has_acts(&self, topic: Topic) -> Result<bool, Self::Error> {
+        Ok(self.oldest_first(topic).next().transpose()?.is_some())
     }
 }
 
@@ -39,6 +56,21 @@ impl From<&Entry> for Act {
     }
 }
 
+impl Act {
+    /// The key in its detail.
+    pub(super) fn key(&self) -> Option<Key> {
+        match self.detail {
+            Detail::Key(key) => Some(key),
+            _ => None,
+        }
+    }
+
+    /// For an act in [`Topic::Authors`].
+    pub(super) fn author(&self) -> Key {
+        self.key().unwrap_or(self.signer)
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Detail {
     Nothing,
@@ -48,19 +80,20 @@ pub enum Detail {
         suite: Option<u32>,
         has_warning: bool,
     },
-    /// A vouch's or a delegation's subject, or the parent that a takedown keeps.
+    /// A vouch's or a delegation's subject, the parent that a takedown keeps, a key's successor,
+    /// or an author in a list of authors.
     Key(Key),
+    /// The version that a lesson fixes or revises.
+    Version(Name),
+    /// The index of the first entry of the record that was co-signed.
+    FirstEntry(u64),
     Until(Time),
     Retired,
     Compromised {
         since: Option<Time>,
     },
-    /// A server has handled the key.
-    Hosted,
     /// A takedown says that its subject superseded this.
     Kept,
-    /// A takedown refuses its subject's text only from those who signed that.
-    SignersOnly,
 }
 
 /// An attestation's verdict. Bad news sorts first.
@@ -73,7 +106,7 @@ pub enum Attested {
 }
 
 /// A trial's verdict, worst first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Tried {
     Duplicated,
     Lost,
@@ -112,6 +145,25 @@ pub struct Held {
     pub subject: Option<Name>,
     /// The index of the entry that erased it.
     pub takedown: Option<u64>,
+    pub chain: ChainPlace,
+    /// For a schema, a digest of what a trial reads of it.
+    pub design: Option<[u8; 32]>,
+}
+
+/// Where a record is in its chain: an unforked line of one author's revisions. What is said of any
+/// version is also filed under the chain, so a long history need not be walked to find it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ChainPlace {
+    /// The first version, which gives the chain its name.
+    pub start: Name,
+    /// How many versions come before this one.
+    pub depth: u64,
+}
+
+impl ChainPlace {
+    pub fn start_of(start: Name) -> Self {
+        Self { start, depth: 0 }
+    }
 }
 
 /// A key's first profile, which alone can name its parent.
@@ -137,86 +189,5 @@ impl Link {
 
     pub fn field(self) -> &'static str {
         ["supersedes", "fixes", "caused_by", "related"][self as usize]
-    }
-}
-
-/// A list of acts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Topic {
-    /// A record's signatures after its first.
-    Cosigners(Name),
-    /// The first entries of lessons that name this one.
-    Links(Name, Link),
-    /// Each act names a record that supersedes this one, whoever signed it.
-    Successors(Name),
-    /// Each act names a record that this one supersedes.
-    Predecessors(Name),
-    Retractions(Name),
-    Attestations(Name),
-    Trials(Name),
-    /// The signatures on the reproductions of a lesson.
-    Reproductions(Name),
-    ReproductionsBy {
-        by: Key,
-        of: Name,
-    },
-    Takedowns(Name),
-    Profiles(Key),
-    Revocations(Key),
-    Bans(Key),
-    CosignedBy(Key),
-    TrialsBy(Key),
-    Vouches {
-        by: Key,
-        of: Key,
-    },
-    VouchesBy(Key),
-    VouchesFor(Key),
-    Delegations {
-        by: Key,
-        to: Key,
-    },
-    DelegationsBy(Key),
-    DelegationsTo(Key),
-    /// Profiles whose names look alike, by a hash of that look.
-    Namesakes([u8; 32]),
-    /// The first profiles of keys with this fingerprint, by a hash of it.
-    Fingerprint([u8; 32]),
-    /// Anyone's signatures on the lessons with one `synced_from`, by a hash of it.
-    Synced([u8; 32]),
-    /// The same for every path in a collection, by a hash of its name.
-    Collection([u8; 32]),
-    /// The takedowns of lessons with one text, by a hash of its digest. Each act names what it erased.
-    ErasedText([u8; 32]),
-}
-
-impl Topic {
-    pub fn synced(path: &SyncPath) -> Self {
-        Self::Synced(blake3::derive_key("cairn/1 synced path", path.as_str().as_bytes()))
-    }
-
-    pub fn collection(name: &str) -> Self {
-        Self::Collection(blake3::derive_key("cairn/1 collection", name.as_bytes()))
-    }
-
-    pub fn erased_text(digest: u128) -> Self {
-        Self::ErasedText(blake3::derive_key("cairn/1 erased text topic", &digest.to_be_bytes()))
-    }
-
-    /// The record that the list is about, if it is about one.
-    pub fn record(self) -> Option<Name> {
-        match self {
-            Self::Cosigners(name)
-            | Self::Links(name, _)
-            | Self::Successors(name)
-            | Self::Predecessors(name)
-            | Self::Retractions(name)
-            | Self::Attestations(name)
-            | Self::Trials(name)
-            | Self::Reproductions(name)
-            | Self::ReproductionsBy { of: name, .. }
-            | Self::Takedowns(name) => Some(name),
-            _ => None,
-        }
     }
 }

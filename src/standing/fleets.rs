@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Act, Answer, Attested, Detail, Facts, Judge, Topic, Tried};
+use super::{Act, Answer, Attested, Detail, Facts, Judge, Topic, Tried, find, picked};
 use crate::identity::Key;
 use crate::log::Time;
 use crate::record::Kind;
@@ -17,29 +17,28 @@ pub struct Fleet {
     pub closed_at: Option<u64>,
 }
 
+/// How many vouches or delegations are read for one list on a key's page.
+const GRANTS_EXAMINED: usize = 300;
+/// Of the delegations from one key to another, this many of the latest can be in force.
+const DELEGATIONS_IN_FORCE: usize = 100;
+
+impl Fleet {
+    /// Its authors, each with the index before which their entries are in it.
+    pub fn authors(&self) -> impl Iterator<Item = (Key, Option<u64>)> {
+        self.members.iter().map(|member| (*member, self.closed_at)).chain([(self.root, None)])
+    }
+}
+
 impl<F: Facts> Judge<'_, F> {
+    /// The whole fleet, as a filter needs it.
     pub fn fleet(&self, root: Key) -> Answer<Fleet, F> {
-        let mut members = Vec::new();
-        for member in self.subjects(Topic::VouchesBy(root))? {
-            if self.vouches_for(root, member)? {
-                members.push(member);
-            }
-        }
+        let members = self.members_among(root, usize::MAX).try_collect()?;
         Ok(Fleet { root, members, closed_at: self.closed_at(root)? })
     }
 
-    /// Every key whose entries may be in a fleet, each with the index before which they are.
-    pub fn signers_in(&self, fleet: &Fleet) -> Answer<Vec<(Key, Option<u64>)>, F> {
-        let members = fleet.members.iter().map(|member| (*member, fleet.closed_at));
-        let mut signers = Vec::new();
-        for (author, closed_at) in members.chain([(fleet.root, None)]) {
-            // A delegate's entries are its parent's, whoever vouches for it.
-            let itself = (self.key(author)?.author == author).then_some(author);
-            signers.extend(
-                itself.into_iter().chain(self.delegates(author)?).map(|key| (key, closed_at)),
-            );
-        }
-        Ok(signers)
+    /// Its first members, for a page.
+    pub fn members(&self, root: Key) -> impl Iterator<Item = Answer<Key, F>> {
+        self.members_among(root, GRANTS_EXAMINED)
     }
 
     /// The fleets whose entries are trusted, unless they come from a compromised key.
@@ -78,7 +77,12 @@ impl<F: Facts> Judge<'_, F> {
 
     /// The key's latest vouch for another, retracted or not.
     pub fn latest_vouch(&self, by: Key, of: Key) -> Answer<Option<Act>, F> {
-        Ok(self.counting(Topic::Vouches { by, of }, Kind::Vouch)?.pop().map(|(_, vouch)| vouch))
+        if self.key(by)?.ban.is_some() {
+            return Ok(None);
+        }
+        find(self.facts.newest_first(Topic::Vouches { by, of }), |vouch| {
+            Ok(self.void(&vouch, Some(Kind::Vouch))?.is_none().then_some(vouch))
+        })
     }
 
     pub fn vouches_for(&self, by: Key, of: Key) -> Answer<bool, F> {
@@ -86,28 +90,22 @@ impl<F: Facts> Judge<'_, F> {
         Ok(self.standing(&vouch)? == Standing::Current)
     }
 
-    /// The keys that vouch for this one, oldest first.
-    pub fn vouchers(&self, of: Key) -> Answer<Vec<Key>, F> {
-        let mut vouchers = Vec::new();
-        for by in self.signers(Topic::VouchesFor(of))? {
-            if self.vouches_for(by, of)? {
-                vouchers.push(by);
-            }
-        }
-        Ok(vouchers)
+    /// Some keys that vouch for this one: those that the commons trusts, and then the earliest.
+    pub fn vouchers(&self, of: Key) -> impl Iterator<Item = Answer<Key, F>> {
+        let earliest = self.facts.oldest_first(Topic::VouchesFor(of)).take(GRANTS_EXAMINED);
+        let others = earliest.map_ok(|it| it.signer).filter_ok(|by| !self.trusted.contains(by));
+        let all = self.trusted.iter().copied().unique().map(Ok).chain(others);
+        picked(all, move |by| Ok(self.vouches_for(by, of)?.then_some(by)))
     }
 
     /// The delegations from one key to another that stand, each with its end.
     pub fn delegations(&self, by: Key, to: Key) -> Answer<Vec<(Act, Time)>, F> {
-        let mut standing = Vec::new();
-        for (_, delegation) in self.counting(Topic::Delegations { by, to }, Kind::Delegation)? {
-            if let Detail::Until(until) = delegation.detail
-                && self.standing(&delegation)? == Standing::Current
-            {
-                standing.push((delegation, until));
-            }
-        }
-        Ok(standing)
+        let latest = self.facts.newest_first(Topic::Delegations { by, to });
+        let standing = picked(latest.take(DELEGATIONS_IN_FORCE), |it| match it.detail {
+            Detail::Until(until) => Ok(self.stands(&it)?.then_some((it, until))),
+            _ => Ok(None),
+        });
+        standing.collect()
     }
 
     /// Until when `to` may sign for `by`. `None` if that was withdrawn, or never given.
@@ -118,20 +116,41 @@ impl<F: Facts> Judge<'_, F> {
         Ok(self.delegations(by, to)?.into_iter().map(|(_, until)| until).max())
     }
 
-    /// The keys that have signed a delegation to this one, whatever came of it.
+    /// The first keys to have signed a delegation to this one, whatever came of it.
     pub fn delegators(&self, to: Key) -> Answer<Vec<Key>, F> {
-        self.signers(Topic::DelegationsTo(to))
+        let earliest = self.facts.oldest_first(Topic::DelegationsTo(to)).take(GRANTS_EXAMINED);
+        earliest.map_ok(|delegation| delegation.signer).collect()
     }
 
-    /// The keys whose entries have this author, besides itself, oldest first.
-    pub fn delegates(&self, author: Key) -> Answer<Vec<Key>, F> {
-        let mut delegates = Vec::new();
-        for key in self.subjects(Topic::DelegationsBy(author))? {
-            if key != author && self.key(key)?.author == author {
-                delegates.push(key);
+    /// The latest keys whose entries have this author, besides itself, newest first.
+    pub fn delegates(&self, author: Key) -> impl Iterator<Item = Answer<Key, F>> {
+        let latest = self.facts.newest_first(Topic::DelegationsBy(author)).take(GRANTS_EXAMINED);
+        picked(latest, move |delegation| {
+            let Some(key) = delegation.key().filter(|key| *key != author) else { return Ok(None) };
+            Ok((self.key(key)?.author == author).then_some(key))
+        })
+    }
+
+    /// False if none of this author's entries is trusted.
+    pub(super) fn may_be_trusted(&self, author: Key) -> Answer<bool, F> {
+        for &root in self.trusted.iter() {
+            if root == author || self.vouches_for(root, author)? {
+                return Ok(true);
             }
         }
-        Ok(delegates)
+        Ok(false)
+    }
+
+    /// Every trusted author is among these.
+    pub fn possibly_trusted(&self) -> Answer<Vec<Key>, F> {
+        let mut authors = self.trusted.to_vec();
+        for &root in self.trusted.iter() {
+            let vouched_for = self.vouched_for.get(root, || {
+                picked(self.facts.oldest_first(Topic::VouchesBy(root)), |it| Ok(it.key())).collect()
+            })?;
+            authors.extend(vouched_for.iter());
+        }
+        Ok(authors)
     }
 
     fn trusts_at(&self, signer: Key, index: u64, if_compromised: bool) -> Answer<bool, F> {
@@ -162,15 +181,10 @@ impl<F: Facts> Judge<'_, F> {
         Ok(self.key(root)?.revocations.first.map(|revocation| revocation.index))
     }
 
-    fn signers(&self, topic: Topic) -> Answer<Vec<Key>, F> {
-        Ok(self.facts.acts(topic)?.iter().map(|act| act.signer).unique().collect())
-    }
-
-    fn subjects(&self, topic: Topic) -> Answer<Vec<Key>, F> {
-        let subjects = self.facts.acts(topic)?.into_iter().filter_map(|act| match act.detail {
-            Detail::Key(subject) => Some(subject),
-            _ => None,
-        });
-        Ok(subjects.unique().collect())
+    fn members_among(&self, root: Key, most: usize) -> impl Iterator<Item = Answer<Key, F>> {
+        picked(self.facts.oldest_first(Topic::VouchesBy(root)).take(most), move |vouch| {
+            let Some(member) = vouch.key() else { return Ok(None) };
+            Ok(self.vouches_for(root, member)?.then_some(member))
+        })
     }
 }

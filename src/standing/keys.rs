@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use super::{Act, Answer, Declaration, Detail, Facts, Judge, Topic};
+use super::{Act, Answer, Declaration, Detail, Facts, Judge, Shared, Topic, find};
 use crate::identity::Key;
 use crate::log::Time;
 use crate::record::{Kind, Name};
 use crate::wire::{Void, VoidReason};
 
-/// How far up a line of stolen parents is followed. Anyone can make one of any length.
+/// How far a line of stolen parents, or of successors, is followed. Anyone can make one of any length.
 const GENERATIONS: usize = 8;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -33,6 +33,8 @@ pub struct Revocations {
     pub is_compromised: bool,
     /// From when it was stolen, and the revocation that says so.
     pub theft: Option<(Time, Act)>,
+    /// The key to which its parent has handed its lessons.
+    pub successor: Option<Key>,
 }
 
 impl Revocations {
@@ -56,8 +58,24 @@ impl<F: Facts> Judge<'_, F> {
     /// The author of a key whose first profile, at `index`, names this parent.
     pub fn author_if_declared(&self, key: Key, parent: Option<Key>, index: u64) -> Answer<Key, F> {
         let Some(parent) = parent else { return Ok(key) };
-        let delegations = self.facts.acts(Topic::Delegations { by: parent, to: key })?;
-        Ok(if delegations.first().is_some_and(|first| first.index < index) { parent } else { key })
+        let mut delegations = self.facts.oldest_first(Topic::Delegations { by: parent, to: key });
+        let first = delegations.next().transpose()?;
+        Ok(if first.is_some_and(|first| first.index < index) { parent } else { key })
+    }
+
+    /// The keys that may revise and retract this one's lessons: its successor, that key's
+    /// successor, and so on.
+    pub fn heirs(&self, key: Key) -> Answer<Vec<Key>, F> {
+        let (mut heirs, mut last) = (Vec::new(), key);
+        while heirs.len() < GENERATIONS
+            && let Some(next) = self.key(last)?.revocations.successor
+            && next != key
+            && !heirs.contains(&next)
+        {
+            heirs.push(next);
+            last = next;
+        }
+        Ok(heirs)
     }
 
     /// For whom a signature on a record of this kind speaks.
@@ -85,47 +103,38 @@ impl<F: Facts> Judge<'_, F> {
         Ok(None)
     }
 
-    /// The acts under a topic that count, oldest first, each with its voice. They are not void, and
-    /// a voice's second act for one record is left out.
-    pub(super) fn counting(&self, topic: Topic, kind: Kind) -> Answer<Vec<(Key, Act)>, F> {
-        let (mut counting, mut heard) = (Vec::new(), HashSet::new());
-        for act in self.facts.acts(topic)? {
-            let voice = self.voice(act.signer, Some(kind))?;
-            if self.void(&act, Some(kind))?.is_none() && heard.insert((voice, act.name)) {
-                counting.push((voice, act));
-            }
-        }
-        Ok(counting)
-    }
-
     /// The retraction that lifts a ban. Any moderator's will do, and only theirs are admitted.
     pub(super) fn lifting(&self, ban: &Act) -> Answer<Option<Act>, F> {
-        for retraction in self.facts.acts(Topic::Retractions(ban.name))? {
-            if retraction.index > ban.index && !self.is_order_void(&retraction)? {
-                return Ok(Some(retraction));
-            }
+        let list = Shared::Retractions(ban.name);
+        let mut liftings = Vec::new();
+        for moderator in self.facts.oldest_first(Topic::Authors(list)) {
+            let retractions = self.facts.oldest_first(Topic::By(list, moderator?.author()));
+            liftings.extend(find(retractions, |it| {
+                Ok((it.index > ban.index && !self.is_order_void(&it)?).then_some(it))
+            })?);
         }
-        Ok(None)
+        Ok(liftings.into_iter().min_by_key(|lifting| lifting.index))
     }
 
     /// The latest ban on a key, in force or not.
     pub fn latest_ban(&self, key: Key) -> Answer<Option<Act>, F> {
-        Ok(self.facts.acts(Topic::Bans(key))?.pop())
+        self.facts.newest_first(Topic::Bans(key)).next().transpose()
     }
 
     /// The newest ban in force after this index. One that a later ban supersedes is not in force.
     fn ban_after(&self, key: Key, index: Option<u64>) -> Answer<Option<Act>, F> {
-        let mut later = HashSet::new();
-        for ban in self.facts.acts(Topic::Bans(key))?.into_iter().rev() {
+        let mut superseded = HashSet::new();
+        for ban in self.facts.newest_first(Topic::Bans(key)) {
+            let ban = ban?;
             if Some(ban.index) <= index || self.is_order_void(&ban)? {
                 continue;
             }
-            let successors = self.facts.acts(Topic::Successors(ban.name))?;
-            let is_superseded = successors.iter().any(|successor| later.contains(&successor.name));
-            if !is_superseded && self.lifting(&ban)?.is_none() {
+            if !superseded.contains(&ban.name) && self.lifting(&ban)?.is_none() {
                 return Ok(Some(ban));
             }
-            later.insert(ban.name);
+            for earlier in self.facts.oldest_first(Topic::Predecessors(ban.name)) {
+                superseded.insert(earlier?.name);
+            }
         }
         Ok(None)
     }
@@ -149,11 +158,7 @@ impl<F: Facts> Judge<'_, F> {
 
     /// The parent in an erased profile, if its takedown keeps that.
     pub(super) fn kept_parent(&self, profile: Name) -> Answer<Option<Key>, F> {
-        let takedowns = self.facts.acts(Topic::Takedowns(profile))?;
-        Ok(takedowns.iter().find_map(|takedown| match takedown.detail {
-            Detail::Key(parent) => Some(parent),
-            _ => None,
-        }))
+        find(self.facts.oldest_first(Topic::Takedowns(profile)), |takedown| Ok(takedown.key()))
     }
 
     fn revocations(&self, key: Key) -> Answer<Revocations, F> {
@@ -161,28 +166,37 @@ impl<F: Facts> Judge<'_, F> {
     }
 
     fn revocations_within(&self, key: Key, generations: usize) -> Answer<Revocations, F> {
-        let all = self.facts.acts(Topic::Revocations(key))?;
-        // Only the key and its parent are admitted. The parent may correct itself; the key, which
-        // may be in a thief's hands, must not be able to erase its owner's past.
-        let mut by_parent = all.iter().filter(|revocation| revocation.signer != key).peekable();
-        let of_parent = match by_parent.peek().filter(|_| generations > 0) {
-            Some(first) => self.revocations_within(first.signer, generations - 1)?,
+        // Only the key and its parent are admitted, and the key only until it is revoked. So its
+        // own revocation is the first, and all the others are the parent's.
+        let mut all = self.facts.oldest_first(Topic::Revocations(key));
+        let Some(first) = all.next().transpose()? else { return Ok(Revocations::default()) };
+        let own = Some(first).filter(|first| first.signer == key);
+        let by_parent = if own.is_some() { all.next().transpose()? } else { Some(first) };
+        let of_parent = match by_parent.filter(|_| generations > 0) {
+            Some(revocation) => self.revocations_within(revocation.signer, generations - 1)?,
             None => Revocations::default(),
         };
-        // A thief's revocation stops the key like any other, but what it claims is not believed.
-        let parents = by_parent.rfind(|revocation| of_parent.theft_of(revocation).is_none());
-        let own = all.iter().find(|revocation| revocation.signer == key);
+        // The parent may correct itself. The key, which may be in a thief's hands, must not be able
+        // to erase its owner's past. A revocation by the parent's thief stops the key like any
+        // other, but what it claims is not believed.
+        let latest_believed = |topic| {
+            find(self.facts.newest_first(topic), |it| {
+                Ok((it.signer != key && of_parent.theft_of(&it).is_none()).then_some(it))
+            })
+        };
+        let parents = latest_believed(Topic::Revocations(key))?;
         let says =
             |reason: fn(Detail) -> bool| own.into_iter().chain(parents).any(|it| reason(it.detail));
         let is_compromised = says(|reason| matches!(reason, Detail::Compromised { .. }));
         Ok(Revocations {
-            first: all.first().copied(),
+            first: Some(first),
             is_retired: !is_compromised && says(|reason| reason == Detail::Retired),
             is_compromised,
             theft: parents.and_then(|revocation| match revocation.detail {
-                Detail::Compromised { since } => Some((since?, *revocation)),
+                Detail::Compromised { since } => Some((since?, revocation)),
                 _ => None,
             }),
+            successor: latest_believed(Topic::Handovers(key))?.and_then(|handover| handover.key()),
         })
     }
 }

@@ -21,18 +21,29 @@
 //! A later entry can thus change what an earlier one means, so nothing is decided when an entry is
 //! stored. It is only [filed](filing) under the [topics](Topic) that it bears on, and a [`Judge`]
 //! reads those when asked. There is no I/O here: whoever keeps the lists implements [`Facts`].
+//!
+//! Anyone can lengthen most lists, so no answer reads a whole one. A question about one author reads
+//! only that author's part. A question about everyone reads the latest authors and the trusted
+//! ones: see [`crowds`].
 
 mod addresses;
+mod crowds;
+mod design;
 mod facts;
 pub mod filing;
 mod fleets;
 mod keys;
+mod lineage;
 mod names;
 mod news;
 mod opinions;
 mod records;
+mod remedies;
 mod reproductions;
+mod signatures;
 mod takedowns;
+mod topics;
+mod trials;
 mod versions;
 mod withdrawals;
 
@@ -42,13 +53,19 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::rc::Rc;
 
-pub use self::facts::{Act, Attested, Declaration, Detail, Facts, Held, Link, Topic, Tried};
+pub use self::facts::{
+    Act, Acts, Attested, ChainPlace, Declaration, Detail, Facts, Held, Link, Scan, Tried,
+};
 pub use self::fleets::Fleet;
 pub use self::keys::KeyStanding;
+use self::lineage::Lineage;
 pub use self::news::News;
-pub use self::opinions::{Opinion, TrialGist, TrialRun, gists, passes};
-pub use self::records::COSIGNERS_COUNTED;
+pub use self::opinions::Opinion;
 pub use self::reproductions::Reproduced;
+pub use self::signatures::{COSIGNERS_COUNTED, Cosigned};
+pub use self::topics::{Shared, Topic};
+pub use self::trials::{TrialGist, TrialRun, gists, passes};
+pub use self::versions::Versions;
 use crate::identity::Key;
 use crate::record::Name;
 
@@ -65,16 +82,18 @@ pub struct Judge<'a, F> {
     trusted: Cow<'a, [Key]>,
     held: Memo<Name, Option<Held>>,
     keys: Memo<Key, KeyStanding>,
-    /// By record, and then by whose voice.
-    signatures: Memo<Name, HashMap<Key, Act>>,
-    retractions: Memo<Name, HashMap<Key, Act>>,
-    successors: Memo<Name, HashMap<Key, Vec<Act>>>,
+    /// By a signature's index, the versions that lead to it.
+    ancestors: Memo<u64, Lineage>,
+    /// By record, one signature of each author that is looked at.
+    signatures: Memo<Name, Vec<Act>>,
+    /// By trusted key, all that it has ever vouched for.
+    vouched_for: Memo<Key, Vec<Key>>,
 }
 
 impl<'a, F: Facts> Judge<'a, F> {
     pub fn new(facts: &'a F, trusted: impl Into<Cow<'a, [Key]>>) -> Self {
-        let (held, keys, signatures, retractions, successors) = Default::default();
-        Self { facts, trusted: trusted.into(), held, keys, signatures, retractions, successors }
+        let (held, keys, ancestors, signatures, vouched_for) = Default::default();
+        Self { facts, trusted: trusted.into(), held, keys, ancestors, signatures, vouched_for }
     }
 
     pub fn held(&self, name: Name) -> Answer<Option<Held>, F> {
@@ -84,6 +103,22 @@ impl<'a, F: Facts> Judge<'a, F> {
     fn is_erased(&self, name: Name) -> Answer<bool, F> {
         Ok(self.held(name)?.is_some_and(|held| held.takedown.is_some()))
     }
+}
+
+/// The first thing that `pick` makes of an item. Later items are not read.
+fn find<A, T, E>(
+    items: impl IntoIterator<Item = Result<A, E>>,
+    mut pick: impl FnMut(A) -> Result<Option<T>, E>,
+) -> Result<Option<T>, E> {
+    items.into_iter().find_map(|item| item.and_then(&mut pick).transpose()).transpose()
+}
+
+/// All that `pick` makes of the items, as it is asked for.
+fn picked<A, T, E>(
+    items: impl IntoIterator<Item = Result<A, E>>,
+    mut pick: impl FnMut(A) -> Result<Option<T>, E>,
+) -> impl Iterator<Item = Result<T, E>> {
+    items.into_iter().filter_map(move |item| item.and_then(&mut pick).transpose())
 }
 
 struct Memo<K, V>(RefCell<HashMap<K, Rc<V>>>);

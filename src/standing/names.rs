@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Act, Answer, Detail, Facts, Judge, Topic};
+use super::{Act, Answer, Facts, Judge, Topic, find};
 use crate::identity::Key;
 use crate::record::Kind;
 use crate::wire::{LookAlike, Standing};
@@ -11,13 +11,17 @@ use crate::wire::{LookAlike, Standing};
 const FINGERPRINT_LENGTH: usize = 12;
 /// Of the profiles with one look, this many of the earliest and of the latest are examined. Every
 /// job of one team may go by the same name.
-const NAMESAKES_EXAMINED: usize = 100;
+const NAMESAKES_EXAMINED: usize = 25;
+/// The same, when someone looks a key up by its name.
+const NAMESAKES_SEARCHED: usize = 100;
+/// Of one key's profiles.
+const PROFILES_EXAMINED: usize = 100;
 const LOOK_ALIKES_GIVEN: usize = 5;
 
 impl<F: Facts> Judge<'_, F> {
     /// The key's latest profile, whether or not a takedown keeps it superseded.
     pub fn latest_profile(&self, key: Key) -> Answer<Option<Act>, F> {
-        Ok(self.profiles(key)?.pop())
+        self.first_sound(self.facts.newest_first(Topic::Profiles(key)).take(PROFILES_EXAMINED))
     }
 
     /// The profile that the key goes by.
@@ -27,16 +31,18 @@ impl<F: Facts> Judge<'_, F> {
     }
 
     pub fn is_hosted(&self, key: Key) -> Answer<bool, F> {
-        Ok(self.profiles(key)?.iter().any(|profile| profile.detail == Detail::Hosted))
+        let profiles = self.facts.oldest_first(Topic::HostedProfiles(key));
+        Ok(self.first_sound(profiles.take(PROFILES_EXAMINED))?.is_some())
     }
 
     /// Other authors' keys that go by a name like this one, or did before this key took it. Who was
     /// first proves little, so all are marked, unless they are trusted.
     pub fn look_alikes(&self, key: Key, name: &str) -> Answer<Vec<LookAlike>, F> {
-        let (namesakes, author) = (self.namesakes(name)?, self.key(key)?.author);
-        if namesakes.iter().all(|profile| profile.signer == key) || self.trusts_key(key)? {
+        if self.trusts_key(key)? {
             return Ok(Vec::new());
         }
+        let (namesakes, author) =
+            (self.namesakes(name, NAMESAKES_EXAMINED)?, self.key(key)?.author);
         let taken_at = namesakes.iter().find(|it| it.signer == key).map_or(u64::MAX, |it| it.index);
         let mut alike = Vec::<LookAlike>::new();
         for profile in namesakes {
@@ -60,11 +66,15 @@ impl<F: Facts> Judge<'_, F> {
 
     /// Another author's key that had a name like this one first, if that can be told.
     pub fn resembles(&self, key: Key, name: &str) -> Answer<Option<Key>, F> {
-        let Some(first) = self.namesakes(name)?.first().copied() else { return Ok(None) };
+        let namesakes = self.facts.oldest_first(Topic::Namesakes(look_of(name)));
+        let Some(first) = self.first_sound(namesakes.take(NAMESAKES_EXAMINED))? else {
+            return Ok(None);
+        };
         if self.key(first.signer)?.author == self.key(key)?.author {
             return Ok(None);
         }
-        for profile in self.facts.acts(Topic::Profiles(key))? {
+        for profile in self.facts.oldest_first(Topic::Profiles(key)).take(PROFILES_EXAMINED) {
+            let profile = profile?;
             // It may have had this very name.
             if profile.index < first.index && self.is_erased(profile.name)? {
                 return Ok(None);
@@ -77,7 +87,10 @@ impl<F: Facts> Judge<'_, F> {
     pub fn borrowed_fingerprint(&self, key: Key, name: &str) -> Answer<Option<Key>, F> {
         let (plain, author) = (plain(name), self.key(key)?.author);
         for run in plain.as_bytes().windows(FINGERPRINT_LENGTH) {
-            for declared in self.facts.acts(Topic::Fingerprint(*blake3::hash(run).as_bytes()))? {
+            for declared in
+                self.facts.oldest_first(Topic::Fingerprint(*blake3::hash(run).as_bytes()))
+            {
+                let declared = declared?;
                 if self.key(declared.signer)?.author != author {
                     return Ok(Some(declared.signer));
                 }
@@ -88,9 +101,9 @@ impl<F: Facts> Judge<'_, F> {
 
     /// The keys with this fingerprint, or that now go by a name like this. Oldest first.
     pub fn keys_called(&self, words: &str) -> Answer<Vec<Key>, F> {
-        let declared = self.facts.acts(Topic::Fingerprint(fingerprint_hash(words)))?;
-        let mut keys = declared.iter().map(|profile| profile.signer).collect_vec();
-        for profile in self.namesakes(words)? {
+        let declared = self.facts.oldest_first(Topic::Fingerprint(fingerprint_hash(words)));
+        let mut keys: Vec<Key> = declared.map_ok(|profile| profile.signer).try_collect()?;
+        for profile in self.namesakes(words, NAMESAKES_SEARCHED)? {
             if self.profile(profile.signer)?.is_some_and(|current| current.name == profile.name) {
                 keys.push(profile.signer);
             }
@@ -98,28 +111,30 @@ impl<F: Facts> Judge<'_, F> {
         Ok(keys.into_iter().unique().collect())
     }
 
-    /// Those that count, oldest first.
-    fn profiles(&self, key: Key) -> Answer<Vec<Act>, F> {
-        self.sound_profiles(self.facts.acts(Topic::Profiles(key))?)
-    }
-
-    fn namesakes(&self, name: &str) -> Answer<Vec<Act>, F> {
-        let mut all = self.facts.acts(Topic::Namesakes(look_of(name)))?;
-        if all.len() > 2 * NAMESAKES_EXAMINED {
-            all.drain(NAMESAKES_EXAMINED..all.len() - NAMESAKES_EXAMINED);
-        }
-        self.sound_profiles(all)
-    }
-
-    fn sound_profiles(&self, profiles: Vec<Act>) -> Answer<Vec<Act>, F> {
-        let mut sound = Vec::new();
-        for profile in profiles.into_iter().unique_by(|profile| (profile.signer, profile.name)) {
-            if !self.is_erased(profile.name)? && self.void(&profile, Some(Kind::Profile))?.is_none()
-            {
-                sound.push(profile);
+    /// Those that count among the earliest and the latest profiles with this look, oldest first.
+    fn namesakes(&self, name: &str, from_each_end: usize) -> Answer<Vec<Act>, F> {
+        let topic = Topic::Namesakes(look_of(name));
+        let mut ends: Vec<Act> =
+            self.facts.oldest_first(topic).take(from_each_end).try_collect()?;
+        if ends.len() == from_each_end {
+            for profile in self.facts.newest_first(topic).take(from_each_end) {
+                ends.push(profile?);
             }
         }
-        Ok(sound)
+        let ends = ends.into_iter().sorted_by_key(|profile| profile.index).dedup();
+        ends.map(|profile| self.if_sound(profile)).flatten_ok().collect()
+    }
+
+    fn first_sound(
+        &self,
+        profiles: impl Iterator<Item = Answer<Act, F>>,
+    ) -> Answer<Option<Act>, F> {
+        find(profiles, |profile| self.if_sound(profile))
+    }
+
+    fn if_sound(&self, profile: Act) -> Answer<Option<Act>, F> {
+        let is_void = self.void(&profile, Some(Kind::Profile))?.is_some();
+        Ok((!is_void && !self.is_erased(profile.name)?).then_some(profile))
     }
 }
 

@@ -1,16 +1,20 @@
-//! How a lesson fared: attestations and trials. Each author has one voice, bad news comes first,
-//! and everything is counted, however much there is.
+//! What authors say of a lesson. Each has one voice, and bad news comes first.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use super::{Act, Answer, Attested, Detail, Facts, Held, Judge, SUITE, Topic, Tried};
+use super::crowds::Wanted;
+use super::records::CANDIDATES_FOR_LATEST;
+use super::{Act, Answer, Attested, Detail, Facts, Held, Judge, Shared, Topic, picked};
 use crate::identity::Key;
-use crate::record::{Kind, Name};
+use crate::record::Name;
 use crate::wire::{Crowd, SharedParent, Standing, Tally, TrustedTally};
 
+/// So many of the latest to attest are counted, and of the latest to dispute, besides the trusted.
+const AUTHORS_COUNTED: usize = 1_000;
+/// How many attestations by one author are read, to find the latest that is neither void nor erased.
+const ATTESTATIONS_READ: usize = 100;
 /// A key that speaks this soon after it is first seen has no past.
 const NEW_KEY_SECONDS: i64 = 24 * 60 * 60;
 
@@ -31,29 +35,8 @@ pub struct Opinions {
     pub own: Vec<Opinion>,
     /// The disputes of earlier versions, one for each author. A revision does not shed them.
     pub inherited: Vec<Opinion>,
-}
-
-/// A trial record, and the signatures that stand by it.
-#[derive(Debug, Clone, PartialEq)]
-pub struct TrialRun {
-    /// The trusted first.
-    pub signatures: Vec<Act>,
-    pub verdict: Tried,
-    pub is_trusted: bool,
-    pub has_warning: bool,
-    /// It played fewer scenarios than a trial does today, or does not say which.
-    pub is_older_suite: bool,
-}
-
-/// All the trials that have one verdict.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct TrialGist {
-    pub verdict: Tried,
-    /// One of them.
-    pub example: Act,
-    pub is_trusted: bool,
-    pub has_warning: bool,
-    pub is_older_suite: bool,
+    /// Every author who attested this version was heard.
+    pub is_complete: bool,
 }
 
 impl Opinions {
@@ -65,7 +48,7 @@ impl Opinions {
         Tally {
             confirmed: count(Attested::Confirmed, false),
             disputed: count(Attested::Disputed, false),
-            complete: true,
+            complete: self.is_complete,
             trusted: TrustedTally {
                 confirmed: count(Attested::Confirmed, true),
                 disputed: count(Attested::Disputed, true),
@@ -75,60 +58,41 @@ impl Opinions {
     }
 }
 
-/// Every verdict among these runs, worst first.
-pub fn gists(runs: &[TrialRun]) -> Vec<TrialGist> {
-    let gist = |alike: &[TrialRun]| {
-        // A stranger can neither add to a trusted verdict nor take from it.
-        let heard = alike.iter().filter(|run| run.is_trusted == alike[0].is_trusted);
-        TrialGist {
-            verdict: alike[0].verdict,
-            example: alike[0].signatures[0],
-            is_trusted: alike[0].is_trusted,
-            has_warning: heard.clone().any(|run| run.has_warning),
-            is_older_suite: heard.clone().all(|run| run.is_older_suite),
-        }
-    };
-    runs.chunk_by(|a, b| a.verdict == b.verdict).map(gist).collect()
-}
-
-/// Whether the schema counts as `once`: no worse verdict counts, and where trusted authors have
-/// tried it, only theirs do.
-pub fn passes(runs: &[TrialRun]) -> bool {
-    let only_trusted = runs.iter().any(|run| run.is_trusted);
-    let mut counted = runs.iter().filter(|run| run.is_trusted || !only_trusted);
-    !runs.is_empty() && counted.all(|run| run.verdict == Tried::Once)
-}
-
 impl<F: Facts> Judge<'_, F> {
     pub fn opinions(&self, lesson: &Held) -> Answer<Opinions, F> {
-        let holder = self.holder(lesson)?;
-        let mut own = self.latest_words(lesson.first.name)?;
+        let (name, holder) = (lesson.first.name, self.holder(lesson)?);
+        let (mut authors, is_complete) =
+            self.authors_in(Shared::Attestations(name), AUTHORS_COUNTED)?;
+        if !is_complete {
+            authors
+                .extend(self.authors_in(Shared::Disputes(lesson.chain.start), AUTHORS_COUNTED)?.0);
+        }
+        let own = authors.into_iter().unique().map(|author| self.opinion(name, author));
+        let mut own: Vec<Opinion> = own.flatten_ok().try_collect()?;
         for signature in holder.iter().chain([&lesson.first]) {
             let author = self.key(signature.signer)?.author;
             own.retain(|opinion| {
                 opinion.author != author || opinion.verdict != Attested::Confirmed
             });
         }
-        let mut inherited = Vec::new();
-        // Or a stranger who signed a revision first would shed its real author's disputes.
-        let authors = holder.into_iter().chain(self.trusted_signatures(lesson.first.name)?);
-        let authors = authors.unique_by(|signature| signature.index);
-        let earlier: Vec<Act> =
-            authors.map(|it| self.earlier_versions(&it)).flatten_ok().try_collect()?;
-        for earlier in earlier.into_iter().unique_by(|version| version.name) {
-            let words = self.latest_words(earlier.name)?;
-            inherited.extend(words.into_iter().filter(|it| it.verdict == Attested::Disputed));
-        }
+        let mut inherited = self.earlier_disputes(lesson, holder)?;
         for list in [&mut own, &mut inherited] {
             list.sort_by_key(|it| (it.verdict, !it.is_trusted, Reverse(it.act.index)));
         }
-        Ok(Opinions { own, inherited: inherited.into_iter().unique_by(|it| it.author).collect() })
+        let inherited = inherited.into_iter().unique_by(|it| it.author).collect();
+        Ok(Opinions { own, inherited, is_complete })
     }
 
     /// An author's latest attestation of a lesson, whether or not they stand by it.
     pub fn latest_attestation(&self, lesson: Name, author: Key) -> Answer<Option<Act>, F> {
-        let latest = self.latest_attestations(lesson)?;
-        Ok(latest.into_iter().find(|(voice, _)| *voice == author).map(|(_, act)| act))
+        if self.key(author)?.ban.is_some() {
+            return Ok(None);
+        }
+        // No thief's flood hides a trusted author's earlier word.
+        let most = if self.may_be_trusted(author)? { usize::MAX } else { ATTESTATIONS_READ };
+        let latest = self.facts.newest_first(Topic::By(Shared::Attestations(lesson), author));
+        let counted = picked(latest.take(most), |it| self.counted_signature(&it, author));
+        counted.take(CANDIDATES_FOR_LATEST).process_results(|all| all.max_by_key(|it| it.index))
     }
 
     /// What is known of the authors who say this and are not trusted, if there are any.
@@ -158,70 +122,41 @@ impl<F: Facts> Judge<'_, F> {
         }))
     }
 
-    /// Every trial of a schema that some author stands by: the worst first, then the trusted, then
-    /// the newest.
-    pub fn trials(&self, schema: Name) -> Answer<Vec<TrialRun>, F> {
-        let mut standing = Vec::new();
-        for (_, act) in self.counting(Topic::Trials(schema), Kind::Trial)? {
-            if !self.is_erased(act.name)? && self.standing(&act)? == Standing::Current {
-                standing.push((act.name, (!self.trusts(&act)?, act)));
-            }
-        }
-        let run = |mut signed: Vec<(bool, Act)>| {
-            signed.sort_by_key(|(is_untrusted, act)| (*is_untrusted, act.index));
-            let (is_untrusted, Act { detail, .. }) = signed[0];
-            let Detail::Tried { verdict, suite, has_warning } = detail else { return None };
-            Some(TrialRun {
-                signatures: signed.into_iter().map(|(_, act)| act).collect(),
-                verdict,
-                is_trusted: !is_untrusted,
-                has_warning,
-                is_older_suite: suite < SUITE.parse().ok(),
-            })
+    fn opinion(&self, lesson: Name, author: Key) -> Answer<Option<Opinion>, F> {
+        let Some(act @ Act { detail: Detail::Attested(verdict), .. }) =
+            self.latest_attestation(lesson, author)?
+        else {
+            return Ok(None);
         };
-        let runs = standing.into_iter().into_group_map().into_values().filter_map(run);
-        Ok(runs
-            .sorted_by_key(|it| (it.verdict, !it.is_trusted, Reverse(it.signatures[0].index)))
-            .collect())
-    }
-
-    /// The schemas that a key has signed a trial of, whatever came of that.
-    pub fn tried_by(&self, signer: Key) -> Answer<Vec<Name>, F> {
-        let mut schemas = Vec::new();
-        for trial in self.facts.acts(Topic::TrialsBy(signer))? {
-            schemas.extend(self.held(trial.name)?.and_then(|held| held.subject));
+        if self.standing(&act)? != Standing::Current {
+            return Ok(None);
         }
-        Ok(schemas)
+        Ok(Some(Opinion { act, author, lesson, verdict, is_trusted: self.trusts(&act)? }))
     }
 
-    fn latest_words(&self, lesson: Name) -> Answer<Vec<Opinion>, F> {
-        let mut words = Vec::new();
-        for (author, act) in self.latest_attestations(lesson)? {
-            if let Detail::Attested(verdict) = act.detail
-                && self.standing(&act)? == Standing::Current
-            {
-                words.push(Opinion {
-                    act,
-                    author,
-                    lesson,
-                    verdict,
-                    is_trusted: self.trusts(&act)?,
-                });
+    fn earlier_disputes(&self, lesson: &Held, holder: Option<Act>) -> Answer<Vec<Opinion>, F> {
+        if !self.facts.has_acts(Topic::Predecessors(lesson.first.name))? {
+            return Ok(Vec::new());
+        }
+        // Or a stranger who signed a revision first would shed its real author's disputes.
+        let revisers = holder.into_iter().chain(self.trusted_signatures(lesson.first.name)?);
+        let ancestry = self.ancestry(lesson, revisers)?;
+        let lists = ancestry.chains().into_iter().filter_map(|it| {
+            let depth = it.depth.checked_sub(u64::from(it == lesson.chain))?;
+            Some((Shared::Disputes(it.start), depth))
+        });
+        let if_latest_word = |dispute: &Act| {
+            let Some(version) = self.held(dispute.name)?.and_then(|it| it.subject) else {
+                return Ok(None);
+            };
+            if self.as_earlier(&ancestry, version)?.is_empty() {
+                return Ok(None);
             }
-        }
-        Ok(words)
-    }
-
-    fn latest_attestations(&self, lesson: Name) -> Answer<Vec<(Key, Act)>, F> {
-        let (mut latest, mut heard) = (Vec::new(), HashSet::new());
-        for (author, act) in
-            self.counting(Topic::Attestations(lesson), Kind::Attestation)?.into_iter().rev()
-        {
-            if !heard.contains(&author) && !self.is_erased(act.name)? {
-                heard.insert(author);
-                latest.push((author, act));
-            }
-        }
-        Ok(latest)
+            let opinion = self.opinion(version, self.key(dispute.signer)?.author)?;
+            Ok(opinion.filter(|it| it.act.index == dispute.index))
+        };
+        let wanted = Wanted { authors: AUTHORS_COUNTED, from_each: 1, ..Wanted::LIST };
+        let disputes = self.gather(lists, wanted, |it| Ok(if_latest_word(it)?.is_some()))?;
+        disputes.iter().map(if_latest_word).flatten_ok().collect()
     }
 }

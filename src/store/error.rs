@@ -15,6 +15,9 @@ pub enum StoreError {
     Io { path: PathBuf, source: io::Error },
     #[error("the disk is nearly full; publishing resumes once there is room")]
     NoRoom,
+    /// See [`Effort`](super::Effort).
+    #[error("the read was stopped")]
+    Stopped,
     #[error("a write failed, and the journal has not been recovered yet")]
     NeedsRecovery,
     #[error("{place} is damaged: {why}. {REPAIR}")]

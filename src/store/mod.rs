@@ -12,6 +12,7 @@
 mod batch;
 pub mod catalog;
 mod changes;
+mod effort;
 mod error;
 pub mod folder;
 mod index;
@@ -33,6 +34,7 @@ use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
 pub use self::batch::Batch;
 pub use self::changes::{Basis, Changes};
+pub use self::effort::Effort;
 pub use self::error::{AtPath, StoreError, if_whole};
 use self::index::Index;
 pub use self::index::{View, topic_id};

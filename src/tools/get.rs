@@ -16,7 +16,7 @@ const ITEMS: usize = 10;
 /// About 3,000 tokens, which most lessons fit in.
 const PART_CHARACTERS: usize = 12_000;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Get {
     /// The record's name, as search gives it.

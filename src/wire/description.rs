@@ -143,6 +143,9 @@ pub struct Trial {
     /// What the verdict depends on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
+    /// The version that was tried, if that is an earlier one with the same SQL and facts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier_version: Option<Name>,
     /// For a page, which shows the report.
     #[serde(skip)]
     pub record: Option<Arc<Record>>,
@@ -179,7 +182,7 @@ pub struct Digest {
 impl Description {
     /// Whether a lesson that names this one in `supersedes` is someone else's proposal.
     pub(crate) fn is_proposal(&self, revision: &Brief) -> bool {
-        revision.backing.author().key != self.backing.author().key
+        !self.backing.is_in_charge(revision.backing.author().key)
             && !self.versions.items.contains(&revision.name)
     }
 
@@ -209,6 +212,14 @@ pub struct Preview {
     pub reach: Option<Reach>,
 }
 
+impl Preview {
+    /// What a moderator signs so that the preview of a takedown is not rate-limited. It is no
+    /// record, so the signature publishes nothing.
+    pub(crate) fn request_for(takedown: Name) -> String {
+        format!("cairn/1 preview {takedown}")
+    }
+}
+
 /// How an entry does less than its signer may have meant, as things stand now.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Caveats {
@@ -220,7 +231,8 @@ pub struct Caveats {
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[schemars(inline)]
 pub struct Reach {
-    /// Its trials, which may quote it. Each needs a takedown of its own to leave the log.
+    /// Its trials, which may quote it. Each needs a takedown of its own to leave the log. At
+    /// most 1,000 are given at a time.
     pub trials: Vec<Name>,
     /// If several authors have signed it, some who would lose it too: those that are trusted or,
     /// of a profile, any. To stop just one signer, ban it.

@@ -56,7 +56,8 @@ pub struct Backing {
     /// An author that this commons trusts stands by it.
     #[serde(default)]
     pub trusted: bool,
-    /// How many authors have signed it, less what is void, among its first and 1,000 latest signers.
+    /// How many authors have signed it, less what is void, among the first, the trusted and the
+    /// 1,000 latest.
     #[serde(default)]
     pub authors: u64,
     #[serde(default)]
@@ -71,7 +72,7 @@ pub struct Backing {
 pub struct Tally {
     pub confirmed: u64,
     pub disputed: u64,
-    /// Every attestation was counted.
+    /// Every attestation was counted. If not, every trusted one still was.
     pub complete: bool,
     /// Those among them that this commons trusts.
     #[serde(default)]
@@ -166,6 +167,11 @@ impl Backing {
     /// A server of the first release knows no delegates, and names no author.
     pub fn author(&self) -> &Signer {
         self.author.as_ref().unwrap_or(&self.publisher)
+    }
+
+    /// Whether this author may revise and retract the lesson: it is theirs, or was handed to them.
+    pub(crate) fn is_in_charge(&self, author: Key) -> bool {
+        self.author().key == author || self.author().successors.contains(&author)
     }
 
     /// For a later signer of this lesson: why it is not listed, if its own author has withdrawn it.

@@ -38,6 +38,10 @@ pub struct Signer {
     /// Its entries from this time on are void.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stolen_since: Option<Time>,
+    /// The keys that may revise and retract its lessons: the one that its parent handed them to,
+    /// then any that this one's were handed to, and so on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub successors: Vec<Key>,
     /// The ban that makes all its entries void.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub banned: Option<Name>,
@@ -57,6 +61,11 @@ pub struct LookAlike {
 }
 
 impl Signer {
+    /// The `reason` with which a further revocation leaves the key's standing as it is.
+    pub(crate) fn reason_revoked(&self) -> Option<&'static str> {
+        if self.retired { Some("retired") } else { self.compromised.then_some("compromised") }
+    }
+
     /// What a reader should know before trusting the name, gravest first.
     pub(crate) fn cautions(&self) -> impl Iterator<Item = &'static str> {
         let is_stolen = self.stolen_since.is_some();

@@ -26,7 +26,7 @@ pub fn context(site: &Site, kind: Kind, draft_context: &DraftContext, is_preview
                 } @else {
                     "About the key of " (parts::signer(site, key))
                     @if kind == Kind::Revocation && key.revoked.is_some() {
-                        ". It is revoked already. Its parent can sign this to say since when it was stolen."
+                        ". It is revoked already. Its parent can sign this to say since when it was stolen, or to hand its lessons to a new key."
                     }
                 }
             }
@@ -40,7 +40,9 @@ fn revision(site: &Site, kind: Kind, revised: &Revised, is_preview: bool) -> Mar
         p.notice {
             "This is a revision of " (parts::linked(site, &revised.linked))
             @if let Linked::Here(earlier) = &revised.linked {
-                " Signed by " (parts::signer(site, earlier.backing.author())) ", it replaces that version. "
+                " Signed by " (parts::signer(site, earlier.backing.author()))
+                @for heir in &earlier.backing.author().successors { " or its successor " (parts::key_link(site, *heir)) }
+                ", it replaces that version. "
                 "Signed by anyone else, it only proposes a revision, and that version stays as it is."
             }
         }

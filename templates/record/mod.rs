@@ -8,6 +8,7 @@ mod paging;
 mod provenance;
 mod reproduction;
 mod review;
+mod revoked;
 mod sql;
 mod verdict;
 
@@ -115,13 +116,7 @@ pub(super) fn warnings(site: &Site, details: &RecordDetails) -> Markup {
                 "."
             }
         }
-        @if let Some(revocation) = backing.publisher.revoked.or(backing.author().revoked).filter(|_| backing.void.is_none()) {
-            p.notice.fail[!backing.publisher.retired] {
-                @if backing.publisher.compromised { "Someone else may have held the key that first signed this, which has been " }
-                @else { "The key that first signed this has since been " }
-                (link(revocation, if backing.publisher.retired { "retired" } else { "revoked" })) "."
-            }
-        }
+        (revoked::notice(site, details))
     }
 }
 

@@ -51,6 +51,7 @@ pub fn attestations(site: &Site, details: &RecordDetails) -> Markup {
         @if !own.is_empty() {
             p {
                 (tally.disputed) " disputed and " (tally.confirmed) " confirmed, one for each author. "
+                @if !tally.complete { "Besides the trusted, only the latest authors are counted. " }
                 "Keys cost nothing, so weigh who signed rather than how many."
             }
             @for crowd in &details.unknown_keys { p.meta { (claim(site, details, crowd)) } }
@@ -138,6 +139,10 @@ fn trial(site: &Site, trial: &Trial, with_report: bool) -> Markup {
             "Claimed by "
             @for signer in &trial.signers { (parts::credit(site, signer, None)) ", " }
             "in " a href=(parts::record_url(site, trial.name)) { "this report" } "."
+            @if let Some(version) = trial.earlier_version {
+                " It tried " a href=(parts::record_url(site, version)) { "version " (version.short()) }
+                ", which has the same SQL and facts."
+            }
         }
         @if let Some(report) = report {
             div.written.report { (markdown::render(&shorten(report, REPORT_LENGTH), &markdown::Setting::excerpt(4).locating(&|link| site.locate(link)))) }

@@ -2,6 +2,8 @@
 
 mod choosing;
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 
 use self::choosing::{Versions, signed_only_by};
@@ -11,7 +13,7 @@ use super::{Failure, Options, output, target};
 use crate::client::{Client, Letter};
 use crate::identity::Key;
 use crate::record::{Draft, Kind, Name, Record};
-use crate::wire::Envelope;
+use crate::wire::{Envelope, Reach};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").args(["names", "signer"]).multiple(true).required(true))]
@@ -85,36 +87,46 @@ pub fn takedown(args: Takedown) -> Result<(), Failure> {
         names.append(&mut others);
     }
 
-    let (moderator, commons) =
-        (options.identity()?.key(), client.checkpoint()?.0.key().to_string());
-    let draft = |name: Name| {
-        about(Kind::Takedown, name).with("reason", &*reason).with("commons", &*commons).normalise()
+    let (moderator, commons) = (options.identity()?, client.checkpoint()?.0.key().to_string());
+    let prepare = |name: Name| -> Result<(Record, Reach), Failure> {
+        let draft = about(Kind::Takedown, name).with("reason", &*reason).with("commons", &*commons);
+        let (order, reach) = client.prepare_takedown(&draft.normalise()?, &moderator)?;
+        let order =
+            if bring_back { Draft::from(&order).without("superseded").normalise()? } else { order };
+        Ok((order, reach))
     };
-    let mut trials = Vec::new();
+    let mut ordered: HashSet<Name> = names.iter().copied().collect();
+    let (mut orders, mut trials, mut tried) = (Vec::new(), Vec::new(), Vec::new());
     for &name in names.iter().unique() {
-        let reach = client.preview(&draft(name)?, moderator)?.reach.unwrap_or_default();
+        let (order, reach) = prepare(name)?;
         if let Some(why) = reach.objection().filter(|_| !all_signers) {
             return Err(Failure::refused(why).about(name.short()).advise(
                 "Nothing was erased. Run `cairn ban KEY --reason abuse` or, if the text itself must \
                  go, give --all-signers",
             ));
         }
+        orders.push(order);
+        tried.extend((!reach.trials.is_empty()).then_some(name));
         trials.extend(reach.trials);
     }
-    if !trials.is_empty() {
-        let count = output::count(trials.len(), "trial", "trials");
-        output::notice(format_args!("also erasing {count}, since a trial quotes what it ran"));
+    // A preview gives only so many trials, so it is asked for again once those are erased.
+    loop {
+        trials.retain(|trial| ordered.insert(*trial));
+        if !trials.is_empty() {
+            let count = output::count(trials.len(), "trial", "trials");
+            output::notice(format_args!("also erasing {count}, since a trial quotes what it ran"));
+        }
+        for trial in trials.drain(..) {
+            orders.push(prepare(trial)?.0);
+        }
+        send_all(std::mem::take(&mut orders), &client, &options)?;
+        for &name in &tried {
+            trials.extend(prepare(name)?.1.trials);
+        }
+        if trials.iter().all(|trial| ordered.contains(trial)) {
+            break;
+        }
     }
-    let order = |name: Name| {
-        let filled = client.restate(draft(name)?, moderator)?;
-        Ok(if bring_back {
-            Draft::from(&filled).without("superseded").normalise()?
-        } else {
-            filled
-        })
-    };
-    let orders = names.into_iter().chain(trials).unique().map(order);
-    send_all(orders.collect::<Result<_, Failure>>()?, &client, &options)?;
     if !others.is_empty() {
         let (count, list) = (
             output::count(others.len(), "other version", "other versions"),

@@ -5,7 +5,7 @@
 //! that key's records, and none for the rest.
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -13,7 +13,9 @@ use itertools::Itertools;
 use crate::commons::Backlog;
 use crate::identity::Key;
 use crate::record::{Kind, Name};
-use crate::standing::{self, Act, Declaration, Facts, Held, Judge, Topic, Tried, filing};
+use crate::standing::{
+    self, Acts, Declaration, Facts, Held, Judge, Link, Scan, Shared, Topic, Tried, filing,
+};
 use crate::store::catalog::{Document, Progress, Reader, Signed, Writer};
 use crate::store::{Store, StoreError, View, if_whole, topic_id};
 use crate::wire::FeedItem;
@@ -42,16 +44,15 @@ impl<'a> DocumentWriter<'a> {
 
     /// Indexes the items. The entries before `start` have been taken already.
     pub fn take(&mut self, items: &[FeedItem], start: u64) -> Result<(), StoreError> {
-        let (view, mut stale) = (self.store.view()?, BTreeSet::new());
+        let (view, mut touched) = (self.store.view()?, HashSet::new());
         for item in items {
             let Some(held) = view.held(item.entry.name)? else { continue };
-            let (record, is_first) = (item.content.record(), held.first.index == item.entry.index);
-            for (topic, _) in filing::topics(&item.entry, record.map(|it| &**it), is_first) {
-                stale.extend(self.resting_on(&view, topic)?);
-            }
+            touched.extend(touched_by(&view, item, &held)?);
             self.progress.needs_purge |= held.kind == Some(Kind::Takedown);
             self.add(&view, item)?;
         }
+        let stale = touched.into_iter().map(|topic| self.resting_on(&view, topic));
+        let stale: BTreeSet<u64> = stale.flatten_ok().try_collect()?;
         // Later documents were made from an index that already had all of these items.
         for &first in stale.range(..start) {
             self.writer.remove(first);
@@ -91,21 +92,10 @@ impl<'a> DocumentWriter<'a> {
 
     /// The first indexes of the records whose documents a new act in this topic may change.
     fn resting_on(&self, view: &View, topic: Topic) -> Result<Vec<u64>, StoreError> {
-        let own = match topic {
-            Topic::Successors(name)
-            | Topic::Retractions(name)
-            | Topic::Trials(name)
-            | Topic::Takedowns(name) => view.held(name)?,
-            // Another signer matters only once the first no longer speaks for the record.
-            Topic::Cosigners(name) => match view.held(name)? {
-                Some(held) if !Judge::new(view, &[]).stands(&held.first)? => Some(held),
-                _ => None,
-            },
-            Topic::Revocations(_) | Topic::Bans(_) => None,
-            // A document reads none of the others, or only what came before its signer's first entry.
-            _ => return Ok(Vec::new()),
-        };
-        let (id, own) = (topic_id(topic), own.map(|held| held.first.index));
+        if !can_change_a_document(topic) {
+            return Ok(Vec::new());
+        }
+        let (id, own) = (topic_id(topic), own_document(view, topic)?);
         let uncommitted = self.uncommitted.get(&id).into_iter().flatten().copied();
         Ok(self.reader.dependents(id)?.into_iter().chain(uncommitted).chain(own).collect())
     }
@@ -130,16 +120,23 @@ impl<'a> DocumentWriter<'a> {
             !stands && !judge.holder(&held)?.map_or(Ok(false), |it| judge.stands(&it))?;
         let retraction = if withdrawn { judge.retraction_of(&held)? } else { None };
         let retracted = retraction.map(|it| it.index);
-        let can_be_tried = held.kind.is_some_and(|kind| Kind::Trial.subjects().contains(&kind));
-        let runs = if can_be_tried { judge.trials(name)? } else { Vec::new() };
+        let runs = judge.examples_of_trials(&held)?;
         let verdicts = runs.iter().map(|run| run.verdict).dedup();
         let verdicts =
             verdicts.filter(|verdict| *verdict != Tried::Once || standing::passes(&runs));
         let verdicts = verdicts.filter_map(Tried::word).map(str::to_owned).collect();
 
-        // Its own topics need no term, since an entry in one names the record.
-        let others = facts.topics.take().into_iter().filter(|topic| topic.record() != Some(name));
-        let depends_on: Vec<u64> = others.unique().map(topic_id).collect();
+        let is_revision = view.has_acts(Topic::Predecessors(name))?;
+        let needs_a_term = |topic: &Topic| match *topic {
+            // Only an earlier version's trials need one, and only until a verdict has its example.
+            Topic::Authors(Shared::Trials { verdict, .. }) => {
+                is_revision && runs.iter().all(|run| run.verdict != verdict)
+            }
+            // An entry in one of its own topics names the record.
+            _ => can_change_a_document(*topic) && topic.record() != Some(name),
+        };
+        let depends_on: Vec<u64> =
+            facts.topics.take().into_iter().filter(needs_a_term).unique().map(topic_id).collect();
         depends_on.iter().for_each(|topic| self.uncommitted.entry(*topic).or_default().push(first));
         let document = Document {
             first,
@@ -153,6 +150,63 @@ impl<'a> DocumentWriter<'a> {
         let backlog = self.backlog.clone();
         self.writer.add(&document, move || backlog.indexed(first + 1))
     }
+}
+
+/// The topics that an entry bears on, whether or not it added an act to them.
+fn touched_by(view: &View, item: &FeedItem, held: &Held) -> Result<Vec<Topic>, StoreError> {
+    let (name, record) = (item.entry.name, item.content.record().map(|it| &**it));
+    let filed = filing::topics(view, &item.entry, record, held)?;
+    let mut topics = filed.into_iter().map(|filed| filed.topic).collect_vec();
+    // Only a trial's first signature is filed there.
+    topics.extend(held.subject.filter(|_| held.kind == Some(Kind::Trial)).map(Topic::Trials));
+    // A revision that came before it found it absent, which `Consulted` notes in this way.
+    if held.first.index == item.entry.index
+        && view.has_acts(Topic::Links(name, Link::Supersedes))?
+    {
+        topics.push(Topic::Takedowns(name));
+    }
+    Ok(topics)
+}
+
+/// A document reads none of the others, or only what cannot change, or what changes with one of these.
+fn can_change_a_document(topic: Topic) -> bool {
+    use Shared::{Cosigners, Retractions, Successors, Trials};
+
+    matches!(
+        topic,
+        Topic::By(Cosigners(_) | Successors(_) | Retractions(_), _)
+            | Topic::Authors(Cosigners(_) | Retractions(_) | Trials { .. })
+            | Topic::Trials(_)
+            | Topic::Takedowns(_)
+            | Topic::Revocations(_)
+            | Topic::Bans(_)
+    )
+}
+
+/// The first index of the record that a topic is about, if a new act there may change its document.
+fn own_document(view: &View, topic: Topic) -> Result<Option<u64>, StoreError> {
+    let judge = Judge::new(view, &[]);
+    let Some(held) = topic.record().map_or(Ok(None), |name| judge.held(name))? else {
+        return Ok(None);
+    };
+    let matters = match topic {
+        // Another signer may be the author of a schema's earlier version, and so bring its trials.
+        Topic::By(Shared::Cosigners(name), _)
+            if held.design.is_some() && view.has_acts(Topic::Predecessors(name))? =>
+        {
+            true
+        }
+        Topic::By(Shared::Retractions(_), _) if held.kind == Some(Kind::Ban) => true,
+        Topic::By(_, author) if judge.speakers(&held.first)?.contains(&author) => true,
+        // Anyone else matters only once the first author no longer speaks for the record.
+        Topic::By(..) if held.kind.is_some_and(Kind::is_lesson) => {
+            judge.void(&held.first, held.kind)?.is_some()
+        }
+        Topic::By(..) => !judge.stands(&held.first)?,
+        Topic::Authors(_) => false,
+        _ => true,
+    };
+    Ok(matters.then_some(held.first.index))
 }
 
 /// The index, noting what is asked of it.
@@ -174,8 +228,8 @@ impl Facts for Consulted<'_> {
         self.view.declaration(key)
     }
 
-    fn acts(&self, topic: Topic) -> Result<Vec<Act>, StoreError> {
+    fn scan(&self, topic: Topic, scan: Scan) -> Acts<'_, StoreError> {
         self.topics.borrow_mut().push(topic);
-        self.view.acts(topic)
+        self.view.scan(topic, scan)
     }
 }

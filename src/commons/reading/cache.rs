@@ -6,7 +6,7 @@ use std::sync::Arc;
 use quick_cache::Weighter;
 
 use crate::commons::Commons;
-use crate::store::Basis;
+use crate::store::{Basis, Effort};
 
 pub struct Cache<K, V>(quick_cache::sync::Cache<K, (Arc<Basis>, V), Bytes<V>>);
 
@@ -46,6 +46,9 @@ impl<K: Eq + Hash, V: Clone> Cache<K, V> {
             return Ok(value);
         }
         let (made, basis) = commons.store.changes().trace(make);
+        if Effort::is_stopped() {
+            return made;
+        }
         made.inspect(|value| self.0.insert(key, (basis.into(), value.clone())))
     }
 }

@@ -2,12 +2,10 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use itertools::Itertools;
-
 use crate::commons::{Commons, Linked};
 use crate::identity::Key;
 use crate::record::synced::{SyncPath, Whereabouts};
-use crate::record::{Kind, Name, Record};
+use crate::record::{Name, Record};
 use crate::standing::{Act, Judge};
 use crate::store::View;
 use crate::wire::{Code, Collection, ErasedLesson, Problem, SyncedState, SyncedVersion};
@@ -108,17 +106,17 @@ impl Commons {
         let view = self.store.view()?;
         let judge = self.judge(&view);
         let author = judge.key(key)?.author;
-        let erased = if from == 0 { erased_lessons(&view, &judge, author)? } else { Vec::new() };
+        let erased = if from == 0 { erased_lessons(&judge, author)? } else { Vec::new() };
         let mut page = Collection { author, versions: Vec::new(), erased, next: None };
         let mut last_at = HashMap::new();
-        for version in judge.synced_in(author, name, from)?.take(VERSIONS_READ_PER_PAGE) {
+        for version in judge.synced_in(author, name, from).take(VERSIONS_READ_PER_PAGE) {
             let version = version?;
             page.next = Some(version.index + 1);
             // Damage is an error here: a sync that missed a version would publish its file twice.
             let record = self.record(version.name)?;
             let Some(path) = record.synced_from() else { continue };
             if !last_at.contains_key(&path) {
-                last_at.insert(path.clone(), judge.synced_at(author, &path)?.pop());
+                last_at.insert(path.clone(), judge.synced_at(author, &path).next().transpose()?);
             }
             let (state, revised_as) = match judge.stands(&version)? {
                 true => (SyncedState::Current, Vec::new()),
@@ -150,17 +148,7 @@ impl Commons {
 }
 
 /// An erased record no longer says where it was synced from, so these are of every collection.
-fn erased_lessons(
-    view: &View,
-    judge: &Judge<View>,
-    author: Key,
-) -> Result<Vec<ErasedLesson>, Problem> {
-    let mut lessons = Vec::new();
-    for name in view.erased()?.into_iter().unique() {
-        let kind = judge.held(name)?.and_then(|held| held.kind);
-        if kind.is_some_and(Kind::is_lesson) && judge.has_signed(name, author)? {
-            lessons.push(ErasedLesson { name, superseded: judge.replaced_by(name)? });
-        }
-    }
-    Ok(lessons)
+fn erased_lessons(judge: &Judge<View>, author: Key) -> Result<Vec<ErasedLesson>, Problem> {
+    let erased = |name| Ok(ErasedLesson { name, superseded: judge.replaced_by(name)? });
+    judge.erased_lessons(author)?.into_iter().map(erased).collect()
 }

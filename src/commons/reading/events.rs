@@ -18,6 +18,7 @@ const MAX_ENTRIES: u64 = 500;
 const MAX_EVENTS: usize = 100;
 
 /// What a watcher wants to hear of.
+#[derive(Clone)]
 pub struct Interest {
     on: Vec<Occasion>,
     only_trusted: bool,
@@ -36,7 +37,7 @@ impl Commons {
         self.quota.spend(Activity::Search, from)?;
         interest.check(!self.trusted().is_empty())?;
         let (reader, size) = self.catalog().await?;
-        self.blocking(move |commons| {
+        self.read(move |commons| {
             let start = entries.start;
             let end = entries.end.min(size).min(start.saturating_add(MAX_ENTRIES));
             if start >= end {
@@ -60,9 +61,12 @@ impl Commons {
         interest: &Interest,
     ) -> Result<Vec<(Entry, News)>, Problem> {
         let view = self.store.view()?;
-        let news = self.judge(&view).news(&entries.iter().map(Act::from).collect_vec())?;
-        let found = entries.into_iter().zip(news).filter_map(|(entry, news)| Some((entry, news?)));
-        Ok(found.filter(|(_, news)| interest.covers(news)).collect())
+        let (judge, mut found) = (self.judge(&view), Vec::new());
+        for entry in entries {
+            let news = judge.news(&Act::from(&entry))?.filter(|news| interest.covers(news));
+            found.extend(news.map(|news| (entry, news)));
+        }
+        Ok(found)
     }
 
     /// The first indexes of those lessons that a search's feed would have, current or not.
@@ -77,7 +81,7 @@ impl Commons {
             return Ok(HashSet::new());
         }
         listing.search.include_withdrawn = true;
-        let mut search = self.resolve(&listing.for_feed())?;
+        let mut search = self.resolve(&listing.for_feed(), false)?;
         let firsts = found.iter().map(|(_, news)| news.lesson.first.index).collect();
         search.signers.push(Signers { published: Vec::new(), cosigned: firsts }.listed(true));
         search.limit = found.len();

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use crate::commons::Commons;
 use crate::identity::Key;
 use crate::log::Time;
@@ -11,6 +13,8 @@ use crate::wire::{Code, Problem, Signer};
 
 /// Each list on a key's page has up to this many.
 const KEYS_SHOWN: usize = 100;
+/// A team may make one for every job, and only the latest are of interest.
+const DELEGATES_SHOWN: usize = 20;
 
 /// A key's page, less the list of what it signed.
 pub struct KeyDetails {
@@ -55,6 +59,7 @@ impl Commons {
             retired: revocations.is_retired,
             compromised: judge.is_compromised(key)?,
             stolen_since: revocations.theft.map(|(since, _)| since),
+            successors: judge.heirs(key)?,
             banned: standing.ban.or(author.ban).map(|ban| ban.name),
             look_alikes: Vec::new(),
             borrowed_fingerprint: None,
@@ -85,8 +90,10 @@ impl Commons {
             keys.into_iter().take(KEYS_SHOWN).map(|key| self.signer(key)).collect()
         };
         let (standing, profile) = (judge.key(key)?, self.profile(key)?);
-        let (vouchers, delegators) =
-            (signers(judge.vouchers(key)?)?, signers(judge.delegators(key)?)?);
+        let (vouchers, delegators) = (
+            signers(judge.vouchers(key).take(KEYS_SHOWN).try_collect()?)?,
+            signers(judge.delegators(key)?)?,
+        );
         if standing.declared.or(standing.ban).is_none()
             && vouchers.is_empty()
             && delegators.is_empty()
@@ -104,9 +111,9 @@ impl Commons {
             parent: standing.parent.or(claimed).map(parent).transpose()?,
             profile,
             vouchers,
-            members: signers(judge.fleet(key)?.members)?,
+            members: signers(judge.members(key).take(KEYS_SHOWN).try_collect()?)?,
             delegators: delegators.into_iter().map(with_its_end).collect::<Result<_, _>>()?,
-            delegates: signers(judge.delegates(key)?.into_iter().rev().collect())?,
+            delegates: signers(judge.delegates(key).take(DELEGATES_SHOWN).try_collect()?)?,
         })
     }
 

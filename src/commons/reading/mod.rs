@@ -11,6 +11,8 @@ pub mod record_details;
 pub mod records;
 pub mod retractions;
 pub mod searching;
+pub(super) mod selections;
 pub mod signing;
 mod takedowns;
 mod transparency;
+pub(super) mod turns;

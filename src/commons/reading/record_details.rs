@@ -6,6 +6,7 @@ use std::ops::Deref;
 
 use itertools::Itertools;
 
+use super::takedowns::check_not_withheld;
 use crate::commons::{Commons, Linked, List, Paging, SyncedFile};
 use crate::log::Entry;
 use crate::record::field::MAX_ITEMS;
@@ -13,7 +14,7 @@ use crate::record::reproduction::Reproduction;
 use crate::record::visible::shorten;
 use crate::record::{Kind, Name, Record};
 use crate::review::{Outcome, Review};
-use crate::standing::{self, Act, Attested, Held, Judge, Link, Opinion, TrialRun, Tried};
+use crate::standing::{self, Act, Attested, Held, Judge, Link, Opinion, TrialRun, Tried, Versions};
 use crate::store::{View, if_whole};
 use crate::wire::{
     Attestation, Brief, Code, Content, Description, FeedItem, Page, Problem, Reproduced, Signature,
@@ -21,7 +22,6 @@ use crate::wire::{
 };
 
 const TRIAL_SIGNERS: usize = 10;
-const CURRENT_VERSIONS: usize = 20;
 const NOTE_LENGTH: usize = 400;
 /// Of a lesson's remedies, this many of the best have their records read, to be ranked by review.
 const REMEDIES_REVIEWED: usize = 100;
@@ -114,10 +114,10 @@ impl Commons {
 
     pub fn history(&self, name: Name, paging: Paging) -> Result<History, Problem> {
         let view = self.store.view()?;
-        let Describer { judge, holder, .. } = Describer::open(self, &view, name, paging)?;
-        let versions = judge.versions(&holder)?;
+        let describer = Describer::open(self, &view, name, paging)?;
+        let (judge, versions) = (&describer.judge, describer.versions()?);
         let mut current = Vec::new();
-        for name in judge.current_among(&versions)?.into_iter().take(CURRENT_VERSIONS) {
+        for name in versions.current {
             current.extend(self.brief_at(self.first_entry(name)?)?.map(|(brief, _)| brief));
         }
         let version = |it: &Act| {
@@ -134,7 +134,7 @@ impl Commons {
         };
         Ok(History {
             current,
-            versions: paging.page(List::Versions, &versions, |it| it.index, version)?,
+            versions: paging.page(List::Versions, &versions.listed, |it| it.index, version)?,
         })
     }
 }
@@ -147,7 +147,7 @@ impl<'a> Describer<'a> {
         paging: Paging,
     ) -> Result<Self, Problem> {
         let (judge, held) = (commons.judge(view), commons.known(name)?);
-        commons.check_not_withheld(name)?;
+        check_not_withheld(&judge, &held)?;
         let holder = judge.holder(&held)?.unwrap_or(held.first);
         Ok(Self { commons, view, judge, held, holder, paging })
     }
@@ -163,7 +163,7 @@ impl<'a> Describer<'a> {
             }));
         };
         let brief = commons.brief_of(first.index, &record)?;
-        let (opinions, versions) = (judge.opinions(held)?, judge.versions(&self.holder)?);
+        let (opinions, versions) = (judge.opinions(held)?, self.versions()?);
         let crowds =
             [Attested::Disputed, Attested::Confirmed].map(|it| judge.crowd(&opinions.own, it));
         let mut links_here = BTreeMap::new();
@@ -183,8 +183,8 @@ impl<'a> Describer<'a> {
             next: signatures.next.map(|cursor| cursor.to_string()),
             signer_count: held.signers,
             backing: brief.backing,
-            current: judge.current_among(&versions)?.into_iter().take(CURRENT_VERSIONS).collect(),
-            versions: paging.page(List::Versions, &versions, |it| it.index, unerased)?,
+            current: versions.current,
+            versions: paging.page(List::Versions, &versions.listed, |it| it.index, unerased)?,
             proposes_to_revise: self.proposals(&record)?,
             links_here,
             remedies: self.briefs(List::Remedies, &self.remedies()?)?,
@@ -192,7 +192,7 @@ impl<'a> Describer<'a> {
             earlier_disputes: self.attestations(List::EarlierDisputes, &opinions.inherited)?,
             unknown_keys: crowds.into_iter().flatten_ok().try_collect()?,
             trials: paging
-                .page(List::Trials, &judge.trials(name)?, trial_index, |run| self.trial(run))?,
+                .page(List::Trials, &judge.trials(held)?, trial_index, |run| self.trial(run))?,
             reproductions: self.reproductions()?,
             review: Review::of(&record),
             record,
@@ -210,12 +210,15 @@ impl<'a> Describer<'a> {
     fn links_here(&self, link: Link) -> Result<Page<Brief>, Problem> {
         let list = List::LinksHere(link);
         let until = self.paging.of(list).unwrap_or(u64::MAX);
-        let (mut sources, rest) = self.judge.some_links_to(self.held.first.name, link, until)?;
-        if link != Link::Supersedes {
-            sources = self.without_superseded(sources)?;
-        }
-        let page = self.briefs(list, &sources)?;
-        Ok(Page { next: page.next.or(rest), ..page })
+        let (sources, next) =
+            self.judge.links_to(self.held.first.name, link, until, list.page_size())?;
+        Ok(Page { next, ..self.briefs(list, &sources)? })
+    }
+
+    /// With one more than a page lists, whose entry is the next page's cursor.
+    fn versions(&self) -> Result<Versions, Problem> {
+        let until = self.paging.of(List::Versions).unwrap_or(u64::MAX);
+        Ok(self.judge.versions(&self.holder, until, List::Versions.page_size() + 1)?)
     }
 
     /// Oldest first. These are read only as far as they are shown, and a cursor is an index.
@@ -241,13 +244,9 @@ impl<'a> Describer<'a> {
     /// ones that are known to fail come last.
     fn remedies(&self) -> Result<Vec<Held>, Problem> {
         let (judge, mut ranked) = (&self.judge, Vec::new());
-        let versions = std::iter::once(self.holder).chain(judge.earlier_versions(&self.holder)?);
-        let fixes: Vec<Held> =
-            versions.map(|it| judge.links_to(it.name, Link::Fixes)).flatten_ok().try_collect()?;
-        let fixes = fixes.into_iter().unique_by(|fix| fix.first.name).collect();
-        for fix in self.without_superseded(fixes)? {
+        for fix in judge.remedies(&self.held, &self.holder)? {
             let (name, holder) = (fix.first.name, judge.holder(&fix)?.unwrap_or(fix.first));
-            let runs = judge.trials(name)?;
+            let runs = judge.sample_of_trials(&fix)?;
             let soundness = match standing::passes(&runs) {
                 true => Soundness::Passes,
                 false if runs.is_empty() => Soundness::Untried,
@@ -271,17 +270,6 @@ impl<'a> Describer<'a> {
                     .is_some_and(|(it, _)| it.review == Some(Outcome::Fail));
         }
         Ok(ranked.into_iter().sorted_by_key(|(rank, _)| *rank).map(|(_, fix)| fix).collect())
-    }
-
-    /// Only a lesson's latest version speaks for its author. If that has the link, it is listed itself.
-    fn without_superseded(&self, lessons: Vec<Held>) -> Result<Vec<Held>, Problem> {
-        let if_latest = |lesson: Held| {
-            let holder = self.judge.holder(&lesson)?.unwrap_or(lesson.first);
-            let is_superseded =
-                matches!(self.judge.standing(&holder)?, Standing::Superseded { .. });
-            Ok((!is_superseded).then_some(lesson))
-        };
-        lessons.into_iter().map(if_latest).flatten_ok().collect()
     }
 
     fn briefs(&self, list: List, records: &[Held]) -> Result<Page<Brief>, Problem> {
@@ -320,7 +308,7 @@ impl<'a> Describer<'a> {
         };
         self.paging.page(
             List::Reproductions,
-            &self.judge.reproductions(&self.holder)?,
+            &self.judge.reproductions(&self.held, &self.holder)?,
             index_of,
             show,
         )
@@ -343,6 +331,7 @@ impl<'a> Describer<'a> {
             trusted: run.is_trusted,
             older_suite: run.is_older_suite,
             warning: field("warning"),
+            earlier_version: Some(run.subject).filter(|tried| *tried != self.held.first.name),
             record,
         }))
     }

@@ -10,10 +10,12 @@ use crate::identity::Key;
 use crate::log::Entry;
 use crate::record::{Kind, Name, Record};
 use crate::review::Review;
-use crate::standing::{self, Act, Facts, Judge, TrialGist};
+use crate::standing::{self, Act, Facts, Judge, Scan, Topic, TrialGist};
 use crate::store::journal::MAX_BATCH_LINES;
 use crate::store::{StoreError, View, if_whole};
 use crate::wire::{Backing, Brief, Code, Content, OwnEntry, Problem, Signer, Verdict};
+
+const ENTRIES_COUNTED: usize = 10_000;
 
 /// What a link leads to. It may name a record that is not here yet.
 #[derive(Debug, Clone, PartialEq)]
@@ -53,11 +55,26 @@ impl Commons {
         Ok(self.known(name)?.first.index)
     }
 
-    /// The indexes of a record's entries, oldest first. None, if it is not here.
-    pub fn entries_of(&self, name: Name) -> Result<Vec<u64>, Problem> {
+    /// How many entries a record has from index `start` on, and the indexes of the latest of those
+    /// that come before `end`. Unless all its entries are wanted, only so many are counted.
+    pub fn entries_of(
+        &self,
+        name: Name,
+        start: u64,
+        end: u64,
+        most: usize,
+    ) -> Result<(u64, Vec<u64>), Problem> {
         let view = self.store.view()?;
-        let first = view.held(name)?.map(|held| Ok(held.first));
-        first.into_iter().chain(view.cosigners(name, 0)).map(|act| Ok(act?.index)).collect()
+        let Some(held) = view.held(name)? else { return Ok((0, Vec::new())) };
+        let total = match start <= held.first.index {
+            true => held.signers,
+            false => {
+                view.cosigners(name, start).take(ENTRIES_COUNTED).fold_ok(0, |sum, _| sum + 1)?
+            }
+        };
+        let later = view.scan(Topic::Cosigners(name), Scan::BackFrom(end.saturating_sub(1)));
+        let latest = later.chain([Ok(held.first)]).take(most).map_ok(|act| act.index);
+        Ok((total, latest.filter_ok(|index| (start..end).contains(index)).try_collect()?))
     }
 
     /// The kind of a record that is here, erased or not.
@@ -119,7 +136,7 @@ impl Commons {
     pub fn linked(&self, name: Name) -> Result<Linked, Problem> {
         let view = self.store.view()?;
         let Some(held) = view.held(name)? else { return Ok(Linked::Absent(name)) };
-        if self.judge(&view).is_withheld(&held)? {
+        if Judge::new(&view, &[]).is_withheld(&held)? {
             return Ok(Linked::Erased(name));
         }
         Ok(match self.brief_at(held.first.index)? {
@@ -190,10 +207,12 @@ impl Commons {
     }
 
     fn brief(&self, record: &Record) -> Result<Brief, Problem> {
-        let held = self.known(record.name())?;
-        let (backing, view) = (self.backing(&held)?, self.store.view()?);
+        let view = self.store.view()?;
         let judge = self.judge(&view);
-        let reproductions = judge.reproductions(&judge.holder(&held)?.unwrap_or(held.first))?.len();
+        let held = judge.held(record.name())?.ok_or_else(|| not_here(&record.name()))?;
+        let holder = judge.holder(&held)?;
+        let backing = self.backing(&judge, &held, holder)?;
+        let reproductions = judge.reproductions(&held, &holder.unwrap_or(held.first))?.len();
         Ok(Brief {
             name: record.name(),
             kind: record.kind_word().to_owned(),
@@ -227,10 +246,13 @@ impl Commons {
         Ok(record.as_ref().and_then(|it| it.get("verdict")).unwrap_or("unknown").to_owned())
     }
 
-    fn backing(&self, held: &standing::Held) -> Result<Backing, Problem> {
-        let view = self.store.view()?;
-        let (judge, name) = (self.judge(&view), held.first.name);
-        let holder = judge.holder(held)?;
+    fn backing(
+        &self,
+        judge: &Judge<View>,
+        held: &standing::Held,
+        holder: Option<Act>,
+    ) -> Result<Backing, Problem> {
+        let name = held.first.name;
         let owner = holder.filter(|_| held.kind.is_some_and(Kind::is_lesson)).unwrap_or(held.first);
         let verdict = |gist: TrialGist| {
             Ok(Verdict {
@@ -240,7 +262,7 @@ impl Commons {
                 older_suite: gist.is_older_suite,
             })
         };
-        let gists = standing::gists(&judge.trials(name)?);
+        let gists = standing::gists(&judge.sample_of_trials(held)?);
         Ok(Backing {
             publisher: self.signer(held.first.signer)?,
             author: Some(self.signer(judge.key(owner.signer)?.author)?),

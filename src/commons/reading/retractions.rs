@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::turns::ROWS_FOR_A_LIST;
 use crate::commons::{Commons, Listing};
 use crate::log::Time;
 use crate::record::Name;
@@ -24,8 +25,8 @@ impl Commons {
     ) -> Result<Vec<Retracted>, Problem> {
         let (reader, _) = self.catalog().await?;
         listing.search.include_withdrawn = true;
-        self.blocking(move |commons| {
-            let firsts = reader.latest_retracted(&commons.resolve(&listing)?)?;
+        self.read_within(ROWS_FOR_A_LIST, move |commons| {
+            let firsts = reader.latest_retracted(&commons.resolve(&listing, false)?)?;
             firsts.into_iter().filter_map(|first| commons.retracted(first).transpose()).collect()
         })
         .await

@@ -6,14 +6,13 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::selections::Signatory;
+use super::turns::ROWS_FOR_A_LIST;
 use crate::commons::{Activity, Address, Commons, Linked, Listing};
 use crate::identity::Key;
-use crate::record::{Kind, Name, Record};
-use crate::standing::{self, Act, Fleet, Judge};
-use crate::store::catalog::{
-    Counts, Facet, Hits, Marks, Reader, Search, Selection, Signed, Signers, Snippet, Trust, Words,
-};
-use crate::store::{StoreError, View};
+use crate::record::{Name, Record};
+use crate::store::StoreError;
+use crate::store::catalog::{Counts, Facet, Hits, Marks, Reader, Search, Snippet, Words};
 use crate::wire::{About, Found, Passage, Problem, Results};
 
 const FRONT_PAGE: usize = 10;
@@ -45,9 +44,9 @@ impl Commons {
     ) -> Result<Listed, Problem> {
         self.quota.spend(Activity::Search, from)?;
         let ((reader, size), listing) = (self.catalog().await?, listing.clone());
-        self.blocking(move |commons| {
+        self.read_within(ROWS_FOR_A_LIST, move |commons| {
             let (search, signer) =
-                (commons.resolve(&listing)?, listing.signers.iter().exactly_one().ok());
+                (commons.resolve(&listing, counted)?, listing.signers.iter().exactly_one().ok());
             let hits =
                 reader.search(&search, size).inspect_err(|_| commons.cataloguer.suspect())?;
             let counts = counted.then(|| count(&reader, &search)).transpose()?;
@@ -73,8 +72,8 @@ impl Commons {
     pub async fn front_page(self: &Arc<Self>, from: Address) -> Result<Vec<Found>, Problem> {
         self.quota.spend(Activity::Search, from)?;
         let (reader, size) = self.catalog().await?;
-        self.blocking(move |commons| {
-            let (trust, mut chosen) = (commons.trust()?, Vec::new());
+        self.read_within(ROWS_FOR_A_LIST, move |commons| {
+            let (trust, mut chosen) = (commons.trust(false)?, Vec::new());
             let circles: &[bool] = if trust.is_some() { &[true, false] } else { &[false] };
             for (most, &only_trusted) in
                 [PLACES_FOR_ONE_AUTHOR, FRONT_PAGE].into_iter().cartesian_product(circles)
@@ -162,36 +161,24 @@ impl Commons {
     }
 
     /// Turns signers, fleets and trust into what the catalog can filter by.
-    pub(in crate::commons) fn resolve(&self, listing: &Listing) -> Result<Search, Problem> {
-        let mut search = Search { trust: self.trust()?, ..listing.search.clone() };
+    pub(in crate::commons) fn resolve(
+        &self,
+        listing: &Listing,
+        counted: bool,
+    ) -> Result<Search, Problem> {
+        let needs_trials = counted || listing.search.facets.iter().any(|it| it.0 == Facet::Trial);
+        let mut search = Search { trust: self.trust(needs_trials)?, ..listing.search.clone() };
         if let Some(first) = listing.get("q").and_then(|query| self.named(query)) {
             (search.only, search.words) = (Some(first), Words::default());
             // Whoever gives a name wants that record, whatever has become of it.
             (search.lessons_only, search.include_withdrawn) = (false, true);
         }
         let with_withdrawn = search.include_withdrawn;
-        let keys = listing.signers.iter().map(|key| self.signed_by_key(*key, with_withdrawn));
-        let fleets = listing.fleets.iter().map(|root| self.signed_by_fleet(*root, with_withdrawn));
-        search.signers = keys.chain(fleets).try_collect()?;
+        let keys = listing.signers.iter().map(|key| Signatory::Key { key: *key, with_withdrawn });
+        let fleets =
+            listing.fleets.iter().map(|root| Signatory::Fleet { root: *root, with_withdrawn });
+        search.signers = keys.chain(fleets).map(|it| self.signed_by(it)).try_collect()?;
         Ok(search)
-    }
-
-    fn signed_by_key(&self, key: Key, with_withdrawn: bool) -> Result<Selection, Problem> {
-        let view = self.store.view()?;
-        let judge = self.judge(&view);
-        let cosigned = cosigned(&judge, key, |it| Ok(with_withdrawn || judge.stands(it)?))?;
-        let published = vec![(vec![Signed::By(key)], None)];
-        Ok(Signers { published, cosigned }.listed(with_withdrawn))
-    }
-
-    fn signed_by_fleet(&self, root: Key, with_withdrawn: bool) -> Result<Selection, Problem> {
-        self.fleets.get_or_make(self, (root, with_withdrawn), || {
-            let view = self.store.view()?;
-            let judge = self.judge(&view);
-            let is_listed = |signature: &Act| Ok(with_withdrawn || judge.stands(signature)?);
-            let fleet = signed_by(&judge, &[judge.fleet(root)?], is_listed)?;
-            Ok(fleet.listed(with_withdrawn).remembered())
-        })
     }
 
     /// The first index of the record that a query names, by its first digits or its address.
@@ -204,35 +191,6 @@ impl Commons {
         let is_hex = digits.bytes().all(|byte| byte.is_ascii_hexdigit());
         let name = is_hex.then(|| self.complete(digits).ok())??;
         self.first_entry(name).ok()
-    }
-
-    /// `None` if nobody is trusted.
-    fn trust(&self) -> Result<Option<Arc<Trust>>, Problem> {
-        if self.trusted().is_empty() {
-            return Ok(None);
-        }
-        self.trust.get_or_make(self, (), || self.look_up_trust().map(Arc::new)).map(Some)
-    }
-
-    fn look_up_trust(&self) -> Result<Trust, Problem> {
-        let view = self.store.view()?;
-        let judge = self.judge(&view);
-        let (fleets, mut tried) = (judge.trusted_fleets()?, Vec::new());
-        let is_a_trusted_lesson = |signature: &Act| {
-            let is_lesson =
-                judge.held(signature.name)?.and_then(|it| it.kind).is_some_and(Kind::is_lesson);
-            Ok(is_lesson && judge.trusts(signature)? && judge.stands(signature)?)
-        };
-        let signers = signed_by(&judge, &fleets, is_a_trusted_lesson)?.trusted().remembered();
-        let keys: Vec<_> =
-            fleets.iter().map(|fleet| judge.signers_in(fleet)).flatten_ok().try_collect()?;
-        let schemas: Vec<_> =
-            keys.iter().map(|(key, _)| judge.tried_by(*key)).flatten_ok().try_collect()?;
-        for schema in schemas.into_iter().unique() {
-            let passes = standing::passes(&judge.trials(schema)?);
-            tried.extend(judge.held(schema)?.map(|held| (held.first.index, passes)));
-        }
-        Ok(Trust { signers, tried })
     }
 }
 
@@ -250,39 +208,4 @@ fn count(reader: &Reader, search: &Search) -> Result<Counts, StoreError> {
         counts.facets.retain(|_, values| !values.is_empty());
     }
     Ok(counts)
-}
-
-fn signed_by(
-    judge: &Judge<View>,
-    fleets: &[Fleet],
-    is_wanted: impl Fn(&Act) -> Result<bool, StoreError>,
-) -> Result<Signers, StoreError> {
-    let mut signers = Signers::default();
-    for fleet in fleets {
-        let members = fleet.members.iter().copied().map(Signed::Author).collect();
-        signers
-            .published
-            .extend([(vec![Signed::Author(fleet.root)], None), (members, fleet.closed_at)]);
-        for (key, closed_at) in judge.signers_in(fleet)? {
-            let is_in =
-                |it: &Act| Ok(closed_at.is_none_or(|closed| it.index < closed) && is_wanted(it)?);
-            signers.cosigned.extend(cosigned(judge, key, is_in)?);
-        }
-    }
-    Ok(signers)
-}
-
-/// The first indexes of the records that a key signed after others had.
-fn cosigned(
-    judge: &Judge<View>,
-    key: Key,
-    is_wanted: impl Fn(&Act) -> Result<bool, StoreError>,
-) -> Result<Vec<u64>, StoreError> {
-    let mut firsts = Vec::new();
-    for signature in judge.cosigned_by(key)? {
-        if is_wanted(&signature)? {
-            firsts.extend(judge.held(signature.name)?.map(|held| held.first.index));
-        }
-    }
-    Ok(firsts)
 }

@@ -1,6 +1,6 @@
 //! What signing a draft would do, for a form and its preview.
 
-use crate::commons::{Commons, Linked, Paging};
+use crate::commons::{Commons, Linked};
 use crate::identity::Key;
 use crate::record::field::MAX_ITEMS;
 use crate::record::{Draft, Kind, Name};
@@ -67,7 +67,8 @@ impl Commons {
     }
 
     pub(super) fn current_versions(&self, name: Name) -> Result<Vec<Name>, Problem> {
-        let history = self.history(name, Paging::default())?;
-        Ok(history.current.iter().map(|version| version.name).collect())
+        let (held, view) = (self.known(name)?, self.store.view()?);
+        let judge = self.judge(&view);
+        Ok(judge.versions(&judge.holder(&held)?.unwrap_or(held.first), u64::MAX, 0)?.current)
     }
 }

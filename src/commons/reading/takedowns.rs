@@ -3,9 +3,11 @@
 use itertools::Itertools;
 
 use crate::commons::Commons;
+use crate::identity::{Key, Signature};
 use crate::record::{Kind, Name, Record};
-use crate::standing::Facts;
-use crate::wire::{Code, Problem, Reach};
+use crate::standing::{Facts, Held, Judge};
+use crate::store::View;
+use crate::wire::{Code, Preview, Problem, Reach};
 
 const SIGNERS_SHOWN: usize = 5;
 
@@ -24,16 +26,34 @@ impl Commons {
         }))
     }
 
-    /// A trial quotes its schema's SQL. Only a takedown of its own can take it out of the log, but
-    /// nothing shows it once the schema is erased.
+    /// Whether a moderator of this commons has signed the [request](Preview::request_for) for this
+    /// takedown's preview.
+    pub fn is_moderators_request(
+        &self,
+        takedown: &Record,
+        signer: Key,
+        signature: &Signature,
+    ) -> Result<bool, Problem> {
+        let is_in_order = takedown.kind() == Some(Kind::Takedown)
+            && takedown.key("commons") == Some(self.log_key().key())
+            && self.settings.in_force(&self.store).moderators.contains(&signer)
+            && signer.signed(Preview::request_for(takedown.name()).as_bytes(), signature);
+        Ok(is_in_order && self.judge(&self.store.view()?).key(signer)?.revocations.first.is_none())
+    }
+
     pub fn check_not_withheld(&self, name: Name) -> Result<(), Problem> {
         let view = self.store.view()?;
-        let Some(held) = view.held(name)? else { return Ok(()) };
-        if held.takedown.is_some() || !self.judge(&view).is_withheld(&held)? {
-            return Ok(());
-        }
-        let detail =
-            format!("{name} is a trial of a record that was taken down, and may quote it.");
-        Err(Problem::new(Code::TakenDown, detail))
+        view.held(name)?.map_or(Ok(()), |held| check_not_withheld(&Judge::new(&view, &[]), &held))
     }
+}
+
+/// A trial quotes its schema's SQL. Only a takedown of its own can take it out of the log, but
+/// nothing shows it once the schema is erased.
+pub(super) fn check_not_withheld(judge: &Judge<View>, held: &Held) -> Result<(), Problem> {
+    if held.takedown.is_some() || !judge.is_withheld(held)? {
+        return Ok(());
+    }
+    let name = held.first.name;
+    let detail = format!("{name} is a trial of a record that was taken down, and may quote it.");
+    Err(Problem::new(Code::TakenDown, detail))
 }

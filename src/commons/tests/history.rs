@@ -20,12 +20,14 @@ pub struct History {
     identities: Vec<Identity>,
     /// Each record, with who signed it.
     log: Vec<(usize, Record)>,
+    /// Whose lessons a revocation has tried to hand to whom.
+    handovers: Vec<(usize, usize)>,
 }
 
 impl History {
     pub fn new(seed: u64) -> Self {
         let identities = (1..=KEYS as u8).map(|seed| Identity::from_seed([seed; 32])).collect();
-        Self { rng: Rng::with_seed(seed), identities, log: Vec::new() }
+        Self { rng: Rng::with_seed(seed), identities, log: Vec::new(), handovers: Vec::new() }
     }
 
     pub fn keys(&self) -> Vec<Key> {
@@ -77,11 +79,11 @@ impl History {
 
     fn next(&mut self, commons: &Commons) -> Option<(usize, Record)> {
         let (mut who, other) = (self.rng.usize(2..KEYS), self.rng.usize(2..KEYS));
-        let draft = match self.rng.u8(..40) {
+        let draft = match self.rng.u8(..45) {
             0..4 => self.lesson(),
             4..10 => {
                 let (signer, earlier) = self.pick(LESSONS)?;
-                who = if self.rng.u8(..4) == 0 { who } else { signer };
+                who = if self.rng.u8(..4) == 0 { who } else { self.or_heir(signer) };
                 self.lesson().with("supersedes", earlier.to_string())
             }
             10..18 => Draft::new(Kind::Attestation)
@@ -96,6 +98,7 @@ impl History {
             26..30 => {
                 let subject;
                 (who, subject) = self.pick(Kind::Retraction.subjects())?;
+                who = self.or_heir(who);
                 Draft::new(Kind::Retraction).with("subject", subject.to_string())
             }
             30..32 => {
@@ -106,7 +109,10 @@ impl History {
                 // It is admitted only from the key itself or its parent.
                 who = if self.rng.u8(..4) == 0 { other } else { self.rng.usize(1..TEAMS.end) };
                 let since = time(self.rng.usize(KEYS..self.log.len())).to_string();
+                let heir = self.rng.bool().then(|| self.rng.usize(..KEYS));
+                self.handovers.extend(heir.map(|heir| (other, heir)));
                 Draft::new(Kind::Revocation)
+                    .with("successor", heir.map(|heir| self.did(heir)).unwrap_or_default())
                     .with("subject", self.did(other))
                     .with("reason", *self.rng.choice(&["compromised", "compromised", "retired"])?)
                     .with("since", if self.rng.u8(..4) == 0 { "" } else { &since })
@@ -129,6 +135,33 @@ impl History {
                     0,
                     commons.complete_takedown(order.normalise().ok()?, bring_back).ok()?,
                 ));
+            }
+            39..41 if self.log.len() > 40 => {
+                let (owner, _) = self.pick(LESSONS)?;
+                let profile = self.log.iter().find(|(signer, _)| *signer == owner)?;
+                who = self.keys().iter().position(|key| Some(*key) == profile.1.key("parent"))?;
+                self.handovers.push((owner, other));
+                let since = time(self.rng.usize(30..self.log.len())).to_string();
+                let (reason, since) =
+                    if self.rng.bool() { ("compromised", &*since) } else { ("retired", "") };
+                Draft::new(Kind::Revocation)
+                    .with("subject", self.did(owner))
+                    .with("reason", reason)
+                    .with("since", since)
+                    .with("successor", self.did(other))
+            }
+            41..45 => {
+                let owner;
+                (owner, who) = *self.rng.choice(&self.handovers)?;
+                let lessons = self
+                    .log
+                    .iter()
+                    .filter(|it| it.0 == owner && LESSONS.contains(&it.1.kind().unwrap()));
+                let lesson = self.rng.choice(lessons.collect::<Vec<_>>())?.1.name().to_string();
+                match self.rng.u8(..3) {
+                    0 => Draft::new(Kind::Retraction).with("subject", lesson),
+                    _ => self.lesson().with("supersedes", lesson),
+                }
             }
             _ => return None,
         };
@@ -165,9 +198,22 @@ impl History {
         }
     }
 
+    fn or_heir(&mut self, who: usize) -> usize {
+        let heirs = self.handovers.iter().filter(|it| it.0 == who).map(|it| it.1);
+        self.rng.choice(heirs.collect::<Vec<_>>()).unwrap_or(who)
+    }
+
     fn lesson(&mut self) -> Draft {
-        let draft = match self.rng.bool() {
-            true => Draft::new(Kind::DedupSchema).with("key", "order id"),
+        let draft = match self.rng.u8(..4) > 0 {
+            true => Draft::new(Kind::DedupSchema)
+                .with("key", *self.rng.choice(&["order id", "order id", "event id"]).unwrap())
+                .with(
+                    "sql_handler",
+                    *self
+                        .rng
+                        .choice(&["", "SELECT 1", "SELECT 1", "SELECT 1", "SELECT 2"])
+                        .unwrap(),
+                ),
             false => Draft::new(Kind::Postmortem),
         };
         draft.with("title", format!("Lesson {}", self.log.len())).with("body", "It ran twice.")

@@ -1,5 +1,6 @@
 //! Random histories, and every answer about them compared with a naive reading of the whole log.
 
+mod floods;
 mod history;
 mod naive;
 
@@ -81,6 +82,8 @@ impl Reader {
             note("trusted dispute", expected.disputed[1] > 0);
             note("inherited dispute", expected.disputed_earlier > 0);
             note("fork", expected.current.len() > 1);
+            note("carried trial", naive.has_carried_trial(name));
+            note("withdrawn by an heir", naive.is_withdrawn_by_an_heir(name));
             note("mixed verdicts", expected.verdicts.len() > 1);
         }
         for &key in keys {
@@ -98,6 +101,7 @@ impl Reader {
         }
         assert_eq!(self.list(("q", "")), naive.listed(), "in\n{naive}");
         assert_eq!(self.list(("trial", "once")), naive.passing(), "in\n{naive}");
+        assert_eq!(self.list(("trial", "lost")), naive.with_verdict("lost"), "in\n{naive}");
         note("once", !naive.passing().is_empty());
         note("takedown", log.iter().any(|item| item.content.record().is_none()));
     }
@@ -122,7 +126,11 @@ fn state(standing: Standing) -> &'static str {
 fn every_answer_is_that_of_a_naive_reading_of_the_log() {
     let seeds = std::env::var("CAIRN_TEST_SEEDS").map_or(4, |count| count.parse().unwrap());
     let mut seen = BTreeMap::new();
-    for seed in 0..seeds {
+    // It goes on for a few more seeds if some outcome has not come up yet.
+    for seed in 0..seeds + 12 {
+        if seed >= seeds && seen.values().all(|count| *count > 0) {
+            break;
+        }
         println!("seed {seed}");
         let (mut history, data) = (History::new(seed), TempDir::new().unwrap());
         let (settings, keys) = (history.settings(), history.keys());

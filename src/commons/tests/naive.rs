@@ -42,6 +42,11 @@ impl Line<'_> {
         self.record?.get(field)
     }
 
+    /// The histories vary only these two. A trial of SQL does not read the key's description.
+    fn what_is_tried(&self) -> Result<&str, Option<&str>> {
+        self.get("sql_handler").ok_or(self.get("key"))
+    }
+
     fn is_lesson(&self) -> bool {
         ["dedup-schema", "postmortem"].contains(&self.kind)
     }
@@ -97,10 +102,27 @@ impl<'a> Naive<'a> {
         parent.filter(is_delegated).unwrap_or(key)
     }
 
-    fn parents_revocation(&self, key: Key) -> Option<&Line<'a>> {
+    fn parents_revocations(&self, key: Key) -> Vec<&Line<'a>> {
         let is_a_thiefs =
             |it: &Line| self.stolen_since(it.signer).is_some_and(|since| since <= it.time);
-        self.about("revocation", key).into_iter().rfind(|it| it.signer != key && !is_a_thiefs(it))
+        let all = self.about("revocation", key).into_iter();
+        all.filter(|it| it.signer != key && !is_a_thiefs(it)).collect()
+    }
+
+    fn parents_revocation(&self, key: Key) -> Option<&Line<'a>> {
+        self.parents_revocations(key).pop()
+    }
+
+    /// Whether a lesson is this line's author's, and has been handed on to `heir`.
+    fn is_handed_to(&self, line: &Line, heir: Key) -> bool {
+        let next = |key: &Key| {
+            self.parents_revocations(*key).iter().rev().find_map(|it| it.record?.key("successor"))
+        };
+        let author = self.voice(line);
+        line.is_lesson()
+            && heir != author
+            && std::iter::successors(next(&author), next).take(8).contains(&heir)
+            && self.holder(line.name).is_some_and(|holder| self.voice(holder) == author)
     }
 
     pub fn stolen_since(&self, key: Key) -> Option<Time> {
@@ -167,7 +189,10 @@ impl<'a> Naive<'a> {
 
     fn state(&self, line: &Line) -> &'static str {
         let voice = self.voice(line);
-        let is_own = |other: &Line| self.voice(other) == voice && self.counts(other);
+        let is_own = |other: &Line| {
+            let by = self.voice(other);
+            (by == voice || self.is_handed_to(line, by)) && self.counts(other)
+        };
         let is_retracted = match line.kind {
             "ban" => self.is_lifted(line),
             _ => self.about("retraction", line.name).into_iter().any(is_own),
@@ -239,22 +264,56 @@ impl<'a> Naive<'a> {
         latest.filter(|it| self.stands(it) && it.get("verdict") == Some(verdict)).collect()
     }
 
+    /// Its own, and those of the earlier versions that are their reviser's and were tried alike.
     fn trials(&self, schema: Name) -> Vec<&Line<'a>> {
-        let trials = self.about("trial", schema).into_iter();
+        let first = self.entries(schema).next().unwrap();
+        let originals =
+            self.log.iter().filter(|it| it.is_lesson() && self.replaces(first, it.name));
+        let originals = originals.filter_map(|it| self.holder(it.name));
+        let revisers = originals.filter_map(|it| self.signature(schema, self.voice(it)));
+        let earlier = self.holder(schema).into_iter().chain(revisers);
+        let earlier = earlier.flat_map(|it| self.versions(it, false)).filter(|it| {
+            it.kind == first.kind
+                && it.record.is_some()
+                && it.what_is_tried() == first.what_is_tried()
+                && self.holder(it.name).is_some_and(|holder| holder.index == it.index)
+        });
+        let tried = earlier.map(|it| it.name).chain([schema]).unique();
+        let trials = tried.flat_map(|version| self.about("trial", version));
         trials.filter(|it| self.counts(it) && self.stands(it)).collect()
     }
 
-    /// The voice's versions that can be reached from this one, itself included.
-    fn versions(&self, start: &Line<'a>, also_later: bool) -> Vec<&Line<'a>> {
-        let voice = self.voice(start);
-        let own = self.log.iter().filter(|it| self.voice(it) == voice && self.counts(it));
-        let (mut found, mut rest): (Vec<_>, Vec<_>) = own.partition(|it| it.name == start.name);
-        found.extend(self.log.get(start.index as usize).filter(|_| found.is_empty()));
-        while let Some(place) = rest.iter().position(|other| {
-            let revises = |it: &Line| also_later && self.replaces(other, it.name);
-            found.iter().any(|it| self.replaces(it, other.name) || revises(it))
-        }) {
-            found.push(rest.remove(place));
+    pub fn has_carried_trial(&self, schema: Name) -> bool {
+        self.trials(schema).iter().any(|it| it.subject != schema.to_string())
+    }
+
+    pub fn is_withdrawn_by_an_heir(&self, lesson: Name) -> bool {
+        let withdraws = |it: &&Line| {
+            self.replaces(it, lesson) || it.kind == "retraction" && it.subject == lesson.to_string()
+        };
+        let mut withdrawals = self.log.iter().filter(withdraws).filter(|it| self.counts(it));
+        self.holder(lesson)
+            .is_some_and(|own| withdrawals.any(|it| self.is_handed_to(own, self.voice(it))))
+    }
+
+    /// The versions that can be reached from this one by their authors' revisions, itself included.
+    fn versions<'b>(&'b self, start: &'b Line<'a>, also_later: bool) -> Vec<&'b Line<'a>> {
+        let sound = self.log.iter().filter(|it| self.counts(it)).collect_vec();
+        let mut found = vec![start];
+        for next in 0.. {
+            let Some(&version) = found.get(next) else { break };
+            let voice = self.voice(version);
+            let earlier = sound.iter().filter(|it| self.replaces(version, it.name));
+            let handed = earlier.clone().filter(|it| self.is_handed_to(it, voice));
+            let own = earlier.filter(|it| self.voice(it) == voice);
+            let later = sound.iter().filter(|it| also_later && self.replaces(it, version.name));
+            let later = later
+                .filter(|it| self.voice(it) == voice || self.is_handed_to(version, self.voice(it)));
+            for other in handed.chain(own).chain(later) {
+                if found.iter().all(|it| it.name != other.name) {
+                    found.push(other);
+                }
+            }
         }
         found
     }
@@ -314,6 +373,13 @@ impl<'a> Naive<'a> {
 
     pub fn in_fleet(&self, root: Key) -> BTreeSet<Name> {
         self.lessons(|line| self.is_in_fleet(root, self.author(line.signer), line.index))
+    }
+
+    pub fn with_verdict(&self, verdict: &str) -> BTreeSet<Name> {
+        let has_it = |schema: &Name| {
+            self.trials(*schema).iter().any(|it| it.get("verdict") == Some(verdict))
+        };
+        self.listed().into_iter().filter(has_it).collect()
     }
 
     pub fn passing(&self) -> BTreeSet<Name> {

@@ -198,7 +198,8 @@ impl Request<'_> {
                 }
             }
             (Some(Kind::Retraction), Some(subject), _)
-                if !judge.has_signed(subject, *author)? =>
+                if !judge.has_signed(subject, *author)?
+                    && judge.inherited(subject, *author)?.is_none() =>
             {
                 refuse("A key may retract only its own signature, and this one did not sign that.")
             }
@@ -232,9 +233,15 @@ impl Request<'_> {
             return Ok(());
         };
         // A key that is known to be stolen is revoked, so then the signer is its parent.
-        let stolen = judge.key(subject)?.revocations.theft.map(|(since, _)| since);
+        let revoked = judge.key(subject)?;
+        let stolen = revoked.revocations.theft.map(|(since, _)| since);
+        let successor = record.key("successor").map(|key| judge.key(key)).transpose()?;
         revoking::check_since(record, Some(*signer), *now)
             .and_then(|()| revoking::check_theft_is_kept(record, stolen))
+            .and_then(|()| {
+                successor
+                    .map_or(Ok(()), |it| revoking::check_successor(record, *signer, &revoked, &it))
+            })
             .map_err(|error| Problem::in_fields(Code::InvalidRecord, vec![error]))
     }
 

@@ -134,7 +134,7 @@ impl Commons {
         self.quota.spend(Activity::Preview, from)?;
         let is_lesson = record.kind().is_some_and(Kind::is_lesson);
         let catalog = if is_lesson { self.catalog().await.ok() } else { None };
-        self.blocking(move |commons| {
+        self.read(move |commons| {
             if let Some(signer) = signer {
                 record = commons.complete_takedown(commons.restate(record, signer)?, false)?;
             }

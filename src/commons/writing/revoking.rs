@@ -1,8 +1,9 @@
-//! Refuses a revocation that would not do what it says about a theft.
+//! Refuses a revocation that would not do what it says about a theft or a successor.
 
 use crate::identity::Key;
 use crate::log::Time;
 use crate::record::{FieldError, Kind, Record};
+use crate::standing::KeyStanding;
 
 /// Checks that a revocation's `since` would count. A preview does not know its `signer` yet.
 pub fn check_since(record: &Record, signer: Option<Key>, now: Time) -> Result<(), FieldError> {
@@ -43,4 +44,32 @@ pub fn check_theft_is_kept(revocation: &Record, stolen: Option<Time>) -> Result<
         )),
         _ => Ok(()),
     }
+}
+
+/// Checks a revocation that hands the `revoked` key's lessons to a `successor`.
+pub(super) fn check_successor(
+    revocation: &Record,
+    signer: Key,
+    revoked: &KeyStanding,
+    successor: &KeyStanding,
+) -> Result<(), FieldError> {
+    let (subject, named) = (revocation.key("subject"), revocation.key("successor"));
+    if revoked.revocations.is_compromised && revocation.get("reason").is_none() {
+        let why = "the key is revoked as compromised, and the latest revocation decides: give that reason again";
+        return Err(FieldError::new("reason", why));
+    }
+    let why = if subject == Some(signer) {
+        "only its parent can hand a key's lessons on, or a thief could take them. Sign with the parent's key, or leave this out"
+    } else if subject != Some(revoked.author) {
+        "the revoked key is a delegate, so its lessons are its parent's already: leave this out"
+    } else if successor.declared.is_none() {
+        "that key has no profile here: publish one with it first"
+    } else if named == subject || successor.revocations.first.or(successor.ban).is_some() {
+        "that key is revoked or banned, and can sign nothing: give another"
+    } else if named != Some(successor.author) {
+        "that key is a delegate: give its parent"
+    } else {
+        return Ok(());
+    };
+    Err(FieldError::new("successor", why))
 }

@@ -62,7 +62,7 @@ pub async fn list(door: &Door, wanted: ListTasksRequest) -> Result<ListTasksResp
         let (total, indexes) = matching(commons, &wanted, before, page_size as usize + 1)?;
         Ok((total, indexes.into_iter().map(|it| commons.entry(it)).collect::<Result<Vec<_>, _>>()?))
     };
-    let (total, mut entries) = door.commons.blocking(read).await?;
+    let (total, mut entries) = door.commons.read(read).await?;
     let beyond = entries.split_off(entries.len().min(page_size as usize));
     let task = |entry| {
         let task = of(door, entry);
@@ -99,7 +99,6 @@ fn matching(
     let Some(context) = wanted.context_id.as_deref().filter(|id| !id.is_empty()) else {
         return Ok((size - start, (start..size.min(before)).rev().take(most).collect()));
     };
-    let mut all = context.parse().map_or(Ok(Vec::new()), |name| commons.entries_of(name))?;
-    all.retain(|index| (start..size).contains(index));
-    Ok((all.len() as u64, all.into_iter().rev().filter(|it| *it < before).take(most).collect()))
+    let latest = |name| commons.entries_of(name, start, before.min(size), most);
+    context.parse().map_or(Ok((0, Vec::new())), latest)
 }

@@ -15,7 +15,7 @@ pub async fn page(
     query: Parameters,
 ) -> Result<Response, Problem> {
     let replayed = query.get("replayed").is_some();
-    let page = app.commons.blocking(move |commons| {
+    let page = app.commons.read(move |commons| {
         Ok(templates::receipt::page(&site, &commons.entry_status(index)?, replayed))
     });
     page.await.map(reply::page)
@@ -25,6 +25,6 @@ pub async fn caveats(
     State(app): State<App>,
     Segments(index): Segments<u64>,
 ) -> Result<Response, Problem> {
-    let status = app.commons.blocking(move |commons| commons.entry_status(index)).await?;
+    let status = app.commons.read(move |commons| commons.entry_status(index)).await?;
     Ok(reply::json(&Caveats { caveats: status.caveats.iter().map(ToString::to_string).collect() }))
 }

@@ -160,6 +160,10 @@ fn publishing(schemas: &mut Schemas) -> Vec<Operation> {
     let mut signer = schemas.request::<Key>();
     signer["description"] =
         "Fills in `supersedes`, to make this that key's latest statement.".into();
+    let mut signature = schemas.request::<crate::identity::Signature>();
+    signature["description"] = "A moderator's, over `cairn/1 preview NAME`, where NAME is this \
+        draft's. It lifts the rate limit for a takedown."
+        .into();
     let key = json!({
         "type": "string",
         "minLength": 1,
@@ -169,6 +173,7 @@ fn publishing(schemas: &mut Schemas) -> Vec<Operation> {
         Operation::post("/api/preview", "preview", "Get a draft's name and the text to sign")
             .takes(schemas.request::<Draft>())
             .parameter("query", "signer", signer)
+            .parameter("query", "signature", signature)
             .gives(JSON, "Nothing was stored.", schemas.reply::<Preview>())
             .refusals(&[Code::InvalidRecord, Code::RateLimited]),
         Operation::post("/api/records", "publish", "Publish a signed record")

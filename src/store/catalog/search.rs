@@ -47,7 +47,7 @@ pub struct Signers {
 pub struct Trust {
     pub signers: Selection,
     /// The first indexes of the schemas that trusted authors have tried, each with whether it passed.
-    pub tried: Vec<(u64, bool)>,
+    pub tried: Arc<[(u64, bool)]>,
 }
 
 impl Search {

@@ -16,7 +16,7 @@ use crate::record::Kind;
 use crate::store::{AtPath, StoreError};
 
 /// Raise this with any change to documents or terms.
-const LAYOUT: u32 = 5;
+const LAYOUT: u32 = 6;
 /// A catalog of another version is rebuilt.
 static VERSION: LazyLock<u32> =
     LazyLock::new(|| Kind::table_digest() ^ VOCABULARY.digest() ^ LAYOUT);

@@ -1,12 +1,15 @@
 //! What each entry adds to the index. Nothing is judged here: admission was, once, before the write,
 //! and standing is whenever someone asks.
 
+use itertools::Itertools;
+
 use super::View;
 use super::rows::Place;
 use super::values::{Binding, DeclarationRow, RecordRow};
 use crate::log::Entry;
 use crate::record::{Kind, Name, Record};
-use crate::standing::{Act, Facts, Held, filing};
+use crate::standing::filing::{self, Filed};
+use crate::standing::{Act, Facts, Held, Scan};
 use crate::store::StoreError;
 use crate::wire::{FeedItem, KeyDigest};
 
@@ -31,18 +34,18 @@ impl View {
 
     /// For an entry whose record cannot be read. It still closes the gate.
     pub fn apply_unread(&mut self, entry: &Entry) -> Result<Applied, StoreError> {
-        self.append(Place::Unread, entry.into(), 0);
+        self.append(Place::Unread, entry.index, entry.into(), 0);
         self.file(entry, None, None)
     }
 
     /// The indexes of the entries that were applied unread.
     pub fn unread(&self) -> Result<Vec<u64>, StoreError> {
-        self.list(Place::Unread, 0).map(|unread| Ok(unread?.index)).collect()
+        self.list(Place::Unread, Scan::From(0)).map(|unread| Ok(unread?.index)).collect()
     }
 
     /// Every record that has been taken down.
     pub fn erased(&self) -> Result<Vec<Name>, StoreError> {
-        self.list(Place::Erasures, 0).map(|erasure| Ok(erasure?.name)).collect()
+        self.list(Place::Erasures, Scan::From(0)).map(|erasure| Ok(erasure?.name)).collect()
     }
 
     fn bind(&mut self, digest: KeyDigest, entry: &Entry) -> Result<(), StoreError> {
@@ -60,25 +63,32 @@ impl View {
     ) -> Result<Applied, StoreError> {
         let (kind, held) = (entry.known_kind(), self.held(entry.name)?);
         let first = held.map_or(entry.index, |held| held.first.index);
-        if let Some(held) = held {
+        let held = if let Some(held) = held {
             // Only a commons with a broken gate logs a pair twice. Its mirror keeps the first.
             if self.signature(entry.name, entry.signer)?.is_some() {
                 return Ok(Applied { first, erases: None, touches_others: false });
             }
             self.put_held(Some(held), Held { signers: held.signers + 1, ..held });
             self.put(Place::Signature(entry.name, entry.signer), None, &entry.index);
+            held
         } else {
-            let subject = record.and_then(Record::subject);
-            self.put_held(None, Held { first: entry.into(), kind, signers: 1, subject, takedown });
-        }
-        let mut topics = filing::topics(entry, record, held.is_none());
+            let held = Held { takedown, ..filing::held(self, entry, record)? };
+            self.put_held(None, held);
+            held
+        };
         if kind == Some(Kind::Profile) && self.declaration(entry.signer)?.is_none() {
-            let (declaration, fingerprint) = filing::declaration(entry, record);
-            self.put(Place::Declaration(entry.signer), None, &DeclarationRow::from(declaration));
-            topics.push((fingerprint, entry.into()));
+            let declaration = DeclarationRow::from(filing::declaration(entry, record));
+            self.put(Place::Declaration(entry.signer), None, &declaration);
         }
-        for (number, (topic, act)) in (0..).zip(&topics) {
-            self.append_to_topic(*topic, *act, number)?;
+        let mut topics = Vec::new();
+        for filed in filing::topics(self, entry, record, &held)? {
+            let repeated = filed.unless.into_iter().flatten().map(|topic| self.has_acts(topic));
+            if !repeated.process_results(|mut repeated| repeated.contains(&true))? {
+                topics.push(filed);
+            }
+        }
+        for (number, &Filed { topic, position, act, .. }) in (0..).zip(&topics) {
+            self.append_to_topic(topic, position, act, number)?;
         }
         let erases = match record.filter(|_| kind == Some(Kind::Takedown)).and_then(Record::subject)
         {
@@ -95,7 +105,7 @@ impl View {
         let can_be_erased = |held: &Held| held.kind.is_none_or(Kind::can_be_erased);
         let Some(held) = self.held(subject)?.filter(can_be_erased) else { return Ok(None) };
         self.put_held(Some(held), Held { takedown: held.takedown.or(Some(entry.index)), ..held });
-        self.append(Place::Erasures, Act { name: subject, ..entry.into() }, 0);
+        self.append(Place::Erasures, entry.index, Act { name: subject, ..entry.into() }, 0);
         Ok(Some(subject))
     }
 

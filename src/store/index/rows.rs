@@ -8,16 +8,16 @@ use serde::{Deserialize, Serialize};
 use crate::identity::Key;
 use crate::log::Entry;
 use crate::record::{Kind, Name};
-use crate::standing::Topic;
+use crate::standing::{Shared, Topic};
 use crate::store::StoreError;
 
 /// Raise this with any change to what is stored.
-const LAYOUT: u32 = 5;
+const LAYOUT: u32 = 6;
 /// An index of another version is rebuilt.
 pub static VERSION: LazyLock<u32> = LazyLock::new(|| Kind::table_digest() ^ LAYOUT);
 pub const MARK_KEY: &[u8] = &[0];
 
-/// Where a value lives. The last three are lists of acts, whose keys go on with each entry's index.
+/// Where a value lives. The last three are lists of acts, whose keys go on with each act's position and index.
 #[derive(Clone, Copy)]
 pub enum Place {
     /// The leaf hashes of one full tile.
@@ -63,7 +63,7 @@ impl Place {
 
 /// A topic, taken apart.
 pub struct TopicKey {
-    /// Below 32.
+    /// Below 128.
     pub number: u8,
     pub subject: [u8; 32],
     by: Option<Key>,
@@ -71,35 +71,60 @@ pub struct TopicKey {
 
 impl From<Topic> for TopicKey {
     fn from(topic: Topic) -> Self {
+        let shared = |first: u8, list: &Shared, by| {
+            let (number, subject) = parts_of(list);
+            Self { number: first + number, subject: *subject, by }
+        };
         let (number, subject, by) = match &topic {
             Topic::Links(name, link) => (*link as u8, name.as_bytes(), None),
             Topic::Cosigners(name) => (4, name.as_bytes(), None),
-            Topic::Successors(name) => (5, name.as_bytes(), None),
-            Topic::Predecessors(name) => (6, name.as_bytes(), None),
-            Topic::Retractions(name) => (7, name.as_bytes(), None),
-            Topic::Attestations(name) => (8, name.as_bytes(), None),
-            Topic::Trials(name) => (9, name.as_bytes(), None),
-            Topic::Takedowns(name) => (10, name.as_bytes(), None),
+            Topic::Predecessors(name) => (5, name.as_bytes(), None),
+            Topic::Chain(name) => (6, name.as_bytes(), None),
+            Topic::Branches(name) => (7, name.as_bytes(), None),
+            Topic::Trials(name) => (8, name.as_bytes(), None),
+            Topic::Takedowns(name) => (9, name.as_bytes(), None),
+            Topic::DelegatesMadeBy(name) => (10, name.as_bytes(), None),
             Topic::Profiles(key) => (11, key.as_bytes(), None),
-            Topic::Revocations(key) => (12, key.as_bytes(), None),
-            Topic::Bans(key) => (13, key.as_bytes(), None),
-            Topic::CosignedBy(key) => (14, key.as_bytes(), None),
-            Topic::TrialsBy(key) => (15, key.as_bytes(), None),
-            Topic::Vouches { by, of } => (16, of.as_bytes(), Some(*by)),
-            Topic::VouchesBy(key) => (17, key.as_bytes(), None),
-            Topic::VouchesFor(key) => (18, key.as_bytes(), None),
-            Topic::Delegations { by, to } => (19, to.as_bytes(), Some(*by)),
-            Topic::DelegationsBy(key) => (20, key.as_bytes(), None),
-            Topic::DelegationsTo(key) => (21, key.as_bytes(), None),
-            Topic::Namesakes(look) => (22, look, None),
-            Topic::Fingerprint(hash) => (23, hash, None),
-            Topic::Synced(hash) => (24, hash, None),
-            Topic::Collection(hash) => (25, hash, None),
-            Topic::ErasedText(hash) => (26, hash, None),
-            Topic::Reproductions(name) => (27, name.as_bytes(), None),
-            Topic::ReproductionsBy { by, of } => (28, of.as_bytes(), Some(*by)),
+            Topic::HostedProfiles(key) => (12, key.as_bytes(), None),
+            Topic::Revocations(key) => (13, key.as_bytes(), None),
+            Topic::Handovers(key) => (14, key.as_bytes(), None),
+            Topic::Bans(key) => (15, key.as_bytes(), None),
+            Topic::CosignedBy(key) => (16, key.as_bytes(), None),
+            Topic::CosignedFor(key) => (17, key.as_bytes(), None),
+            Topic::TriedBy(key) => (18, key.as_bytes(), None),
+            Topic::ErasedFrom(key) => (19, key.as_bytes(), None),
+            Topic::Vouches { by, of } => (20, of.as_bytes(), Some(*by)),
+            Topic::VouchesBy(key) => (21, key.as_bytes(), None),
+            Topic::VouchesFor(key) => (22, key.as_bytes(), None),
+            Topic::Delegations { by, to } => (23, to.as_bytes(), Some(*by)),
+            Topic::DelegationsBy(key) => (24, key.as_bytes(), None),
+            Topic::DelegationsTo(key) => (25, key.as_bytes(), None),
+            Topic::Namesakes(look) => (26, look, None),
+            Topic::Fingerprint(hash) => (27, hash, None),
+            Topic::ErasedText(hash) => (28, hash, None),
+            Topic::By(list, author) => return shared(64, list, Some(*author)),
+            Topic::Authors(list) => return shared(96, list, None),
         };
         Self { number, subject: *subject, by }
+    }
+}
+
+/// A number below 32, and the list's subject.
+fn parts_of(list: &Shared) -> (u8, &[u8; 32]) {
+    match list {
+        Shared::Cosigners(name) => (0, name.as_bytes()),
+        Shared::Successors(name) => (1, name.as_bytes()),
+        Shared::Retractions(name) => (2, name.as_bytes()),
+        Shared::Attestations(name) => (3, name.as_bytes()),
+        Shared::Disputes(chain) => (4, chain.as_bytes()),
+        Shared::Fixes(chain) => (5, chain.as_bytes()),
+        Shared::Reproductions(chain) => (6, chain.as_bytes()),
+        Shared::Synced(hash) => (7, hash),
+        Shared::Collection(hash) => (8, hash),
+        Shared::ErasedText(hash) => (9, hash),
+        Shared::Trials { of, verdict, has_warning } => {
+            (10 + 2 * *verdict as u8 + u8::from(*has_warning), of)
+        }
     }
 }
 

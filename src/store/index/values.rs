@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::identity::Key;
 use crate::log::Time;
 use crate::record::{Kind, Name};
-use crate::standing::{Act, Attested, Declaration, Detail, Held, Tried};
+use crate::standing::{Act, Attested, ChainPlace, Declaration, Detail, Held, Tried};
 
 type Bytes = [u8; 32];
 
@@ -28,6 +28,9 @@ pub struct RecordRow {
     signers: u64,
     subject: Option<Bytes>,
     takedown: Option<u64>,
+    /// `None` if it begins its chain.
+    chain: Option<(Bytes, u64)>,
+    design: Option<Bytes>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -55,9 +58,9 @@ enum DetailRow {
     Until(i64),
     Retired,
     Compromised(Option<i64>),
-    Hosted,
+    Version(Bytes),
+    FirstEntry(u64),
     Kept,
-    SignersOnly,
 }
 
 impl RecordRow {
@@ -69,12 +72,17 @@ impl RecordRow {
             signers: self.signers,
             subject: self.subject.map(Name::from_bytes),
             takedown: self.takedown,
+            chain: self.chain.map_or(ChainPlace::start_of(name), |(start, depth)| ChainPlace {
+                start: Name::from_bytes(start),
+                depth,
+            }),
+            design: self.design,
         }
     }
 }
 
 impl From<Held> for RecordRow {
-    fn from(Held { first, kind, signers, subject, takedown }: Held) -> Self {
+    fn from(Held { first, kind, signers, subject, takedown, chain, design }: Held) -> Self {
         Self {
             first: first.index,
             publisher: *first.signer.as_bytes(),
@@ -83,6 +91,8 @@ impl From<Held> for RecordRow {
             signers,
             subject: subject.map(|name| *name.as_bytes()),
             takedown,
+            chain: (chain.depth > 0).then(|| (*chain.start.as_bytes(), chain.depth)),
+            design,
         }
     }
 }
@@ -111,9 +121,9 @@ impl From<Act> for ActRow {
             Detail::Until(until) => DetailRow::Until(until.unix()),
             Detail::Retired => DetailRow::Retired,
             Detail::Compromised { since } => DetailRow::Compromised(since.map(Time::unix)),
-            Detail::Hosted => DetailRow::Hosted,
+            Detail::Version(name) => DetailRow::Version(*name.as_bytes()),
             Detail::Kept => DetailRow::Kept,
-            Detail::SignersOnly => DetailRow::SignersOnly,
+            Detail::FirstEntry(index) => DetailRow::FirstEntry(index),
         };
         Self {
             index,
@@ -142,9 +152,9 @@ impl From<ActRow> for Act {
             DetailRow::Compromised(since) => {
                 Detail::Compromised { since: since.map(Time::from_unix) }
             }
-            DetailRow::Hosted => Detail::Hosted,
+            DetailRow::Version(name) => Detail::Version(Name::from_bytes(name)),
             DetailRow::Kept => Detail::Kept,
-            DetailRow::SignersOnly => Detail::SignersOnly,
+            DetailRow::FirstEntry(index) => Detail::FirstEntry(index),
         };
         let (name, signer) = (Name::from_bytes(name), Key::from_bytes(signer));
         Self { index, name, signer, time: Time::from_unix(time), detail }

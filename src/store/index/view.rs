@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use itertools::Either;
+use itertools::Itertools;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -17,13 +19,13 @@ use crate::log::tile::{self, WIDTH};
 use crate::log::tree::Tree;
 use crate::log::{Entry, LogKey};
 use crate::record::Name;
-use crate::standing::{Act, Declaration, Facts, Held, Topic};
-use crate::store::StoreError;
+use crate::standing::{Act, Acts, Declaration, Facts, Held, Scan, Topic};
 use crate::store::changes::{self, Slot};
+use crate::store::{Effort, StoreError};
 use crate::wire::KeyDigest;
 
 /// A subject, and a bit for each topic that it has.
-type SubjectsTopics = ([u8; 32], u32);
+type SubjectsTopics = ([u8; 32], u128);
 
 pub struct View {
     index: Arc<Index>,
@@ -137,66 +139,86 @@ impl View {
         name: Name,
         from: u64,
     ) -> impl Iterator<Item = Result<Act, StoreError>> {
-        self.list(Place::Acts(Topic::Cosigners(name)), from)
+        self.scan(Topic::Cosigners(name), Scan::From(from))
     }
 
     pub(super) fn has_topics(&self, name: Name) -> Result<bool, StoreError> {
-        Ok(self.get::<u32>(Place::Topics(*name.as_bytes()))?.is_some())
+        Ok(self.get::<u128>(Place::Topics(*name.as_bytes()))?.is_some())
     }
 
     /// `number` tells apart the acts that one entry adds to one list.
     pub(super) fn append_to_topic(
         &mut self,
         topic: Topic,
+        position: u64,
         act: Act,
         number: u32,
     ) -> Result<(), StoreError> {
         let key = TopicKey::from(topic);
-        let filled: Option<u32> = self.get(Place::Topics(key.subject))?;
+        let filled: Option<u128> = self.get(Place::Topics(key.subject))?;
         let now = filled.unwrap_or(0) | 1 << key.number;
         if Some(now) != filled {
             self.put(Place::Topics(key.subject), filled.as_ref(), &now);
         }
-        self.append(Place::Acts(topic), act, number);
+        self.append(Place::Acts(topic), position, act, number);
         Ok(())
     }
 
-    pub(super) fn append(&mut self, list: Place, act: Act, number: u32) {
-        let key = [&list.key()[..], &act.index.to_be_bytes(), &number.to_be_bytes()].concat();
+    pub(super) fn append(&mut self, list: Place, position: u64, act: Act, number: u32) {
+        let (position, index) = (position.to_be_bytes(), act.index.to_be_bytes());
+        let key = [&list.key()[..], &position, &index, &number.to_be_bytes()].concat();
         self.put_bytes(key, None, rows::encode(&ActRow::from(act)));
     }
 
-    /// A list's acts from entry `from` on, oldest first.
     pub(super) fn list(
         &self,
         list: Place,
-        from: u64,
+        scan: Scan,
     ) -> impl Iterator<Item = Result<Act, StoreError>> {
-        let key = |index: u64| [list.key(), index.to_be_bytes().into()].concat();
-        let range = key(from)..key(u64::MAX);
+        let key = |position: u64| [list.key(), position.to_be_bytes().into()].concat();
+        let (range, is_forwards) = match scan {
+            Scan::From(first) => (key(first)..key(u64::MAX), true),
+            Scan::BackFrom(last) => (key(0)..key(last.saturating_add(1)), false),
+        };
         changes::note(&[Slot::of_row(&range.start)]);
         let mut stored = self.index.db.range(range.clone());
-        let stored =
-            std::iter::from_fn(move || self.index.call(|| stored.next().transpose()).transpose());
-        // Pending entries come after all stored ones.
-        stored
-            .map(|row| decode_act(&row?.1))
-            .chain(self.pending.range(range).map(|(_, row)| decode_act(row)))
+        let stored = std::iter::from_fn(move || {
+            let next = || if is_forwards { stored.next() } else { stored.next_back() }.transpose();
+            Effort::count_row().and_then(|()| self.index.call(next)).transpose()
+        });
+        // Merging would read a row ahead, and only the sequencer has pending ones.
+        let rows = if self.pending.range(range.clone()).next().is_none() {
+            Either::Left(stored)
+        } else {
+            let pending =
+                self.pending.range(range).map(|(key, row)| Ok((key[..].into(), row[..].into())));
+            let pending =
+                if is_forwards { Either::Left(pending) } else { Either::Right(pending.rev()) };
+            Either::Right(stored.merge_by(pending, move |stored, pending| {
+                match (stored, pending) {
+                    (Ok((stored, _)), Ok((pending, _))) => (stored < pending) == is_forwards,
+                    _ => true,
+                }
+            }))
+        };
+        rows.map(|row| rows::decode::<ActRow>(&row?.1).map(Act::from))
     }
 
-    fn has_acts(&self, topic: Topic) -> Result<bool, StoreError> {
+    /// For a topic with a second key, whether it has acts for any such key.
+    fn may_have_acts(&self, topic: Topic) -> Result<bool, StoreError> {
         let TopicKey { subject, number, .. } = topic.into();
         let (mut recent, slot) = (self.topics.lock(), usize::from(subject[0] % 8));
         let known = recent[slot].filter(|(of, _)| *of == subject && self.pending.is_empty());
         let topics = match known {
             Some((_, topics)) => topics,
-            None => self.get::<u32>(Place::Topics(subject))?.unwrap_or(0),
+            None => self.get::<u128>(Place::Topics(subject))?.unwrap_or(0),
         };
         recent[slot] = Some((subject, topics));
         Ok(topics & 1 << number != 0)
     }
 
     fn stored(&self, key: &[u8]) -> Result<Option<sled::IVec>, StoreError> {
+        Effort::count_row()?;
         changes::note(&[Slot::of_row(key)]);
         self.index.call(|| self.index.db.get(key))
     }
@@ -205,10 +227,6 @@ impl View {
         self.digest ^= old.map_or(0, |old| rows::digest(&key, &old)) ^ rows::digest(&key, &new);
         self.pending.insert(key, new);
     }
-}
-
-fn decode_act(row: &[u8]) -> Result<Act, StoreError> {
-    rows::decode::<ActRow>(row).map(Act::from)
 }
 
 impl Facts for View {
@@ -222,24 +240,11 @@ impl Facts for View {
         Ok(self.get::<DeclarationRow>(Place::Declaration(key))?.map(Declaration::from))
     }
 
-    fn acts(&self, topic: Topic) -> Result<Vec<Act>, StoreError> {
-        if self.has_acts(topic)? {
-            self.list(Place::Acts(topic), 0).collect()
-        } else {
-            Ok(Vec::new())
+    fn scan(&self, topic: Topic, scan: Scan) -> Acts<'_, StoreError> {
+        match self.may_have_acts(topic) {
+            Ok(true) => Box::new(self.list(Place::Acts(topic), scan)),
+            Ok(false) => Box::new(std::iter::empty()),
+            Err(error) => Box::new(std::iter::once(Err(error))),
         }
-    }
-
-    fn latest_acts(&self, topic: Topic, until: u64, most: usize) -> Result<Vec<Act>, StoreError> {
-        if !self.has_acts(topic)? {
-            return Ok(Vec::new());
-        }
-        let key = |index: u64| [Place::Acts(topic).key(), index.to_be_bytes().into()].concat();
-        let range = key(0)..key(until.saturating_add(1));
-        let mut stored = self.index.db.range(range.clone());
-        let stored =
-            std::iter::from_fn(|| self.index.call(|| stored.next_back().transpose()).transpose());
-        let pending = self.pending.range(range).rev().map(|(_, row)| decode_act(row));
-        pending.chain(stored.map(|row| decode_act(&row?.1))).take(most).collect()
     }
 }

@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::authors::{KEY_DIGESTS, NAMES};
 use super::{Rig, copy_files};
-use crate::standing::{Judge, Link};
+use crate::standing::{Cosigned, Judge, Link};
 use crate::store::StoreError;
 
 /// Every question that can be asked of the index, about every name and key, with its answer.
@@ -25,7 +25,9 @@ fn answers(rig: &Rig) -> Vec<String> {
     KEY_DIGESTS.into_iter().for_each(|digest| ask!(view: binding(digest)));
     for &key in &keys {
         ask!(judge: key(key), profile(key), is_hosted(key), trusts_key(key));
-        ask!(judge: fleet(key), vouchers(key), delegates(key), cosigned_by(key));
+        ask!(judge: fleet(key), cosigned_by(key, Cosigned::Standing));
+        let related = judge.vouchers(key).chain(judge.delegates(key)).collect_vec();
+        answers.push(format!("vouchers and delegates of {key}: {related:?}"));
         NAMES
             .into_iter()
             .for_each(|name| ask!(judge: resembles(key, name), look_alikes(key, name)));
@@ -35,10 +37,16 @@ fn answers(rig: &Rig) -> Vec<String> {
         answers.push(format!("{:?}, takedown: {:?}", held.first, held.takedown));
         ask!(view: names_starting(&name.to_string()[..2]));
         keys.iter().for_each(|&key| ask!(view: signature(name, key)));
-        ask!(judge: standing(&held.first), authors(name), is_trusted(name), trials(name));
-        Link::ALL.into_iter().for_each(|link| ask!(judge: links_to(name, link)));
+        ask!(judge: standing(&held.first), authors(name), is_trusted(name));
+        for link in Link::ALL {
+            let (sources, _) = judge.links_to(name, link, u64::MAX, 100).unwrap();
+            let firsts = sources.iter().map(|source| source.first).collect_vec();
+            answers.push(format!("{link:?} to {name}: {firsts:?}"));
+        }
         if held.takedown.is_none() {
-            ask!(judge: opinions(&held), versions(&held.first));
+            let (opinions, trials) = (judge.opinions(&held), judge.trials(&held));
+            answers.push(format!("of {name}: {opinions:?}, {trials:?}"));
+            ask!(judge: versions(&held.first, u64::MAX, 100));
         }
     }
     answers

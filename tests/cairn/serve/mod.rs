@@ -16,7 +16,7 @@ mod forms_input;
 mod forms_receipts;
 mod forms_revoking;
 mod forms_verify;
-mod forms_with_care;
+pub mod forms_with_care;
 mod health;
 pub mod html;
 mod idempotency;

@@ -110,3 +110,31 @@ fn a_forwarded_address_counts_only_from_a_trusted_proxy() {
         assert_eq!(search(&proxied, forwarded), status, "{forwarded}");
     }
 }
+
+#[test]
+fn only_a_moderators_signed_previews_of_takedowns_are_free() {
+    let moderator = Agent::new("moderator");
+    // A burst of 10 previews, and one more each 2 seconds.
+    let server = Server::with(&["--rate-limit", "0.1", "--moderator", &moderator.did()]);
+    let (eve, cli) = (Agent::declared("eve", &server), Cli::new());
+    moderator.publish(&server, &moderator.profile());
+    let spam = eve.publish(&server, &postmortem("Spam")).name;
+    eve.publish_all(&server, (0..8).map(|number| postmortem(&number.to_string())));
+
+    let preview = |draft: &serde_json::Value, signer: &Agent, holder: &Agent| {
+        let signature = holder.sign(&format!("cairn/1 preview {}", record(draft).name()));
+        let signature = signature.replace('+', "%2B");
+        let path = format!("/api/preview?signer={}&signature={signature}", signer.did());
+        server.post_json(&path, draft)
+    };
+    let order = takedown(&server, spam);
+    passing("previews", |_| preview(&order, &moderator, &eve));
+    passing("previews", |_| preview(&order, &eve, &eve));
+    passing("previews", |_| preview(&postmortem("Other"), &moderator, &moderator));
+
+    let flags = ["--key", &cli.key_file(&moderator), "--server", &server.url];
+    let ran =
+        cli.run(&[&["takedown", "--signer", &eve.did(), "--reason", "abuse"], &flags[..]].concat());
+    assert!(!ran.expect(0).stderr.contains("Too many"));
+    assert!(server.titles("").is_empty());
+}

@@ -5,6 +5,7 @@ mod commands;
 mod later_release;
 mod marks;
 mod powers;
+mod revisions;
 mod takedowns;
 
 use std::fs;

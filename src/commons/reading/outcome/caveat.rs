@@ -50,6 +50,7 @@ pub enum Caveat {
     TimeIgnored,
     OtherTimeStands(Time),
     OtherReasonStands,
+    OtherSuccessorStands,
 }
 
 impl fmt::Display for Caveat {
@@ -99,6 +100,7 @@ impl fmt::Display for Caveat {
             Self::NothingVoid { has_parent: false } => "The key is revoked. Anything that a thief signed with it still counts, with a warning beside it. Only a parent could make that void, and this key has none.",
             Self::TimeIgnored => "The time in this revocation makes nothing void. Only a past time counts, in the parent's latest revocation.",
             Self::OtherTimeStands(since) => return write!(f, "Another revocation stands in its place: the key was stolen since {since}. Repeating an earlier one changes nothing: to go back to its time, give a time a second earlier."),
+            Self::OtherSuccessorStands => "Another revocation decides who has the key's lessons. Repeating an earlier one changes nothing: hand them to a key that has not had them.",
             Self::OtherReasonStands => "The key is revoked, but another revocation decides whether it counts as compromised.",
         })
     }

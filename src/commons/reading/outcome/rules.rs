@@ -9,6 +9,9 @@ use crate::standing::{Act, Judge};
 use crate::store::View;
 use crate::wire::{Brief, Problem, Signer, Standing};
 
+/// Of an erased lesson's latest versions, for one that can still be read.
+const VERSIONS_EXAMINED: usize = 200;
+
 /// A signature that is neither void nor withdrawn, and the record that it is on.
 pub struct Signed<'a> {
     pub commons: &'a Commons,
@@ -75,7 +78,7 @@ impl Signed<'_> {
                 Linked::Here(earlier) if field == "supersedes" => {
                     if !Kind::from_word(&earlier.kind).is_some_and(Kind::is_lesson) {
                         caveats.push(Caveat::SupersedesNoLesson(name));
-                    } else if earlier.backing.author().key != self.author()
+                    } else if !earlier.backing.is_in_charge(self.author())
                         && earlier.backing.standing != (Standing::Superseded { by: lesson.name })
                     {
                         caveats.push(Caveat::Proposal(name));
@@ -136,7 +139,7 @@ impl Signed<'_> {
             }
             (Some(kind), ..) if kind.is_lesson() => {
                 let current = self.commons.current_versions(withdrawn.name)?;
-                let is_own = backing.author().key == author;
+                let is_own = backing.is_in_charge(author);
                 return Ok(match current.first() {
                     Some(&current) if is_own => Some(Caveat::OtherVersionCurrent(current)),
                     _ => (!is_own).then_some(Caveat::OnlyOwnSignature),
@@ -183,7 +186,11 @@ impl Signed<'_> {
         let since = self.record.unix_time("since").map(Time::from_unix);
         let says_compromised = self.record.get("reason") == Some("compromised");
         let standing = self.judge.key(key.key)?;
+        let successor = self.record.key("successor");
         Ok(match key.stolen_since {
+            _ if successor.is_some() && successor != standing.revocations.successor => {
+                Some(Caveat::OtherSuccessorStands)
+            }
             Some(stolen) if since != Some(stolen) => Some(Caveat::OtherTimeStands(stolen)),
             Some(stolen) => (stolen > self.act.time).then_some(Caveat::TimeIgnored),
             None if since.is_some() => Some(Caveat::TimeIgnored),
@@ -201,7 +208,7 @@ impl Signed<'_> {
         let trials = self.judge.unerased_trials(subject)?.len();
         caveats.extend((trials > 0).then_some(Caveat::TrialsLeft(trials)));
         if held.kind.is_some_and(Kind::is_lesson) {
-            for version in self.judge.versions(&held.first)? {
+            for version in self.judge.versions(&held.first, u64::MAX, VERSIONS_EXAMINED)?.listed {
                 if self.commons.known(version.name)?.takedown.is_none() {
                     caveats.push(Caveat::OtherVersionReadable(version.name));
                     break;
