@@ -74,6 +74,9 @@ pub trait Service {
         Ok(())
     }
 
+    /// Called from time to time while a call has no reply.
+    fn hurry(&mut self) {}
+
     /// The server's ids for the sessions that this one waits for.
     fn blockers(&mut self, _backend: i32) -> Result<Vec<i32>, ServiceError> {
         Ok(Vec::new())

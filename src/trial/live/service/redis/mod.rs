@@ -40,6 +40,13 @@ impl Service for Redis {
         }
     }
 
+    /// An idle Redis looks at its clients' timeouts only ten times a second, but any command makes it
+    /// look. A poll that finds no job then ends in 10 ms.
+    fn hurry(&mut self) {
+        // If this fails, the poll only takes longer.
+        let _ = self.client.ask(&["PING"]);
+    }
+
     fn age(
         &mut self,
         by: Duration,

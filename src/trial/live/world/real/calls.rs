@@ -133,11 +133,12 @@ impl RealWorld<'_> {
 
     /// The actors' sessions that a call waits for.
     pub(super) fn blockers(&mut self, call: CallId) -> Result<Vec<SessionId>, TrialError> {
-        let Some(Origin { service, backend: Some(backend), .. }) =
-            self.calls.open.get(&call).map(|it| it.origin)
+        let Some(Origin { service, backend, .. }) = self.calls.open.get(&call).map(|it| it.origin)
         else {
             return Ok(Vec::new());
         };
+        self.services[service].hurry();
+        let Some(backend) = backend else { return Ok(Vec::new()) };
         let backends = self.services[service]
             .blockers(backend)
             .map_err(|error| failed(&self.plan, service, &error))?;
