@@ -1,13 +1,13 @@
 //! Ports that stay free while a test's server is down.
 //!
 //! A port that the system chose may be given to another test's socket as soon as it is closed. These
-//! lie below the range that the system chooses from, and none is given out twice.
+//! lie below the ranges that the system and live trials choose from, and none is given out twice.
 
 use std::net::{Ipv4Addr, TcpStream, UdpSocket};
 use std::ops::Range;
 use std::sync::Mutex;
 
-const PORTS: Range<u16> = 12_000..32_000;
+const PORTS: Range<u16> = 7_500..12_000;
 const BLOCK: u16 = 100;
 
 /// What is left of this process's latest block of ports.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
 use std::process::ExitStatus;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
@@ -151,14 +151,17 @@ impl Process {
     }
 }
 
-/// Somewhere for a server to listen.
-pub fn free_address() -> io::Result<SocketAddr> {
-    let addresses =
-        std::iter::repeat_with(|| (Ipv4Addr::LOCALHOST, fastrand::u16(WORKER_PORTS)).into());
-    addresses
-        .take(100)
-        .find(|address| TcpListener::bind(address).is_ok())
-        .ok_or(io::ErrorKind::AddrInUse.into())
+/// Somewhere for a server to listen, and a claim on it. The server takes a while to start, and
+/// meanwhile no trial on this machine may choose the same port. The claim is a UDP socket, on the
+/// next port in case the program uses UDP too.
+pub fn claim_address() -> io::Result<(SocketAddr, UdpSocket)> {
+    let claim = |port: u16| {
+        let claim = UdpSocket::bind((Ipv4Addr::LOCALHOST, port + 1)).ok()?;
+        let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+        TcpListener::bind(address).is_ok().then_some((address, claim))
+    };
+    let ports = std::iter::repeat_with(|| fastrand::u16(WORKER_PORTS));
+    ports.take(100).find_map(claim).ok_or(io::ErrorKind::AddrInUse.into())
 }
 
 pub fn exits(status: ExitStatus) -> String {

@@ -1,7 +1,7 @@
 //! Starts actors, sends them messages, and kills them or notices that they have ended.
 
 use std::collections::BTreeMap;
-use std::net::{SocketAddr, TcpStream};
+use std::net::{SocketAddr, TcpStream, UdpSocket};
 use std::time::{Duration, Instant};
 
 use tokio::task::JoinSet;
@@ -13,7 +13,7 @@ use crate::trial::live::scheduler::{ActorId, Answer, Event, Role};
 use crate::trial::live::service::http::exchange;
 use crate::trial::live::service::link::Notice;
 use crate::trial::live::template::Values;
-use crate::trial::live::world::actor::{Process, Proxies, exits, free_address};
+use crate::trial::live::world::actor::{Process, Proxies, claim_address, exits};
 use crate::trial::live::world::request;
 use crate::trial::moves::Message;
 use crate::trial::random::secret;
@@ -28,6 +28,7 @@ pub struct Actor {
     pub process: Process,
     pub role: Role,
     address: SocketAddr,
+    _claim: UdpSocket,
     /// The last message that it was given.
     pub message: Option<Message>,
     /// `message.command`, while it sends to this server.
@@ -55,8 +56,8 @@ impl RealWorld<'_> {
         let proxies =
             Proxies::open(&plan, &self.services, &self.egress, Some(&self.notices), &self.runtime)
                 .map_err(unable)?;
-        let (id, address, mut tasks) =
-            (proxies.actor, free_address().map_err(unable)?, JoinSet::new());
+        let (address, _claim) = claim_address().map_err(unable)?;
+        let (id, mut tasks) = (proxies.actor, JoinSet::new());
         let values = given.with("port", address.port());
         let process =
             Process::start(&plan, line.map_or("", String::as_str), &env, &values, &proxies, None)
@@ -72,8 +73,10 @@ impl RealWorld<'_> {
             tasks.spawn_on(listening, &self.runtime);
         }
         let message = message.filter(|_| !matches!(role, Role::Drain(_)));
-        self.actors
-            .insert(id, Actor { process, role, address, message, sender: None, tasks, proxies });
+        self.actors.insert(
+            id,
+            Actor { process, role, address, _claim, message, sender: None, tasks, proxies },
+        );
         Ok(id)
     }
 
