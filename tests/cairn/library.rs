@@ -62,9 +62,12 @@ fn every_released_lesson_is_unchanged_or_has_one_successor() {
         library.values().flat_map(|lesson| lesson.record.list("supersedes")).collect();
     let [first, _] = released_lessons();
     let first = first.into_iter().map(|it| format!("{} {}", it.name(), it.title()));
-    let second = include_str!("../fixtures/library-0.2/names.txt").lines().map(str::to_owned);
+    let later = [
+        include_str!("../fixtures/library-0.2/names.txt"),
+        include_str!("../fixtures/library-0.3/names.txt"),
+    ];
     let mut names = Vec::new();
-    for lesson in first.chain(second) {
+    for lesson in first.chain(later.into_iter().flat_map(str::lines).map(str::to_owned)) {
         let name = lesson[..64].to_owned();
         let successors = superseded.iter().filter(|it| ***it == name).count();
         let versions = successors + usize::from(library.contains_key(&name));

@@ -53,6 +53,8 @@ pub struct Design {
 }
 
 impl Design {
+    /// A revision keeps its trials while the fields that are read here stay the same. So add any new
+    /// one to `standing/design.rs` too.
     pub fn from_record(record: &Record) -> Result<Self, TrialError> {
         if record.kind() != Some(Kind::DedupSchema) {
             return Err(TrialError::NotASchema(one_line(record.kind_word())));

@@ -5,6 +5,7 @@
 //! that it served. Its `log.key` is a test key, seeded like the agents' keys.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use serde_json::{Value, json};
@@ -13,6 +14,7 @@ use crate::support::*;
 
 const FIRST_RELEASE: &str = "tests/fixtures/commons-0.1";
 const SECOND_RELEASE: &str = "tests/fixtures/commons-0.2";
+const THIRD_RELEASE: &str = "tests/fixtures/commons-0.3";
 /// The index and the catalog that the first release made of its folder.
 const DERIVED: &str = "tests/fixtures/derived-0.1";
 
@@ -45,6 +47,52 @@ fn a_folder_and_a_watch_from_the_second_release_open_and_go_on() {
     let watched = cli.run(&["watch", "--once", "--state", "watch.json", "--server", &server.url]);
     assert_eq!(watched.expect(0).says("\"New\"").stdout.lines().count(), 1);
     cli.run(&["audit", &server.url]).expect(0);
+}
+
+#[test]
+fn a_folder_from_the_third_release_keeps_its_policy_and_its_powers() {
+    let server = opens_whole(THIRD_RELEASE, Launch::new());
+    let [ada, cy, eve, moderator] = ["ada", "cy", "eve", "moderator"].map(Agent::new);
+    let schema = "Get or create, by inserting first under a unique constraint";
+    assert_eq!(server.titles(""), ["Refunded twice", schema, "Mailed twice", "Charged twice"]);
+    let listed = server.get("/api/records").json();
+    let name = |place: usize| listed["results"][place]["name"].as_str().unwrap();
+
+    // No flag names the trusted key or the moderator, so these come from the stored policy.
+    let tried = server.about(name(1).parse().unwrap());
+    assert_eq!(tried["trusted"], true);
+    assert_eq!(tried["reproductions"].as_array().unwrap().len(), 1);
+    moderator.publish(&server, &takedown(&server, name(2).parse().unwrap()));
+
+    let erased = "This report names a customer, and gives the street and the town where they live.";
+    ada.refused(&server, &with(postmortem("Again"), json!({"body": erased})), 410, "taken-down");
+    eve.refused(&server, &postmortem("New"), 403, "banned");
+    cy.publish(&server, &with(postmortem("Handed over"), json!({"supersedes": [name(0)]})));
+    assert_eq!(server.titles(""), ["Handed over", schema, "Charged twice"]);
+}
+
+#[test]
+fn a_clients_files_from_the_third_release_go_on_working() {
+    let (server, cli) = (opens_whole(THIRD_RELEASE, Launch::new()), Cli::new());
+    copy_folder(Path::new(THIRD_RELEASE), cli.folder());
+    fs::set_permissions(cli.home().join("identity.key"), fs::Permissions::from_mode(0o600))
+        .unwrap();
+    // The client keeps a folder for each address, and this server has another port.
+    let folder = |url: &str| {
+        let readable = url.trim_start_matches("http://").replace(':', "-");
+        cli.home().join(format!("servers/{readable}-{:.12}", blake3::hash(url.as_bytes()).to_hex()))
+    };
+    fs::rename(folder("http://127.0.0.1:7420"), folder(&server.url)).unwrap();
+    let run = |words: &[&str]| cli.run(&[words, &["--server", &server.url]].concat()).expect(0);
+
+    run(&["id", "show"]).says(&Agent::new("ada").did());
+    run(&["outbox", "send"]).lacks("pinned the log key");
+    assert_eq!(server.titles("limit=1"), ["Written offline"]);
+    let watched = run(&["watch", "--once", "--state", "watch.json"]).says("Written offline");
+    assert_eq!(watched.stdout.lines().count(), 1);
+    run(&["verify", "bundle.json"]).says("verified");
+    cli.run(&["restore", "export.jsonl", "--data", "restored"]).expect(0);
+    cli.run(&["audit", "restored"]).expect(0).says("24 entries");
 }
 
 /// Every entry is served as it was, and every record replays.
