@@ -72,8 +72,24 @@ fn call(method: &str, url: &url::Url) -> bool {
     }
 }
 
+/// Takes a 504 for a failure, and tries again with a new idempotency key.
+fn charge_with_a_new_key_after_504(order: &str) {
+    let status = |key: &str| {
+        let mut plain = tunnel("api.pay.test:80");
+        let head = format!("Host: api.pay.test\r\nIdempotency-Key: {order}-{key}\r\n");
+        let _ = plain.write_all(format!("POST /charges/{order} HTTP/1.1\r\n{head}\r\n").as_bytes());
+        read_head(plain)
+    };
+    let first = status("first");
+    let last = if first.contains(" 504 ") { status("second") } else { first };
+    assert!(last.contains(" 200 "), "the charge failed");
+}
+
 /// A call whose method ends in `?` may fail.
 fn work(calls: &str) {
+    if let Some(order) = calls.strip_prefix("REKEY ") {
+        return charge_with_a_new_key_after_504(order);
+    }
     for (method, url) in calls.split(',').filter_map(|it| it.trim().split_once(' ')) {
         let has_worked = call(method.trim_end_matches('?'), &url.parse().unwrap());
         assert!(has_worked || method.ends_with('?'), "a call failed");
@@ -119,6 +135,11 @@ fn a_named_host_is_stepped_over_https() {
         "B's call, and then A's:\n{}",
         unstable.stdout
     );
+}
+
+#[test]
+fn a_request_may_go_through_and_still_be_answered_with_504() {
+    trial("REKEY {{key}}", NAMED).expect(1).says("program: duplicated").says("--replay=late-error");
 }
 
 #[test]

@@ -293,7 +293,10 @@ fn lost_reply<W: World>(
             trial.stage.plan.services[step.service].kind,
             Kind::Http(_) | Kind::StandIn(_)
         );
-        if (step.is_durable || is_http) && fail(trial, part, coverage, place, Fault::ReplyLost)? {
+        let has_died =
+            (step.is_durable || is_http) && fail(trial, part, coverage, place, Fault::ReplyLost)?;
+        // A gateway may answer 504 for a request that went through, and a client may take that for a no.
+        if has_died || is_http && step.is_durable {
             part.play(trial, coverage, place, &[Faulty(Fault::ErrorAfter)])?;
         }
     }

@@ -192,7 +192,7 @@ pub fn add_notes<W: World>(report: &mut Report, stage: &LiveStage<W>, coverage: 
         (!unseen.is_empty(), format!("No call came for {unseen}. If the program uses that, it goes round the proxy, or has stored the answer.")),
         (!unaged.is_empty(), format!("Time could not be made to pass in {unaged}. If a lease is kept there, move it with time.advance.")),
         (stage.aged.outlived, "Not tried: a repeat that comes once a long-lived Redis key has expired.".into()),
-        (!sees_time, "Not tried: timers inside the program, and times that it stores as numbers or text.".into()),
+        (!sees_time, "Not tried: timers inside the program, such as an HTTP client's timeout (see time.lease), and times that it stores as numbers or text.".into()),
         (true, "Not tried: two faults at once, or steps in stores that the plan does not name.".into()),
         (plan.later.is_some(), "Not tried: a race with message.later, or a fault in it.".into()),
         (plan.sender.is_github(), "GitHub does not redeliver a failed webhook by itself. Unless someone asks it to, that one is lost.".into()),
