@@ -11,7 +11,7 @@ use crate::wire::{Backing, Brief, Tally};
 pub fn of(brief: &Brief) -> Markup {
     html! {
         (disputes(brief.backing.tally)) (verdicts(&brief.backing)) (reproductions(brief.reproductions, false))
-        @if let Some(review) = brief.review { (outcome("review: ", review)) " " }
+        @if let Some(outcome) = brief.review { (review(outcome, &brief.backing)) " " }
         (confirmations(brief.backing.tally))
     }
 }
@@ -64,6 +64,16 @@ pub fn attested(verdict: &str, is_trusted: bool) -> Markup {
         span.badge.pass[is_trusted && verdict == "confirmed"].fail[is_trusted && verdict == "disputed"] {
             (Text(&shorten(verdict, 30)))
         }
+    }
+}
+
+/// A review reads only what a schema declares, and a stranger can declare anything.
+pub fn review(result: Outcome, backing: &Backing) -> Markup {
+    match result {
+        Outcome::Pass if !backing.trusted => {
+            html! { span.badge { "review: " (result.in_words()) } }
+        }
+        _ => outcome("review: ", result),
     }
 }
 

@@ -22,7 +22,7 @@ pub fn page(site: &Site, recent: &[Found]) -> Markup {
             }
             li {
                 a href="/records?trial=once" { "Passed a trial" } " "
-                span { "Designs that were run against racing duplicates and crashes." }
+                span { "Designs reported to survive races and crashes. A green mark means a trusted key ran the trial." }
             }
         }
         section.invitation {

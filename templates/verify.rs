@@ -124,9 +124,10 @@ fn signer_in_words(site: &Site, backing: &Backing) -> Markup {
     html! {
         p {
             "First signed by " (parts::signed_by(site, &backing.publisher, backing.author.as_ref())) ". "
-            @if backing.author().trusted { "This commons trusts that key." }
+            @if parts::is_known(&backing.publisher, backing.author()) { "This commons trusts that key." }
             @else if backing.trusted { "A signature that this commons trusts stands behind it." }
-            @else if backing.author().revoked.is_some() { "That key is revoked, and this commons does not trust it." }
+            @else if backing.publisher.revoked.or(backing.author().revoked).is_some() { "That key is revoked, and this commons does not trust it." }
+            @else if backing.author().trusted { "This commons trusts its author, but not the key that signed." }
             @else { "This commons does not know that key. Anyone can make one and give it any name, so compare its fingerprint with one that you know." }
         }
     }

@@ -92,7 +92,7 @@ fn new(profile: Profile, options: &Options) -> Result<(), Failure> {
         let file = output::shell_word(&path.to_string_lossy());
         let key = if options.key.is_some() { format!(" --key {file}") } else { String::new() };
         output::notice(format_args!(
-            "This key has no parent, and only a parent can undo what a thief signs.\n\
+            "The key is ready. It has no parent, and only a parent can undo what a thief signs.\n\
              If you keep it offline, as a team's key, it needs none. Make the keys that publish with:\n  \
              cairn id new --name NAME --key FILE --parent {}\n\
              It can also publish as it is. To make that safer, name a key that you keep elsewhere:\n  \

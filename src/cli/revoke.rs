@@ -25,7 +25,8 @@ pub struct Args {
     /// To change the time, revoke it again
     #[arg(long, value_name = "TIME")]
     since: Option<String>,
-    /// As its parent, let this key revise and retract its lessons. An earlier reason and time stay
+    /// As its parent, let this key revise and retract its lessons. It must name you as its parent
+    /// too. An earlier reason and time stay
     #[arg(long, value_name = "KEY")]
     successor: Option<Key>,
     #[command(flatten)]

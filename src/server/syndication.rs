@@ -12,7 +12,8 @@ use maud::{Markup, PreEscaped, html};
 
 use super::{App, Base, Parameters, reply};
 use crate::commons::{Activity, Address, Commons, Listing, Retracted};
-use crate::log::{LogKey, Time};
+use crate::log::Time;
+use crate::record::Kind;
 use crate::record::visible::{shorten, visible};
 use crate::wire::{Brief, Problem, Signer};
 
@@ -30,7 +31,8 @@ pub async fn atom(
     let found = app.commons.list(&listing, false, from).await?.page.results;
     let retracted = app.commons.retracted_in(listing.clone()).await?;
     let lessons = found.into_iter().map(|it| (it.brief, it.snippet.into())).collect_vec();
-    let entries = entries(&base, &lessons, &retracted, listing.limit());
+    let source = Source { base: &base, trusts_anyone: app.commons.trusts_anyone() };
+    let entries = source.entries(&lessons, &retracted, listing.limit());
     let query = url::form_urlencoded::Serializer::new(String::new())
         .extend_pairs(listing.parameters())
         .finish();
@@ -53,14 +55,15 @@ pub async fn atom(
 
 /// Each lesson comes with its summary. A static copy does not know its address, so links are relative.
 pub(super) fn of_static_copy(
-    log_key: &LogKey,
+    commons: &Commons,
     lessons: &[(Brief, String)],
     retracted: &[Retracted],
     limit: usize,
 ) -> String {
-    let entries = entries(&".", lessons, retracted, limit);
+    let source = Source { base: &".", trusts_anyone: commons.trusts_anyone() };
+    let entries = source.entries(lessons, retracted, limit);
     let feed = atom::Feed {
-        id: log_key.key().to_string(),
+        id: commons.log_key().key().to_string(),
         title: "Cairn lessons, from a static copy".into(),
         updated: entries.first().map(|newest| newest.updated).unwrap_or_default(),
         links: vec![link("self", "./feed.atom".into()), link("alternate", "./".into())],
@@ -70,62 +73,100 @@ pub(super) fn of_static_copy(
     feed.to_string()
 }
 
-/// The newest first. Each lesson comes with its opening words.
-fn entries(
-    base: &dyn Display,
-    lessons: &[(Brief, String)],
-    retracted: &[Retracted],
-    limit: usize,
-) -> Vec<atom::Entry> {
-    let lessons = lessons.iter().map(|(brief, opening)| entry(base, brief, opening.clone()));
-    let all = retracted.iter().map(|it| retraction(base, it)).chain(lessons);
-    let all = all.unique_by(|entry| entry.id.clone());
-    all.sorted_by_key(|entry| Reverse(entry.updated)).take(limit).collect()
+/// The commons that a feed's entries come from.
+struct Source<'a> {
+    base: &'a (dyn Display + Sync),
+    trusts_anyone: bool,
 }
 
-/// It has an id of its own, since a feed reader would not show the lesson's entry a second time.
-fn retraction(base: &dyn Display, retracted: &Retracted) -> atom::Entry {
-    let Retracted { lesson, by, time, reason, .. } = retracted;
-    let reason = reason.as_ref().map(|reason| format!("Reason: {}.", shorten(reason, 30)));
-    let summary = format!("Its author has retracted this lesson. {}", reason.unwrap_or_default());
-    atom::Entry {
-        id: format!("urn:blake3:{by}"),
-        title: format!("Retracted: {}", visible(&lesson.title)).into(),
-        updated: date(*time),
-        summary: Some(visible(summary.trim()).as_ref().into()),
-        ..entry(base, lesson, String::new())
+impl Source<'_> {
+    /// The newest first. Each lesson comes with its opening words.
+    fn entries(
+        &self,
+        lessons: &[(Brief, String)],
+        retracted: &[Retracted],
+        limit: usize,
+    ) -> Vec<atom::Entry> {
+        let lessons = lessons.iter().map(|(brief, opening)| self.lesson(brief, opening));
+        let all = retracted.iter().map(|it| self.retraction(it)).chain(lessons);
+        let all = all.unique_by(|entry| entry.id.clone());
+        all.sorted_by_key(|entry| Reverse(entry.updated)).take(limit).collect()
+    }
+
+    /// It has an id of its own, since a feed reader would not show the lesson's entry a second time.
+    fn retraction(
+        &self,
+        Retracted { lesson, by, author, time, reason, .. }: &Retracted,
+    ) -> atom::Entry {
+        let said = match author.key == lesson.backing.author().key {
+            true => "Its author has retracted this lesson.",
+            false => "The key that took over this lesson has retracted it.",
+        };
+        let reason = reason.as_ref().map(|reason| format!(" Reason: {}.", shorten(reason, 30)));
+        atom::Entry {
+            id: format!("urn:blake3:{by}"),
+            title: format!("Retracted: {}", visible(&lesson.title)).into(),
+            updated: date(*time),
+            authors: vec![self.person(author)],
+            summary: Some(
+                visible(&format!("{said}{}", reason.unwrap_or_default())).as_ref().into(),
+            ),
+            ..self.lesson(lesson, "")
+        }
+    }
+
+    /// Cairn's own words come before the author's, so that a lesson cannot pass for a retraction.
+    fn lesson(&self, brief: &Brief, opening: &str) -> atom::Entry {
+        let backing = &brief.backing;
+        let signers =
+            [backing.author(), &backing.publisher].into_iter().unique_by(|signer| signer.key);
+        let cautions =
+            backing.cautions().into_iter().map(|caution| format!("[{caution}] ")).join("");
+        let kind = Kind::from_word(&brief.kind).map_or("Record", |kind| kind.label());
+        // A reader sorts by `updated`, so that must stay the day of publishing.
+        let occurred = brief.occurred.iter().map(|day| format!("Occurred {day}. ")).join("");
+        let summary = format!("{cautions}{kind}. {occurred}{opening}");
+        let title = match begins_like_a_retraction(&brief.title) {
+            true => &format!("{kind}: {}", brief.title),
+            false => &brief.title,
+        };
+        atom::Entry {
+            // The same in every commons and mirror, so that a reader sees each lesson once.
+            id: format!("urn:blake3:{}", brief.name),
+            title: visible(title).as_ref().into(),
+            updated: date(brief.time),
+            authors: signers.map(|signer| self.person(signer)).collect(),
+            links: vec![link("alternate", format!("{}/r/{}", self.base, brief.name))],
+            summary: Some(visible(summary.trim()).as_ref().into()),
+            ..atom::Entry::default()
+        }
+    }
+
+    /// A feed reader shows only the name, so that carries the marks. They come first, where a long
+    /// name cannot push them out of sight.
+    fn person(&self, signer: &Signer) -> atom::Person {
+        let is_unknown = self.trusts_anyone
+            && !signer.trusted
+            && signer.revoked.is_none()
+            && signer.delegate_of.is_none();
+        let marks = is_unknown.then_some("unknown key").into_iter().chain(signer.cautions());
+        let name = signer.name.iter().map(|name| visible(name).into_owned());
+        atom::Person {
+            name: marks
+                .map(|mark| format!("[{mark}]"))
+                .chain(name)
+                .chain([signer.key.fingerprint()])
+                .join(" "),
+            uri: Some(format!("{}/id/{}", self.base, signer.key)),
+            ..atom::Person::default()
+        }
     }
 }
 
-fn entry(base: &dyn Display, brief: &Brief, opening: String) -> atom::Entry {
-    let backing = &brief.backing;
-    let signers = [backing.author(), &backing.publisher].into_iter().unique_by(|signer| signer.key);
-    let cautions = backing.cautions().into_iter().map(|caution| format!("[{caution}] "));
-    // A reader sorts by `updated`, so that must stay the day of publishing.
-    let occurred = brief.occurred.iter().map(|day| format!("Occurred {day}. "));
-    let summary: String = cautions.chain(occurred).chain([opening]).collect();
-    atom::Entry {
-        // The same in every commons and mirror, so that a reader sees each lesson once.
-        id: format!("urn:blake3:{}", brief.name),
-        title: visible(&brief.title).as_ref().into(),
-        updated: date(brief.time),
-        authors: signers.map(|signer| person(base, signer)).collect(),
-        links: vec![link("alternate", format!("{base}/r/{}", brief.name))],
-        summary: Some(visible(summary.trim()).as_ref().into()),
-        ..atom::Entry::default()
-    }
-}
-
-/// A feed reader shows only the name, so that carries the marks. They come first, where a long name
-/// cannot push them out of sight.
-fn person(base: &dyn Display, signer: &Signer) -> atom::Person {
-    let marks = signer.cautions().map(|caution| format!("[{caution}]"));
-    let name = signer.name.iter().map(|name| visible(name).into_owned());
-    atom::Person {
-        name: marks.chain(name).chain([signer.key.fingerprint()]).join(" "),
-        uri: Some(format!("{base}/id/{}", signer.key)),
-        ..atom::Person::default()
-    }
+/// In any case, and in look-alike letters too.
+fn begins_like_a_retraction(title: &str) -> bool {
+    let letters = unicode_security::skeleton(title).filter(|it| it.is_alphanumeric());
+    letters.flat_map(char::to_lowercase).take(9).eq("retracted".chars())
 }
 
 fn link(rel: &str, href: String) -> atom::Link {

@@ -101,7 +101,9 @@ pub(super) fn warnings(site: &Site, details: &RecordDetails) -> Markup {
                 "Its author has superseded this, and no version is current. " (link(by, "See the one that replaced it")) "."
             },
             (Standing::Retracted { by }, _) => p.notice.fail {
-                @if details.record.kind() == Some(Kind::Ban) { "This ban was lifted. " } @else { "Its author has retracted this. " }
+                @if details.record.kind() == Some(Kind::Ban) { "This ban was lifted. " }
+                @else if !backing.author().successors.is_empty() { "Its author, or the key that took over its lessons, has retracted this. " }
+                @else { "Its author has retracted this. " }
                 (link(by, "Read the retraction")) "."
             },
             (Standing::Current | Standing::Unknown, _) => {},

@@ -17,10 +17,13 @@ const REPORT_LENGTH: usize = 8_000;
 
 pub fn at_a_glance(details: &RecordDetails) -> Markup {
     let backing = &details.backing;
-    let review = details.review.as_ref().map(|review| badges::outcome("review: ", review.outcome));
+    let review = details.review.as_ref().map(|review| badges::review(review.outcome, backing));
+    let trials = &details.trials.items;
+    let is_carried = !trials.is_empty() && trials.iter().all(|it| it.earlier_version.is_some());
     let parts = [
         ("#attestations", badges::disputes(backing.tally)),
         ("#trials", badges::verdicts(backing)),
+        ("#trials", html! { @if is_carried { span.badge { "tried on an earlier version" } } }),
         (
             "#reproductions",
             badges::reproductions(
@@ -141,7 +144,7 @@ fn trial(site: &Site, trial: &Trial, with_report: bool) -> Markup {
             "in " a href=(parts::record_url(site, trial.name)) { "this report" } "."
             @if let Some(version) = trial.earlier_version {
                 " It tried " a href=(parts::record_url(site, version)) { "version " (version.short()) }
-                ", which has the same SQL and facts."
+                ". Nothing that a trial reads has changed since."
             }
         }
         @if let Some(report) = report {

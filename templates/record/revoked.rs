@@ -26,7 +26,7 @@ pub fn notice(site: &Site, details: &RecordDetails) -> Markup {
                 (link(if publisher.retired { "retired" } else { "revoked" })) "."
             }
             @if let Some(heir) = author.successors.last().filter(|_| is_lesson) {
-                " Its lessons were handed to " (parts::key_link(site, *heir)) ", which can revise and retract them."
+                " Its lessons were handed to " (parts::key_link(site, *heir)) "."
             }
         }
     }

@@ -6,12 +6,14 @@ use super::turns::ROWS_FOR_A_LIST;
 use crate::commons::{Commons, Listing};
 use crate::log::Time;
 use crate::record::Name;
-use crate::wire::{Brief, Problem};
+use crate::wire::{Brief, Problem, Signer};
 
 pub struct Retracted {
     pub lesson: Brief,
     /// The retraction's name.
     pub by: Name,
+    /// Who retracted it: its author, or a successor.
+    pub author: Signer,
     pub index: u64,
     pub time: Time,
     pub reason: Option<String>,
@@ -38,6 +40,14 @@ impl Commons {
         let (held, view) = (self.known(lesson.name)?, self.store.view()?);
         let Some(act) = self.judge(&view).retraction_of(&held)? else { return Ok(None) };
         let reason = self.record_at(act.index)?.and_then(|it| it.get("reason").map(str::to_owned));
-        Ok(Some(Retracted { lesson, by: act.name, index: act.index, time: act.time, reason }))
+        let author = self.signer(self.author_of(act.signer)?)?;
+        Ok(Some(Retracted {
+            lesson,
+            by: act.name,
+            author,
+            index: act.index,
+            time: act.time,
+            reason,
+        }))
     }
 }

@@ -109,7 +109,7 @@ impl History {
                 // It is admitted only from the key itself or its parent.
                 who = if self.rng.u8(..4) == 0 { other } else { self.rng.usize(1..TEAMS.end) };
                 let since = time(self.rng.usize(KEYS..self.log.len())).to_string();
-                let heir = self.rng.bool().then(|| self.rng.usize(..KEYS));
+                let heir = self.rng.bool().then(|| self.own_key_of(who));
                 self.handovers.extend(heir.map(|heir| (other, heir)));
                 Draft::new(Kind::Revocation)
                     .with("successor", heir.map(|heir| self.did(heir)).unwrap_or_default())
@@ -140,6 +140,7 @@ impl History {
                 let (owner, _) = self.pick(LESSONS)?;
                 let profile = self.log.iter().find(|(signer, _)| *signer == owner)?;
                 who = self.keys().iter().position(|key| Some(*key) == profile.1.key("parent"))?;
+                let other = self.own_key_of(who);
                 self.handovers.push((owner, other));
                 let since = time(self.rng.usize(30..self.log.len())).to_string();
                 let (reason, since) =
@@ -196,6 +197,14 @@ impl History {
             commons.copy(vec![FeedItem { entry, content, key_digest: None }]).unwrap();
             self.log.push((who, record));
         }
+    }
+
+    /// A key that a parent may name as a successor: itself, or one of its children.
+    fn own_key_of(&mut self, parent: usize) -> usize {
+        let key = Some(self.keys()[parent]);
+        let children = self.log.iter().filter(|(_, record)| record.key("parent") == key);
+        let own: Vec<usize> = children.map(|(child, _)| *child).chain([parent]).collect();
+        own[self.rng.usize(..own.len())]
     }
 
     fn or_heir(&mut self, who: usize) -> usize {

@@ -68,6 +68,10 @@ pub(super) fn check_successor(
         "that key is revoked or banned, and can sign nothing: give another"
     } else if named != Some(successor.author) {
         "that key is a delegate: give its parent"
+    } else if named != Some(signer) && successor.parent != Some(signer) {
+        "that key does not name yours as its parent, so it has not agreed, and you could not revoke it. Make one with `cairn id new --parent`"
+    } else if revoked.revocations.successor.is_some_and(|earlier| Some(earlier) != named) {
+        "its lessons already have a successor, whose revisions and retractions this would undo. Revoke that key instead, and give it the new successor"
     } else {
         return Ok(());
     };

@@ -46,7 +46,7 @@ pub(super) static REVOCATION: Definition = Definition {
                 .hint("From its parent, with the reason compromised: all that the key signed from then on is void.")
                 .later(),
             Field::new("successor", "Hand its lessons to", Key)
-                .hint("From its parent: a key that may from now on revise and retract this key's lessons.")
+                .hint("From its parent: another of that parent's keys, which may from now on revise and retract this key's lessons.")
                 .later(),
         ],
     }],

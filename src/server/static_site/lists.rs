@@ -93,8 +93,8 @@ impl Lists {
             retracted.extend(commons.retracted(*first)?);
         }
         let latest = retracted.into_iter().k_largest_by_key(ENTRIES_IN_FEED, |it| it.index);
-        let (log_key, latest) = (commons.log_key(), latest.collect_vec());
-        let feed = syndication::of_static_copy(log_key, &newest, &latest, ENTRIES_IN_FEED);
+        let latest = latest.collect_vec();
+        let feed = syndication::of_static_copy(commons, &newest, &latest, ENTRIES_IN_FEED);
         pages.files.put("feed.atom", feed.as_bytes())
     }
 }

@@ -92,6 +92,22 @@ fn a_feed_tells_of_the_retraction_of_any_lesson_that_it_would_have_had() {
     }
 }
 
+#[test]
+fn a_strangers_lesson_cannot_pass_for_a_trusted_authors_retraction() {
+    let server = Server::with(&["--trust", &Agent::new("ada").did()]);
+    let [ada, eve] = ["ada", "eve"].map(|name| Agent::declared(name, &server));
+    ada.publish(&server, &retraction(ada.publish(&server, &postmortem("Tapir")).name));
+    let real = atom(&server, "").entries.remove(0);
+    let words = json!({"body": real.summary.as_ref().unwrap().as_str()});
+    let name = eve.publish(&server, &with(postmortem(&real.title), words)).name.to_string();
+
+    let fake = atom(&server, "").entries.into_iter().find(|it| it.id.ends_with(&name)).unwrap();
+    assert_eq!(fake.title.as_str(), "Postmortem: Retracted: Tapir");
+    assert!(fake.summary.unwrap().starts_with("Postmortem. "));
+    assert!(fake.authors[0].name.starts_with("[unknown key] eve"));
+    assert!(real.authors[0].name.starts_with("ada"));
+}
+
 /// The pages in a sitemap, or in the sitemaps that it is an index of.
 fn mapped(server: &Http, path: &str) -> Vec<String> {
     let map = server.get(path).expect(200).says("http://www.sitemaps.org/schemas/sitemap/0.9");

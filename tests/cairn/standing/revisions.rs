@@ -43,7 +43,7 @@ fn a_revision_keeps_its_trials_while_the_sql_and_its_facts_are_the_same() {
             .page(reworded)
             .says(r#"fail">effect duplicated"#)
             .says("Raced.")
-            .says("the same SQL and facts");
+            .says("tried on an earlier version");
         assert_eq!(commons.about(retitled)["verdicts"][0]["trusted"], true);
         for untried in [mended, shortened, borrowed] {
             assert_eq!(commons.about(untried)["trials"]["items"], json!([]));
@@ -65,6 +65,8 @@ fn a_parent_hands_a_stolen_keys_lessons_to_a_new_key() {
         .team
         .refused(&stage, &hand_to(&Agent::new("nobody")), 422, "invalid-record")
         .says("no profile");
+    let outsider = Agent::declared("outsider", &stage);
+    stage.team.refused(&stage, &hand_to(&outsider), 422, "invalid-record").says("has not agreed");
 
     let revoke =
         |more: &[&str]| stage.run(&cli, &stage.team, &[&["revoke", &bot.did()], more].concat());
@@ -81,6 +83,9 @@ fn a_parent_hands_a_stolen_keys_lessons_to_a_new_key() {
         stage.get(&format!("/receipt/{}", entry.index)).says("notice pass");
     }
     eve.refused(&stage, &retraction(one.name), 403, "not-allowed");
+    revoke(&["--successor", &eve.did()]).expect(1).warns("already have a successor");
+    let feed = stage.get("/feed.atom?q=two").says("The key that took over this lesson");
+    feed.says(&heir.key().fingerprint()).lacks(&bot.key().fingerprint());
     stage.holds(|commons| {
         assert_eq!(commons.titles(""), ["One, revised"]);
         assert_eq!(commons.about(one.name)["current"], json!([revised.name]));
@@ -90,6 +95,29 @@ fn a_parent_hands_a_stolen_keys_lessons_to_a_new_key() {
         commons.page(two.name).says("has retracted this").says("were handed to");
         commons.page(forgery).says("This is void");
     });
+}
+
+#[test]
+fn only_a_trusted_authors_review_is_green_and_a_stolen_delegate_is_not_trusted() {
+    let stage = Stage::new(Backend::Embedded);
+    let sound = crate::library::read_library()
+        .into_values()
+        .find(|it| it.file == "runnable-get-or-create.md");
+    let sound: Value = sound.unwrap().record.as_str().parse().unwrap();
+    let name = Agent::declared("eve", &stage).publish(&stage, &sound).name;
+    let green = r#"badge pass">review"#;
+    for path in [format!("/r/{name}"), "/records".into()] {
+        stage.get(&path).says("review: pass").lacks(green);
+    }
+    stage.team.publish(&stage, &sound);
+    stage.page(name).says(green);
+
+    let job = stage.delegate("job", &stage.team, 3_600);
+    let lesson = job.publish(&stage, &postmortem("By a job")).name;
+    let verdict = || stage.post_form("/verify", &[("record", &lesson.to_string())]);
+    verdict().says("This commons trusts that key");
+    stage.team.publish(&stage, &with(revocation(&job), json!({"reason": "compromised"})));
+    verdict().says("That key is revoked").lacks("This commons trusts that key");
 }
 
 #[test]
