@@ -22,7 +22,7 @@ pub fn page(site: &Site, recent: &[Found]) -> Markup {
             }
             li {
                 a href="/records?trial=once" { "Passed a trial" } " "
-                span { "Designs reported to survive races and crashes. A green mark means a trusted key ran the trial." }
+                span { "Designs reported to survive races and crashes. Unless its mark is green, that is only a claim." }
             }
         }
         section.invitation {

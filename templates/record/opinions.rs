@@ -19,7 +19,10 @@ pub fn at_a_glance(details: &RecordDetails) -> Markup {
     let backing = &details.backing;
     let review = details.review.as_ref().map(|review| badges::review(review.outcome, backing));
     let trials = &details.trials.items;
-    let is_carried = !trials.is_empty() && trials.iter().all(|it| it.earlier_version.is_some());
+    // A stranger's trial of this version must not hide that the trusted ones are of another.
+    let only_trusted = trials.iter().any(|it| it.trusted);
+    let mut counted = trials.iter().filter(|it| it.trusted || !only_trusted);
+    let is_carried = !trials.is_empty() && counted.all(|it| it.earlier_version.is_some());
     let parts = [
         ("#attestations", badges::disputes(backing.tally)),
         ("#trials", badges::verdicts(backing)),

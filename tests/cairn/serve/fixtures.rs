@@ -61,7 +61,7 @@ fn a_folder_from_the_third_release_keeps_its_policy_and_its_powers() {
     // No flag names the trusted key or the moderator, so these come from the stored policy.
     let tried = server.about(name(1).parse().unwrap());
     assert_eq!(tried["trusted"], true);
-    assert_eq!(tried["reproductions"].as_array().unwrap().len(), 1);
+    assert_eq!(tried["reproductions"]["items"].as_array().unwrap().len(), 1);
     moderator.publish(&server, &takedown(&server, name(2).parse().unwrap()));
 
     let erased = "This report names a customer, and gives the street and the town where they live.";
