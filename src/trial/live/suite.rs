@@ -20,6 +20,7 @@ use crate::trial::moves::Worker::{A, B};
 use crate::trial::moves::{Fault, Message, Move, Pause};
 use crate::trial::report::{Report, Verdict};
 use crate::trial::scenarios::{DUPLICATE, Trial};
+use crate::trial::stage::Stage;
 
 pub const ENGINE: &str = "the running program";
 /// Of the races in which both workers are interrupted, at most this many are played.
@@ -301,6 +302,8 @@ fn lost_reply<W: World>(
         }
     }
     if part.is_delivery() && !trial.has_failed() {
+        // This ends the last schedule, so that its timers too are seen to be late.
+        trial.stage.open()?;
         trial.stage.pause(FOR_RETRIES)?;
     }
     Ok(())

@@ -49,6 +49,11 @@ impl Calls {
         let _ = self.open.remove(&call).and_then(|open| open.pass).map(|pass| pass.send(()));
     }
 
+    /// A call that is left from one schedule must not count as an effect in the next.
+    pub fn begin_schedule(&mut self) {
+        self.open.values_mut().for_each(|open| open.owner = None);
+    }
+
     pub fn has_any_of(&self, actor: ActorId) -> bool {
         self.open.values().any(|open| open.origin.actor == actor)
     }

@@ -171,6 +171,7 @@ impl World for RealWorld<'_> {
     fn begin_schedule(&mut self) -> Result<(), TrialError> {
         self.check_time()?;
         self.keys.begin_schedule();
+        self.calls.begin_schedule();
         self.last_words.clear();
         self.each_service(|service| service.begin_schedule())
     }
