@@ -71,8 +71,7 @@ impl Door {
         if is_lesson && let Ok(why) = self.commons.read(unlisted).await {
             published.warnings.extend(why);
         }
-        if !is_lesson
-            && let Ok(status) = self.commons.blocking(move |it| it.entry_status(index)).await
+        if !is_lesson && let Ok(status) = self.commons.read(move |it| it.entry_status(index)).await
         {
             published.warnings.extend(status.caveats.iter().map(ToString::to_string));
         } else if replayed

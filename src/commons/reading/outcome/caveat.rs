@@ -100,7 +100,7 @@ impl fmt::Display for Caveat {
             Self::NothingVoid { has_parent: false } => "The key is revoked. Anything that a thief signed with it still counts, with a warning beside it. Only a parent could make that void, and this key has none.",
             Self::TimeIgnored => "The time in this revocation makes nothing void. Only a past time counts, in the parent's latest revocation.",
             Self::OtherTimeStands(since) => return write!(f, "Another revocation stands in its place: the key was stolen since {since}. Repeating an earlier one changes nothing: to go back to its time, give a time a second earlier."),
-            Self::OtherSuccessorStands => "Another revocation decides who has the key's lessons. Repeating an earlier one changes nothing: hand them to a key that has not had them.",
+            Self::OtherSuccessorStands => "Another revocation decides who has the key's lessons. To hand them on, revoke that successor and name one for it.",
             Self::OtherReasonStands => "The key is revoked, but another revocation decides whether it counts as compromised.",
         })
     }
